@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.18)
+project(clrun VERSION 0.1.0 LANGUAGES C)
+
+option(CLR_WERROR "Treat compiler warnings as errors" OFF)
+option(CLR_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+# One target for each layer. A layer sees the headers of those below it, and no others.
+add_subdirectory(engine)
+add_subdirectory(datasets)
+add_subdirectory(buffers)
+add_subdirectory(strategies)
+add_subdirectory(experiments/runner)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

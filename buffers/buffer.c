@@ -1,0 +1,86 @@
+/* Making a buffer and reading what it holds. */
+#include "buffer.h"
+
+CLR_TABLE(clr_buffer_options, clr_buffer_settings, CLR_BUFFER_FIELDS);
+
+clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *settings,
+                           const clr_family *selectors, clr_feature_source features)
+{
+    clr_context *context = feed->engine->context;
+    uint64_t seed = feed->engine->seed;
+    clr_buffer *buffer = CLR_NEW(context, clr_buffer, 1);
+    *buffer = (clr_buffer){.name = name, .features = features, .feed = feed, .context = context};
+    buffer->settings = clr_bind(context, clr_buffer_options, settings);
+    buffer->selector = (const clr_selector *)clr_family_find(selectors, buffer->settings->select->text);
+    buffer->selection_random = clr_random_stream(seed, name, 0);
+    buffer->draw_random = clr_random_stream(seed, name, 1);
+    int64_t examples = 0;
+    for (int t = 0; t < feed->stream->task_count; t++)
+        examples += feed->stream->tasks[t].train.count;
+    buffer->cell_capacity = (int)CLR_MIN(examples, buffer->settings->size);
+    buffer->cells = CLR_NEW(context, clr_example, buffer->cell_capacity);
+    buffer->cell_drawn = CLR_NEW(context, bool, buffer->cell_capacity);
+    buffer->final_groups = clr_count_final_groups(buffer);
+    return buffer;
+}
+
+void clr_buffer_begin_task(clr_buffer *buffer)
+{
+    for (int i = 0; i < buffer->resized.count; i++)
+        buffer->groups[buffer->resized.items[i]].resizes = 0;
+    buffer->resized.count = 0;
+    buffer->updates = buffer->replayed = 0;
+}
+
+int clr_buffer_count(const clr_buffer *buffer)
+{
+    return buffer->count;
+}
+
+int clr_buffer_groups(const clr_buffer *buffer)
+{
+    return buffer->group_count;
+}
+
+int64_t clr_buffer_bytes(const clr_buffer *buffer)
+{
+    const clr_dataset *data = buffer->feed->stream->data;
+    size_t each = (size_t)data->features * (data->bytes ? 1 : sizeof(float)) + sizeof(int32_t);
+    for (const clr_batch_column *column = buffer->columns; column; column = column->next)
+        each += (size_t)column->values->cols * sizeof(float);
+    return (int64_t)each * buffer->count;
+}
+
+const clr_batch *clr_batch_of_cells(const clr_buffer *buffer, const int32_t *cells, int count)
+{
+    clr_batch *batch = clr_batch_new(buffer->feed, count);
+    for (int i = 0; i < count; i++)
+        batch->examples[i] = buffer->cells[cells[i]];
+    for (const clr_batch_column *column = buffer->columns; column && count > 0; column = column->next)
+        clr_batch_add_column(batch, column->name, clr_take_rows(column->values, cells, count));
+    return batch;
+}
+
+const clr_batch *clr_buffer_examples(const clr_buffer *buffer)
+{
+    int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, buffer->count);
+    for (int i = 0; i < buffer->count; i++)
+        cells[i] = i;
+    return clr_batch_of_cells(buffer, cells, buffer->count);
+}
+
+const clr_batch *clr_buffer_group(const clr_buffer *buffer, int group)
+{
+    if (group < 0 || group >= buffer->group_count)
+        clr_fail(buffer->context, CLR_FAILED, "clr_buffer_group: there is no group %d among %d", group,
+                 buffer->group_count);
+    return clr_batch_of_cells(buffer, buffer->groups[group].members, buffer->groups[group].count);
+}
+
+const clr_batch *clr_buffer_leaders(const clr_buffer *buffer)
+{
+    int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, buffer->group_count);
+    for (int g = 0; g < buffer->group_count; g++)
+        cells[g] = buffer->groups[g].members[0];
+    return clr_batch_of_cells(buffer, cells, buffer->group_count);
+}

@@ -1,0 +1,108 @@
+/* The inside of a buffer.
+ *
+ * Stored examples fill cells 0 .. count - 1 with no gaps, because an update never lowers the total. A group
+ * lists its cells. Quotas never grow once a group has been cut, and a stored group is never emptied, so there
+ * are at most `size` groups however long the stream. */
+#ifndef CLR_BUFFERS_BUFFER_H
+#define CLR_BUFFERS_BUFFER_H
+
+#include "batches/feed.h"
+
+#include <clr/buffer.h>
+
+enum { CLR_BY_NONE, CLR_BY_CLASS, CLR_BY_TASK, CLR_BY_TASK_CLASS };
+enum { CLR_UPDATE_AT_TASK, CLR_UPDATE_AT_STEP };
+enum { CLR_ADAPTIVE_QUOTA, CLR_FIXED_QUOTA };
+enum { CLR_UNIFORM_DRAW, CLR_BALANCED_DRAW };
+
+#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                                     \
+    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                           \
+    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class")         \
+    OPTION(name, select, random, "what a group keeps", .family = "selector")                                 \
+    OPTION(choice, update, task, "take in examples at each task's end, or after each step of its first pass", \
+           .choices = "task|step")                                                                           \
+    OPTION(choice, quota, adaptive, "share the size over the groups seen so far, or over their final number", \
+           .choices = "adaptive|fixed")                                                                      \
+    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups", .choices = "uniform|balanced") \
+    OPTION(flag, unit_features, false, "selectors see features scaled to length 1")
+CLR_STRUCT(clr_buffer_settings, CLR_BUFFER_FIELDS);
+
+typedef struct {
+    int64_t key;
+    const char *label; /* a class's label, a task's number, "TASK/CLASS" where classes recur, or "all" */
+    int32_t *members; /* cells, best first; during an update, a new example is ~(its row in the offer) */
+    int count, capacity;
+    int64_t history;
+    int resizes; /* during this task */
+    /* During an update. */
+    int stored; /* its size before */
+    int quota;  /* its size after; otherwise equal to `count` */
+    bool changing;
+    int heap_position;
+    int drawn; /* during a balanced draw */
+} clr_group;
+
+typedef struct {
+    int *items;
+    int count, capacity;
+} clr_group_list;
+
+/* The network's features of some examples, for selectors. */
+typedef struct {
+    clr_tensor *(*function)(void *owner, const clr_batch *batch);
+    void *owner;
+} clr_feature_source;
+
+struct clr_buffer {
+    const char *name;
+    const struct clr_buffer_settings *settings;
+    const clr_selector *selector;
+    clr_feature_source features;
+    clr_feed *feed;
+    clr_context *context;
+    clr_random selection_random, draw_random;
+
+    int count, cell_capacity;
+    clr_example *cells;
+    bool *cell_drawn;
+    const clr_batch_column *columns; /* [cell_capacity, width] each */
+
+    clr_group *groups;
+    int group_count, group_capacity;
+    int64_t final_groups;
+    clr_group_list by_key;    /* all groups, sorted by key */
+    clr_group_list heap;      /* all groups; on top, the next to give up a place */
+    clr_group_list draw_pool; /* all groups, in the order that balanced draws left them */
+    clr_group_list changing;  /* in this update */
+
+    /* During this task. */
+    clr_group_list resized;
+    int64_t updates, replayed;
+};
+
+extern const clr_family clr_selectors;
+extern const clr_selector clr_selector_herding, clr_selector_closest;
+
+/* `name` keeps its random streams apart from other buffers'. */
+clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *settings,
+                           const clr_family *selectors, clr_feature_source features);
+/* Zeroes the counts that are kept for each task. */
+void clr_buffer_begin_task(clr_buffer *buffer);
+/* One update with the offer's examples of the current task, and their columns. */
+void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer);
+/* What the examples, labels and columns would take to store. */
+int64_t clr_buffer_bytes(const clr_buffer *buffer);
+
+/* Between this layer's files. */
+void clr_group_list_add(clr_buffer *buffer, clr_group_list *list, int group);
+const clr_batch *clr_batch_of_cells(const clr_buffer *buffer, const int32_t *cells, int count);
+int64_t clr_count_final_groups(const clr_buffer *buffer);
+/* Appends each offered example to its group, which is made if new and marked as changing. */
+void clr_sort_into_groups(clr_buffer *buffer, const clr_batch *offer);
+/* Keeps the groups from `first` on that got a place, and forgets the others. */
+void clr_admit_groups(clr_buffer *buffer, int first);
+void clr_mark_changing(clr_buffer *buffer, int group);
+/* Sets the quotas of the changing groups, and marks those that must be cut. */
+void clr_set_quotas(clr_buffer *buffer);
+
+#endif

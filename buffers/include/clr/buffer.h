@@ -1,0 +1,52 @@
+/* The replay buffer, and the selectors that decide what it keeps.
+ *
+ * A strategy declares one with OPTION(buffer, name, "help") and only reads it: the training loop offers it the
+ * new examples, after each step or at the task's end as its `update` option says, before the strategy's own
+ * hook for that moment. */
+#ifndef CLR_BUFFER_H
+#define CLR_BUFFER_H
+
+#include <clr/batch.h>
+#include <clr/options.h>
+#include <clr/random.h>
+
+typedef struct clr_buffer clr_buffer;
+
+clr_table clr_buffer_options;
+typedef clr_buffer *clr_field_buffer;
+#define CLR_OPTION_buffer(...) .kind = CLR_FIELD_GROUP, .table = clr_buffer_options, .help = __VA_ARGS__
+
+int clr_buffer_count(const clr_buffer *buffer);
+/* A draw with no repeats: `count` examples, or all if there are fewer. */
+const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count);
+const clr_batch *clr_buffer_examples(const clr_buffer *buffer);
+
+/* Groups are numbered from 0 in the order they arrived. None is empty. */
+int clr_buffer_groups(const clr_buffer *buffer);
+/* A group's examples, best first. */
+const clr_batch *clr_buffer_group(const clr_buffer *buffer, int group);
+/* The first example of each group. */
+const clr_batch *clr_buffer_leaders(const clr_buffer *buffer);
+
+/* One group's candidates: its stored examples, best first, then the new ones in the order they came. */
+typedef struct {
+    int count, stored;
+    int quota;       /* how many stay: 1 to `count` */
+    int64_t history; /* examples offered to the group before this update */
+    clr_random *random;
+} clr_selection;
+
+/* A selector reorders the candidates so that the first `quota` are the ones to keep, best first: later the
+ * group may be cut to any prefix without being asked again. */
+typedef struct {
+    clr_component component;
+    void (*select)(clr_selection *selection);
+} clr_selector;
+
+/* [count, width]: the network's features of the candidates, in their present order. */
+clr_tensor *clr_candidate_features(clr_selection *selection);
+void clr_swap_candidates(clr_selection *selection, int first, int second);
+/* Moves the candidates at the `quota` distinct positions in `best` to the front, in that order. */
+void clr_rank_candidates(clr_selection *selection, const int *best);
+
+#endif

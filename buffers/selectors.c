@@ -1,0 +1,50 @@
+/* The selectors that need no features. */
+#include "buffer.h"
+
+/* Continues a Fisher-Yates shuffle of which `earlier` items came before and the stored ones are the front.
+ * Every prefix is then a uniform sample, and the cost is that of the new examples alone. */
+static void shuffle_in(clr_selection *selection, int64_t earlier)
+{
+    for (int i = selection->stored; i < selection->count; i++) {
+        int64_t position = clr_random_below(selection->random, ++earlier);
+        if (position < selection->quota)
+            clr_swap_candidates(selection, i, (int)position);
+    }
+}
+
+static void select_reservoir(clr_selection *selection)
+{
+    shuffle_in(selection, selection->history);
+}
+
+static void select_random(clr_selection *selection)
+{
+    shuffle_in(selection, selection->stored);
+}
+
+static void reverse(clr_selection *selection, int count)
+{
+    for (int first = 0, last = count - 1; first < last; first++, last--)
+        clr_swap_candidates(selection, first, last);
+}
+
+/* Newest first. */
+static void select_fifo(clr_selection *selection)
+{
+    reverse(selection, selection->stored);
+    reverse(selection, selection->count);
+}
+
+static const clr_selector reservoir = {
+    {.family = "selector", .name = "reservoir", .summary = "Uniform over all that the group was ever offered"},
+    select_reservoir};
+static const clr_selector uniform = {
+    {.family = "selector", .name = "random", .summary = "Uniform over the group's stored and new examples"},
+    select_random};
+static const clr_selector fifo = {{.family = "selector", .name = "fifo", .summary = "The newest examples"},
+                                  select_fifo};
+
+const clr_family clr_selectors = {
+    "selector", "selectors", NULL,
+    (const clr_component *const[]){&reservoir.component, &uniform.component, &fifo.component,
+                                   &clr_selector_herding.component, &clr_selector_closest.component, NULL}};

@@ -1,0 +1,185 @@
+/* An update: sort the offer into groups, set every quota once, select at most once in each group, commit. */
+#include "buffer.h"
+
+#include <string.h>
+
+typedef struct {
+    clr_buffer *buffer;
+    const clr_batch *offer;
+    int *positions; /* of each offered row among its group's members */
+    int *group_of;  /* each offered row's group, or -1 */
+} update;
+
+typedef struct {
+    clr_selection visible;
+    const update *update;
+    clr_group *group;
+} selection;
+
+static void put_member(const selection *s, int position, int32_t member)
+{
+    s->group->members[position] = member;
+    if (member < 0)
+        s->update->positions[~member] = position;
+}
+
+static void require_position(const selection *s, int position)
+{
+    const clr_buffer *buffer = s->update->buffer;
+    if (position < 0 || position >= s->group->count)
+        clr_fail(buffer->context, CLR_FAILED, "the selector %s chose candidate %d of %d",
+                 buffer->selector->component.name, position, s->group->count);
+}
+
+void clr_swap_candidates(clr_selection *visible, int first, int second)
+{
+    const selection *s = (selection *)visible;
+    require_position(s, first);
+    require_position(s, second);
+    int32_t member = s->group->members[first];
+    put_member(s, first, s->group->members[second]);
+    put_member(s, second, member);
+}
+
+void clr_rank_candidates(clr_selection *visible, const int *best)
+{
+    const selection *s = (selection *)visible;
+    const clr_buffer *buffer = s->update->buffer;
+    size_t count = (size_t)s->group->count;
+    int32_t *old = memcpy(CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, count), s->group->members,
+                          count * sizeof *old);
+    bool *ranked = memset(CLR_HOST_SCRATCH(buffer->feed->engine, bool, count), 0, count);
+    int next = 0;
+    for (; next < s->group->quota; next++) {
+        require_position(s, best[next]);
+        if (ranked[best[next]])
+            clr_fail(buffer->context, CLR_FAILED, "the selector %s chose candidate %d twice",
+                     buffer->selector->component.name, best[next]);
+        ranked[best[next]] = true;
+        put_member(s, next, old[best[next]]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!ranked[i])
+            put_member(s, next++, old[i]);
+}
+
+clr_tensor *clr_candidate_features(clr_selection *visible)
+{
+    const selection *s = (selection *)visible;
+    const clr_buffer *buffer = s->update->buffer;
+    clr_batch *candidates = clr_batch_new(buffer->feed, s->group->count);
+    for (int i = 0; i < candidates->rows; i++) {
+        int32_t member = s->group->members[i];
+        candidates->examples[i] = member < 0 ? s->update->offer->examples[~member] : buffer->cells[member];
+    }
+    clr_tensor *features = buffer->features.function(buffer->features.owner, candidates);
+    return buffer->settings->unit_features ? clr_unit_rows(features) : features;
+}
+
+static void select_in(const update *u, int group)
+{
+    clr_buffer *buffer = u->buffer;
+    clr_group *g = &buffer->groups[group];
+    if (g->count == g->stored || g->quota == 0)
+        return;
+    for (int i = g->stored; i < g->count; i++) {
+        u->positions[~g->members[i]] = i;
+        u->group_of[~g->members[i]] = group;
+    }
+    clr_mark mark = clr_mark_scratch(buffer->feed->engine);
+    selection s = {{g->count, g->stored, g->quota, g->history, &buffer->selection_random}, u, g};
+    buffer->selector->select(&s.visible);
+    clr_rewind(buffer->feed->engine, mark);
+    g->history += g->count - g->stored;
+}
+
+static clr_tensor *stored_column(clr_buffer *buffer, const clr_batch_column *offered)
+{
+    for (const clr_batch_column *column = buffer->columns; column; column = column->next) {
+        if (strcmp(column->name, offered->name) == 0) {
+            clr_require_fit(column->values->cols == offered->values->cols, column->name, column->values,
+                            offered->values);
+            return column->values;
+        }
+    }
+    clr_batch_column *column = CLR_NEW(buffer->context, clr_batch_column, 1);
+    *column = (clr_batch_column){
+        clr_format(buffer->context, "%s", offered->name),
+        clr_lasting_tensor(buffer->feed->engine, buffer->cell_capacity, offered->values->cols), buffer->columns};
+    clr_fill(buffer->feed->engine, column->values->data, clr_size(column->values), 0);
+    buffer->columns = column;
+    return column->values;
+}
+
+static void store_columns(const update *u, const int32_t *rows, const int32_t *cells, int count)
+{
+    clr_engine *engine = u->buffer->feed->engine;
+    for (const clr_batch_column *column = u->offer->columns; column && count > 0; column = column->next) {
+        float *out = stored_column(u->buffer, column)->data;
+        const int32_t *from = clr_stage(engine, rows, (size_t)count * sizeof *rows);
+        CLR_LAUNCH(engine, move_rows, {count, column->values->cols, 0}, .x = column->values->data, .from = from,
+                   .to = clr_stage(engine, cells, (size_t)count * sizeof *cells), .out = out);
+    }
+}
+
+/* Gives the kept new examples the cells of the dropped old ones, which are never more, then fresh cells. */
+static void assign_cells(const update *u)
+{
+    clr_buffer *buffer = u->buffer;
+    int32_t *rows = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, u->offer->rows);
+    int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, u->offer->rows);
+    int freed = 0, kept = 0;
+    for (int i = 0; i < buffer->changing.count; i++) {
+        const clr_group *g = &buffer->groups[buffer->changing.items[i]];
+        for (int position = g->quota; position < g->count; position++)
+            if (g->members[position] >= 0)
+                cells[freed++] = g->members[position];
+    }
+    for (int row = 0; row < u->offer->rows; row++) {
+        if (u->group_of[row] < 0 || u->positions[row] >= buffer->groups[u->group_of[row]].quota)
+            continue;
+        if (kept >= freed)
+            cells[kept] = buffer->count++;
+        buffer->groups[u->group_of[row]].members[u->positions[row]] = cells[kept];
+        buffer->cells[cells[kept]] = u->offer->examples[row];
+        rows[kept++] = row;
+    }
+    store_columns(u, rows, cells, kept);
+}
+
+static void resize(clr_buffer *buffer, int group)
+{
+    enum { SPARE = 1024 }; /* room for a step's offer, so that steps do not allocate */
+    clr_group *g = &buffer->groups[group];
+    g->count = g->quota;
+    g->changing = false;
+    if (g->capacity > 2 * g->count + SPARE) {
+        g->capacity = g->count + SPARE / 2;
+        g->members = clr_resize(buffer->context, g->members, (size_t)g->capacity, sizeof *g->members);
+    }
+    if (g->count > 0 && g->resizes++ == 0)
+        clr_group_list_add(buffer, &buffer->resized, group);
+}
+
+void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer)
+{
+    clr_engine *engine = buffer->feed->engine;
+    clr_mark mark = clr_mark_scratch(engine);
+    update u = {buffer, offer, CLR_HOST_SCRATCH(engine, int, offer->rows), CLR_HOST_SCRATCH(engine, int, offer->rows)};
+    for (int row = 0; row < offer->rows; row++)
+        u.group_of[row] = -1;
+    int first_new_group = buffer->group_count;
+    buffer->changing.count = 0;
+
+    clr_sort_into_groups(buffer, offer);
+    clr_set_quotas(buffer);
+    for (int i = 0; i < buffer->changing.count; i++)
+        select_in(&u, buffer->changing.items[i]);
+    assign_cells(&u);
+    for (int i = 0; i < buffer->changing.count; i++)
+        resize(buffer, buffer->changing.items[i]);
+    clr_admit_groups(buffer, first_new_group);
+
+    buffer->updates++;
+    clr_rewind(engine, mark);
+}

@@ -1,0 +1,20 @@
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+# Without contraction, a value has the same bits in a loop's vector part and in its remainder.
+set(clr_c_flags -ffp-contract=off -fno-math-errno -fno-trapping-math
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(CLR_WERROR)
+  list(APPEND clr_c_flags -Werror)
+endif()
+if(CLR_SANITIZE)
+  set(clr_sanitizers -fsanitize=address,undefined,float-cast-overflow)
+  list(APPEND clr_c_flags ${clr_sanitizers} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(${clr_sanitizers})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${clr_c_flags}>")

@@ -1,0 +1,12 @@
+add_library(clr_datasets STATIC
+  dataset.c statistics.c
+  sources/download.c sources/idx.c sources/idx_file.c sources/mnist.c sources/mnist_sample/mnist_sample.c
+  sources/synthetic.c
+  scenarios/instances.c scenarios/split.c scenarios/stream.c scenarios/transformed.c
+  batches/batch.c batches/labels.c)
+target_include_directories(clr_datasets PUBLIC . include)
+target_link_libraries(clr_datasets PUBLIC clr_engine PRIVATE PkgConfig::curl PkgConfig::nettle PkgConfig::zlib)
+
+set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sources/mnist_sample/pixels.zlib)
+set_source_files_properties(sources/mnist_sample/mnist_sample.c PROPERTIES
+  COMPILE_DEFINITIONS CLR_SAMPLE_FILE="${sample}" OBJECT_DEPENDS ${sample})

@@ -1,0 +1,58 @@
+/* A stream placed on a device, and the inside of its batches. */
+#ifndef CLR_BATCHES_FEED_H
+#define CLR_BATCHES_FEED_H
+
+#include "autograd/tensor.h"
+#include "scenarios/stream.h"
+
+#include <clr/batch.h>
+
+typedef struct {
+    clr_engine *engine;
+    const clr_stream *stream;
+    clr_gather_args placed; /* the dataset's and the stream's arrays, on the device */
+    int task;               /* being learnt, or last learnt; -1 before the first */
+} clr_feed;
+
+typedef struct {
+    int32_t index; /* in the dataset */
+    int32_t task;
+} clr_example;
+
+typedef struct clr_batch_column {
+    const char *name;
+    clr_tensor *values; /* at least a row for each example */
+    const struct clr_batch_column *next;
+} clr_batch_column;
+
+struct clr_batch {
+    clr_feed *feed;
+    int rows;
+    clr_example *examples;
+    const float *shares; /* each row's share of a mean, or NULL for equal shares */
+    const clr_batch_column *columns;
+};
+
+clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream);
+
+/* In scratch memory, for the caller to fill. */
+clr_batch *clr_batch_new(clr_feed *feed, int rows);
+clr_batch *clr_batch_of(clr_feed *feed, int task, clr_indices examples);
+/* Shares the examples; drops shares and columns. */
+clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows);
+/* A copy in the order of the given epoch of the current task. */
+clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
+/* As clr_batch_concat, and `second` takes the given share of a mean. */
+const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, double share);
+void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values);
+
+/* Each row's head, on the host. */
+const int *clr_batch_heads(const clr_batch *batch);
+/* Each row's output and the width of its softmax, on the device. */
+const clr_target *clr_batch_targets(const clr_batch *batch);
+/* [outputs], on the device: those that may be predicted for a task's test examples. */
+const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task);
+/* Whether CLR_OLD_CLASSES has a member on any head. */
+bool clr_feed_has_old_classes(const clr_feed *feed);
+
+#endif

@@ -1,0 +1,130 @@
+/* A batch's labels as heads, outputs, masks and losses. */
+#include "batches/feed.h"
+
+#include <string.h>
+
+static clr_class_place place_of(const clr_stream *stream, clr_example example)
+{
+    return (clr_class_place){stream->tasks[example.task].head,
+                             clr_output_of(stream, example.task, stream->data->labels[example.index])};
+}
+
+/* How many leading outputs of the task's head are classes seen so far. */
+static int seen_outputs(const clr_feed *feed, int task)
+{
+    if (feed->stream->setting == CLR_TASK_SETTING)
+        return feed->stream->tasks[task].seen;
+    return feed->task < 0 ? 0 : feed->stream->tasks[feed->task].seen;
+}
+
+static int allowed_outputs(const clr_feed *feed, int task)
+{
+    const clr_stream *stream = feed->stream;
+    return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs : seen_outputs(feed, task);
+}
+
+const int *clr_batch_heads(const clr_batch *batch)
+{
+    int *heads = CLR_HOST_SCRATCH(batch->feed->engine, int, batch->rows);
+    for (int i = 0; i < batch->rows; i++)
+        heads[i] = batch->feed->stream->tasks[batch->examples[i].task].head;
+    return heads;
+}
+
+const clr_target *clr_batch_targets(const clr_batch *batch)
+{
+    const clr_feed *feed = batch->feed;
+    clr_target *targets = CLR_HOST_SCRATCH(feed->engine, clr_target, batch->rows);
+    for (int i = 0; i < batch->rows; i++)
+        targets[i] = (clr_target){place_of(feed->stream, batch->examples[i]).output,
+                                  allowed_outputs(feed, batch->examples[i].task)};
+    return clr_stage(feed->engine, targets, (size_t)batch->rows * sizeof *targets);
+}
+
+const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task)
+{
+    const clr_stream *stream = feed->stream;
+    uint8_t *allowed = CLR_HOST_SCRATCH(feed->engine, uint8_t, stream->outputs);
+    for (int i = 0, leading = allowed_outputs(feed, task); i < stream->outputs; i++)
+        allowed[i] = i < leading;
+    clr_indices classes = stream->tasks[task].classes;
+    for (int i = 0; i < classes.count; i++)
+        allowed[clr_output_of(stream, task, classes.items[i])] = true;
+    return clr_stage(feed->engine, allowed, (size_t)stream->outputs);
+}
+
+bool clr_feed_has_old_classes(const clr_feed *feed)
+{
+    if (feed->task < 1)
+        return false;
+    const clr_stream_task *task = &feed->stream->tasks[feed->task];
+    return feed->stream->setting == CLR_TASK_SETTING || task->seen > task->classes.count;
+}
+
+static float *zero_matrix(const clr_batch *batch)
+{
+    size_t count = (size_t)batch->rows * (size_t)batch->feed->stream->outputs;
+    return memset(CLR_HOST_SCRATCH(batch->feed->engine, float, count), 0, count * sizeof(float));
+}
+
+clr_tensor *clr_one_hot(const clr_batch *batch)
+{
+    const clr_stream *stream = batch->feed->stream;
+    float *values = zero_matrix(batch);
+    for (ptrdiff_t i = 0; i < batch->rows; i++)
+        values[i * stream->outputs + place_of(stream, batch->examples[i]).output] = 1;
+    return clr_staged_tensor(batch->feed->engine, batch->rows, stream->outputs, values);
+}
+
+clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
+{
+    const clr_feed *feed = batch->feed;
+    const clr_stream *stream = feed->stream;
+    float *values = zero_matrix(batch);
+    for (ptrdiff_t i = 0; i < batch->rows && feed->task >= 0; i++) {
+        float *row = values + i * stream->outputs;
+        int task = batch->examples[i].task;
+        for (int output = 0; set == CLR_OLD_CLASSES && output < seen_outputs(feed, task); output++)
+            row[output] = 1;
+        const clr_stream_task *current = &stream->tasks[feed->task];
+        for (int c = 0; stream->tasks[task].head == current->head && c < current->classes.count; c++)
+            row[clr_output_of(stream, feed->task, current->classes.items[c])] = set == CLR_NEW_CLASSES;
+    }
+    return clr_staged_tensor(feed->engine, batch->rows, stream->outputs, values);
+}
+
+static void require_shape(const char *op, const clr_tensor *x, int rows, int cols)
+{
+    clr_require_fit(x->rows == rows && x->cols == cols, op, x, &(clr_tensor){.rows = rows, .cols = cols});
+}
+
+clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch)
+{
+    require_shape("clr_batch_mean", losses, batch->rows, 1);
+    return batch->shares ? clr_dot(losses, clr_staged_tensor(losses->engine, batch->rows, 1, batch->shares))
+                         : clr_mean(losses);
+}
+
+clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch)
+{
+    require_shape("clr_cross_entropy", logits, batch->rows, batch->feed->stream->outputs);
+    return clr_batch_mean(clr_softmax_losses(logits, clr_batch_targets(batch)), batch);
+}
+
+static const clr_class_place *stage_places(const clr_batch *batch)
+{
+    clr_class_place *places = CLR_HOST_SCRATCH(batch->feed->engine, clr_class_place, batch->rows);
+    for (int i = 0; i < batch->rows; i++)
+        places[i] = place_of(batch->feed->stream, batch->examples[i]);
+    return clr_stage(batch->feed->engine, places, (size_t)batch->rows * sizeof *places);
+}
+
+clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch, const clr_batch *prototypes)
+{
+    require_shape("clr_class_scores", similarities, batch->rows, prototypes->rows);
+    clr_tensor *scores = clr_scratch_tensor(similarities->engine, batch->rows, batch->feed->stream->outputs);
+    const clr_class_place *rows = stage_places(batch);
+    CLR_LAUNCH(scores->engine, class_max, {batch->rows, 1, prototypes->rows}, .outputs = scores->cols,
+               .x = similarities->data, .rows = rows, .prototypes = stage_places(prototypes), .out = scores->data);
+    return scores;
+}

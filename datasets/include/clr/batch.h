@@ -1,0 +1,40 @@
+/* A batch is a list of examples, each with its task. It lives as long as a tensor does.
+ *
+ * Logits have a head's full width, and each row comes from its own task's head. The functions here know which
+ * outputs take part for each row. */
+#ifndef CLR_BATCH_H
+#define CLR_BATCH_H
+
+#include <clr/tensor.h>
+
+typedef struct clr_batch clr_batch;
+
+int clr_batch_size(const clr_batch *batch);
+/* The examples of both, in order, with no columns. */
+const clr_batch *clr_batch_concat(const clr_batch *first, const clr_batch *second);
+
+/* [rows, features], as the examples' tasks show them. */
+clr_tensor *clr_inputs(const clr_batch *batch);
+/* [rows, outputs] */
+clr_tensor *clr_one_hot(const clr_batch *batch);
+/* Values that a buffer stored with these examples. */
+clr_tensor *clr_column(const clr_batch *batch, const char *name);
+
+typedef enum {
+    CLR_NEW_CLASSES, /* those that the current task teaches */
+    CLR_OLD_CLASSES, /* the others seen so far */
+} clr_class_set;
+
+/* [rows, outputs]: 1 where the output, on the row's head, is a class of the set, and 0 elsewhere. */
+clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set);
+
+/* The mean of a [rows, 1] tensor, weighted if parts of the batch were given shares of the loss. */
+clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch);
+/* That mean of the rows' softmax cross-entropies, over the outputs that the scenario allows. */
+clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch);
+
+/* Turns similarities to prototypes, [rows, prototypes], into scores, [rows, outputs]. Prototype p stands for
+ * the class of example p of `prototypes`. A class scores its best prototype, or -infinity. Not recorded. */
+clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch, const clr_batch *prototypes);
+
+#endif

@@ -1,0 +1,31 @@
+add_library(clr_engine STATIC
+  base/arena.c base/context.c base/hash.c base/random.c
+  options/bind.c options/names.c options/registry.c options/resolve.c options/scalar.c options/value.c
+  device/engine.c
+  cpu/blas.c cpu/device.c cpu/threads.c
+  autograd/check.c autograd/elementwise.c autograd/indexing.c autograd/linear.c autograd/reduction.c
+  autograd/softmax.c autograd/tape.c autograd/tensor.c
+  models/mlp.c models/network.c
+  optimizers/adam.c optimizers/optimizer.c optimizers/schedules.c optimizers/sgd.c)
+target_include_directories(clr_engine PUBLIC . include)
+target_include_directories(clr_engine SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(clr_engine PUBLIC m PRIVATE OpenMP::OpenMP_C PkgConfig::openblas PkgConfig::xxhash)
+
+# Builds cpu/vector/ for one instruction set, as the object library clr_kernels_<isa>.
+function(clr_add_kernel_set isa)
+  set(engine ${PROJECT_SOURCE_DIR}/engine)
+  add_library(clr_kernels_${isa} OBJECT ${engine}/cpu/vector/dense.c ${engine}/cpu/vector/launch.c
+              ${engine}/cpu/vector/rows.c ${engine}/cpu/vector/sparse.c)
+  target_include_directories(clr_kernels_${isa} PRIVATE ${engine} ${engine}/include)
+  target_include_directories(clr_kernels_${isa} SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+  target_compile_definitions(clr_kernels_${isa} PRIVATE CLR_ISA=${isa})
+  target_compile_options(clr_kernels_${isa} PRIVATE ${ARGN})
+endfunction()
+
+clr_add_kernel_set(baseline)
+target_sources(clr_engine PRIVATE $<TARGET_OBJECTS:clr_kernels_baseline>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  clr_add_kernel_set(avx2 -mavx2 -mfma)
+  clr_add_kernel_set(avx512 -mavx512f -mfma)
+  target_sources(clr_engine PRIVATE $<TARGET_OBJECTS:clr_kernels_avx2> $<TARGET_OBJECTS:clr_kernels_avx512>)
+endif()

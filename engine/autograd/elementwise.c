@@ -1,0 +1,120 @@
+#include "autograd/tensor.h"
+
+#include <clr/random.h>
+
+static void unary_backward(clr_tensor *y)
+{
+    const clr_unary_args *forward = y->saved;
+    clr_gradient_slot slot = clr_slot_of(y->inputs[0]);
+    CLR_LAUNCH(y->engine, unary_backward, forward->grid, .kind = forward->kind, .constant = forward->constant,
+               .x = forward->x, .y = y->data, .y_gradient = y->gradient, .accumulate = slot.accumulate,
+               .out = slot.data);
+}
+
+clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant)
+{
+    clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
+    clr_unary_args args = {clr_flat_grid(x), kind, (float)constant, x->data, y->data};
+    x->engine->device->launch(x->engine->device, CLR_OP_unary, &args);
+    clr_save(y, &args, sizeof args);
+    return clr_record(y, unary_backward, x, NULL, NULL);
+}
+
+#define DEFINE_FUNCTION(name, kind)     \
+    clr_tensor *name(clr_tensor *x)     \
+    {                                   \
+        return clr_unary(kind, x, 0);   \
+    }
+DEFINE_FUNCTION(clr_relu, CLR_RELU)
+DEFINE_FUNCTION(clr_sigmoid, CLR_SIGMOID)
+DEFINE_FUNCTION(clr_tanh, CLR_TANH)
+DEFINE_FUNCTION(clr_exp, CLR_EXP)
+DEFINE_FUNCTION(clr_log, CLR_LOG)
+DEFINE_FUNCTION(clr_sqrt, CLR_SQRT)
+DEFINE_FUNCTION(clr_square, CLR_SQUARE)
+DEFINE_FUNCTION(clr_abs, CLR_ABS)
+
+clr_tensor *clr_scale(clr_tensor *x, double factor)
+{
+    return clr_unary(CLR_SCALE, x, factor);
+}
+
+clr_tensor *clr_shift(clr_tensor *x, double offset)
+{
+    return clr_unary(CLR_SHIFT, x, offset);
+}
+
+clr_tensor *clr_at_least(clr_tensor *x, double floor)
+{
+    return clr_unary(CLR_AT_LEAST, x, floor);
+}
+
+static void binary_backward(clr_tensor *result)
+{
+    const clr_binary_args *forward = result->saved;
+    for (int side = 0; side < 2; side++) {
+        if (!result->inputs[side]->tracked)
+            continue;
+        clr_tensor *full = clr_scratch_tensor(result->engine, result->rows, result->cols);
+        CLR_LAUNCH(result->engine, binary_backward, forward->grid, .kind = forward->kind, .by_y = side == 1,
+                   .x = forward->x, .y = forward->y, .result_gradient = result->gradient, .out = full->data);
+        clr_unbroadcast(full, result->inputs[side]);
+    }
+}
+
+clr_tensor *clr_binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
+{
+    static const char *const names[CLR_BINARY_KINDS] = {"clr_add", "clr_sub", "clr_mul", "clr_div",
+                                                        "clr_sigmoid_cross_entropy"};
+    clr_grid grid = clr_broadcast_grid(names[kind], x, y);
+    clr_tensor *result = clr_scratch_tensor(x->engine, grid.rows, grid.cols);
+    clr_binary_args args = {grid, kind, clr_broadcast(x->data, x), clr_broadcast(y->data, y), result->data};
+    x->engine->device->launch(x->engine->device, CLR_OP_binary, &args);
+    clr_save(result, &args, sizeof args);
+    return clr_record(result, binary_backward, x, y, NULL);
+}
+
+#define DEFINE_OPERATOR(name, kind)                  \
+    clr_tensor *name(clr_tensor *x, clr_tensor *y)   \
+    {                                                \
+        return clr_binary(kind, x, y);               \
+    }
+DEFINE_OPERATOR(clr_add, CLR_ADD)
+DEFINE_OPERATOR(clr_sub, CLR_SUB)
+DEFINE_OPERATOR(clr_mul, CLR_MUL)
+DEFINE_OPERATOR(clr_div, CLR_DIV)
+
+clr_tensor *clr_sigmoid_cross_entropy(clr_tensor *logits, clr_tensor *targets)
+{
+    return clr_binary(CLR_SIGMOID_LOSS, logits, targets);
+}
+
+static void dropout_backward(clr_tensor *y)
+{
+    clr_dropout_args args = *(const clr_dropout_args *)y->saved;
+    clr_gradient_slot slot = clr_slot_of(y->inputs[0]);
+    args.x = y->gradient;
+    args.accumulate = slot.accumulate;
+    args.out = slot.data;
+    y->engine->device->launch(y->engine->device, CLR_OP_dropout, &args);
+}
+
+clr_tensor *clr_dropout(clr_tensor *x, double rate)
+{
+    clr_engine *engine = x->engine;
+    if (!(rate >= 0 && (float)rate < 1))
+        clr_fail(engine->context, CLR_FAILED, "clr_dropout: the rate must be at least 0 and below 1, not %g", rate);
+    /* Numbered within the step, so that a strategy's extra passes cannot shift the masks of later steps. */
+    uint64_t index = (uint64_t)engine->step << 24 | (uint64_t)engine->masks++;
+    clr_tensor *y = clr_scratch_tensor(engine, x->rows, x->cols);
+    clr_dropout_args args = {.grid = {CLR_CEIL_DIV(clr_size(x), 4), 1, 4},
+                             .total = clr_size(x),
+                             .rate = (float)rate,
+                             .key = clr_random_stream(engine->seed, "dropout", 0).key,
+                             .index = clr_stage(engine, &index, sizeof index),
+                             .x = x->data,
+                             .out = y->data};
+    engine->device->launch(engine->device, CLR_OP_dropout, &args);
+    clr_save(y, &args, sizeof args);
+    return clr_record(y, dropout_backward, x, NULL, NULL);
+}

@@ -1,0 +1,114 @@
+#include "autograd/tensor.h"
+
+/* Long sums go in chunks, which is both parallel and more accurate. */
+enum { CHUNK = 1024 };
+
+static void sum_chunks(clr_engine *engine, const float *x, const float *y, int total, int chunk, float *out)
+{
+    CLR_LAUNCH(engine, dot, {CLR_CEIL_DIV(total, chunk), 1, chunk}, .total = total, .x = x, .y = y, .out = out);
+}
+
+/* *slot (+)= scale * the sum of x, or of x * y. */
+static void sum_all(clr_engine *engine, const float *x, const float *y, int total, float scale,
+                    clr_gradient_slot slot)
+{
+    while (y || total > CHUNK) {
+        float *sums = CLR_DEVICE_SCRATCH(engine, float, CLR_CEIL_DIV(total, CHUNK));
+        sum_chunks(engine, x, y, total, CHUNK, sums);
+        x = sums;
+        y = NULL;
+        total = CLR_CEIL_DIV(total, CHUNK);
+    }
+    CLR_LAUNCH(engine, sum, {1, 1, total}, .x = {x, 1, 0}, .scale = scale, .accumulate = slot.accumulate,
+               .out = slot.data);
+}
+
+/* Sums `full` to `shape`, which is the same, one row, one column or a scalar. */
+static void sum_to(const clr_tensor *full, const clr_tensor *shape, float scale, clr_gradient_slot slot)
+{
+    clr_engine *engine = full->engine;
+    if (clr_size(shape) == clr_size(full))
+        CLR_LAUNCH(engine, copy, clr_flat_grid(full), .x = {full->data, 0, 1}, .scale = scale,
+                   .accumulate = slot.accumulate, .out = slot.data);
+    else if (clr_size(shape) == 1)
+        sum_all(engine, full->data, NULL, clr_size(full), scale, slot);
+    else if (shape->rows == 1)
+        CLR_LAUNCH(engine, sum, {1, full->cols, full->rows}, .x = {full->data, full->cols, 1}, .scale = scale,
+                   .accumulate = slot.accumulate, .out = slot.data);
+    else
+        CLR_LAUNCH(engine, sum, {1, full->rows, full->cols}, .x = {full->data, 1, full->cols}, .scale = scale,
+                   .accumulate = slot.accumulate, .out = slot.data);
+}
+
+void clr_unbroadcast(const clr_tensor *full, clr_tensor *x)
+{
+    sum_to(full, x, 1, clr_slot_of(x));
+}
+
+static void sum_backward(clr_tensor *sum)
+{
+    clr_tensor *x = sum->inputs[0];
+    clr_gradient_slot slot = clr_slot_of(x);
+    CLR_LAUNCH(x->engine, copy, {x->rows, x->cols, 0}, .x = clr_broadcast(sum->gradient, sum),
+               .scale = *(const float *)sum->saved, .accumulate = slot.accumulate, .out = slot.data,
+               .out_step = x->cols);
+}
+
+static clr_tensor *scaled_sum(clr_tensor *x, int rows, int cols, float scale)
+{
+    clr_tensor *sum = clr_scratch_tensor(x->engine, rows, cols);
+    sum_to(x, sum, scale, (clr_gradient_slot){sum->data, false});
+    clr_save(sum, &scale, sizeof scale);
+    return clr_record(sum, sum_backward, x, NULL, NULL);
+}
+
+clr_tensor *clr_sum(clr_tensor *x)
+{
+    return scaled_sum(x, 1, 1, 1);
+}
+
+clr_tensor *clr_mean(clr_tensor *x)
+{
+    return scaled_sum(x, 1, 1, 1 / (float)clr_size(x));
+}
+
+clr_tensor *clr_row_sums(clr_tensor *x)
+{
+    return scaled_sum(x, x->rows, 1, 1);
+}
+
+clr_tensor *clr_mean_row(clr_tensor *x)
+{
+    return scaled_sum(x, 1, x->cols, 1 / (float)x->rows);
+}
+
+/* For one dot product, or one for each row. */
+static void dot_backward(clr_tensor *dot)
+{
+    clr_tensor *gradient = clr_tensor_over(dot->engine, dot->gradient, dot->rows, 1);
+    for (int side = 0; side < 2; side++)
+        if (dot->inputs[side]->tracked)
+            clr_unbroadcast(clr_mul(gradient, clr_detach(dot->inputs[1 - side])), dot->inputs[side]);
+}
+
+clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y)
+{
+    clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_dot", x, y);
+    clr_tensor *dot = clr_scratch_tensor(x->engine, 1, 1);
+    sum_all(x->engine, x->data, y->data, clr_size(x), 1, (clr_gradient_slot){dot->data, false});
+    return clr_record(dot, dot_backward, x, y, NULL);
+}
+
+clr_tensor *clr_mse(clr_tensor *x, clr_tensor *y)
+{
+    clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_mse", x, y);
+    return clr_mean(clr_square(clr_sub(x, y)));
+}
+
+clr_tensor *clr_unit_rows(clr_tensor *x)
+{
+    clr_tensor *squares = clr_scratch_tensor(x->engine, x->rows, 1);
+    sum_chunks(x->engine, x->data, x->data, clr_size(x), x->cols, squares->data);
+    clr_record(squares, dot_backward, x, x, NULL);
+    return clr_div(x, clr_sqrt(clr_at_least(squares, 1e-24)));
+}

@@ -1,0 +1,158 @@
+/* Making, copying and changing tensors. */
+#include "autograd/tensor.h"
+
+#include <limits.h>
+
+int clr_rows(const clr_tensor *x)
+{
+    return x->rows;
+}
+
+int clr_cols(const clr_tensor *x)
+{
+    return x->cols;
+}
+
+static size_t checked_size(clr_engine *engine, int rows, int cols)
+{
+    if (rows < 1 || cols < 1 || (int64_t)rows * cols > INT_MAX / 2)
+        clr_fail(engine->context, CLR_FAILED, "a tensor holds 1 to %d values, not %d x %d", INT_MAX / 2, rows,
+                 cols);
+    return (size_t)rows * (size_t)cols;
+}
+
+static size_t bytes_of(const clr_tensor *x)
+{
+    return (size_t)clr_size(x) * sizeof(float);
+}
+
+clr_tensor *clr_tensor_over(clr_engine *engine, const float *data, int rows, int cols)
+{
+    clr_tensor *x = CLR_HOST_SCRATCH(engine, clr_tensor, 1);
+    *x = (clr_tensor){.engine = engine, .data = (float *)data, .rows = rows, .cols = cols};
+    return x;
+}
+
+clr_tensor *clr_scratch_tensor(clr_engine *engine, int rows, int cols)
+{
+    return clr_tensor_over(engine, CLR_DEVICE_SCRATCH(engine, float, checked_size(engine, rows, cols)), rows,
+                           cols);
+}
+
+clr_tensor *clr_staged_tensor(clr_engine *engine, int rows, int cols, const float *values)
+{
+    size_t bytes = checked_size(engine, rows, cols) * sizeof(float);
+    return clr_tensor_over(engine, clr_stage(engine, values, bytes), rows, cols);
+}
+
+static void reshape_lasting(clr_tensor *x, int rows, int cols)
+{
+    size_t size = checked_size(x->engine, rows, cols);
+    /* Outgrown memory stays with the device, so growth is geometric. */
+    if ((int)size > x->capacity) {
+        x->capacity = CLR_MAX((int)size, 2 * x->capacity);
+        x->data = x->engine->device->allocate(x->engine->device, (size_t)x->capacity * sizeof(float));
+    }
+    x->rows = rows;
+    x->cols = cols;
+}
+
+clr_tensor *clr_lasting_tensor(clr_engine *engine, int rows, int cols)
+{
+    clr_tensor *x = CLR_NEW(engine->context, clr_tensor, 1);
+    x->engine = engine;
+    reshape_lasting(x, rows, cols);
+    return x;
+}
+
+clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value)
+{
+    clr_tensor *x = clr_scratch_tensor(peer->engine, rows, cols);
+    clr_fill(x->engine, x->data, clr_size(x), (float)value);
+    return x;
+}
+
+clr_tensor *clr_from_host(const clr_tensor *peer, int rows, int cols, const float *values)
+{
+    clr_tensor *x = clr_scratch_tensor(peer->engine, rows, cols);
+    clr_set_rows(x, 0, clr_staged_tensor(x->engine, rows, cols, values));
+    return x;
+}
+
+void clr_to_host(const clr_tensor *x, float *values)
+{
+    clr_download(x->engine, values, x->data, bytes_of(x));
+}
+
+double clr_item(const clr_tensor *scalar)
+{
+    clr_require_fit(clr_size(scalar) == 1, "clr_item", scalar, NULL);
+    float value = 0;
+    clr_to_host(scalar, &value);
+    return value;
+}
+
+void clr_keep(clr_tensor **kept, const clr_tensor *x)
+{
+    if (!*kept)
+        *kept = clr_lasting_tensor(x->engine, x->rows, x->cols);
+    if (!(*kept)->capacity)
+        clr_fail(x->engine->context, CLR_FAILED, "clr_keep: the target must be NULL or an earlier copy");
+    reshape_lasting(*kept, x->rows, x->cols);
+    (*kept)->layout = x->layout;
+    clr_set_rows(*kept, 0, x);
+}
+
+clr_tensor *clr_detach(const clr_tensor *x)
+{
+    clr_tensor *detached = clr_tensor_over(x->engine, x->data, x->rows, x->cols);
+    detached->sparsity = x->sparsity;
+    detached->layout = x->layout;
+    return detached;
+}
+
+clr_tensor *clr_weights_slice(clr_tensor *weights, int slice)
+{
+    const clr_slice *part = &weights->layout->slices[slice];
+    clr_tensor *view = clr_tensor_over(weights->engine, weights->data + part->offset, part->rows, part->cols);
+    view->tracked = weights->tracked;
+    view->whole = weights;
+    view->slice = slice;
+    return view;
+}
+
+void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y)
+{
+    clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_add_scaled", x, y);
+    clr_require_fit(clr_size(scalar) == 1, "clr_add_scaled's factor", scalar, NULL);
+    CLR_LAUNCH(x->engine, add_scaled, clr_flat_grid(x), .factor = scalar->data, .x = y->data, .out = x->data);
+    for (int i = 0; x->reached && y->reached && x->layout == y->layout && i < x->layout->count; i++)
+        x->reached[i] |= y->reached[i];
+}
+
+void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows)
+{
+    clr_require_fit(x->cols == rows->cols && first >= 0 && first <= x->rows - rows->rows, "clr_set_rows", x,
+                    rows);
+    CLR_LAUNCH(x->engine, copy, clr_flat_grid(rows), .x = {rows->data, 0, 1}, .scale = 1,
+               .out = x->data + (ptrdiff_t)first * x->cols);
+}
+
+void clr_require_fit(bool fits, const char *op, const clr_tensor *x, const clr_tensor *y)
+{
+    if (fits)
+        return;
+    clr_context *context = x->engine->context;
+    if (y)
+        clr_fail(context, CLR_FAILED, "%s: the shapes [%d, %d] and [%d, %d] do not fit", op, x->rows, x->cols,
+                 y->rows, y->cols);
+    clr_fail(context, CLR_FAILED, "%s: the shape [%d, %d] does not fit", op, x->rows, x->cols);
+}
+
+clr_grid clr_broadcast_grid(const char *op, const clr_tensor *x, const clr_tensor *y)
+{
+    clr_require_fit((x->rows == y->rows || x->rows == 1 || y->rows == 1) &&
+                        (x->cols == y->cols || x->cols == 1 || y->cols == 1),
+                    op, x, y);
+    return (clr_grid){CLR_MAX(x->rows, y->rows), CLR_MAX(x->cols, y->cols), 0};
+}

@@ -1,0 +1,111 @@
+/* The inside of a tensor, and what an op needs to put itself on the tape. */
+#ifndef CLR_AUTOGRAD_TENSOR_H
+#define CLR_AUTOGRAD_TENSOR_H
+
+#include "device/engine.h"
+
+/* A named part of a flat vector of weights. */
+typedef struct {
+    const char *name;
+    int offset, rows, cols;
+} clr_slice;
+
+/* Slices in order, with no gaps. */
+typedef struct {
+    clr_slice *slices;
+    int count, capacity;
+    int size;
+} clr_layout;
+
+/* Adds the gradient of `result` to those of its tracked inputs. It may overwrite result->gradient. */
+typedef void clr_backward_rule(clr_tensor *result);
+
+struct clr_tensor {
+    clr_engine *engine;
+    float *data;
+    int rows, cols;
+    int capacity; /* of a lasting tensor's data */
+    clr_sparsity sparsity;
+    bool tracked; /* gradients flow to it */
+
+    clr_tensor *previous; /* on the tape */
+    clr_backward_rule *backward;
+    clr_tensor *inputs[3];
+    const void *saved; /* whatever else the rule needs */
+
+    uint64_t pass; /* the backward pass that `gradient` and `written` belong to */
+    float *gradient;
+
+    /* Flat weights: `written` tells which slices of the gradient hold values. */
+    const clr_layout *layout;
+    bool *written;
+    /* A slice of flat weights: its gradient is part of theirs. */
+    clr_tensor *whole;
+    int slice;
+    /* A gradient of flat weights: the slices that a loss reached. The optimizer moves only those. */
+    bool *reached;
+};
+
+static inline int clr_size(const clr_tensor *x)
+{
+    return x->rows * x->cols;
+}
+
+/* The grid of an elementwise op. */
+static inline clr_grid clr_flat_grid(const clr_tensor *x)
+{
+    return (clr_grid){1, clr_size(x), 0};
+}
+
+/* Steps that repeat a single row or column. */
+static inline clr_strided clr_broadcast(const float *data, const clr_tensor *shape)
+{
+    return (clr_strided){data, shape->rows == 1 ? 0 : shape->cols, shape->cols == 1 ? 0 : 1};
+}
+
+/* Uninitialised, in scratch memory or for the run. */
+clr_tensor *clr_scratch_tensor(clr_engine *engine, int rows, int cols);
+clr_tensor *clr_lasting_tensor(clr_engine *engine, int rows, int cols);
+/* An untracked tensor over existing device memory. */
+clr_tensor *clr_tensor_over(clr_engine *engine, const float *data, int rows, int cols);
+/* A read-only tensor of staged host values. */
+clr_tensor *clr_staged_tensor(clr_engine *engine, int rows, int cols, const float *values);
+clr_tensor *clr_weights_slice(clr_tensor *weights, int slice);
+
+/* Ends the run unless `fits`, naming the op and both shapes. */
+void clr_require_fit(bool fits, const char *op, const clr_tensor *x, const clr_tensor *y);
+/* The shape that two operands broadcast to. */
+clr_grid clr_broadcast_grid(const char *op, const clr_tensor *x, const clr_tensor *y);
+
+/* Puts `result` on the tape if an input is tracked, and returns it. Unused inputs are NULL. */
+clr_tensor *clr_record(clr_tensor *result, clr_backward_rule *backward, clr_tensor *x, clr_tensor *y,
+                       clr_tensor *z);
+/* Attaches a scratch copy of `bytes` at `values` as result->saved. */
+void clr_save(clr_tensor *result, const void *values, size_t bytes);
+
+typedef struct {
+    float *data;
+    bool accumulate; /* false for the first writer, who finds it uninitialised */
+} clr_gradient_slot;
+
+/* Where a rule writes the gradient of a tracked input. */
+clr_gradient_slot clr_slot_of(clr_tensor *x);
+/* The same, zeroed if need be, for rules that add to a part of it. */
+float *clr_zeroed_slot_of(clr_tensor *x);
+
+/* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
+ * nothing. clr_zero_unreached makes it whole. */
+clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *weights);
+void clr_zero_unreached(clr_tensor *gradient);
+
+/* Ops that the public header leaves out. */
+clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant);
+clr_tensor *clr_binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y);
+/* x weight + bias, then ReLU if asked. `weight` is [inputs, outputs]; `bias` may be NULL. */
+clr_tensor *clr_linear(clr_tensor *x, clr_tensor *weight, clr_tensor *bias, bool relu);
+/* Each row's cross-entropy, [rows, 1]. `targets` is on the device. */
+clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets);
+/* Sums `full` over the dimensions in which `x` was repeated, into the gradient of `x`. */
+void clr_unbroadcast(const clr_tensor *full, clr_tensor *x);
+
+#endif

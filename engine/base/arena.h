@@ -1,0 +1,33 @@
+/* A stack allocator over host or device memory. The same requests after a rewind get the same addresses. */
+#ifndef CLR_BASE_ARENA_H
+#define CLR_BASE_ARENA_H
+
+#include "base/context.h"
+
+typedef struct {
+    int block;
+    size_t used;
+} clr_arena_mark;
+
+typedef struct {
+    char *memory;
+    size_t size;
+} clr_arena_block;
+
+/* Set the first three members and zero the rest. */
+typedef struct {
+    clr_context *context;
+    void *(*allocate)(void *owner, size_t bytes); /* blocks live as long as the owner */
+    void *owner;
+    clr_arena_block *blocks;
+    int block_count, block_capacity;
+    clr_arena_mark top;
+} clr_arena;
+
+clr_arena clr_host_arena(clr_context *context);
+/* Uninitialised memory, at a multiple of 64 bytes from the start of its block. */
+void *clr_arena_take(clr_arena *arena, size_t bytes) __attribute__((returns_nonnull));
+/* Gives back all that was taken since `arena->top` was `mark`. */
+void clr_arena_rewind(clr_arena *arena, clr_arena_mark mark);
+
+#endif

@@ -1,0 +1,15 @@
+/* The 128-bit content hash (XXH3) behind run keys, data checksums and weight hashes. */
+#ifndef CLR_BASE_HASH_H
+#define CLR_BASE_HASH_H
+
+#include <stddef.h>
+
+typedef struct {
+    char hex[33];
+} clr_hash;
+
+/* The hash of `hash` followed by the bytes. Start from a zeroed clr_hash. */
+clr_hash clr_hash_bytes(clr_hash hash, const void *bytes, size_t count);
+clr_hash clr_hash_text(clr_hash hash, const char *text);
+
+#endif

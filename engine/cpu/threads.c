@@ -1,0 +1,43 @@
+/* The only use of OpenMP's threads. */
+#include "cpu/cpu.h"
+
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Below this, waking a thread and moving the operands to its cache cost more than it saves. */
+#define CYCLES_PER_THREAD 40e3
+
+int clr_cpu_team(const clr_cpu *cpu, double cycles)
+{
+    return (int)fmax(1, fmin(cpu->threads, cycles / CYCLES_PER_THREAD));
+}
+
+void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int units, double cycles)
+{
+    int wanted = CLR_MIN(clr_cpu_team(cpu, cycles), units);
+    if (wanted <= 1) {
+        worker(job, 0, units, 0);
+        return;
+    }
+    /* Always the whole team: libgomp ends the threads that a smaller one leaves out. */
+#pragma omp parallel num_threads(cpu->threads)
+    {
+        int64_t thread = omp_get_thread_num(), team = CLR_MIN(wanted, omp_get_num_threads());
+        if (thread < team)
+            worker(job, (int)(units * thread / team), (int)(units * (thread + 1) / team), (int)thread);
+    }
+}
+
+int clr_cpu_cores(void)
+{
+    int cores = omp_get_num_procs();
+    char line[64] = "";
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r"); /* "QUOTA PERIOD", or "max PERIOD" */
+    if (!file)
+        return cores;
+    char *rest = fgets(line, sizeof line, file);
+    fclose(file);
+    double quota = strtod(line, &rest), period = strtod(rest, NULL);
+    return quota > 0 && period > 0 ? (int)fmax(1, fmin(cores, quota / period)) : cores;
+}

@@ -1,0 +1,111 @@
+/* The vector type of the instruction set that this file is compiled for. The build defines CLR_ISA, which
+ * keeps each set's symbols apart. Multiply-adds are fused only where written so, which makes a value's bits
+ * independent of the loop that computed it. */
+#ifndef CLR_CPU_VECTOR_VECTOR_H
+#define CLR_CPU_VECTOR_VECTOR_H
+
+#include "cpu/cpu.h"
+
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#if defined(CLR_EMULATED_LANES) /* tests run a width that the processor lacks */
+#define LANES CLR_EMULATED_LANES
+#elif defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+#if LANES == 16 || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+#define CLR_PASTE_(name, isa) name##_##isa
+#define CLR_PASTE(name, isa) CLR_PASTE_(name, isa)
+#define FOR_ISA(name) CLR_PASTE(name, CLR_ISA)
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
+typedef int32_t vec_mask __attribute__((vector_size(LANES * sizeof(float))));
+
+CLR_BODY vec vec_load(const float *from)
+{
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+CLR_BODY void vec_store(float *to, vec v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+CLR_BODY vec vec_splat(float x)
+{
+    return x - (vec){0};
+}
+
+/* a * b + c */
+CLR_BODY vec vec_fma(vec a, vec b, vec c)
+{
+#if LANES == 16 && defined(__AVX512F__)
+    return _mm512_fmadd_ps(a, b, c);
+#elif LANES == 8 && defined(__FMA__)
+    return _mm256_fmadd_ps(a, b, c);
+#elif LANES == 4 && defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+/* Keeps NaN, as clr_relu_of does. */
+CLR_BODY vec vec_relu(vec v)
+{
+    return (vec)((vec_mask)v & ~(v < 0));
+}
+
+CLR_BODY float vec_total(vec v)
+{
+    float total = 0;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        total += v[i];
+    return total;
+}
+
+/* Bit i is set where a[i] != b[i]. */
+CLR_BODY uint32_t vec_differences(vec a, vec b)
+{
+#if LANES == 16 && defined(__AVX512F__)
+    return _mm512_cmp_ps_mask(a, b, _CMP_NEQ_UQ);
+#elif LANES == 8 && defined(__AVX2__)
+    return (uint32_t)_mm256_movemask_ps((vec)(a != b));
+#elif LANES == 4 && defined(__aarch64__)
+    return (uint32_t)vaddvq_s32((a != b) & (vec_mask){1, 2, 4, 8});
+#else
+    uint32_t bits = 0;
+    for (int i = 0; i < LANES; i++)
+        bits |= (uint32_t)(a[i] != b[i]) << i;
+    return bits;
+#endif
+}
+
+/* Ops that are written by hand for speed; the others run their shared bodies. */
+void FOR_ISA(clr_dense_product)(clr_cpu *cpu, const clr_product_args *args);
+/* Computes the product if skipping the background of x pays; says whether it did. */
+bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args);
+clr_cpu_worker FOR_ISA(clr_dot_rows), FOR_ISA(clr_closeness_rows), FOR_ISA(clr_sum_columns),
+    FOR_ISA(clr_gather_bytes);
+
+#endif

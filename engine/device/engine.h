@@ -1,0 +1,51 @@
+/* A run's hold on its device: lasting memory, scratch memory and the tape. */
+#ifndef CLR_DEVICE_ENGINE_H
+#define CLR_DEVICE_ENGINE_H
+
+#include "base/arena.h"
+#include "device/device.h"
+
+#include <clr/tensor.h>
+
+typedef struct {
+    clr_context *context;
+    clr_device *device;
+    uint64_t seed;
+    int64_t step; /* optimizer steps so far */
+    clr_arena host_scratch, device_scratch;
+    clr_tensor *tape; /* the newest recorded tensor */
+    uint64_t pass;    /* backward passes so far */
+    int masks;        /* dropout masks drawn in this step */
+} clr_engine;
+
+typedef struct {
+    clr_arena_mark host, device;
+    clr_tensor *tape;
+    int masks;
+} clr_mark;
+
+clr_engine *clr_engine_new(clr_context *context, clr_device *device, uint64_t seed);
+
+/* clr_rewind gives back the scratch memory taken since the mark, and forgets what was recorded. */
+clr_mark clr_mark_scratch(const clr_engine *engine);
+void clr_rewind(clr_engine *engine, clr_mark mark);
+
+/* Uninitialised scratch memory. */
+#define CLR_HOST_SCRATCH(engine, type, count) \
+    ((type *)clr_arena_take(&(engine)->host_scratch, (size_t)(count) * sizeof(type)))
+#define CLR_DEVICE_SCRATCH(engine, type, count) \
+    ((type *)clr_arena_take(&(engine)->device_scratch, (size_t)(count) * sizeof(type)))
+
+/* A copy of a few host values that ops can read until the next rewind. Whatever changes from one step to
+ * the next (indices, rates, counters) goes this way, so that steps launch the same ops with the same
+ * arguments. */
+const void *clr_stage(clr_engine *engine, const void *host, size_t bytes);
+void clr_upload(clr_engine *engine, void *to, const void *host, size_t bytes);
+void clr_download(clr_engine *engine, void *host, const void *from, size_t bytes);
+void clr_fill(clr_engine *engine, float *memory, int count, float value);
+
+/* CLR_LAUNCH(engine, fill, {rows, cols, depth}, .out = ...) */
+#define CLR_LAUNCH(engine, op, ...) \
+    (engine)->device->launch((engine)->device, CLR_OP_##op, &(const clr_##op##_args){.grid = __VA_ARGS__})
+
+#endif

@@ -1,0 +1,103 @@
+/* Option tables. One list of fields generates a component's struct, its parsing, its range checks and its
+ * `clrun describe`:
+ *
+ *     #define FIELDS(OPTION, STATE)                                             \
+ *         OPTION(real, alpha, 0.5, "weight of the term", .range = "[0, inf)")   \
+ *         STATE(tensor, anchor)
+ *
+ * OPTION(type, name, default, help, extras...) has the types integer (int), real (double), flag (bool),
+ * choice (the index into .choices) and integers (clr_integers; the default is written `256 256`).
+ * A default of `none` leaves the field zero unless the user sets it. */
+#ifndef CLR_OPTIONS_H
+#define CLR_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    CLR_FIELD_END,
+    CLR_FIELD_STATE,
+    CLR_FIELD_INTEGER,
+    CLR_FIELD_REAL,
+    CLR_FIELD_FLAG,
+    CLR_FIELD_CHOICE,
+    CLR_FIELD_INTEGERS,
+    CLR_FIELD_PATH,
+    CLR_FIELD_CHOICE_OR_LABELS,
+    CLR_FIELD_NAME,
+    CLR_FIELD_GROUP,
+    CLR_FIELD_COMPONENT,
+    CLR_FIELD_STACK,
+} clr_field_kind;
+
+typedef struct clr_field clr_field;
+/* Returns the fields. The last has kind CLR_FIELD_END, and the struct's size as its offset. */
+typedef const clr_field *clr_table(void);
+
+struct clr_field {
+    clr_field_kind kind;
+    bool incidental; /* does not affect results, so a run's key leaves it out */
+    const char *name;
+    size_t offset;
+    const char *fallback; /* the default, as text; NULL if the option is required */
+    const char *help;
+    const char *range;    /* an interval: "[0, 1)" */
+    const char *choices;  /* "uniform|balanced" */
+    const char *inherits; /* the setting that gives the default: "train.batch" */
+    const char *replaces; /* a sibling option that cannot be used with this one */
+    const char *family;   /* names and components: "selector" */
+    clr_table *table;     /* groups */
+    const char *preset;   /* groups: defaults that differ from the table's, "size=500 update=step" */
+    const char *allowed;  /* groups: narrower choices, "group_by=class|task_class" */
+};
+
+/* What the registry knows of a strategy, dataset or other part. It starts each family's descriptor. */
+typedef struct {
+    const char *family, *name, *summary, *paper;
+    clr_table *table; /* NULL: no options of its own */
+    int revision;     /* raised when a change alters results; part of a run's key */
+} clr_component;
+
+typedef struct {
+    int count;
+    const int *items;
+} clr_integers;
+
+typedef int clr_field_integer;
+typedef double clr_field_real;
+typedef bool clr_field_flag;
+typedef int clr_field_choice;
+typedef clr_integers clr_field_integers;
+
+#define CLR_OPTION_integer(value, ...) .kind = CLR_FIELD_INTEGER, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_real(value, ...) .kind = CLR_FIELD_REAL, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_flag(value, ...) .kind = CLR_FIELD_FLAG, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_choice(value, ...) .kind = CLR_FIELD_CHOICE, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_integers(value, ...) .kind = CLR_FIELD_INTEGERS, .fallback = #value, .help = __VA_ARGS__
+
+#define CLR_OPTION_MEMBER_(type, member, ...) clr_field_##type member;
+#define CLR_STATE_MEMBER_(type, member) clr_field_##type member;
+#define CLR_OPTION_ENTRY_(type, member, ...) \
+    {.name = #member, .offset = offsetof(clr_owner_, member), CLR_OPTION_##type(__VA_ARGS__)},
+#define CLR_STATE_ENTRY_(type, member) \
+    {.kind = CLR_FIELD_STATE, .name = #member, .offset = offsetof(clr_owner_, member)},
+
+/* Defines `struct tag` with a member for each field. */
+#define CLR_STRUCT(tag, FIELDS)                       \
+    struct tag {                                      \
+        FIELDS(CLR_OPTION_MEMBER_, CLR_STATE_MEMBER_) \
+        char never_empty_;                            \
+    }
+
+/* Defines the clr_table `function` for that struct. */
+#define CLR_TABLE(function, tag, FIELDS)                                                                \
+    const clr_field *function(void)                                                                     \
+    {                                                                                                   \
+        typedef struct tag clr_owner_;                                                                  \
+        static const clr_field fields[] = {FIELDS(CLR_OPTION_ENTRY_, CLR_STATE_ENTRY_){                 \
+            .kind = CLR_FIELD_END, .offset = sizeof(clr_owner_)}};                                      \
+        return fields;                                                                                  \
+    }                                                                                                   \
+    struct tag
+
+#endif

@@ -1,0 +1,74 @@
+/* Matrices of floats on the run's device, and the ops that losses are composed from.
+ *
+ * A result lives until the end of the step, or of the hook if that is outside a step; clr_keep makes a
+ * lasting copy. Ops on the network's outputs in training are recorded, so they need no backward pass.
+ * Shapes that do not fit end the run with an error. A scalar is a 1 x 1 tensor. */
+#ifndef CLR_TENSOR_H
+#define CLR_TENSOR_H
+
+typedef struct clr_tensor clr_tensor;
+
+int clr_rows(const clr_tensor *x);
+int clr_cols(const clr_tensor *x);
+
+/* New tensors on the device of `peer`. `values` is row-major. */
+clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value);
+clr_tensor *clr_from_host(const clr_tensor *peer, int rows, int cols, const float *values);
+/* These two wait for the device. */
+void clr_to_host(const clr_tensor *x, float *values);
+double clr_item(const clr_tensor *scalar);
+/* Copies `x` to *kept, which is NULL or an earlier copy, and lasts for the run. */
+void clr_keep(clr_tensor **kept, const clr_tensor *x);
+/* The same values, with no gradient flowing back. */
+clr_tensor *clr_detach(const clr_tensor *x);
+
+/* Elementwise. */
+clr_tensor *clr_relu(clr_tensor *x);
+clr_tensor *clr_sigmoid(clr_tensor *x);
+clr_tensor *clr_tanh(clr_tensor *x);
+clr_tensor *clr_exp(clr_tensor *x);
+clr_tensor *clr_log(clr_tensor *x);
+clr_tensor *clr_sqrt(clr_tensor *x);
+clr_tensor *clr_square(clr_tensor *x);
+clr_tensor *clr_abs(clr_tensor *x);
+clr_tensor *clr_scale(clr_tensor *x, double factor);
+clr_tensor *clr_shift(clr_tensor *x, double offset);
+clr_tensor *clr_at_least(clr_tensor *x, double floor);
+/* Zeroes each element with probability `rate`, and scales the rest to keep the mean. */
+clr_tensor *clr_dropout(clr_tensor *x, double rate);
+
+/* Elementwise; an operand with one row or one column is repeated. */
+clr_tensor *clr_add(clr_tensor *x, clr_tensor *y);
+clr_tensor *clr_sub(clr_tensor *x, clr_tensor *y);
+clr_tensor *clr_mul(clr_tensor *x, clr_tensor *y);
+clr_tensor *clr_div(clr_tensor *x, clr_tensor *y);
+clr_tensor *clr_sigmoid_cross_entropy(clr_tensor *logits, clr_tensor *targets);
+
+/* To a scalar. */
+clr_tensor *clr_sum(clr_tensor *x);
+clr_tensor *clr_mean(clr_tensor *x);
+clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y);
+clr_tensor *clr_mse(clr_tensor *x, clr_tensor *y);
+
+/* Along rows and columns. */
+clr_tensor *clr_row_sums(clr_tensor *x);    /* [rows, 1] */
+clr_tensor *clr_mean_row(clr_tensor *x);    /* [1, cols] */
+clr_tensor *clr_unit_rows(clr_tensor *x);   /* each row over its length; a zero row stays zero */
+clr_tensor *clr_log_softmax(clr_tensor *x); /* of each row */
+
+clr_tensor *clr_matmul(clr_tensor *x, clr_tensor *y);
+clr_tensor *clr_transpose(clr_tensor *x);
+clr_tensor *clr_slice_rows(clr_tensor *x, int first, int count);
+clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count);
+/* `indices` is on the host, and may repeat. */
+clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count);
+clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count);
+
+/* In place, and not recorded. */
+void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y); /* x += scalar y */
+void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows);
+
+/* The gradient of a scalar with respect to the network's weights, or to any recorded tensor. */
+clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x);
+
+#endif

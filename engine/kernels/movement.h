@@ -1,0 +1,92 @@
+/* Ops that fill, copy and index. */
+#ifndef CLR_KERNELS_MOVEMENT_H
+#define CLR_KERNELS_MOVEMENT_H
+
+#include "kernels/body.h"
+
+typedef struct {
+    clr_grid grid;
+    float value;
+    float *out;
+    ptrdiff_t out_step; /* between rows */
+} clr_fill_args;
+
+CLR_BODY void clr_fill_at(const clr_fill_args *a, int row, int col)
+{
+    a->out[row * a->out_step + col] = a->value;
+}
+
+/* Slices, concatenation, broadcasting and transposition. */
+typedef struct {
+    clr_grid grid;
+    clr_strided x;
+    float scale;
+    bool accumulate;
+    float *out;
+    ptrdiff_t out_step;
+} clr_copy_args;
+
+CLR_BODY void clr_copy_at(const clr_copy_args *a, int row, int col)
+{
+    clr_put(&a->out[row * a->out_step + col], a->scale * clr_strided_at(a->x, row, col), a->accumulate);
+}
+
+/* out[to[row]] = x[from[row]]. A NULL list is the identity; `to` has no repeats. */
+typedef struct {
+    clr_grid grid;
+    const float *x;
+    const int32_t *from, *to;
+    float *out;
+} clr_move_rows_args;
+
+CLR_BODY void clr_move_rows_at(const clr_move_rows_args *a, int row, int col)
+{
+    a->out[clr_item_index(a->grid, a->to ? a->to[row] : row, col)] =
+        a->x[clr_item_index(a->grid, a->from ? a->from[row] : row, col)];
+}
+
+/* out[to[i]] += x[i] for `depth` rows. `to` may repeat, so an item is a whole column. */
+typedef struct {
+    clr_grid grid;
+    const float *x;
+    const int32_t *to;
+    float *out;
+} clr_scatter_rows_args;
+
+CLR_BODY void clr_scatter_rows_at(const clr_scatter_rows_args *a, int row, int col)
+{
+    (void)row;
+    for (int i = 0; i < a->grid.depth; i++)
+        a->out[clr_item_index(a->grid, a->to[i], col)] += a->x[clr_item_index(a->grid, i, col)];
+}
+
+typedef struct {
+    int32_t example;
+    int32_t view; /* a row of `maps`, or -1 for the example as stored */
+} clr_gather_row;
+
+/* Builds network inputs from stored examples. Exactly one of `bytes` and `floats` is set. */
+typedef struct {
+    clr_grid grid;
+    const uint8_t *bytes;
+    const float *floats;
+    const clr_gather_row *rows;
+    const int32_t *maps;        /* [views, cols]: each input's stored feature, or -1 for a stored zero */
+    const float *scale, *shift; /* [cols], by stored feature */
+    bool uniform;               /* all scales are equal, and all shifts */
+    float *out;
+} clr_gather_args;
+
+CLR_BODY void clr_gather_at(const clr_gather_args *a, int row, int col)
+{
+    clr_gather_row source = a->rows[row];
+    int feature = source.view < 0 ? col : a->maps[clr_item_index(a->grid, source.view, col)];
+    float value = a->shift[col];
+    if (feature >= 0) {
+        ptrdiff_t at = clr_item_index(a->grid, source.example, feature);
+        value = (a->bytes ? (float)a->bytes[at] : a->floats[at]) * a->scale[feature] + a->shift[feature];
+    }
+    a->out[clr_item_index(a->grid, row, col)] = value;
+}
+
+#endif

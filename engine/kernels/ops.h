@@ -1,0 +1,48 @@
+/* The one list of ops. It drives each device's dispatch and the op tests: every op must be reached by a case
+ * with a double-precision reference, and every op on the tape by a gradient case too. */
+#ifndef CLR_KERNELS_OPS_H
+#define CLR_KERNELS_OPS_H
+
+#include "kernels/comparison.h"
+#include "kernels/elementwise.h"
+#include "kernels/movement.h"
+#include "kernels/reduction.h"
+#include "kernels/selection.h"
+#include "kernels/softmax.h"
+#include "kernels/update.h"
+
+/* OP(name, on the tape). Each has clr_<name>_args and clr_<name>_at. */
+#define CLR_OPS(OP)                  \
+    OP(fill, true)                   \
+    OP(copy, true)                   \
+    OP(move_rows, true)              \
+    OP(scatter_rows, true)           \
+    OP(gather, false)                \
+    OP(unary, true)                  \
+    OP(unary_backward, true)         \
+    OP(binary, true)                 \
+    OP(binary_backward, true)        \
+    OP(relu_backward, true)          \
+    OP(add_scaled, false)            \
+    OP(dropout, true)                \
+    OP(sum, true)                    \
+    OP(dot, true)                    \
+    OP(product, true)                \
+    OP(log_softmax, true)            \
+    OP(log_softmax_backward, true)   \
+    OP(cross_entropy, true)          \
+    OP(cross_entropy_backward, true) \
+    OP(argmax, false)                \
+    OP(count_correct, false)         \
+    OP(class_max, false)             \
+    OP(closeness, false)             \
+    OP(herd, false)                  \
+    OP(sgd, false)                   \
+    OP(momentum, false)              \
+    OP(adam, false)                  \
+    OP(compare, false)
+
+#define CLR_OP_CONSTANT(name, taped) CLR_OP_##name,
+typedef enum { CLR_OPS(CLR_OP_CONSTANT) CLR_OP_COUNT } clr_op;
+
+#endif

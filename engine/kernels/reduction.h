@@ -1,0 +1,69 @@
+/* Sums and products. The order of their terms depends on shapes alone. */
+#ifndef CLR_KERNELS_REDUCTION_H
+#define CLR_KERNELS_REDUCTION_H
+
+#include "kernels/elementwise.h"
+
+/* out[col] = scale * the sum of x[i, col] over `depth` rows. */
+typedef struct {
+    clr_grid grid;
+    clr_strided x;
+    float scale;
+    bool accumulate;
+    float *out;
+} clr_sum_args;
+
+CLR_BODY void clr_sum_at(const clr_sum_args *a, int row, int col)
+{
+    (void)row;
+    float sum = 0;
+    for (int i = 0; i < a->grid.depth; i++)
+        sum += clr_strided_at(a->x, i, col);
+    clr_put(&a->out[col], a->scale * sum, a->accumulate);
+}
+
+/* out[row] = x . y over that chunk of `total` elements; with no `y`, the sum of x. */
+typedef struct {
+    clr_grid grid;
+    ptrdiff_t total;
+    const float *x, *y;
+    float *out;
+} clr_dot_args;
+
+CLR_BODY void clr_dot_at(const clr_dot_args *a, int row, int col)
+{
+    (void)col;
+    ptrdiff_t first = (ptrdiff_t)row * a->grid.depth;
+    float sum = 0;
+    for (ptrdiff_t i = first; i < first + clr_chunk_length(a->grid, row, a->total); i++)
+        sum += a->y ? a->x[i] * a->y[i] : a->x[i];
+    a->out[row] = sum;
+}
+
+/* A hint that most elements equal `background`. It affects speed and rounding only. */
+typedef struct {
+    float background;
+    float share; /* of the elements that equal it; 0 if unknown */
+} clr_sparsity;
+
+/* out[rows, cols] = x[rows, depth] y[depth, cols] + bias, added to `out` if asked, then ReLU if asked.
+ * One step of each operand is 1. */
+typedef struct {
+    clr_grid grid;
+    clr_strided x, y;
+    clr_sparsity x_sparsity;
+    const float *bias; /* [cols] or NULL */
+    bool accumulate, relu;
+    float *out;
+} clr_product_args;
+
+CLR_BODY void clr_product_at(const clr_product_args *a, int row, int col)
+{
+    float *out = &a->out[clr_item_index(a->grid, row, col)];
+    float sum = (a->accumulate ? *out : 0) + (a->bias ? a->bias[col] : 0);
+    for (int i = 0; i < a->grid.depth; i++)
+        sum += clr_strided_at(a->x, row, i) * clr_strided_at(a->y, i, col);
+    *out = a->relu ? clr_relu_of(sum) : sum;
+}
+
+#endif

@@ -1,0 +1,122 @@
+/* Ops that choose: predictions and exemplars. Ties go to the lowest index. */
+#ifndef CLR_KERNELS_SELECTION_H
+#define CLR_KERNELS_SELECTION_H
+
+#include "kernels/softmax.h"
+
+/* out[row] is the position of the largest allowed value in that chunk, or -1 if none is above -infinity. */
+typedef struct {
+    clr_grid grid;
+    ptrdiff_t total;
+    const float *x;
+    const uint8_t *allowed; /* [depth], or NULL for all */
+    int32_t *out;
+} clr_argmax_args;
+
+CLR_BODY void clr_argmax_at(const clr_argmax_args *a, int row, int col)
+{
+    (void)col;
+    const float *x = a->x + (ptrdiff_t)row * a->grid.depth;
+    int32_t best = -1;
+    float largest = -INFINITY;
+    for (int i = 0; i < clr_chunk_length(a->grid, row, a->total); i++) {
+        if (x[i] > largest && (!a->allowed || a->allowed[i])) {
+            largest = x[i];
+            best = i;
+        }
+    }
+    a->out[row] = best;
+}
+
+/* One item: adds to *out how many of `depth` predictions are right. */
+typedef struct {
+    clr_grid grid;
+    const int32_t *predictions;
+    const clr_target *targets;
+    int32_t *out;
+} clr_count_correct_args;
+
+CLR_BODY void clr_count_correct_at(const clr_count_correct_args *a, int row, int col)
+{
+    (void)row, (void)col;
+    int32_t correct = 0;
+    for (int i = 0; i < a->grid.depth; i++)
+        correct += a->predictions[i] == a->targets[i].label;
+    *a->out += correct;
+}
+
+typedef struct {
+    int32_t head, output;
+} clr_class_place;
+
+/* out[row, output] is the best of x[row, p] over the `depth` prototypes p of that output on the row's head,
+ * or -infinity if there is none. An item is a row. */
+typedef struct {
+    clr_grid grid;
+    int outputs;
+    const float *x;
+    const clr_class_place *rows, *prototypes;
+    float *out;
+} clr_class_max_args;
+
+CLR_BODY void clr_class_max_at(const clr_class_max_args *a, int row, int col)
+{
+    (void)col;
+    const float *x = a->x + (ptrdiff_t)row * a->grid.depth;
+    float *out = a->out + (ptrdiff_t)row * a->outputs;
+    for (int i = 0; i < a->outputs; i++)
+        out[i] = -INFINITY;
+    for (int p = 0; p < a->grid.depth; p++) {
+        clr_class_place place = a->prototypes[p];
+        if (place.head == a->rows[row].head && x[p] > out[place.output])
+            out[place.output] = x[p];
+    }
+}
+
+/* out[row] = -|x[row] - target|^2, or -infinity where taken[row] is not 0. `taken` may be NULL. */
+typedef struct {
+    clr_grid grid;
+    const float *x, *target, *taken;
+    float *out;
+} clr_closeness_args;
+
+CLR_BODY void clr_closeness_at(const clr_closeness_args *a, int row, int col)
+{
+    (void)col;
+    const float *x = a->x + (ptrdiff_t)row * a->grid.depth;
+    float sum = 0;
+    for (int i = 0; i < a->grid.depth; i++)
+        sum += (x[i] - a->target[i]) * (x[i] - a->target[i]);
+    a->out[row] = a->taken && a->taken[row] != 0 ? -INFINITY : -sum;
+}
+
+/* One item, one pick of herding. Takes the closest of the `depth` chunks' winners, and moves the target:
+ * after k picks it is (k + 1) mean - the picks' sum, the row that would bring their mean to the mean. */
+typedef struct {
+    clr_grid grid;
+    int chunk, width;
+    const float *x, *mean, *closeness;
+    const int32_t *winners;
+    float *target, *taken;
+    int32_t *out;
+} clr_herd_args;
+
+CLR_BODY void clr_herd_at(const clr_herd_args *a, int row, int col)
+{
+    (void)row, (void)col;
+    int32_t pick = -1;
+    for (int i = 0; i < a->grid.depth; i++) {
+        int32_t winner = i * a->chunk + a->winners[i];
+        if (a->winners[i] >= 0 && (pick < 0 || a->closeness[winner] > a->closeness[pick]))
+            pick = winner;
+    }
+    /* Features that are not finite leave no winner. */
+    for (int32_t i = 0; pick < 0; i++)
+        pick = a->taken[i] == 0 ? i : -1;
+    a->taken[pick] = 1;
+    *a->out = pick;
+    for (int i = 0; i < a->width; i++)
+        a->target[i] += a->mean[i] - a->x[(ptrdiff_t)pick * a->width + i];
+}
+
+#endif

@@ -1,0 +1,103 @@
+#include "optimizers/optimizer.h"
+
+#include <string.h>
+
+#define COMMON(OPTION, STATE)                                                                             \
+    OPTION(flag, reset, false, "forget momentum and moments at the start of each task")                   \
+    OPTION(real, clip, none, "scale the gradient down to this norm", .range = "(0, inf)")                 \
+    OPTION(component, schedule, constant, "how the rate changes within each task", .family = "schedule")
+CLR_STRUCT(optimizer_options, COMMON);
+static CLR_TABLE(common_options, optimizer_options, COMMON);
+
+const clr_family clr_optimizers = {
+    "optimizer", "optimizers", common_options,
+    (const clr_component *const[]){&clr_optimizer_sgd.component, &clr_optimizer_adam.component,
+                                   &clr_optimizer_adamw.component, NULL}};
+
+struct clr_optimizer {
+    const struct optimizer_options *common;
+    const clr_update_rule *rule;
+    const clr_schedule *schedule;
+    const void *rule_options, *schedule_options;
+    double initial_rate;
+    clr_tensor *weights, *state[2];
+    int64_t *steps; /* taken by each slice */
+};
+
+clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
+{
+    clr_context *context = weights->engine->context;
+    clr_optimizer *optimizer = CLR_NEW(context, clr_optimizer, 1);
+    optimizer->common = clr_bind(context, common_options, settings);
+    optimizer->rule = (const clr_update_rule *)clr_component_of(&clr_optimizers, settings);
+    optimizer->rule_options = clr_bind(context, optimizer->rule->component.table, settings);
+    const clr_value *schedule = optimizer->common->schedule;
+    optimizer->schedule = (const clr_schedule *)clr_component_of(&clr_schedules, schedule);
+    optimizer->schedule_options = clr_bind(context, optimizer->schedule->component.table, schedule);
+    optimizer->initial_rate = clr_value_get(settings, "lr")->number;
+    optimizer->weights = weights;
+    optimizer->steps = CLR_NEW(context, int64_t, weights->layout->count);
+    for (int i = 0; i < optimizer->rule->state_vectors(optimizer->rule_options); i++)
+        optimizer->state[i] = clr_lasting_tensor(weights->engine, 1, weights->cols);
+    return optimizer;
+}
+
+void clr_optimizer_begin_task(clr_optimizer *optimizer)
+{
+    if (optimizer->common->reset)
+        memset(optimizer->steps, 0, (size_t)optimizer->weights->layout->count * sizeof *optimizer->steps);
+}
+
+/* Advances the step counts of the reached slices, and lists them with neighbours joined. */
+static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, double rate, clr_update *updates)
+{
+    const clr_layout *layout = optimizer->weights->layout;
+    int count = 0;
+    for (int s = 0; s < layout->count; s++) {
+        if (!gradient->reached[s])
+            continue;
+        const clr_slice *slice = &layout->slices[s];
+        int64_t step = ++optimizer->steps[s];
+        if (count == 0 || !gradient->reached[s - 1] || updates[count - 1].step != step) {
+            clr_update *update = &updates[count++];
+            *update = (clr_update){.engine = gradient->engine,
+                                   .grid = {1, 0, 0},
+                                   .weights = optimizer->weights->data + slice->offset,
+                                   .gradient = gradient->data + slice->offset,
+                                   .step = step,
+                                   .rate = rate};
+            for (int i = 0; i < 2 && optimizer->state[i]; i++)
+                update->state[i] = optimizer->state[i]->data + slice->offset;
+        }
+        updates[count - 1].grid.cols += slice->rows * slice->cols;
+    }
+    return count;
+}
+
+/* PyTorch's clip_grad_norm_: the factor is limit / (norm + 1e-6), at most 1. */
+static void clip(const clr_update *updates, int count, double limit)
+{
+    clr_tensor *squares = NULL;
+    for (int i = 0; i < count; i++) {
+        clr_tensor *part = clr_tensor_over(updates[i].engine, updates[i].gradient, 1, updates[i].grid.cols);
+        squares = i ? clr_add(squares, clr_dot(part, part)) : clr_dot(part, part);
+    }
+    clr_tensor *divisor = clr_at_least(clr_scale(clr_shift(clr_sqrt(squares), 1e-6), 1 / limit), 1);
+    for (int i = 0; i < count; i++)
+        CLR_LAUNCH(updates[i].engine, binary, updates[i].grid, .kind = CLR_DIV, .x = {updates[i].gradient, 0, 1},
+                   .y = {divisor->data, 0, 0}, .out = updates[i].gradient);
+}
+
+void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position)
+{
+    double rate = optimizer->schedule->rate(optimizer->schedule_options, optimizer->initial_rate, position);
+    clr_update *updates = CLR_HOST_SCRATCH(gradient->engine, clr_update, gradient->layout->count);
+    int count = list_updates(optimizer, gradient, rate, updates);
+    if (count > 0 && optimizer->common->clip > 0)
+        clip(updates, count, optimizer->common->clip);
+    for (const clr_update *update = updates; update < updates + count; update++) {
+        for (int i = 0; i < 2 && update->step == 1 && update->state[i]; i++)
+            clr_fill(update->engine, update->state[i], update->grid.cols, 0);
+        optimizer->rule->update(optimizer->rule_options, update);
+    }
+}

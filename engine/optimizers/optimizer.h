@@ -1,0 +1,47 @@
+/* Optimizers over flat weights. A step moves only the slices that its gradient reached, so idle heads cost
+ * nothing, keep their state and do not decay. */
+#ifndef CLR_OPTIMIZERS_OPTIMIZER_H
+#define CLR_OPTIMIZERS_OPTIMIZER_H
+
+#include "autograd/tensor.h"
+#include "options/resolve.h"
+
+/* Where a step stands in its task, from 0. */
+typedef struct {
+    int64_t step, steps;
+    int64_t epoch;
+} clr_position;
+
+typedef struct clr_optimizer clr_optimizer;
+
+extern const clr_family clr_optimizers, clr_schedules;
+
+clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights);
+void clr_optimizer_begin_task(clr_optimizer *optimizer);
+/* Clipping changes `gradient`. */
+void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position);
+
+/* Neighbouring slices that have taken the same number of steps. */
+typedef struct {
+    clr_engine *engine;
+    clr_grid grid;
+    float *weights, *gradient;
+    float *state[2]; /* zero before the first step */
+    int64_t step;    /* this one, from 1 */
+    double rate;
+} clr_update;
+
+typedef struct {
+    clr_component component; /* its options include `lr` */
+    int (*state_vectors)(const void *options);
+    void (*update)(const void *options, const clr_update *update);
+} clr_update_rule;
+
+typedef struct {
+    clr_component component;
+    double (*rate)(const void *options, double initial, clr_position position);
+} clr_schedule;
+
+extern const clr_update_rule clr_optimizer_sgd, clr_optimizer_adam, clr_optimizer_adamw;
+
+#endif

@@ -1,0 +1,54 @@
+/* Learning-rate schedules. Each starts again at every task. */
+#include "optimizers/optimizer.h"
+
+static double constant_rate(const void *options, double initial, clr_position position)
+{
+    (void)options, (void)position;
+    return initial;
+}
+
+enum { IN_EPOCHS, IN_STEPS };
+
+#define STEP(OPTION, STATE)                                                                                  \
+    OPTION(integer, every, 1, "lower the rate after every so many units", .range = "[1, inf)")               \
+    OPTION(integers, milestones, none, "or lower it after these numbers of units", .range = "[1, inf)",      \
+           .replaces = "every")                                                                              \
+    OPTION(choice, unit, epoch, "what is counted", .choices = "epoch|step")                                  \
+    OPTION(real, gamma, 0.1, "multiplies the rate each time", .range = "(0, 1]")
+CLR_STRUCT(step_schedule, STEP);
+static CLR_TABLE(step_options, step_schedule, STEP);
+
+static double step_rate(const void *options, double initial, clr_position position)
+{
+    const struct step_schedule *schedule = options;
+    int64_t done = schedule->unit == IN_EPOCHS ? position.epoch : position.step;
+    int64_t drops = schedule->every ? done / schedule->every : 0;
+    for (int i = 0; i < schedule->milestones.count; i++)
+        drops += done >= schedule->milestones.items[i];
+    return initial * pow(schedule->gamma, (double)drops);
+}
+
+#define COSINE(OPTION, STATE) OPTION(real, min_lr, 0, "the rate at the task's end", .range = "[0, inf)")
+CLR_STRUCT(cosine_schedule, COSINE);
+static CLR_TABLE(cosine_options, cosine_schedule, COSINE);
+
+static double cosine_rate(const void *options, double initial, clr_position position)
+{
+    double final = ((const struct cosine_schedule *)options)->min_lr;
+    return final + (initial - final) * (1 + cos(M_PI * (double)position.step / (double)position.steps)) / 2;
+}
+
+static const clr_schedule constant = {
+    {.family = "schedule", .name = "constant", .summary = "Keep the rate at lr"}, constant_rate};
+static const clr_schedule step = {
+    {.family = "schedule", .name = "step", .summary = "Lower the rate by a factor, at intervals", .table = step_options},
+    step_rate};
+static const clr_schedule cosine = {{.family = "schedule",
+                                     .name = "cosine",
+                                     .summary = "Half a cosine over each task's steps",
+                                     .table = cosine_options},
+                                    cosine_rate};
+
+const clr_family clr_schedules = {
+    "schedule", "schedules", NULL,
+    (const clr_component *const[]){&constant.component, &step.component, &cosine.component, NULL}};

@@ -1,0 +1,65 @@
+/* Reads resolved settings into the structs that option tables describe. */
+#include "options/resolve.h"
+
+static clr_integers bind_integers(clr_context *context, const clr_value *list)
+{
+    int *items = CLR_NEW(context, int, list->count);
+    for (int i = 0; i < list->count; i++)
+        items[i] = (int)list->entries[i].value->number;
+    return (clr_integers){list->count, items};
+}
+
+static void bind_field(clr_context *context, const clr_field *field, const clr_value *value, void *member)
+{
+    switch (field->kind) {
+    case CLR_FIELD_INTEGER:
+    case CLR_FIELD_CHOICE:
+        *(int *)member = (int)value->number;
+        break;
+    case CLR_FIELD_REAL:
+        *(double *)member = value->number;
+        break;
+    case CLR_FIELD_FLAG:
+        *(bool *)member = value->number != 0;
+        break;
+    case CLR_FIELD_INTEGERS:
+        *(clr_integers *)member = bind_integers(context, value);
+        break;
+    case CLR_FIELD_PATH:
+        *(const char **)member = value->text;
+        break;
+    default:
+        *(const clr_value **)member = value;
+    }
+}
+
+void *clr_bind(clr_context *context, clr_table *table, const clr_value *settings)
+{
+    if (!table)
+        return NULL;
+    const clr_field *end = table();
+    while (end->kind != CLR_FIELD_END)
+        end++;
+    char *bound = clr_alloc(context, 1, end->offset);
+    for (const clr_field *field = table(); field != end; field++) {
+        const clr_value *value = clr_value_get(settings, field->name);
+        if (value && field->kind != CLR_FIELD_STATE)
+            bind_field(context, field, value, bound + field->offset);
+    }
+    return bound;
+}
+
+const clr_component *clr_component_of(const clr_family *family, const clr_value *settings)
+{
+    return clr_family_find(family, clr_value_get(settings, "name")->text);
+}
+
+int clr_stack_size(const clr_value *stack)
+{
+    return stack->type == CLR_LIST ? stack->count : 1;
+}
+
+const clr_value *clr_stack_member(const clr_value *stack, int index)
+{
+    return stack->type == CLR_LIST ? stack->entries[index].value : stack;
+}

@@ -1,0 +1,21 @@
+/* Lists of valid names, and advice for a name that is not among them. */
+#ifndef CLR_OPTIONS_NAMES_H
+#define CLR_OPTIONS_NAMES_H
+
+#include "base/context.h"
+
+typedef struct {
+    const char **items;
+    int count, capacity;
+} clr_names;
+
+void clr_names_add(clr_context *context, clr_names *names, const char *name);
+/* The non-empty pieces of `text` between any of the characters in `separators`. */
+clr_names clr_names_split(clr_context *context, const char *text, const char *separators);
+/* The index of `name`, in any letter case, or -1. */
+int clr_names_find(clr_names names, const char *name);
+const char *clr_names_join(clr_context *context, clr_names names, const char *separator);
+/* "did you mean 'lr'? (valid: lr, momentum)", naming the nearest by edit distance. */
+const char *clr_names_advice(clr_context *context, clr_names names, const char *wrong);
+
+#endif

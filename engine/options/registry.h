@@ -1,0 +1,25 @@
+/* The components that settings can name, by family. */
+#ifndef CLR_OPTIONS_REGISTRY_H
+#define CLR_OPTIONS_REGISTRY_H
+
+#include "options/names.h"
+
+#include <clr/options.h>
+
+typedef struct {
+    const char *name, *plural;
+    clr_table *common;                   /* options that every member takes, or NULL */
+    const clr_component *const *members; /* ends with NULL */
+} clr_family;
+
+typedef struct {
+    const clr_family *const *families; /* ends with NULL */
+} clr_registry;
+
+/* The family must exist. */
+const clr_family *clr_registry_family(const clr_registry *registry, const char *name);
+/* In any letter case; NULL if there is none. */
+const clr_component *clr_family_find(const clr_family *family, const char *name);
+clr_names clr_family_names(clr_context *context, const clr_family *family);
+
+#endif

@@ -1,0 +1,37 @@
+/* Turns layers of settings, as users wrote them, into one checked tree with every default filled in. */
+#ifndef CLR_OPTIONS_RESOLVE_H
+#define CLR_OPTIONS_RESOLVE_H
+
+#include "options/registry.h"
+#include "options/value.h"
+
+/* Field types beyond the public ones. All but `path` are bound as their resolved value. */
+typedef const char *clr_field_path;
+typedef const clr_value *clr_field_choice_or_labels, *clr_field_name, *clr_field_group, *clr_field_component,
+    *clr_field_stack;
+#define CLR_OPTION_path(...) .kind = CLR_FIELD_PATH, .incidental = true, .help = __VA_ARGS__
+#define CLR_OPTION_choice_or_labels(value, ...) \
+    .kind = CLR_FIELD_CHOICE_OR_LABELS, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_name(value, ...) .kind = CLR_FIELD_NAME, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_group(fields, ...) .kind = CLR_FIELD_GROUP, .table = (fields), .help = __VA_ARGS__
+#define CLR_OPTION_component(value, ...) .kind = CLR_FIELD_COMPONENT, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_stack(value, ...) .kind = CLR_FIELD_STACK, .fallback = #value, .help = __VA_ARGS__
+
+/* `layers` is a list of maps, and later ones win. They merge key by key, except that a component whose
+ * name changes starts from its defaults. In the result a component is a map with a `name`, a stack is one
+ * component or a list of several, and options that are not set are absent.
+ * `other_keys` are top-level keys that the caller handles, separated by spaces. */
+const clr_value *clr_resolve(clr_context *context, const clr_registry *registry, clr_table *table,
+                             const clr_value *layers, const char *other_keys);
+
+/* A new struct of the table's type, filled from resolved settings. NULL if `table` is. */
+void *clr_bind(clr_context *context, clr_table *table, const clr_value *settings);
+/* The member of `family` that a resolved component names. */
+const clr_component *clr_component_of(const clr_family *family, const clr_value *settings);
+/* The members of a resolved stack. */
+int clr_stack_size(const clr_value *stack);
+const clr_value *clr_stack_member(const clr_value *stack, int index);
+/* A group's `preset` or `allowed` text as a map. Accepts NULL. */
+const clr_value *clr_parse_pairs(clr_context *context, const char *pairs, clr_origin origin);
+
+#endif

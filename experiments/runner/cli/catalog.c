@@ -1,0 +1,136 @@
+/* `clrun list` and `clrun describe`, from the registry and the option tables. */
+#include "cli/command_line.h"
+#include "loop/learner.h"
+#include "options/scalar.h"
+
+#include <string.h>
+#include <strings.h>
+
+static void list_family(clr_context *context, const clr_family *family, const char *indent)
+{
+    clr_printer *printer = clr_printer_new(context, stdout, CLR_AS_TEXT, 2);
+    for (const clr_component *const *member = family->members; *member; member++) {
+        clr_print_text(printer, clr_format(context, "%s%s", indent, (*member)->name));
+        clr_print_text(printer, (*member)->summary);
+    }
+    clr_printer_end(printer);
+}
+
+void clr_list_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)line;
+    clr_names plurals = {0};
+    for (const clr_family *const *family = session->registry->families; *family; family++) {
+        const char *plural = (*family)->plural;
+        if (words.count == 0) {
+            printf("%s%s\n", plurals.count ? "\n" : "", plural);
+            list_family(session->context, *family, "  ");
+        } else if (strcasecmp(words.items[0], plural) == 0 || strcasecmp(words.items[0], (*family)->name) == 0) {
+            list_family(session->context, *family, "");
+            return;
+        }
+        clr_names_add(session->context, &plurals, plural);
+    }
+    if (words.count > 0)
+        clr_fail(session->context, CLR_BAD_INPUT, "list: unknown family '%s'; %s", words.items[0],
+                 clr_names_advice(session->context, plurals, words.items[0]));
+}
+
+typedef struct {
+    const clr_session *session;
+    clr_printer *printer;
+} description;
+
+static const char *default_of(clr_context *context, const clr_field *field, const clr_value *preset)
+{
+    if (preset)
+        return preset->text;
+    if (!field->fallback)
+        return field->inherits ? field->inherits : "required";
+    if (field->kind != CLR_FIELD_INTEGERS || strcmp(field->fallback, "none") == 0)
+        return field->fallback;
+    return clr_format(context, "[%s]", clr_names_join(context, clr_names_split(context, field->fallback, " "), ", "));
+}
+
+static const char *meaning_of(const description *d, const clr_field *field, const clr_value *allowed)
+{
+    clr_context *context = d->session->context;
+    const char *values = allowed ? allowed->text : field->choices;
+    if (field->family)
+        values = clr_names_join(
+            context, clr_family_names(context, clr_registry_family(d->session->registry, field->family)), "|");
+    if (field->range)
+        values = clr_range_in_words(context, field->range);
+    return values ? clr_format(context, "%s (%s)", field->help, values) : field->help;
+}
+
+/* `group` is the field whose table this is, or NULL. */
+static void describe_fields(const description *d, clr_table *table, const clr_field *group)
+{
+    clr_context *context = d->session->context;
+    const clr_value *presets = clr_parse_pairs(context, group ? group->preset : NULL, (clr_origin){0});
+    const clr_value *allowed = clr_parse_pairs(context, group ? group->allowed : NULL, (clr_origin){0});
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
+        if (field->kind == CLR_FIELD_STATE)
+            continue;
+        clr_print_text(d->printer, clr_format(context, "  %s%s%s", group ? group->name : "", group ? "." : "", field->name));
+        clr_print_text(d->printer, field->table ? "" : default_of(context, field, clr_value_get(presets, field->name)));
+        clr_print_text(d->printer, meaning_of(d, field, clr_value_get(allowed, field->name)));
+        if (field->table)
+            describe_fields(d, field->table, field);
+    }
+}
+
+static bool has_options(clr_table *table)
+{
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++)
+        if (field->kind != CLR_FIELD_STATE)
+            return true;
+    return false;
+}
+
+static void describe_options(const clr_session *session, clr_table *own, clr_table *common)
+{
+    if (!has_options(own) && !has_options(common)) {
+        puts("It has no options.");
+        return;
+    }
+    putchar('\n');
+    description d = {session, clr_printer_new(session->context, stdout, CLR_AS_TEXT, 3)};
+    clr_print_text(d.printer, "  option");
+    clr_print_text(d.printer, "default");
+    clr_print_text(d.printer, "meaning");
+    describe_fields(&d, own, NULL);
+    describe_fields(&d, common, NULL);
+    clr_printer_end(d.printer);
+}
+
+void clr_describe_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)line;
+    const char *name = words.items[0];
+    clr_names known = {0};
+    for (const clr_family *const *family = session->registry->families; *family; family++) {
+        const clr_component *component = clr_family_find(*family, name);
+        if (component) {
+            printf("%s (%s): %s.\n", component->name, component->family, component->summary);
+            if (component->paper)
+                printf("Source: %s\n", component->paper);
+            describe_options(session, component->table, (*family)->common);
+            return;
+        }
+        for (const clr_component *const *member = (*family)->members; *member; member++)
+            clr_names_add(session->context, &known, (*member)->name);
+    }
+    for (const clr_field *section = clr_run_options(); section->kind != CLR_FIELD_END; section++) {
+        if (section->table && strcasecmp(section->name, name) == 0) {
+            printf("%s: %s.\n", section->name, section->help);
+            describe_options(session, section->table, NULL);
+            return;
+        }
+        if (section->table)
+            clr_names_add(session->context, &known, section->name);
+    }
+    clr_fail(session->context, CLR_BAD_INPUT, "describe: unknown name '%s'; %s", name,
+             clr_names_advice(session->context, known, name));
+}

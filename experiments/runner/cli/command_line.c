@@ -1,0 +1,105 @@
+#include "cli/command_line.h"
+
+#include "options/scalar.h"
+
+#include <getopt.h>
+#include <string.h>
+
+const char clr_help[] =
+    "clrun runs continual-learning experiments and stores their results in SQLite.\n"
+    "\n"
+    "Usage:\n"
+    "  clrun FILE.yaml [KEY=VALUE ...] [options]   run an experiment; VALUE is YAML\n"
+    "  clrun list [FAMILY]                         list strategies, datasets, scenarios, ...\n"
+    "  clrun describe NAME                         a component's options, defaults and paper\n"
+    "  clrun query SQL [--format F]                read-only SQL; text, markdown, csv or latex\n"
+    "  clrun show RUN_ID                           an experiment file that repeats the run\n"
+    "  clrun data fetch NAME                       download a dataset ahead of time\n"
+    "\n"
+    "Options:\n"
+    "  --db PATH              results database (default results.db)\n"
+    "  --device D             cpu (default) or auto\n"
+    "  --threads N            threads for a run (default: the usable cores, up to 8)\n"
+    "  --only LABEL,...       run only these methods of `compare`\n"
+    "  --dry-run[=settings]   check settings and data, or settings alone, and list the runs\n"
+    "  --force                repeat finished runs instead of skipping them\n"
+    "  --quiet                no progress\n"
+    "  --help, --version\n"
+    "\n"
+    "Environment:\n"
+    "  CLRUN_DATA             data folder (default $XDG_CACHE_HOME/clrun)\n"
+    "  CLRUN_OFFLINE=1        never download\n"
+    "  CLRUN_MIRROR           download only from $CLRUN_MIRROR/DATASET/FILE\n"
+    "  CLRUN_TIMEOUT          seconds before a silent server is given up (default 20)\n"
+    "\n"
+    "Exit status: 0 all runs finished; 1 a run failed or diverged; 2 bad usage, settings or data.\n"
+    "\n"
+    "Example:\n"
+    "  clrun experiments/split_mnist.yaml strategy=replay strategy.buffer.size=500\n";
+
+enum { FIRST_CODE = 256 };
+
+static const struct option options[] = {
+    {"db", required_argument, NULL, FIRST_CODE + CLR_FLAG_DB},
+    {"device", required_argument, NULL, FIRST_CODE + CLR_FLAG_DEVICE},
+    {"threads", required_argument, NULL, FIRST_CODE + CLR_FLAG_THREADS},
+    {"only", required_argument, NULL, FIRST_CODE + CLR_FLAG_ONLY},
+    {"dry-run", optional_argument, NULL, FIRST_CODE + CLR_FLAG_DRY_RUN},
+    {"force", no_argument, NULL, FIRST_CODE + CLR_FLAG_FORCE},
+    {"quiet", no_argument, NULL, FIRST_CODE + CLR_FLAG_QUIET},
+    {"format", required_argument, NULL, FIRST_CODE + CLR_FLAG_FORMAT},
+    {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},
+    {"version", no_argument, NULL, FIRST_CODE + CLR_FLAG_VERSION},
+    {0},
+};
+
+static const char *spelling(clr_context *context, int flag)
+{
+    return clr_format(context, "--%s", options[flag].name);
+}
+
+static _Noreturn void reject_option(clr_context *context, const char *word)
+{
+    clr_names names = {0};
+    for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
+        clr_names_add(context, &names, spelling(context, flag));
+    clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s", word, clr_names_advice(context, names, word));
+}
+
+clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv)
+{
+    clr_command_line line = {0};
+    /* "-" keeps the words in order, and ":" leaves the messages to us. */
+    for (int code, at = optind; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1; at = optind) {
+        const char *word = argv[at];
+        int flag = code == 'h' ? CLR_FLAG_HELP : (code >= FIRST_CODE ? code : optopt) - FIRST_CODE;
+        if (code == 1) {
+            clr_names_add(context, &line.words, word);
+            continue;
+        }
+        /* An abbreviation would break as soon as another option shared it. */
+        if (flag < 0 || (code != 'h' && strcspn(word, "=") != strlen(spelling(context, flag))))
+            reject_option(context, word);
+        if (code == '?' || code == ':' || (optarg && !*optarg))
+            clr_fail(context, CLR_BAD_INPUT, "%s %s", spelling(context, flag),
+                     code == '?' ? "takes no value" : "needs a value");
+        line.flags[flag] = optarg ? optarg : "";
+    }
+    while (optind < argc)
+        clr_names_add(context, &line.words, argv[optind++]);
+    return line;
+}
+
+void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed, const char *command)
+{
+    for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
+        if (line->flags[flag] && !(allowed & 1U << flag))
+            clr_fail(context, CLR_BAD_INPUT, "%s does not apply to %s", spelling(context, flag), command);
+}
+
+int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field)
+{
+    const char *text = line->flags[flag] && *line->flags[flag] ? line->flags[flag] : field.fallback;
+    const clr_value *given = clr_value_text(context, text, (clr_origin){"command line", 0});
+    return (int)clr_resolve_scalar(context, NULL, &field, given, spelling(context, flag))->number;
+}

@@ -1,0 +1,39 @@
+/* The parsed command line, and the commands. */
+#ifndef CLR_CLI_COMMAND_LINE_H
+#define CLR_CLI_COMMAND_LINE_H
+
+#include "report/table.h"
+#include "run/session.h"
+
+typedef enum {
+    CLR_FLAG_DB,
+    CLR_FLAG_DEVICE,
+    CLR_FLAG_THREADS,
+    CLR_FLAG_ONLY,
+    CLR_FLAG_DRY_RUN,
+    CLR_FLAG_FORCE,
+    CLR_FLAG_QUIET,
+    CLR_FLAG_FORMAT,
+    CLR_FLAG_HELP,
+    CLR_FLAG_VERSION,
+    CLR_FLAG_COUNT,
+} clr_flag;
+
+typedef struct {
+    clr_names words;                   /* all that is not an option */
+    const char *flags[CLR_FLAG_COUNT]; /* each one's value, "" if it has none, or NULL if it is not given */
+} clr_command_line;
+
+extern const char clr_help[];
+
+clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv);
+/* Refuses the options that are not in `allowed`, a set of 1 << flag. */
+void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed, const char *command);
+/* An option's number, or the index of its choice, checked as `field` says; its fallback is the default. */
+int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field);
+
+/* `words` are those after the command's name. */
+typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
+clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command;
+
+#endif

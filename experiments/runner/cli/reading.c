@@ -1,0 +1,64 @@
+/* `clrun query` and `clrun show`. */
+#include "cli/command_line.h"
+#include "config/writer.h"
+#include "config/yaml_reader.h"
+
+static const char *column_text(const clr_statement *statement, int column)
+{
+    const unsigned char *text = sqlite3_column_text(statement->handle, column);
+    return text ? (const char *)text : "";
+}
+
+static void print_column(clr_printer *printer, const clr_statement *row, int column, clr_table_format format)
+{
+    int type = sqlite3_column_type(row->handle, column);
+    char rounded[32];
+    if (type == SQLITE_FLOAT && format != CLR_AS_CSV) {
+        /* People read these; CSV keeps SQLite's digits. */
+        double value = sqlite3_column_double(row->handle, column);
+        snprintf(rounded, sizeof rounded, fabs(value) >= 1e5 && fabs(value) < 1e15 ? "%.1f" : "%.6g", value);
+        clr_print_figure(printer, rounded);
+    } else {
+        (type == SQLITE_INTEGER || type == SQLITE_FLOAT ? clr_print_figure : clr_print_text)(printer, column_text(row, column));
+    }
+}
+
+void clr_query_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    clr_table_format format = (clr_table_format)clr_flag_value(
+        session->context, line, CLR_FLAG_FORMAT,
+        (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "text", .choices = CLR_TABLE_FORMATS});
+    clr_statement *query =
+        clr_prepare_query(clr_database_open(session->context, session->database_path, false), words.items[0]);
+    int columns = sqlite3_column_count(query->handle);
+    bool has_row = clr_next_row(query);
+    if (columns == 0)
+        return;
+    clr_printer *printer = clr_printer_new(session->context, stdout, format, columns);
+    for (int i = 0; i < columns; i++) {
+        const char *name = sqlite3_column_name(query->handle, i);
+        clr_print_text(printer, name ? name : "");
+    }
+    for (; has_row; has_row = clr_next_row(query))
+        for (int i = 0; i < columns; i++)
+            print_column(printer, query, i, format);
+    clr_printer_end(printer);
+}
+
+void clr_show_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)line;
+    clr_context *context = session->context;
+    clr_statement *run = clr_prepare(clr_database_open(context, session->database_path, false),
+                                     "SELECT config, method FROM runs WHERE id = ?", CLR_VALUES(CLR_STRING(words.items[0])));
+    if (!clr_next_row(run))
+        clr_fail(context, CLR_BAD_INPUT, "%s: has no run '%s'; for the ids: clrun query \"SELECT id, method, seed FROM runs\"",
+                 session->database_path, words.items[0]);
+    /* JSON is YAML. A `compare` of one keeps the method's label, which is part of the run's key. */
+    const clr_value *config = clr_yaml_read_text(context, column_text(run, 0), session->database_path);
+    if (config->type != CLR_MAP)
+        clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path, words.items[0]);
+    clr_value *compare = clr_value_new(context, CLR_MAP, config->origin);
+    clr_value_add(context, compare, column_text(run, 1), clr_value_new(context, CLR_MAP, config->origin));
+    clr_write_yaml(context, clr_value_with(context, config, "compare", compare), stdout);
+}

@@ -1,0 +1,27 @@
+/* An experiment file and the command line's overrides, as methods and seeds. */
+#ifndef CLR_CONFIG_EXPERIMENT_H
+#define CLR_CONFIG_EXPERIMENT_H
+
+#include "options/resolve.h"
+
+enum { CLR_MOST_SEEDS = 10000, CLR_MOST_RUNS = 100000 };
+
+typedef struct {
+    const char *label;
+    const clr_value *settings; /* resolved */
+    bool misleading;           /* the label names a strategy that the settings do not use */
+} clr_method;
+
+typedef struct {
+    const char *name;
+    clr_method *methods;
+    int method_count;
+    int *seeds;
+    int seed_count;
+} clr_experiment;
+
+/* `overrides` are KEY=VALUE texts. `only` is a comma-separated list of method labels, or NULL. */
+clr_experiment clr_experiment_load(clr_context *context, const clr_registry *registry, const char *path,
+                                   clr_names overrides, const char *only);
+
+#endif

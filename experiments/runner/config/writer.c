@@ -1,0 +1,104 @@
+#include "config/writer.h"
+
+#include <sqlite3.h>
+#include <string.h>
+#include <strings.h>
+#include <yaml.h>
+
+static void append_quoted(sqlite3_str *json, const char *text)
+{
+    sqlite3_str_appendchar(json, 1, '"');
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ' || *text == 0x7F)
+            sqlite3_str_appendf(json, "\\u%04x", *text);
+        else
+            sqlite3_str_appendf(json, *text == '"' || *text == '\\' ? "\\%.1s" : "%.1s", text);
+    }
+    sqlite3_str_appendchar(json, 1, '"');
+}
+
+static void append_value(sqlite3_str *json, const clr_value *value, bool with_incidental)
+{
+    if (value->type == CLR_TEXT) {
+        append_quoted(json, value->text);
+        return;
+    }
+    if (value->type == CLR_LITERAL) {
+        sqlite3_str_appendall(json, value->text);
+        return;
+    }
+    sqlite3_str_appendchar(json, 1, value->type == CLR_LIST ? '[' : '{');
+    for (int i = 0, written = 0; i < value->count; i++) {
+        const clr_entry *entry = &value->entries[i];
+        if (entry->value->incidental && !with_incidental)
+            continue;
+        sqlite3_str_appendall(json, written++ ? ", " : "");
+        if (entry->key) {
+            append_quoted(json, entry->key);
+            sqlite3_str_appendall(json, ": ");
+        }
+        append_value(json, entry->value, with_incidental);
+    }
+    sqlite3_str_appendchar(json, 1, value->type == CLR_LIST ? ']' : '}');
+}
+
+static void free_builder(void *resource)
+{
+    sqlite3_free(sqlite3_str_finish(*(sqlite3_str **)resource));
+}
+
+const char *clr_to_json(clr_context *context, const clr_value *value, bool with_incidental)
+{
+    sqlite3_str **json = clr_alloc_resource(context, sizeof(sqlite3_str *), free_builder);
+    *json = sqlite3_str_new(NULL);
+    append_value(*json, value, with_incidental);
+    if (sqlite3_str_errcode(*json) != SQLITE_OK)
+        clr_fail(context, CLR_FAILED, "out of memory while writing settings");
+    const char *text = clr_format(context, "%s", sqlite3_str_value(*json));
+    clr_free(json);
+    return text;
+}
+
+/* These return the node's id, or 0 on failure. */
+static int add_scalar(yaml_document_t *document, const char *text)
+{
+    bool special = strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0;
+    return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1,
+                                    special ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+}
+
+static int add_node(yaml_document_t *document, const clr_value *value, bool is_top)
+{
+    if (value->type != CLR_LIST && value->type != CLR_MAP)
+        return add_scalar(document, value->text);
+    int node = value->type == CLR_LIST
+                   ? yaml_document_add_sequence(document, NULL, YAML_FLOW_SEQUENCE_STYLE)
+                   : yaml_document_add_mapping(document, NULL, is_top ? YAML_BLOCK_MAPPING_STYLE : YAML_FLOW_MAPPING_STYLE);
+    for (int i = 0; node && i < value->count; i++) {
+        const char *key = value->entries[i].key;
+        int key_node = key ? add_scalar(document, key) : node, child = add_node(document, value->entries[i].value, false);
+        if (!key_node || !child ||
+            !(key ? yaml_document_append_mapping_pair(document, node, key_node, child)
+                  : yaml_document_append_sequence_item(document, node, child)))
+            return 0;
+    }
+    return node;
+}
+
+void clr_write_yaml(clr_context *context, const clr_value *map, FILE *out)
+{
+    yaml_document_t document = {0};
+    yaml_emitter_t emitter = {0};
+    bool done = yaml_document_initialize(&document, NULL, NULL, NULL, 1, 1) && add_node(&document, map, true) &&
+                yaml_emitter_initialize(&emitter);
+    if (done) {
+        yaml_emitter_set_output_file(&emitter, out);
+        yaml_emitter_set_unicode(&emitter, 1);
+        yaml_emitter_set_width(&emitter, -1);
+        done = yaml_emitter_dump(&emitter, &document); /* frees the document and zeroes it */
+    }
+    yaml_document_delete(&document);
+    yaml_emitter_delete(&emitter);
+    if (!done)
+        clr_fail(context, CLR_FAILED, "the settings cannot be written as YAML");
+}

@@ -1,0 +1,137 @@
+#include "report/comparison.h"
+
+#include "report/table.h"
+
+#include <math.h>
+
+enum { MOST_TASKS_SHOWN = 12 };
+
+/* Welford's running mean and sum of squared deviations. */
+typedef struct {
+    int count;
+    double mean, squares;
+} tally;
+
+static void add_column(tally *t, const clr_statement *row, int column, double scale)
+{
+    if (sqlite3_column_type(row->handle, column) == SQLITE_NULL)
+        return;
+    double value = scale * sqlite3_column_double(row->handle, column), step = value - t->mean;
+    t->mean += step / ++t->count;
+    t->squares += step * (value - t->mean);
+}
+
+typedef struct {
+    int tasks, shown, runs;
+    tally cells[MOST_TASKS_SHOWN + 1][MOST_TASKS_SHOWN + 1]; /* [after][on], by shown_task */
+} matrix;
+
+/* The task in place 0 .. shown: the untrained model, the first task, and on to the last. */
+static int shown_task(const matrix *m, int place)
+{
+    return place <= 1 ? place : 1 + (int)((int64_t)(place - 1) * (m->tasks - 1) / (m->shown - 1));
+}
+
+static void add_run(clr_database *database, int64_t id, matrix *m)
+{
+    int tasks = (int)clr_execute(database, "SELECT task_count FROM runs WHERE id = ? AND status = 'finished'",
+                                 CLR_VALUES(CLR_INTEGER(id)));
+    if (tasks == 0)
+        return;
+    m->tasks = tasks;
+    m->shown = CLR_MIN(tasks, MOST_TASKS_SHOWN);
+    m->runs++;
+    clr_statement *cell =
+        clr_prepare(database, "SELECT accuracy FROM accuracy WHERE run_id = ? AND after_task = ? AND task = ?", NULL);
+    for (int after = 0; after <= m->shown; after++) {
+        for (int on = 1; on <= m->shown; on++) {
+            clr_rebind(cell, CLR_VALUES(CLR_INTEGER(id), CLR_INTEGER(shown_task(m, after)), CLR_INTEGER(shown_task(m, on))));
+            if (clr_next_row(cell))
+                add_column(&m->cells[after][on], cell, 0, 100);
+        }
+    }
+    clr_free(cell);
+}
+
+static void print_cell(tally cell, int width, bool shaded, FILE *out)
+{
+    /* xterm's palette from dark purple to yellow, with finer steps where accuracies usually are. */
+    static const int colours[] = {53, 54, 60, 24, 30, 36, 71, 113, 149, 185, 227};
+    int level = (int)(pow(cell.mean / 100, 2) * (CLR_COUNT(colours) - 1) + 0.5);
+    if (cell.count == 0)
+        fprintf(out, "%*s", width, "");
+    else if (shaded)
+        fprintf(out, "\033[48;5;%d;38;5;%dm%*.1f\033[0m", colours[level], level < 5 ? 231 : 16, width, cell.mean);
+    else
+        fprintf(out, "%*.1f", width, cell.mean);
+}
+
+void clr_print_matrix(clr_database *database, clr_method_runs method, bool shaded, FILE *out)
+{
+    matrix m = {0};
+    for (int i = 0; i < method.count; i++)
+        add_run(database, method.run_ids[i], &m);
+    if (m.runs == 0)
+        return;
+    clr_write_plain(out, method.label);
+    fputs(": accuracy (%) on each task, after each task", out);
+    if (m.runs > 1)
+        fprintf(out, "; mean of %d seeds", m.runs);
+    int width = m.tasks > 99999 ? 8 : 6;
+    fprintf(out, "\n%*s ", width, "after");
+    for (int on = 1; on <= m.shown; on++)
+        fprintf(out, "%*d", width, shown_task(&m, on));
+    for (int after = 0; after <= m.shown; after++) {
+        int last = m.shown;
+        while (last > 0 && m.cells[after][last].count == 0)
+            last--;
+        if (last > 0)
+            fprintf(out, "\n%*d ", width, shown_task(&m, after));
+        for (int on = 1; on <= last; on++)
+            print_cell(m.cells[after][on], width, shaded, out);
+    }
+    fputs("\n\n", out);
+}
+
+static void print_tally(clr_context *context, clr_printer *printer, tally t, bool with_deviation)
+{
+    const char *text = t.count ? clr_format(context, "%.2f", t.mean) : "-";
+    if (t.count > 1 && with_deviation)
+        text = clr_format(context, "%s ± %.2f", text, sqrt(t.squares / (t.count - 1)));
+    clr_print_figure(printer, text);
+}
+
+void clr_print_comparison(clr_database *database, const clr_method_runs *methods, int count, FILE *out)
+{
+    static const char *const header[] = {"method", "accuracy %", "incremental %", "forgetting %", "seconds", "n"};
+    enum { PERCENTAGES = 3, MEASURES = 4 };
+    clr_context *context = database->context;
+    clr_printer *printer = clr_printer_new(context, out, CLR_AS_TEXT, CLR_COUNT(header));
+    for (int i = 0; i < CLR_COUNT(header); i++)
+        clr_print_text(printer, header[i]);
+    clr_statement *run = clr_prepare(database,
+                                     "SELECT accuracy, incremental_accuracy, forgetting, train_seconds + eval_seconds"
+                                     " FROM summary WHERE run_id = ? AND status = 'finished'",
+                                     NULL);
+    bool any_deviation = false;
+    for (const clr_method_runs *method = methods; method < methods + count; method++) {
+        tally measures[MEASURES] = {{0}};
+        for (int i = 0; i < method->count; i++) {
+            clr_rebind(run, CLR_VALUES(CLR_INTEGER(method->run_ids[i])));
+            bool found = clr_next_row(run);
+            for (int m = 0; found && m < MEASURES; m++)
+                add_column(&measures[m], run, m, m < PERCENTAGES ? 100 : 1);
+        }
+        clr_print_text(printer, method->label);
+        for (int m = 0; m < MEASURES; m++)
+            print_tally(context, printer, measures[m], m < PERCENTAGES);
+        int finished = measures[0].count;
+        clr_print_figure(printer, finished == method->count ? clr_format(context, "%d", finished)
+                                                            : clr_format(context, "%d of %d", finished, method->count));
+        any_deviation |= finished > 1;
+    }
+    clr_free(run);
+    clr_printer_end(printer);
+    if (any_deviation)
+        fputs("Mean ± sample standard deviation over the n seeds that finished.\n", out);
+}

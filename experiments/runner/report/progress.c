@@ -1,0 +1,101 @@
+#include "report/progress.h"
+
+#include "base/clock.h"
+#include "report/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define SECONDS_BETWEEN_BARS 0.1
+#define SECONDS_BETWEEN_LINES 5.0
+
+enum { BAR_WIDTH = 20, USUAL_COLUMNS = 80 };
+
+bool clr_is_terminal(FILE *stream)
+{
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+clr_progress clr_progress_new(bool quiet)
+{
+    return (clr_progress){.quiet = quiet, .on_terminal = clr_is_terminal(stderr)};
+}
+
+void clr_progress_start(clr_progress *progress)
+{
+    progress->started_at = clr_seconds();
+    progress->shown_at = progress->on_terminal ? 0 : progress->started_at;
+}
+
+bool clr_progress_is_due(const clr_progress *progress)
+{
+    return !progress->quiet &&
+           clr_seconds() - progress->shown_at >= (progress->on_terminal ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LINES);
+}
+
+static void describe_time_left(char *text, size_t size, double elapsed, double done)
+{
+    long long left = done > 0 ? (long long)CLR_MIN(elapsed * (1 - done) / done + 0.5, 1e9) : 0;
+    if (done <= 0)
+        snprintf(text, size, "--:-- left");
+    else if (left >= 3600)
+        snprintf(text, size, "%lld:%02lld:%02lld left", left / 3600, left / 60 % 60, left % 60);
+    else
+        snprintf(text, size, "%lld:%02lld left", left / 60, left % 60);
+}
+
+static void draw_bar(clr_progress *progress, const char *label, double done, const char *left)
+{
+    struct winsize window = {0};
+    int columns = ioctl(fileno(stderr), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
+    char line[512], bar[BAR_WIDTH + 1] = "";
+    for (int i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '-';
+    /* A line that wrapped could not be redrawn. */
+    if (snprintf(line, sizeof line, "[%s] %3d%%  %s  %s", bar, (int)(100 * done), left, label) >= columns)
+        line[CLR_MIN(columns, (int)sizeof line) - 1] = '\0';
+    fputc('\r', stderr);
+    clr_write_plain(stderr, line);
+    fputs("\033[K", stderr);
+    progress->bar_is_shown = true;
+}
+
+void clr_progress_show(clr_progress *progress, const char *label, double done)
+{
+    progress->shown_at = clr_seconds();
+    char left[64];
+    describe_time_left(left, sizeof left, progress->shown_at - progress->started_at, done);
+    if (progress->on_terminal) {
+        draw_bar(progress, label, done, left);
+    } else {
+        clr_write_plain(stderr, label);
+        fprintf(stderr, ": %d%%, %s\n", (int)(100 * done), left);
+    }
+    fflush(stderr);
+}
+
+void clr_progress_clear(clr_progress *progress)
+{
+    if (progress->bar_is_shown)
+        fputs("\r\033[K", stderr);
+    fflush(stderr);
+    progress->bar_is_shown = false;
+}
+
+void clr_progress_note(clr_progress *progress, const char *text)
+{
+    if (progress->quiet)
+        return;
+    clr_progress_clear(progress);
+    clr_write_plain(stderr, text);
+    fputc('\n', stderr);
+}
+
+void clr_progress_warn(clr_progress *progress, const char *text)
+{
+    clr_progress_clear(progress);
+    fprintf(stderr, "clrun: %s\n", text);
+}

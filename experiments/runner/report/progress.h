@@ -1,0 +1,29 @@
+/* Progress on standard error: one line redrawn in place on a terminal, and plain lines anywhere else. */
+#ifndef CLR_REPORT_PROGRESS_H
+#define CLR_REPORT_PROGRESS_H
+
+#include "base/context.h"
+
+#include <stdio.h>
+
+typedef struct {
+    bool quiet, on_terminal;
+    bool bar_is_shown;
+    double started_at, shown_at; /* of the job, and of its last display */
+} clr_progress;
+
+/* Whether `stream` is a terminal that takes escape codes. */
+bool clr_is_terminal(FILE *stream);
+clr_progress clr_progress_new(bool quiet);
+/* Time left is estimated from here. */
+void clr_progress_start(clr_progress *progress);
+/* Whether it is time for clr_progress_show, which saves composing a label at every step. */
+bool clr_progress_is_due(const clr_progress *progress);
+/* `done` is the share of the whole job, from 0 to 1. */
+void clr_progress_show(clr_progress *progress, const char *label, double done);
+void clr_progress_clear(clr_progress *progress);
+/* A line that stays. Quiet drops a note, but not a warning. */
+void clr_progress_note(clr_progress *progress, const char *text);
+void clr_progress_warn(clr_progress *progress, const char *text);
+
+#endif

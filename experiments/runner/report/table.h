@@ -1,0 +1,24 @@
+/* Tables in plain text, Markdown, CSV and LaTeX. Text stays text in each. */
+#ifndef CLR_REPORT_TABLE_H
+#define CLR_REPORT_TABLE_H
+
+#include "base/context.h"
+
+#include <stdio.h>
+
+typedef enum { CLR_AS_TEXT, CLR_AS_MARKDOWN, CLR_AS_CSV, CLR_AS_LATEX } clr_table_format;
+#define CLR_TABLE_FORMATS "text|markdown|csv|latex"
+
+typedef struct clr_printer clr_printer;
+
+/* The first `columns` cells are the header. */
+clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format format, int columns);
+/* The next cell; the text is copied. A figure is aligned right, and is not guarded as a user's text is. */
+void clr_print_text(clr_printer *printer, const char *text);
+void clr_print_figure(clr_printer *printer, const char *text);
+void clr_printer_end(clr_printer *printer);
+
+/* Writes text with control characters as spaces, so that it cannot steer a terminal. */
+void clr_write_plain(FILE *out, const char *text);
+
+#endif

@@ -1,0 +1,138 @@
+#include "results/recorder.h"
+
+#include "base/clock.h"
+
+#define SECONDS_BETWEEN_COMMITS 0.1
+#define NOW "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
+
+enum { WIDEST_ROW = 9 };
+
+static const char *const inserts[CLR_ROW_KINDS] = {
+    [CLR_ROW_ACCURACY] = "INSERT INTO accuracy VALUES (?1, ?2, ?3, ?4, ?5, 1.0 * ?4 / ?5)",
+    [CLR_ROW_TASK] = "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [CLR_ROW_CLASS] = "INSERT INTO classes VALUES (?, ?, ?, ?)",
+    [CLR_ROW_METRIC] = "INSERT INTO metrics VALUES (?, ?, ?, ?, ?)",
+    [CLR_ROW_BUFFER_UPDATE] = "INSERT INTO buffer_updates VALUES (?, ?, ?, ?)",
+    [CLR_ROW_BUFFER_CHANGE] = "INSERT INTO buffer_changes VALUES (?, ?, ?, ?, ?, ?, ?)",
+};
+
+/* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were not
+ * evaluated comes out NULL. */
+static const char *const insert_scores =
+    "WITH r(i, j, a) AS (SELECT after_task, task, accuracy FROM accuracy WHERE run_id = ?1),"
+    " by_task AS (SELECT j, max(a) FILTER (WHERE i = ?2) AS final, max(a) FILTER (WHERE i = j) AS learnt,"
+    "   max(a) FILTER (WHERE i >= j AND i < ?2) AS best, max(a) FILTER (WHERE i = j - 1) AS before,"
+    "   max(a) FILTER (WHERE i = 0) AS untrained FROM r GROUP BY j) "
+    "INSERT INTO scores SELECT ?1, avg(final),"
+    " (SELECT CASE WHEN count(*) = ?2 THEN avg(mean) END FROM (SELECT avg(a) AS mean FROM r WHERE j <= i GROUP BY i)),"
+    " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2), avg(before - untrained) FILTER (WHERE j > 1) "
+    "FROM by_task";
+
+typedef struct {
+    clr_row_kind kind;
+    clr_sql_value values[WIDEST_ROW + 1];
+} row;
+
+struct clr_recorder {
+    clr_context *context;
+    clr_database *database;
+    const clr_run_facts *facts;
+    int64_t run_id;
+    row *rows;
+    int count, capacity;
+    double committed_at;
+    const char *status, *weights_hash, *error; /* at the end */
+};
+
+int64_t clr_finished_run(clr_database *database, const char *key)
+{
+    return clr_execute(database, "SELECT id FROM runs WHERE key = ? AND status = 'finished'",
+                       CLR_VALUES(CLR_STRING(key)));
+}
+
+static void insert_run(void *argument)
+{
+    clr_recorder *recorder = argument;
+    const clr_run_facts *run = recorder->facts;
+    clr_execute(recorder->database, "DELETE FROM runs WHERE key = ?", CLR_VALUES(CLR_STRING(run->key)));
+    clr_execute(recorder->database,
+                "INSERT INTO runs (key, experiment, method, seed, dataset, device, config, task_count,"
+                " data_checksum, build, hardware, kernels, threads, status, started_at)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', " NOW ")",
+                CLR_VALUES(CLR_STRING(run->key), CLR_STRING(run->experiment), CLR_STRING(run->method),
+                           CLR_INTEGER(run->seed), CLR_STRING(run->dataset), CLR_STRING(run->device),
+                           CLR_STRING(run->config), CLR_INTEGER(run->task_count), CLR_STRING(run->data_checksum),
+                           CLR_STRING(run->build), CLR_STRING(run->hardware), CLR_STRING(run->kernels),
+                           CLR_INTEGER(run->threads)));
+    recorder->run_id = sqlite3_last_insert_rowid(recorder->database->handle);
+}
+
+clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts)
+{
+    clr_recorder *recorder = CLR_NEW(context, clr_recorder, 1);
+    *recorder = (clr_recorder){.context = context, .database = database, .facts = facts};
+    clr_transact(database, insert_run, recorder);
+    return recorder;
+}
+
+int64_t clr_recorder_run_id(const clr_recorder *recorder)
+{
+    return recorder->run_id;
+}
+
+void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_value *values)
+{
+    CLR_RESERVE(recorder->context, recorder->rows, recorder->capacity, recorder->count + 1);
+    row *added = &recorder->rows[recorder->count++];
+    *added = (row){kind, {CLR_INTEGER(recorder->run_id)}};
+    for (int i = 0; values[i].type; i++)
+        added->values[i + 1] = values[i];
+}
+
+static void insert_rows(void *argument)
+{
+    const clr_recorder *recorder = argument;
+    clr_database *database = recorder->database;
+    if (!clr_execute(database, "SELECT id FROM runs WHERE id = ?", CLR_VALUES(CLR_INTEGER(recorder->run_id))))
+        clr_fail(recorder->context, CLR_FAILED, "%s: another process has deleted this run, or started it again",
+                 database->path);
+    clr_statement *statements[CLR_ROW_KINDS] = {0};
+    for (const row *next = recorder->rows; next < recorder->rows + recorder->count; next++) {
+        if (!statements[next->kind])
+            statements[next->kind] = clr_prepare(database, inserts[next->kind], NULL);
+        clr_rebind(statements[next->kind], next->values);
+        clr_next_row(statements[next->kind]);
+    }
+    for (int kind = 0; kind < CLR_ROW_KINDS; kind++)
+        clr_free(statements[kind]);
+}
+
+void clr_recorder_offer_commit(clr_recorder *recorder)
+{
+    if (recorder->count == 0 || clr_seconds() - recorder->committed_at < SECONDS_BETWEEN_COMMITS)
+        return;
+    clr_transact(recorder->database, insert_rows, recorder);
+    recorder->count = 0;
+    recorder->committed_at = clr_seconds();
+}
+
+static void insert_ending(void *argument)
+{
+    const clr_recorder *recorder = argument;
+    insert_rows(argument);
+    if (!recorder->error)
+        clr_execute(recorder->database, insert_scores,
+                    CLR_VALUES(CLR_INTEGER(recorder->run_id), CLR_INTEGER(recorder->facts->task_count)));
+    clr_execute(recorder->database,
+                "UPDATE runs SET status = ?, weights_hash = ?, error = ?, ended_at = " NOW " WHERE id = ?",
+                CLR_VALUES(CLR_STRING(recorder->status), CLR_STRING(recorder->weights_hash),
+                           CLR_STRING(recorder->error), CLR_INTEGER(recorder->run_id)));
+}
+
+void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash, const char *error)
+{
+    recorder->status = status;
+    recorder->weights_hash = weights_hash;
+    recorder->error = error;
+    clr_transact(recorder->database, insert_ending, recorder);
+}

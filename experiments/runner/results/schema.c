@@ -1,0 +1,66 @@
+/* docs/results.md describes each column. */
+#include "results/database.h"
+
+#define RUN_ID "run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,\n"
+
+const char *const clr_schema[] = {
+    "CREATE TABLE runs (\n"
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE,\n"
+    "  experiment TEXT NOT NULL, method TEXT NOT NULL, variant TEXT NOT NULL DEFAULT '',\n"
+    "  role TEXT NOT NULL DEFAULT 'final', seed INTEGER NOT NULL, status TEXT NOT NULL,\n"
+    "  dataset TEXT NOT NULL, device TEXT NOT NULL, config TEXT NOT NULL, weights_hash TEXT, error TEXT,\n"
+    "  started_at TEXT NOT NULL, ended_at TEXT, task_count INTEGER NOT NULL, data_checksum TEXT NOT NULL,\n"
+    "  build TEXT NOT NULL, hardware TEXT NOT NULL, kernels TEXT NOT NULL, threads INTEGER NOT NULL)",
+
+    "CREATE TABLE accuracy (\n  " RUN_ID
+    "  after_task INTEGER NOT NULL, task INTEGER NOT NULL,\n"
+    "  correct INTEGER NOT NULL, total INTEGER NOT NULL, accuracy REAL NOT NULL,\n"
+    "  PRIMARY KEY (run_id, after_task, task)) WITHOUT ROWID",
+
+    "CREATE TABLE tasks (\n  " RUN_ID
+    "  task INTEGER NOT NULL, steps INTEGER NOT NULL, examples INTEGER NOT NULL, replayed INTEGER NOT NULL,\n"
+    "  train_seconds REAL NOT NULL, update_seconds REAL NOT NULL, eval_seconds REAL NOT NULL,\n"
+    "  buffer_bytes INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (run_id, task)) WITHOUT ROWID",
+
+    "CREATE TABLE classes (\n  " RUN_ID
+    "  task INTEGER NOT NULL, output INTEGER NOT NULL, label TEXT NOT NULL,\n"
+    "  PRIMARY KEY (run_id, task, output)) WITHOUT ROWID",
+
+    "CREATE TABLE metrics (\n  " RUN_ID
+    "  task INTEGER NOT NULL, step INTEGER NOT NULL, name TEXT NOT NULL, value REAL)",
+    "CREATE INDEX metrics_by_run ON metrics (run_id, name, step)",
+
+    "CREATE TABLE scores (\n  " RUN_ID
+    "  accuracy REAL, incremental_accuracy REAL, forgetting REAL, backward_transfer REAL,\n"
+    "  forward_transfer REAL,\n"
+    "  PRIMARY KEY (run_id))",
+
+    "CREATE VIEW summary AS\n"
+    "SELECT id AS run_id, experiment, method, variant, seed, status,\n"
+    "  accuracy, incremental_accuracy, forgetting, backward_transfer, forward_transfer,\n"
+    "  (SELECT sum(train_seconds + update_seconds) FROM tasks WHERE run_id = id) AS train_seconds,\n"
+    "  (SELECT sum(eval_seconds) FROM tasks WHERE run_id = id) AS eval_seconds\n"
+    "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'",
+
+    /* A group has a row only for the tasks that resized it, so a long stream stores no more than its changes.
+     * The view gives every group after every task. */
+    "CREATE TABLE buffer_updates (\n  " RUN_ID
+    "  buffer TEXT NOT NULL, task INTEGER NOT NULL, updates INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (run_id, buffer, task)) WITHOUT ROWID",
+
+    "CREATE TABLE buffer_changes (\n  " RUN_ID
+    "  buffer TEXT NOT NULL, position INTEGER NOT NULL, task INTEGER NOT NULL,\n"
+    "  label TEXT NOT NULL, size INTEGER NOT NULL, resizes INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (run_id, buffer, position, task)) WITHOUT ROWID",
+
+    "CREATE VIEW buffer_groups AS\n"
+    "SELECT u.run_id, u.task AS after_task, c.label, c.size, u.updates,\n"
+    "  CASE WHEN c.task = u.task THEN c.resizes ELSE 0 END AS resizes, u.buffer\n"
+    "FROM (SELECT *, lead(task) OVER (PARTITION BY run_id, buffer, position ORDER BY task) AS next_task\n"
+    "      FROM buffer_changes) c\n"
+    "JOIN buffer_updates u ON u.run_id = c.run_id AND u.buffer = c.buffer\n"
+    "  AND u.task >= c.task AND u.task < coalesce(c.next_task, 1 << 62)",
+
+    NULL,
+};

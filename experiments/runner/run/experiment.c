@@ -1,0 +1,145 @@
+/* All runs of an experiment: check them, do those that are not finished, and print the results. */
+#include "config/writer.h"
+#include "loop/learner.h"
+#include "report/comparison.h"
+#include "report/table.h"
+#include "results/recorder.h"
+#include "run/session.h"
+
+#include <stdlib.h>
+
+void clr_session_check_stop(const clr_session *session)
+{
+    if (*session->stop)
+        clr_fail(session->context, CLR_INTERRUPTED, "stopped by a signal");
+}
+
+/* Everything that decides a run's results, and nothing else: not threads, and not paths. */
+static clr_hash key_of(const clr_session *session, clr_context *scope, const clr_run *run)
+{
+    const char *const parts[] = {run->experiment, run->method, clr_to_json(scope, run->settings, false),
+                                 clr_format(scope, "%d", run->seed), run->data->checksum.hex, "cpu"};
+    clr_hash key = {""};
+    for (int i = 0; i < CLR_COUNT(parts); i++)
+        key = clr_hash_text(key, parts[i]);
+    const clr_value *stack = clr_value_get(run->settings, "strategy");
+    const clr_family *strategies = clr_registry_family(session->registry, "strategy");
+    for (int i = 0; i < clr_stack_size(stack); i++)
+        key = clr_hash_text(key, clr_format(scope, "%d", clr_component_of(strategies, clr_stack_member(stack, i))->revision));
+    return key;
+}
+
+/* Building the tasks and the network's layout finds whatever does not fit the data. */
+static void check_against_data(const clr_session *session, clr_run *run)
+{
+    clr_session_check_stop(session);
+    clr_context *scope = clr_context_child(session->context);
+    clr_network_for(scope, run->settings,
+                    clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed));
+    run->key = key_of(session, scope, run);
+    clr_context_free(scope);
+}
+
+/* [methods, seeds] */
+static clr_run *plan_runs(clr_session *session, const clr_experiment *experiment)
+{
+    clr_context *context = session->context;
+    clr_run *runs = CLR_NEW(context, clr_run, experiment->method_count * experiment->seed_count), *next = runs;
+    for (const clr_method *method = experiment->methods; method < experiment->methods + experiment->method_count; method++) {
+        if (method->misleading)
+            clr_progress_warn(&session->progress,
+                              clr_format(context, "the method '%s' does not use that strategy; to use it, add strategy: %s",
+                                         method->label, method->label));
+        clr_run run = {.experiment = experiment->name, .method = method->label, .settings = method->settings};
+        if (session->mode != CLR_CHECK_SETTINGS) {
+            const clr_value *dataset = clr_value_get(run.settings, "dataset");
+            run.data = clr_session_dataset(session, &dataset);
+            run.settings = clr_value_with(context, run.settings, "dataset", dataset);
+        }
+        for (int i = 0; i < experiment->seed_count; i++) {
+            run.seed = experiment->seeds[i];
+            if (run.data)
+                check_against_data(session, &run);
+            *next++ = run;
+        }
+    }
+    return runs;
+}
+
+static const char *name_of(const clr_run *run, const char *section)
+{
+    return clr_value_get(clr_value_get(run->settings, section), "name")->text;
+}
+
+static void list_runs(const clr_session *session, const clr_run *runs, int count)
+{
+    static const char *const header[] = {"experiment", "method", "seed", "dataset", "scenario", "model", "optimizer"};
+    enum { FIRST_SECTION = 3 };
+    clr_printer *printer = clr_printer_new(session->context, stdout, CLR_AS_TEXT, CLR_COUNT(header));
+    for (int i = 0; i < CLR_COUNT(header); i++)
+        clr_print_text(printer, header[i]);
+    for (const clr_run *run = runs; run < runs + count; run++) {
+        clr_print_text(printer, run->experiment);
+        clr_print_text(printer, run->method);
+        clr_print_figure(printer, clr_format(session->context, "%d", run->seed));
+        for (int i = FIRST_SECTION; i < CLR_COUNT(header); i++)
+            clr_print_text(printer, name_of(run, header[i]));
+    }
+    clr_printer_end(printer);
+    printf("%d run%s; the settings%s are valid. Nothing was trained.\n", count, count == 1 ? "" : "s",
+           session->mode == CLR_CHECK_ALL ? " and the data" : "");
+}
+
+static void find_finished(clr_session *session, clr_run *runs, int count)
+{
+    for (clr_run *run = runs; run < runs + count; run++) {
+        run->id = session->force ? 0 : clr_finished_run(session->database, run->key.hex);
+        run->finished = run->id != 0;
+        session->runs_to_do += !run->finished;
+    }
+    if (session->runs_to_do < count)
+        clr_progress_note(&session->progress,
+                          clr_format(session->context, "skipping %d of %d runs, which are finished; --force repeats them",
+                                     count - session->runs_to_do, count));
+}
+
+static void print_results(const clr_session *session, const clr_experiment *experiment, const clr_run *runs)
+{
+    clr_method_runs *methods = CLR_NEW(session->context, clr_method_runs, experiment->method_count);
+    clr_names datasets = {0};
+    const char *no_colour = getenv("NO_COLOR");
+    for (int m = 0; m < experiment->method_count; m++) {
+        int64_t *ids = CLR_NEW(session->context, int64_t, experiment->seed_count);
+        if (clr_names_find(datasets, runs->data->name) < 0)
+            clr_names_add(session->context, &datasets, runs->data->name);
+        for (int i = 0; i < experiment->seed_count; i++)
+            ids[i] = runs++->id;
+        methods[m] = (clr_method_runs){experiment->methods[m].label, ids, experiment->seed_count};
+        clr_print_matrix(session->database, methods[m], clr_is_terminal(stdout) && !(no_colour && *no_colour), stdout);
+    }
+    clr_write_plain(stdout, experiment->name);
+    printf(", on %s; stored in %s\n", clr_names_join(session->context, datasets, " and "), session->database_path);
+    clr_print_comparison(session->database, methods, experiment->method_count, stdout);
+}
+
+bool clr_run_experiment(clr_session *session, const clr_experiment *experiment)
+{
+    int count = experiment->method_count * experiment->seed_count;
+    clr_run *runs = plan_runs(session, experiment);
+    if (session->mode != CLR_TRAIN) {
+        list_runs(session, runs, count);
+        return true;
+    }
+    session->database = clr_database_open(session->context, session->database_path, true);
+    find_finished(session, runs, count);
+    clr_progress_start(&session->progress);
+    bool all_finished = true;
+    for (clr_run *run = runs; run < runs + count; run++) {
+        if (!run->finished)
+            clr_perform_run(session, run);
+        all_finished &= run->finished;
+        clr_session_check_stop(session);
+    }
+    print_results(session, experiment, runs);
+    return all_finished;
+}

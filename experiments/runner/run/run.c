@@ -1,0 +1,200 @@
+/* One run: train on each task, evaluate, and record. */
+#include "base/clock.h"
+#include "config/writer.h"
+#include "loop/learner.h"
+#include "results/recorder.h"
+#include "run/session.h"
+
+typedef struct {
+    clr_session *session;
+    clr_context *context;
+    clr_run *run;
+    clr_run_facts facts;
+    clr_recorder *recorder;
+    const clr_stream *stream;
+    clr_learner *learner;
+    clr_status status;
+    const char *error;
+    clr_hash weights_hash;
+} performance;
+
+static void record_metric(void *listener, const char *name, double mean)
+{
+    const performance *p = listener;
+    clr_recorder_add(p->recorder, CLR_ROW_METRIC,
+                     CLR_VALUES(CLR_INTEGER(p->learner->feed->task + 1), CLR_INTEGER(p->learner->engine->step),
+                                CLR_STRING(name), CLR_REAL(mean)));
+}
+
+/* Called often, from training and from evaluation. */
+static void attend(void *listener, double task_done)
+{
+    const performance *p = listener;
+    clr_session *session = p->session;
+    clr_session_check_stop(session);
+    clr_recorder_offer_commit(p->recorder);
+    if (!clr_progress_is_due(&session->progress))
+        return;
+    int task = p->learner->feed->task, first = clr_first_task(p->learner), tasks = p->stream->task_count;
+    double run_done = task < 0 ? 0 : (task - first + task_done) / (tasks - first);
+    char label[256];
+    snprintf(label, sizeof label, "run %d/%d, task %d/%d: %s, seed %d", session->runs_done + 1, session->runs_to_do,
+             task + 1, tasks, p->run->method, p->run->seed);
+    clr_progress_show(&session->progress, label, (session->runs_done + run_done) / session->runs_to_do);
+}
+
+static void record_stream(const performance *p)
+{
+    const clr_stream *stream = p->stream;
+    for (int t = 0; t < stream->task_count; t++) {
+        const clr_stream_task *task = &stream->tasks[t];
+        for (const int32_t *c = task->classes.items; c < task->classes.items + task->classes.count; c++)
+            clr_recorder_add(p->recorder, CLR_ROW_CLASS,
+                             CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(clr_output_of(stream, t, *c)),
+                                        CLR_STRING(stream->data->class_names[*c])));
+        if (stream->rotated)
+            clr_recorder_add(p->recorder, CLR_ROW_METRIC,
+                             CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(0), CLR_STRING("angle"), CLR_REAL(task->angle)));
+        clr_recorder_offer_commit(p->recorder);
+    }
+}
+
+/* Evaluates as the settings ask once `learnt` tasks are done, and returns the seconds that took. */
+static double evaluate(performance *p, int learnt)
+{
+    const struct clr_evaluate_settings *settings = p->learner->evaluate;
+    int tasks = p->stream->task_count;
+    bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learner->stack.trains_once;
+    if (final_only && learnt < tasks)
+        return 0;
+    double start = clr_seconds();
+    int first = p->stream->one_test_set ? CLR_MAX(learnt, 1) : 1;
+    int last = settings->tasks == CLR_SEEN_TASKS || p->stream->one_test_set ? learnt : tasks;
+    for (int task = first; task <= last; task++) {
+        attend(p, 1);
+        clr_score score = clr_evaluate(p->learner, task - 1);
+        clr_recorder_add(p->recorder, CLR_ROW_ACCURACY,
+                         CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
+                                    CLR_INTEGER(score.total)));
+    }
+    return clr_seconds() - start;
+}
+
+static void record_task(const performance *p, int task, clr_task_cost cost, double eval_seconds)
+{
+    clr_recorder_add(p->recorder, CLR_ROW_TASK,
+                     CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
+                                CLR_INTEGER(cost.replayed), CLR_REAL(cost.train_seconds),
+                                CLR_REAL(cost.update_seconds), CLR_REAL(eval_seconds), CLR_INTEGER(cost.buffer_bytes)));
+    for (int b = 0; b < p->learner->stack.buffer_count; b++) {
+        clr_buffer *buffer = p->learner->stack.buffers[b];
+        clr_recorder_add(p->recorder, CLR_ROW_BUFFER_UPDATE,
+                         CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(task), CLR_INTEGER(buffer->updates)));
+        for (int i = 0; i < buffer->resized.count; i++) {
+            int position = buffer->resized.items[i];
+            const clr_group *group = &buffer->groups[position];
+            clr_recorder_add(p->recorder, CLR_ROW_BUFFER_CHANGE,
+                             CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(position), CLR_INTEGER(task),
+                                        CLR_STRING(group->label), CLR_INTEGER(group->count), CLR_INTEGER(group->resizes)));
+        }
+    }
+    clr_recorder_offer_commit(p->recorder);
+}
+
+/* The run's settings as an experiment of one seed. */
+static const char *config_of(clr_context *context, const clr_run *run)
+{
+    clr_origin origin = run->settings->origin;
+    clr_value *seed = clr_value_text(context, clr_format(context, "%d", run->seed), origin);
+    clr_value *seeds = clr_value_new(context, CLR_LIST, origin), *config = clr_value_new(context, CLR_MAP, origin);
+    seed->type = CLR_LITERAL;
+    clr_value_add(context, seeds, NULL, seed);
+    clr_value_add(context, config, "name", clr_value_text(context, run->experiment, origin));
+    clr_value_add(context, config, "seeds", seeds);
+    for (int i = 0; i < run->settings->count; i++)
+        clr_value_add(context, config, run->settings->entries[i].key, run->settings->entries[i].value);
+    return clr_to_json(context, config, true);
+}
+
+static void start(performance *p)
+{
+    clr_run *run = p->run;
+    const clr_session *session = p->session;
+    uint64_t seed = (uint64_t)run->seed;
+    p->stream = clr_stream_new(p->context, clr_value_get(run->settings, "scenario"), run->data, seed);
+    clr_device *device = clr_cpu_device(p->context, session->cpu);
+    p->facts = (clr_run_facts){.key = run->key.hex,
+                               .experiment = run->experiment,
+                               .method = run->method,
+                               .seed = run->seed,
+                               .dataset = run->data->name,
+                               .device = device->kind,
+                               .config = config_of(p->context, run),
+                               .task_count = p->stream->task_count,
+                               .data_checksum = run->data->checksum.hex,
+                               .build = clr_build_description(),
+                               .hardware = device->hardware,
+                               .kernels = device->kernels,
+                               .threads = session->cpu.threads};
+    p->recorder = clr_recorder_new(p->context, session->database, &p->facts);
+    run->id = clr_recorder_run_id(p->recorder);
+    record_stream(p);
+    p->learner = clr_learner_new(clr_engine_new(p->context, device, seed), session->registry, run->settings,
+                                 p->stream, (clr_observer){record_metric, attend, p});
+}
+
+static void perform(void *argument)
+{
+    performance *p = argument;
+    start(p);
+    double untrained_seconds = evaluate(p, 0); /* counted with the first task */
+    for (int task = clr_first_task(p->learner); task < p->stream->task_count; task++) {
+        clr_task_cost cost = clr_learn_task(p->learner, task);
+        record_task(p, task + 1, cost, untrained_seconds + evaluate(p, task + 1));
+        untrained_seconds = 0;
+    }
+    p->weights_hash = clr_weights_hash(p->learner);
+}
+
+static const char *status_name(clr_status status)
+{
+    return status == CLR_OK            ? "finished"
+           : status == CLR_DIVERGED    ? "diverged"
+           : status == CLR_INTERRUPTED ? "interrupted"
+                                       : "failed";
+}
+
+static void record_end(void *argument)
+{
+    const performance *p = argument;
+    clr_recorder_end(p->recorder, status_name(p->status), p->error ? NULL : p->weights_hash.hex, p->error);
+}
+
+static const char *final_accuracy(const performance *p)
+{
+    int64_t hundredths = clr_execute(p->session->database, "SELECT round(1e4 * accuracy) FROM scores WHERE run_id = ?",
+                                     CLR_VALUES(CLR_INTEGER(p->run->id)));
+    return clr_format(p->context, "%.2f%%", (double)hundredths / 100);
+}
+
+void clr_perform_run(clr_session *session, clr_run *run)
+{
+    performance p = {.session = session, .context = clr_context_child(session->context), .run = run};
+    double started_at = clr_seconds();
+    p.status = clr_try(p.context, perform, &p);
+    p.error = p.status == CLR_OK ? NULL : clr_format(p.context, "%s", clr_error(p.context));
+    if (p.recorder && clr_try(p.context, record_end, &p) != CLR_OK && !p.error) {
+        p.status = CLR_FAILED;
+        p.error = clr_error(p.context);
+    }
+    session->runs_done++;
+    run->finished = p.status == CLR_OK;
+    const char *name = clr_format(p.context, "%s, seed %d", run->method, run->seed);
+    if (run->finished)
+        clr_progress_note(&session->progress,
+                          clr_format(p.context, "%s: accuracy %s in %.1f s (run id %lld)", name, final_accuracy(&p),
+                                     clr_seconds() - started_at, (long long)run->id));
+    else if (p.status != CLR_INTERRUPTED)
+        clr_progress_warn(&session->progress, clr_format(p.context, "%s: %s: %s", name, status_name(p.status), p.error));
+    clr_context_free(p.context);
+}

@@ -1,0 +1,21 @@
+/* The sections of a run's settings. */
+#include "loop/learner.h"
+
+CLR_TABLE(clr_train_options, clr_train_settings, CLR_TRAIN_FIELDS);
+CLR_TABLE(clr_evaluate_options, clr_evaluate_settings, CLR_EVALUATE_FIELDS);
+
+/* `train` comes before `strategy`, whose batch sizes default to its own. */
+#define SECTIONS(OPTION, STATE)                                                                   \
+    OPTION(component, dataset, mnist, "the examples", .family = "dataset")                        \
+    OPTION(component, scenario, split, "how they become tasks", .family = "scenario")             \
+    OPTION(component, model, mlp, "the network", .family = "model")                               \
+    OPTION(component, optimizer, sgd, "the update rule", .family = "optimizer")                   \
+    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches")     \
+    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                         \
+    OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")
+CLR_STRUCT(sections, SECTIONS);
+CLR_TABLE(clr_run_options, sections, SECTIONS);
+
+const clr_registry clr_built_ins = {(const clr_family *const[]){
+    &clr_strategies, &clr_datasets, &clr_scenarios, &clr_models, &clr_optimizers, &clr_schedules, &clr_selectors,
+    NULL}};

@@ -1,0 +1,36 @@
+/* The strategies of one run, with their fields and buffers. */
+#ifndef CLR_LOOP_STACK_H
+#define CLR_LOOP_STACK_H
+
+#include "buffer.h"
+
+#include <clr/strategy.h>
+
+typedef struct {
+    const clr_strategy *hooks;
+    clr_self *self;
+} clr_stack_entry;
+
+typedef struct {
+    clr_stack_entry *entries;
+    int count;
+    clr_buffer **buffers;
+    int buffer_count, buffer_capacity;
+    bool trains_once;
+} clr_stack;
+
+extern const clr_family clr_strategies;
+
+/* Refuses resolved settings in which two strategies claim one role. */
+void clr_stack_check(clr_context *context, const clr_registry *registry, const clr_value *settings);
+clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_value *settings,
+                        clr_feature_source features);
+/* Offers examples to the buffers whose `update` option is `moment`. */
+void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer);
+
+/* A loop over the entries that have the hook. */
+#define CLR_EACH_WITH(hook, entry, stack)                                                              \
+    for (const clr_stack_entry *entry = (stack)->entries; entry < (stack)->entries + (stack)->count; entry++) \
+        if (entry->hooks->hook)
+
+#endif
