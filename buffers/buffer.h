@@ -15,22 +15,25 @@ enum { CLR_UPDATE_AT_TASK, CLR_UPDATE_AT_STEP };
 enum { CLR_ADAPTIVE_QUOTA, CLR_FIXED_QUOTA };
 enum { CLR_UNIFORM_DRAW, CLR_BALANCED_DRAW };
 
-#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                                     \
-    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                           \
-    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class")         \
-    OPTION(name, select, random, "what a group keeps", .family = "selector")                                 \
-    OPTION(choice, update, task, "take in examples at each task's end, or after each step of its first pass", \
-           .choices = "task|step")                                                                           \
-    OPTION(choice, quota, adaptive, "share the size over the groups seen so far, or over their final number", \
-           .choices = "adaptive|fixed")                                                                      \
-    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups", .choices = "uniform|balanced") \
+#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                             \
+    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                   \
+    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class") \
+    OPTION(name, select, random, "what a group keeps", .family = "selector")                         \
+    OPTION(choice, update, task,                                                                     \
+           "take in examples at each task's end, or after each step of its first pass",              \
+           .choices = "task|step")                                                                   \
+    OPTION(choice, quota, adaptive,                                                                  \
+           "share the size over the groups seen so far, or over their final number",                 \
+           .choices = "adaptive|fixed")                                                              \
+    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups",                     \
+           .choices = "uniform|balanced")                                                            \
     OPTION(flag, unit_features, false, "selectors see features scaled to length 1")
 CLR_STRUCT(clr_buffer_settings, CLR_BUFFER_FIELDS);
 
 typedef struct {
     int64_t key;
     const char *label; /* a class's label, a task's number, "TASK/CLASS" where classes recur, or "all" */
-    int32_t *members; /* cells, best first; during an update, a new example is ~(its row in the offer) */
+    int32_t *members;  /* cells, best first; during an update, a new example is ~(its row in the offer) */
     int count, capacity;
     int64_t history;
     int resizes; /* during this task */

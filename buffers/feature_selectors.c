@@ -30,7 +30,8 @@ static int closer_first(const void *a, const void *b, void *closeness)
 {
     int i = *(const int *)a, j = *(const int *)b;
     /* fmaxf puts NaN last. */
-    float x = fmaxf(((const float *)closeness)[i], -INFINITY), y = fmaxf(((const float *)closeness)[j], -INFINITY);
+    float x = fmaxf(((const float *)closeness)[i], -INFINITY),
+          y = fmaxf(((const float *)closeness)[j], -INFINITY);
     return x != y ? (x > y ? -1 : 1) : i - j;
 }
 
@@ -39,8 +40,8 @@ static void select_closest(clr_selection *selection)
     clr_tensor *features = clr_candidate_features(selection), *mean = clr_mean_row(features);
     clr_engine *engine = features->engine;
     clr_tensor *on_device = clr_scratch_tensor(engine, selection->count, 1);
-    CLR_LAUNCH(engine, closeness, {features->rows, 1, features->cols}, .x = features->data, .target = mean->data,
-               .out = on_device->data);
+    CLR_LAUNCH(engine, closeness, {features->rows, 1, features->cols}, .x = features->data,
+               .target = mean->data, .out = on_device->data);
     float *closeness = CLR_HOST_SCRATCH(engine, float, selection->count);
     clr_to_host(on_device, closeness);
     int *order = CLR_HOST_SCRATCH(engine, int, selection->count);

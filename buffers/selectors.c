@@ -35,9 +35,10 @@ static void select_fifo(clr_selection *selection)
     reverse(selection, selection->count);
 }
 
-static const clr_selector reservoir = {
-    {.family = "selector", .name = "reservoir", .summary = "Uniform over all that the group was ever offered"},
-    select_reservoir};
+static const clr_selector reservoir = {{.family = "selector",
+                                        .name = "reservoir",
+                                        .summary = "Uniform over all that the group was ever offered"},
+                                       select_reservoir};
 static const clr_selector uniform = {
     {.family = "selector", .name = "random", .summary = "Uniform over the group's stored and new examples"},
     select_random};

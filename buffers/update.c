@@ -105,7 +105,8 @@ static clr_tensor *stored_column(clr_buffer *buffer, const clr_batch_column *off
     clr_batch_column *column = CLR_NEW(buffer->context, clr_batch_column, 1);
     *column = (clr_batch_column){
         clr_format(buffer->context, "%s", offered->name),
-        clr_lasting_tensor(buffer->feed->engine, buffer->cell_capacity, offered->values->cols), buffer->columns};
+        clr_lasting_tensor(buffer->feed->engine, buffer->cell_capacity, offered->values->cols),
+        buffer->columns};
     clr_fill(buffer->feed->engine, column->values->data, clr_size(column->values), 0);
     buffer->columns = column;
     return column->values;
@@ -117,8 +118,8 @@ static void store_columns(const update *u, const int32_t *rows, const int32_t *c
     for (const clr_batch_column *column = u->offer->columns; column && count > 0; column = column->next) {
         float *out = stored_column(u->buffer, column)->data;
         const int32_t *from = clr_stage(engine, rows, (size_t)count * sizeof *rows);
-        CLR_LAUNCH(engine, move_rows, {count, column->values->cols, 0}, .x = column->values->data, .from = from,
-                   .to = clr_stage(engine, cells, (size_t)count * sizeof *cells), .out = out);
+        CLR_LAUNCH(engine, move_rows, {count, column->values->cols, 0}, .x = column->values->data,
+                   .from = from, .to = clr_stage(engine, cells, (size_t)count * sizeof *cells), .out = out);
     }
 }
 
@@ -165,7 +166,8 @@ void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer)
 {
     clr_engine *engine = buffer->feed->engine;
     clr_mark mark = clr_mark_scratch(engine);
-    update u = {buffer, offer, CLR_HOST_SCRATCH(engine, int, offer->rows), CLR_HOST_SCRATCH(engine, int, offer->rows)};
+    update u = {buffer, offer, CLR_HOST_SCRATCH(engine, int, offer->rows),
+                CLR_HOST_SCRATCH(engine, int, offer->rows)};
     for (int row = 0; row < offer->rows; row++)
         u.group_of[row] = -1;
     int first_new_group = buffer->group_count;

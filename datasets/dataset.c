@@ -4,14 +4,15 @@
 
 #include <string.h>
 
-#define COMMON(OPTION, STATE)                                                                                 \
-    OPTION(flag, standardize, false,                                                                          \
-           "zero mean and unit deviation over the training part, by channel for images and by column "        \
-           "otherwise",                                                                                       \
-           .inherits = "dataset.standardize")                                                                 \
-    OPTION(real, test_fraction, none,                                                                         \
-           "share of each class held out where the data has no test part; 0.2 if not set", .range = "(0, 1)") \
-    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",             \
+#define COMMON(OPTION, STATE)                                                                          \
+    OPTION(flag, standardize, false,                                                                   \
+           "zero mean and unit deviation over the training part, by channel for images and by column " \
+           "otherwise",                                                                                \
+           .inherits = "dataset.standardize")                                                          \
+    OPTION(real, test_fraction, none,                                                                  \
+           "share of each class held out where the data has no test part; 0.2 if not set",             \
+           .range = "(0, 1)")                                                                          \
+    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",      \
            .family = "dataset")
 CLR_STRUCT(dataset_options, COMMON);
 static CLR_TABLE(common_options, dataset_options, COMMON);
@@ -37,10 +38,11 @@ void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *w
 {
     if (count > CLR_MOST_EXAMPLES || features > CLR_MOST_FEATURES ||
         (double)count * (double)features * (as_bytes ? 1 : 4) > CLR_MOST_DATA_BYTES)
-        clr_fail(context, CLR_BAD_INPUT,
-                 "%s: %lld examples of %lld values are past the limits (%d examples, %d values each, %.0f GB)",
-                 what, (long long)count, (long long)features, CLR_MOST_EXAMPLES, CLR_MOST_FEATURES,
-                 CLR_MOST_DATA_BYTES / 1e9);
+        clr_fail(
+            context, CLR_BAD_INPUT,
+            "%s: %lld examples of %lld values are past the limits (%d examples, %d values each, %.0f GB)",
+            what, (long long)count, (long long)features, CLR_MOST_EXAMPLES, CLR_MOST_FEATURES,
+            CLR_MOST_DATA_BYTES / 1e9);
     data->count = (int)count;
     data->features = (int)features;
     data->labels = CLR_NEW(context, int32_t, count);

@@ -2,12 +2,13 @@
 
 #include <float.h>
 
-#define FIELDS(OPTION, STATE)                                                            \
+#define FIELDS(OPTION, STATE)                                                                   \
     OPTION(buffer, buffer, "examples kept for the reference gradient", .preset = "quota=fixed") \
     OPTION(batch_size, batch, "stored examples in each reference batch")
 CLR_DECLARE(FIELDS);
 
-/* If g.r < 0, g becomes g - (g.r / r.r) r. The test is a ReLU, so that the step never waits for the device. */
+/* If g.r < 0, g becomes g - (g.r / r.r) r. The test is a ReLU, so that the step never waits for the device.
+ */
 static void project(clr_self *self, clr_step *step)
 {
     if (clr_buffer_count(self->buffer) == 0)
@@ -17,9 +18,11 @@ static void project(clr_self *self, clr_step *step)
     clr_tensor *reference = clr_gradient(stored_loss, clr_weights(clr_step_task(step)));
     clr_tensor *gradient = clr_step_gradient(step);
     clr_tensor *conflict = clr_relu(clr_scale(clr_dot(gradient, reference), -1));
-    clr_add_scaled(gradient, clr_div(conflict, clr_at_least(clr_dot(reference, reference), FLT_MIN)), reference);
+    clr_add_scaled(gradient, clr_div(conflict, clr_at_least(clr_dot(reference, reference), FLT_MIN)),
+                   reference);
 }
 
-CLR_STRATEGY(agem, .component.summary = "Projects the gradient so that the loss on stored examples does not rise",
+CLR_STRATEGY(agem,
+             .component.summary = "Projects the gradient so that the loss on stored examples does not rise",
              .component.paper = "Chaudhry et al. 2019, Efficient Lifelong Learning with A-GEM",
              .project = project);

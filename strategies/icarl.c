@@ -1,11 +1,11 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                        \
-    OPTION(buffer, buffer, "the exemplars; each group gives one mean",                               \
-           .preset = "group_by=task_class select=herding unit_features=true",                        \
-           .allowed = "group_by=class|task_class update=task")                                       \
-    OPTION(real, temperature, 1, "divides the previous model's logits", .range = "(0, inf)")         \
-    STATE(tensor, teacher) /* the weights after the previous task */                                 \
+#define FIELDS(OPTION, STATE)                                                                \
+    OPTION(buffer, buffer, "the exemplars; each group gives one mean",                       \
+           .preset = "group_by=task_class select=herding unit_features=true",                \
+           .allowed = "group_by=class|task_class update=task")                               \
+    OPTION(real, temperature, 1, "divides the previous model's logits", .range = "(0, inf)") \
+    STATE(tensor, teacher) /* the weights after the previous task */                         \
     STATE(tensor, means)   /* [features, groups] */
 CLR_DECLARE(FIELDS);
 

@@ -2,11 +2,11 @@
 
 enum { BY_EXAMPLE, BY_TASK };
 
-#define FIELDS(OPTION, STATE)                                                                    \
-    OPTION(buffer, buffer, "examples kept for rehearsal")                                        \
-    OPTION(batch_size, batch, "stored examples added to each step")                              \
-    OPTION(choice, weight, by_example,                                                           \
-           "one mean over all rows, or 1/t for the new part and 1 - 1/t for the stored part",    \
+#define FIELDS(OPTION, STATE)                                                                 \
+    OPTION(buffer, buffer, "examples kept for rehearsal")                                     \
+    OPTION(batch_size, batch, "stored examples added to each step")                           \
+    OPTION(choice, weight, by_example,                                                        \
+           "one mean over all rows, or 1/t for the new part and 1 - 1/t for the stored part", \
            .choices = "by_example|by_task")
 CLR_DECLARE(FIELDS);
 
@@ -20,6 +20,7 @@ static void rehearse(clr_self *self, clr_step *step)
 }
 
 CLR_STRATEGY(replay, .component.summary = "Adds a batch of stored examples to each step",
-             .component.paper = "Chaudhry et al. 2019, On Tiny Episodic Memories in Continual Learning. There "
-                                "the buffer is updated at each step; here, by default, at each task's end.",
+             .component.paper =
+                 "Chaudhry et al. 2019, On Tiny Episodic Memories in Continual Learning. There "
+                 "the buffer is updated at each step; here, by default, at each task's end.",
              .batch = rehearse);

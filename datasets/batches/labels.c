@@ -20,7 +20,8 @@ static int seen_outputs(const clr_feed *feed, int task)
 static int allowed_outputs(const clr_feed *feed, int task)
 {
     const clr_stream *stream = feed->stream;
-    return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs : seen_outputs(feed, task);
+    return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs
+                                                                      : seen_outputs(feed, task);
 }
 
 const int *clr_batch_heads(const clr_batch *batch)
@@ -119,12 +120,14 @@ static const clr_class_place *stage_places(const clr_batch *batch)
     return clr_stage(batch->feed->engine, places, (size_t)batch->rows * sizeof *places);
 }
 
-clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch, const clr_batch *prototypes)
+clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch,
+                             const clr_batch *prototypes)
 {
     require_shape("clr_class_scores", similarities, batch->rows, prototypes->rows);
     clr_tensor *scores = clr_scratch_tensor(similarities->engine, batch->rows, batch->feed->stream->outputs);
     const clr_class_place *rows = stage_places(batch);
     CLR_LAUNCH(scores->engine, class_max, {batch->rows, 1, prototypes->rows}, .outputs = scores->cols,
-               .x = similarities->data, .rows = rows, .prototypes = stage_places(prototypes), .out = scores->data);
+               .x = similarities->data, .rows = rows, .prototypes = stage_places(prototypes),
+               .out = scores->data);
     return scores;
 }

@@ -44,7 +44,8 @@ static void build(clr_context *context, const clr_value *settings, clr_stream *s
     int tasks = (int)setting->number, total = data->train.count;
     if (tasks > total)
         CLR_REJECT(context, setting, "%d training examples cannot make %d tasks", total, tasks);
-    int32_t *order = memcpy(CLR_NEW(context, int32_t, total), data->train.items, (size_t)total * sizeof *order);
+    int32_t *order =
+        memcpy(CLR_NEW(context, int32_t, total), data->train.items, (size_t)total * sizeof *order);
     clr_random random = clr_random_stream(stream->seed, "instances", 0);
     clr_random_sample(&random, order, total, total);
     clr_stream_add_tasks(context, stream, tasks);

@@ -66,7 +66,8 @@ static clr_integers task_sizes(clr_context *context, const clr_value *settings, 
     }
     int tasks = options->tasks ? options->tasks : CLR_MIN(USUAL_TASKS, classes);
     if (tasks > classes)
-        CLR_REJECT(context, clr_value_get(settings, "tasks"), "%d classes cannot make %d tasks", classes, tasks);
+        CLR_REJECT(context, clr_value_get(settings, "tasks"), "%d classes cannot make %d tasks", classes,
+                   tasks);
     int *sizes = CLR_NEW(context, int, tasks);
     for (int t = 0; t < tasks; t++)
         sizes[t] = classes / tasks + (t < classes % tasks);
@@ -120,6 +121,9 @@ static void build(clr_context *context, const clr_value *settings, clr_stream *s
 }
 
 const clr_scenario clr_scenario_split = {
-    {.family = "scenario", .name = "split", .summary = "Each task brings new classes", .table = split_options},
+    {.family = "scenario",
+     .name = "split",
+     .summary = "Each task brings new classes",
+     .table = split_options},
     build,
 };

@@ -6,9 +6,9 @@
 
 enum { SEEN_OUTPUTS, ALL_OUTPUTS };
 
-#define COMMON(OPTION, STATE)                                                                          \
-    OPTION(integer, examples, none, "at most this many training examples a task, drawn at random",     \
-           .range = "[1, inf)")                                                                        \
+#define COMMON(OPTION, STATE)                                                                      \
+    OPTION(integer, examples, none, "at most this many training examples a task, drawn at random", \
+           .range = "[1, inf)")                                                                    \
     OPTION(choice, outputs, seen, "the classes in the softmax and the prediction", .choices = "seen|all")
 CLR_STRUCT(scenario_options, COMMON);
 static CLR_TABLE(common_options, scenario_options, COMMON);

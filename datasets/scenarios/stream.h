@@ -21,14 +21,14 @@ typedef struct {
     const clr_dataset *data;
     uint64_t seed;
     clr_setting setting;
-    bool all_outputs; /* classes not yet seen take part in the softmax and the prediction */
+    bool all_outputs;  /* classes not yet seen take part in the softmax and the prediction */
     int most_examples; /* of a task, or 0 */
 
     /* What a scenario gives. */
     int task_count;
     clr_stream_task *tasks;
-    int32_t *rank;       /* [classes]: a class's output is its task's offset plus this */
-    int32_t *maps;       /* [tasks, features] as clr_gather_args takes them, or NULL */
+    int32_t *rank; /* [classes]: a class's output is its task's offset plus this */
+    int32_t *maps; /* [tasks, features] as clr_gather_args takes them, or NULL */
     bool rotated;
     bool classes_recur;    /* several tasks teach the same class of the dataset */
     bool classes_per_task; /* and these count as different classes */
@@ -49,10 +49,10 @@ extern const clr_scenario clr_scenario_permuted, clr_scenario_rotated, clr_scena
 
 #define CLR_TASK_RANGE "[1, 1000000]"
 /* Every scenario's table has this, as the default differs. */
-#define CLR_SETTING_OPTION(OPTION, usual)                                                                     \
-    OPTION(choice, setting, usual,                                                                            \
-           "task: a head for each task; domain: one head, the same outputs in every task; class: one head, "  \
-           "an output for each class",                                                                        \
+#define CLR_SETTING_OPTION(OPTION, usual)                                                                    \
+    OPTION(choice, setting, usual,                                                                           \
+           "task: a head for each task; domain: one head, the same outputs in every task; class: one head, " \
+           "an output for each class",                                                                       \
            .choices = "task|domain|class")
 
 clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, const clr_dataset *data,

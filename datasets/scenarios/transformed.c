@@ -24,10 +24,11 @@ static void add_whole_tasks(clr_context *context, const clr_value *settings, clr
     stream->classes_recur = stream->task_count > 1;
     stream->classes_per_task = stream->setting == CLR_CLASS_SETTING;
     for (int t = 0; t < stream->task_count; t++)
-        stream->tasks[t] = (clr_stream_task){.train = clr_stream_cap(context, stream, t, pool),
-                                             .test = data->test,
-                                             .classes = classes,
-                                             .output_offset = stream->classes_per_task ? t * data->classes : 0};
+        stream->tasks[t] =
+            (clr_stream_task){.train = clr_stream_cap(context, stream, t, pool),
+                              .test = data->test,
+                              .classes = classes,
+                              .output_offset = stream->classes_per_task ? t * data->classes : 0};
 }
 
 /* Fills a task's map from each pixel's source pixel, or -1. A pixel's channels stay together. */
@@ -39,8 +40,8 @@ static void map_pixels(clr_stream *stream, int task, const int32_t *sources)
         map[f] = sources[f / channels] < 0 ? -1 : sources[f / channels] * channels + f % channels;
 }
 
-#define PERMUTED(OPTION, STATE)                                             \
-    OPTION(integer, tasks, 10, "number of tasks", .range = CLR_TASK_RANGE)  \
+#define PERMUTED(OPTION, STATE)                                            \
+    OPTION(integer, tasks, 10, "number of tasks", .range = CLR_TASK_RANGE) \
     CLR_SETTING_OPTION(OPTION, domain)
 CLR_STRUCT(permuted, PERMUTED);
 static CLR_TABLE(permuted_options, permuted, PERMUTED);

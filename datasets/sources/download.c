@@ -101,13 +101,14 @@ static void make_parent_folders(clr_context *context, char *path)
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            clr_fail(context, CLR_UNAVAILABLE, "cannot make the folder %s: %s; set CLRUN_DATA to another", path,
-                     strerror(errno));
+            clr_fail(context, CLR_UNAVAILABLE, "cannot make the folder %s: %s; set CLRUN_DATA to another",
+                     path, strerror(errno));
         *slash = '/';
     }
 }
 
-const char *clr_download_file(clr_context *context, const clr_data_access *access, clr_download_request request)
+const char *clr_download_file(clr_context *context, const clr_data_access *access,
+                              clr_download_request request)
 {
     char *target = clr_format(context, "%s/%s/%s", access->folder, request.dataset, request.file);
     if (access->offline)

@@ -14,6 +14,7 @@ typedef struct {
 
 /* Fetches FOLDER/DATASET/FILE from the first mirror that has it whole, and returns that path. The file
  * appears only once verified. Fails with CLR_UNAVAILABLE, giving each mirror's cause. */
-const char *clr_download_file(clr_context *context, const clr_data_access *access, clr_download_request request);
+const char *clr_download_file(clr_context *context, const clr_data_access *access,
+                              clr_download_request request);
 
 #endif

@@ -7,8 +7,8 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#define FIELDS(OPTION, STATE)                                                                          \
-    OPTION(path, path,                                                                                 \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(path, path,                                                                                      \
            "a folder of IDX files, plain or gzipped, with train or test (or t10k) and images or labels in " \
            "their names")
 CLR_STRUCT(idx, FIELDS);
@@ -35,7 +35,8 @@ static void assign(clr_context *context, const clr_value *setting, clr_idx_name 
                    role->path, path);
 }
 
-static void find_files(clr_context *context, const clr_value *setting, clr_idx_part *train, clr_idx_part *test)
+static void find_files(clr_context *context, const clr_value *setting, clr_idx_part *train,
+                       clr_idx_part *test)
 {
     DIR **folder = clr_alloc_resource(context, sizeof(DIR *), close_folder);
     *folder = opendir(setting->text);
@@ -58,7 +59,8 @@ static void find_files(clr_context *context, const clr_value *setting, clr_idx_p
     clr_free(folder);
 }
 
-static void require_pair(clr_context *context, const clr_value *setting, clr_idx_part part, const char *prefix)
+static void require_pair(clr_context *context, const clr_value *setting, clr_idx_part part,
+                         const char *prefix)
 {
     if (!part.images.path || !part.labels.path)
         CLR_REJECT(context, setting, "%s has no file named like %s-%s-ubyte", setting->text, prefix,

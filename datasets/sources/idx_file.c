@@ -60,8 +60,8 @@ static uint64_t big_endian(const uint8_t *bytes, int count)
 
 static void read_header(idx_file *file)
 {
-    static const int sizes[] = {[UNSIGNED_BYTE] = 1, [SIGNED_BYTE] = 1, [SHORT] = 2,
-                                [INT] = 4,           [FLOAT] = 4,       [DOUBLE] = 8};
+    static const int sizes[] = {
+        [UNSIGNED_BYTE] = 1, [SIGNED_BYTE] = 1, [SHORT] = 2, [INT] = 4, [FLOAT] = 4, [DOUBLE] = 8};
     uint8_t word[4];
     read_exactly(file, word, sizeof word, "header");
     file->type = word[2];
@@ -80,7 +80,8 @@ static void read_header(idx_file *file)
         if (file->dimensions[i] == 0)
             REJECT(file, "is empty: dimension %d is 0", i + 1);
         if (file->dimensions[0] > CLR_MOST_EXAMPLES || file->values > CLR_MOST_FEATURES)
-            REJECT(file, "dimension %d is %lld, past the limits (%d examples of %d values); IDX is big-endian",
+            REJECT(file,
+                   "dimension %d is %lld, past the limits (%d examples of %d values); IDX is big-endian",
                    i + 1, (long long)file->dimensions[i], CLR_MOST_EXAMPLES, CLR_MOST_FEATURES);
     }
 }
@@ -177,8 +178,8 @@ static void read_part(idx_file *images, clr_idx_name label_file, int64_t first, 
         read_numbers(images, data->floats + first * data->features, NULL);
         return;
     }
-    read_exactly(images, data->bytes + first * data->features, (size_t)(images->dimensions[0] * images->values),
-                 "values");
+    read_exactly(images, data->bytes + first * data->features,
+                 (size_t)(images->dimensions[0] * images->values), "values");
     check_end(images);
 }
 
@@ -187,12 +188,12 @@ void clr_idx_load(clr_context *context, clr_idx_part train, clr_idx_part test, c
     clr_context *files = clr_context_child(context);
     idx_file *first = open_file(files, train.images, train.images.path);
     idx_file *second = test.images.path ? open_file(files, test.images, test.images.path) : NULL;
-    if (second && (second->type != first->type ||
-                   memcmp(second->dimensions + 1, first->dimensions + 1, (HIGHEST_RANK - 1) * sizeof(int64_t)) != 0))
+    if (second && (second->type != first->type || memcmp(second->dimensions + 1, first->dimensions + 1,
+                                                         (HIGHEST_RANK - 1) * sizeof(int64_t)) != 0))
         REJECT(second, "its examples differ in shape or type from those of %s", first->shown_as);
     data->test_count = second ? (int)second->dimensions[0] : 0;
-    clr_dataset_allocate(context, data, first->shown_as, first->dimensions[0] + data->test_count, first->values,
-                         first->type == UNSIGNED_BYTE);
+    clr_dataset_allocate(context, data, first->shown_as, first->dimensions[0] + data->test_count,
+                         first->values, first->type == UNSIGNED_BYTE);
     if (first->rank > 2) {
         data->height = (int)first->dimensions[1];
         data->width = (int)first->dimensions[2];

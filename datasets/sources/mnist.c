@@ -50,14 +50,16 @@ static const char *locate(clr_context *context, const clr_data_access *data_acce
                              set->system_folder};
     for (int i = 0; i < CLR_COUNT(folders) && folders[i]; i++) {
         for (int packed = 0; packed < 2; packed++) {
-            const char *path = clr_format(context, "%s/%s%s", folders[i], file_names[file], packed ? ".gz" : "");
+            const char *path =
+                clr_format(context, "%s/%s%s", folders[i], file_names[file], packed ? ".gz" : "");
             if (access(path, F_OK) == 0)
                 return path;
         }
     }
     return clr_download_file(context, data_access,
                              (clr_download_request){name, clr_format(context, "%s.gz", file_names[file]),
-                                                    set->mirrors, LARGEST_DOWNLOAD, verify, set->sha256[file]});
+                                                    set->mirrors, LARGEST_DOWNLOAD, verify,
+                                                    set->sha256[file]});
 }
 
 typedef struct {
@@ -69,8 +71,8 @@ typedef struct {
 static void read_files(void *argument)
 {
     const reading *r = argument;
-    clr_idx_load(r->context, (clr_idx_part){r->files[0], r->files[1]}, (clr_idx_part){r->files[2], r->files[3]},
-                 r->data);
+    clr_idx_load(r->context, (clr_idx_part){r->files[0], r->files[1]},
+                 (clr_idx_part){r->files[2], r->files[3]}, r->data);
 }
 
 static void load(clr_context *context, const clr_value *settings, const clr_data_access *data_access,
@@ -83,10 +85,11 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
         r.files[i] = (clr_idx_name){locate(context, data_access, data->name, set, i), set->sha256[i]};
     clr_status status = clr_try(context, read_files, &r);
     if (status != CLR_OK)
-        clr_fail(context, status, "%s%s", clr_error(context),
-                 status == CLR_BAD_INPUT
-                     ? "\n  Delete it to download it again or, for your own data, use {name: idx, path: FOLDER}."
-                     : "");
+        clr_fail(
+            context, status, "%s%s", clr_error(context),
+            status == CLR_BAD_INPUT
+                ? "\n  Delete it to download it again or, for your own data, use {name: idx, path: FOLDER}."
+                : "");
 }
 
 const clr_source clr_source_mnist = {

@@ -39,7 +39,8 @@ static void allocate(clr_context *context, const clr_value *settings, const stru
                          (int64_t)features, shape.count == 3);
 }
 
-static void draw_example(clr_dataset *data, int example, const double *centre, double noise, clr_random random)
+static void draw_example(clr_dataset *data, int example, const double *centre, double noise,
+                         clr_random random)
 {
     ptrdiff_t first = (ptrdiff_t)example * data->features;
     for (int f = 0; f < data->features; f++) {
@@ -67,8 +68,9 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
             for (int i = label; i < (is_test ? options->test : options->train); i += options->classes) {
                 int example = is_test ? options->train + i : i;
                 data->labels[example] = label;
-                draw_example(data, example, centre, options->noise,
-                             clr_random_stream(seed, is_test ? "synthetic test" : "synthetic train", (uint64_t)i));
+                draw_example(
+                    data, example, centre, options->noise,
+                    clr_random_stream(seed, is_test ? "synthetic test" : "synthetic train", (uint64_t)i));
             }
         }
     }

@@ -13,13 +13,14 @@ bool clr_allclose(const clr_tensor *actual, const clr_tensor *expected, clr_tole
     clr_grid shape = clr_broadcast_grid("clr_allclose", actual, expected);
     clr_require_fit((int64_t)shape.rows * shape.cols <= INT32_MAX / 2, "clr_allclose", actual, expected);
     int total = shape.rows * shape.cols;
-    int chunk = CLR_MAX(SMALLEST_CHUNK, CLR_CEIL_DIV(total, MOST_CHUNKS)), chunks = CLR_CEIL_DIV(total, chunk);
+    int chunk = CLR_MAX(SMALLEST_CHUNK, CLR_CEIL_DIV(total, MOST_CHUNKS)),
+        chunks = CLR_CEIL_DIV(total, chunk);
     clr_mark mark = clr_mark_scratch(engine);
     clr_verdict verdicts[MOST_CHUNKS], *on_device = CLR_DEVICE_SCRATCH(engine, clr_verdict, chunks);
     CLR_LAUNCH(engine, compare, {chunks, 1, chunk}, .total = total, .width = shape.cols,
-               .actual = clr_broadcast(actual->data, actual), .expected = clr_broadcast(expected->data, expected),
-               .rtol = (float)tolerance.rtol, .atol = (float)tolerance.atol, .equal_nan = tolerance.equal_nan,
-               .out = on_device);
+               .actual = clr_broadcast(actual->data, actual),
+               .expected = clr_broadcast(expected->data, expected), .rtol = (float)tolerance.rtol,
+               .atol = (float)tolerance.atol, .equal_nan = tolerance.equal_nan, .out = on_device);
     clr_download(engine, verdicts, on_device, (size_t)chunks * sizeof *verdicts);
     clr_rewind(engine, mark);
 
@@ -65,16 +66,16 @@ static void differentiate(const clr_tensor *x, clr_gradient_check check, comb te
     clr_engine *engine = x->engine;
     clr_mark mark = clr_mark_scratch(engine);
     clr_tensor *nudge = clr_full(x, x->rows, x->cols, 0);
-    CLR_LAUNCH(engine, fill, {teeth.count, 1, 0}, .value = (float)check.step, .out = nudge->data + teeth.first,
-               .out_step = teeth.step);
+    CLR_LAUNCH(engine, fill, {teeth.count, 1, 0}, .value = (float)check.step,
+               .out = nudge->data + teeth.first, .out_step = teeth.step);
     clr_tensor *above = clr_add(clr_detach(x), nudge), *below = clr_sub(clr_detach(x), nudge);
     above->layout = below->layout = x->layout;
     clr_tensor *y_above = evaluate_at(above, check, masks), *y_below = evaluate_at(below, check, masks);
     clr_tensor *change = clr_mul(clr_sub(y_above, y_below), weighting);
     if (check.reach != CLR_REACHES_ELEMENT)
         change = check.reach == CLR_REACHES_ROW ? clr_row_sums(change) : clr_sum(change);
-    CLR_LAUNCH(engine, copy, {teeth.count, 1, 0}, .x = {change->data, 1, 0}, .scale = (float)(0.5 / check.step),
-               .out = slopes->data + teeth.first, .out_step = teeth.step);
+    CLR_LAUNCH(engine, copy, {teeth.count, 1, 0}, .x = {change->data, 1, 0},
+               .scale = (float)(0.5 / check.step), .out = slopes->data + teeth.first, .out_step = teeth.step);
     clr_rewind(engine, mark);
 }
 
@@ -95,7 +96,9 @@ bool clr_check_gradient(const clr_tensor *x, clr_gradient_check check, clr_misma
     clr_tensor *weighting = random_weighting(y);
     clr_tensor *recorded = clr_gradient(clr_dot(y, weighting), point);
 
-    int combs = check.reach == CLR_REACHES_ELEMENT ? 1 : check.reach == CLR_REACHES_ROW ? x->cols : clr_size(x);
+    int combs = check.reach == CLR_REACHES_ELEMENT ? 1
+                : check.reach == CLR_REACHES_ROW   ? x->cols
+                                                   : clr_size(x);
     clr_tensor *slopes = clr_scratch_tensor(engine, x->rows, x->cols);
     for (int i = 0; i < combs; i++)
         differentiate(x, check, (comb){i, clr_size(x) / combs, combs}, weighting, mark.masks, slopes);

@@ -20,10 +20,10 @@ clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant)
     return clr_record(y, unary_backward, x, NULL, NULL);
 }
 
-#define DEFINE_FUNCTION(name, kind)     \
-    clr_tensor *name(clr_tensor *x)     \
-    {                                   \
-        return clr_unary(kind, x, 0);   \
+#define DEFINE_FUNCTION(name, kind)   \
+    clr_tensor *name(clr_tensor *x)   \
+    {                                 \
+        return clr_unary(kind, x, 0); \
     }
 DEFINE_FUNCTION(clr_relu, CLR_RELU)
 DEFINE_FUNCTION(clr_sigmoid, CLR_SIGMOID)
@@ -74,10 +74,10 @@ clr_tensor *clr_binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
     return clr_record(result, binary_backward, x, y, NULL);
 }
 
-#define DEFINE_OPERATOR(name, kind)                  \
-    clr_tensor *name(clr_tensor *x, clr_tensor *y)   \
-    {                                                \
-        return clr_binary(kind, x, y);               \
+#define DEFINE_OPERATOR(name, kind)                \
+    clr_tensor *name(clr_tensor *x, clr_tensor *y) \
+    {                                              \
+        return clr_binary(kind, x, y);             \
     }
 DEFINE_OPERATOR(clr_add, CLR_ADD)
 DEFINE_OPERATOR(clr_sub, CLR_SUB)
@@ -103,7 +103,8 @@ clr_tensor *clr_dropout(clr_tensor *x, double rate)
 {
     clr_engine *engine = x->engine;
     if (!(rate >= 0 && (float)rate < 1))
-        clr_fail(engine->context, CLR_FAILED, "clr_dropout: the rate must be at least 0 and below 1, not %g", rate);
+        clr_fail(engine->context, CLR_FAILED, "clr_dropout: the rate must be at least 0 and below 1, not %g",
+                 rate);
     /* Numbered within the step, so that a strategy's extra passes cannot shift the masks of later steps. */
     uint64_t index = (uint64_t)engine->step << 24 | (uint64_t)engine->masks++;
     clr_tensor *y = clr_scratch_tensor(engine, x->rows, x->cols);

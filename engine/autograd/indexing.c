@@ -22,8 +22,8 @@ static void block_backward(clr_tensor *block)
 {
     clr_tensor *x = block->inputs[0];
     float *corner = clr_zeroed_slot_of(x) + *(const ptrdiff_t *)block->saved;
-    CLR_LAUNCH(x->engine, copy, {block->rows, block->cols, 0}, .x = {block->gradient, block->cols, 1}, .scale = 1,
-               .accumulate = true, .out = corner, .out_step = x->cols);
+    CLR_LAUNCH(x->engine, copy, {block->rows, block->cols, 0}, .x = {block->gradient, block->cols, 1},
+               .scale = 1, .accumulate = true, .out = corner, .out_step = x->cols);
 }
 
 static clr_tensor *take_block(clr_tensor *x, ptrdiff_t corner, int rows, int cols)
@@ -38,8 +38,8 @@ static clr_tensor *take_block(clr_tensor *x, ptrdiff_t corner, int rows, int col
 static void require_range(const clr_tensor *x, const char *op, int first, int count, int length)
 {
     if (first < 0 || count < 1 || count > length - first)
-        clr_fail(x->engine->context, CLR_FAILED, "%s: cannot take %d from position %d of %d", op, count, first,
-                 length);
+        clr_fail(x->engine->context, CLR_FAILED, "%s: cannot take %d from position %d of %d", op, count,
+                 first, length);
 }
 
 clr_tensor *clr_slice_rows(clr_tensor *x, int first, int count)
@@ -57,7 +57,8 @@ clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count)
 static void take_rows_backward(clr_tensor *y)
 {
     float *gradient = clr_zeroed_slot_of(y->inputs[0]);
-    CLR_LAUNCH(y->engine, scatter_rows, {1, y->cols, y->rows}, .x = y->gradient, .to = y->saved, .out = gradient);
+    CLR_LAUNCH(y->engine, scatter_rows, {1, y->cols, y->rows}, .x = y->gradient, .to = y->saved,
+               .out = gradient);
 }
 
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count)

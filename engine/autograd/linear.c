@@ -17,7 +17,8 @@ static void linear_backward(clr_tensor *y)
     if (x->tracked) {
         clr_gradient_slot slot = clr_slot_of(x);
         CLR_LAUNCH(engine, product, {x->rows, x->cols, y->cols}, .x = as_stored(y->gradient, y->cols),
-                   .y = transposed(weight->data, weight->cols), .accumulate = slot.accumulate, .out = slot.data);
+                   .y = transposed(weight->data, weight->cols), .accumulate = slot.accumulate,
+                   .out = slot.data);
     }
     if (weight->tracked) {
         clr_gradient_slot slot = clr_slot_of(weight);

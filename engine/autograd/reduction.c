@@ -5,7 +5,8 @@ enum { CHUNK = 1024 };
 
 static void sum_chunks(clr_engine *engine, const float *x, const float *y, int total, int chunk, float *out)
 {
-    CLR_LAUNCH(engine, dot, {CLR_CEIL_DIV(total, chunk), 1, chunk}, .total = total, .x = x, .y = y, .out = out);
+    CLR_LAUNCH(engine, dot, {CLR_CEIL_DIV(total, chunk), 1, chunk}, .total = total, .x = x, .y = y,
+               .out = out);
 }
 
 /* *slot (+)= scale * the sum of x, or of x * y. */

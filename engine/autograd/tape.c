@@ -44,8 +44,8 @@ static void zero_slices_without(clr_engine *engine, const clr_layout *layout, co
             last++;
         int from = layout->slices[first].offset;
         if (last > first)
-            clr_fill(engine, data + from, (last < layout->count ? layout->slices[last].offset : layout->size) - from,
-                     0);
+            clr_fill(engine, data + from,
+                     (last < layout->count ? layout->slices[last].offset : layout->size) - from, 0);
     }
 }
 
@@ -81,7 +81,8 @@ clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x)
     clr_engine *engine = scalar->engine;
     clr_require_fit(clr_size(scalar) == 1, "clr_gradient", scalar, NULL);
     if (!x->tracked)
-        clr_fail(engine->context, CLR_FAILED, "clr_gradient: no gradient flows to a detached or constant tensor");
+        clr_fail(engine->context, CLR_FAILED,
+                 "clr_gradient: no gradient flows to a detached or constant tensor");
     engine->pass++;
     clr_fill(engine, clr_slot_of(scalar).data, 1, 1);
     /* Nothing older than x can depend on it. */

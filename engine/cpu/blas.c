@@ -18,9 +18,9 @@ const char *clr_blas_start(void)
 bool clr_blas_keeps_up(const char *core, const char *kernels)
 {
     static const char *const before_avx2[] = {
-        "Unknown", "Katmai",       "Coppermine", "Northwood", "Prescott",  "Banias",     "Atom",
-        "Core2",   "Penryn",       "Dunnington", "Nehalem",   "Athlon",    "Opteron",    "Opteron_SSE3",
-        "Nano",    "Sandybridge",  "Barcelona",  "Bobcat",    "Bulldozer", "Piledriver", "Steamroller"};
+        "Unknown", "Katmai",      "Coppermine", "Northwood", "Prescott",  "Banias",     "Atom",
+        "Core2",   "Penryn",      "Dunnington", "Nehalem",   "Athlon",    "Opteron",    "Opteron_SSE3",
+        "Nano",    "Sandybridge", "Barcelona",  "Bobcat",    "Bulldozer", "Piledriver", "Steamroller"};
     static const char *const before_avx512[] = {"Haswell", "Zen", "Excavator"};
     for (int i = 0; strncmp(kernels, "avx", 3) == 0 && i < CLR_COUNT(before_avx2); i++)
         if (strcasecmp(core, before_avx2[i]) == 0)
@@ -51,8 +51,9 @@ static void multiply_tiles(const void *job, int first, int last, int thread)
         int rows = CLR_MIN(TILE, a->grid.rows - top), cols = CLR_MIN(TILE, a->grid.cols - left);
         float *corner = a->out + clr_item_index(a->grid, top, left);
         cblas_sgemm(CblasRowMajor, orientation(a->x), orientation(a->y), rows, cols, a->grid.depth, 1,
-                    a->x.data + top * a->x.row_step, leading_dimension(a->x), a->y.data + left * a->y.col_step,
-                    leading_dimension(a->y), a->accumulate ? 1.0F : 0.0F, corner, a->grid.cols);
+                    a->x.data + top * a->x.row_step, leading_dimension(a->x),
+                    a->y.data + left * a->y.col_step, leading_dimension(a->y), a->accumulate ? 1.0F : 0.0F,
+                    corner, a->grid.cols);
         for (int row = 0; row < rows && (a->bias || a->relu); row++) {
             float *out = corner + clr_item_index(a->grid, row, 0);
             for (int col = 0; col < cols; col++) {

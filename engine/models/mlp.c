@@ -1,8 +1,8 @@
 #include "models/network.h"
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(integers, hidden, 256 256, "widths of the hidden layers; [] is a linear model",                \
-           .range = "[1, 1000000]")                                                                       \
+#define FIELDS(OPTION, STATE)                                                              \
+    OPTION(integers, hidden, 256 256, "widths of the hidden layers; [] is a linear model", \
+           .range = "[1, 1000000]")                                                        \
     OPTION(real, dropout, 0, "share of each hidden layer's units dropped in training", .range = "[0, 1)")
 CLR_STRUCT(mlp, FIELDS);
 static CLR_TABLE(mlp_options, mlp, FIELDS);
@@ -12,7 +12,8 @@ static int build(clr_context *context, clr_network *network, const void *options
     const struct mlp *mlp = options;
     int width = network->shape.inputs;
     for (int i = 0; i < mlp->hidden.count; width = mlp->hidden.items[i++])
-        clr_network_add_linear(context, network, clr_format(context, "hidden.%d", i), width, mlp->hidden.items[i]);
+        clr_network_add_linear(context, network, clr_format(context, "hidden.%d", i), width,
+                               mlp->hidden.items[i]);
     return width;
 }
 

@@ -8,11 +8,12 @@ enum { MOST_WEIGHTS = 1000000000 };
 
 enum { INIT_TORCH, INIT_XAVIER, INIT_HE, INIT_TRUNCATED_NORMAL };
 
-#define COMMON(OPTION, STATE)                                                                                 \
-    OPTION(choice, init, torch,                                                                               \
-           "initial weights: PyTorch's default, Xavier uniform, He normal, or normal with deviation 0.1 cut " \
-           "at two deviations (biases 0.1)",                                                                  \
-           .choices = "torch|xavier|he|truncated_normal")
+#define COMMON(OPTION, STATE)                                                                              \
+    OPTION(                                                                                                \
+        choice, init, torch,                                                                               \
+        "initial weights: PyTorch's default, Xavier uniform, He normal, or normal with deviation 0.1 cut " \
+        "at two deviations (biases 0.1)",                                                                  \
+        .choices = "torch|xavier|he|truncated_normal")
 CLR_STRUCT(model_options, COMMON);
 static CLR_TABLE(common_options, model_options, COMMON);
 
@@ -23,8 +24,9 @@ static void add_slice(clr_context *context, clr_network *network, const char *na
 {
     clr_layout *layout = &network->layout;
     if ((int64_t)rows * cols > MOST_WEIGHTS - layout->size)
-        CLR_REJECT(context, network->settings, "%s, of %d x %d, takes the network past the limit of %d weights",
-                   name, rows, cols, MOST_WEIGHTS);
+        CLR_REJECT(context, network->settings,
+                   "%s, of %d x %d, takes the network past the limit of %d weights", name, rows, cols,
+                   MOST_WEIGHTS);
     CLR_RESERVE(context, layout->slices, layout->capacity, layout->count + 1);
     layout->slices[layout->count++] = (clr_slice){name, layout->size, rows, cols};
     layout->size += rows * cols;
@@ -97,8 +99,8 @@ clr_tensor *clr_initial_weights(clr_engine *engine, const clr_network *network)
 
 static clr_tensor *weights_for(const clr_network *network, clr_tensor *weights, clr_mode mode)
 {
-    clr_require_fit(weights->rows == 1 && weights->cols == network->layout.size, "the network's weights", weights,
-                    NULL);
+    clr_require_fit(weights->rows == 1 && weights->cols == network->layout.size, "the network's weights",
+                    weights, NULL);
     if (mode == CLR_EVALUATION || !weights->tracked)
         weights = clr_detach(weights);
     weights->layout = &network->layout;
@@ -142,8 +144,8 @@ static clr_tensor *apply_mixed_heads(const clr_network *network, clr_tensor *wei
         sorted[i] = routes[i].row;
         positions[routes[i].row] = i;
         if (i + 1 == rows || routes[i + 1].head != routes[i].head) {
-            parts[part_count++] =
-                apply_head(network, weights, routes[i].head, clr_take_rows(features, sorted + first, i + 1 - first));
+            parts[part_count++] = apply_head(network, weights, routes[i].head,
+                                             clr_take_rows(features, sorted + first, i + 1 - first));
             first = i + 1;
         }
     }

@@ -1,9 +1,9 @@
 #include "optimizers/optimizer.h"
 
-#define MOMENTS(OPTION)                                                                           \
-    OPTION(real, lr, 0.001, "learning rate", .range = "[0, inf)")                                 \
-    OPTION(real, beta1, 0.9, "decay of the gradient's running mean", .range = "[0, 1)")           \
-    OPTION(real, beta2, 0.999, "decay of the running mean of its square", .range = "[0, 1)")      \
+#define MOMENTS(OPTION)                                                                      \
+    OPTION(real, lr, 0.001, "learning rate", .range = "[0, inf)")                            \
+    OPTION(real, beta1, 0.9, "decay of the gradient's running mean", .range = "[0, 1)")      \
+    OPTION(real, beta2, 0.999, "decay of the running mean of its square", .range = "[0, 1)") \
     OPTION(real, eps, 1e-8, "added to the denominator", .range = "(0, inf)")
 #define ADAM(OPTION, STATE) \
     MOMENTS(OPTION)         \

@@ -2,17 +2,17 @@
 
 #include <string.h>
 
-#define COMMON(OPTION, STATE)                                                                             \
-    OPTION(flag, reset, false, "forget momentum and moments at the start of each task")                   \
-    OPTION(real, clip, none, "scale the gradient down to this norm", .range = "(0, inf)")                 \
+#define COMMON(OPTION, STATE)                                                             \
+    OPTION(flag, reset, false, "forget momentum and moments at the start of each task")   \
+    OPTION(real, clip, none, "scale the gradient down to this norm", .range = "(0, inf)") \
     OPTION(component, schedule, constant, "how the rate changes within each task", .family = "schedule")
 CLR_STRUCT(optimizer_options, COMMON);
 static CLR_TABLE(common_options, optimizer_options, COMMON);
 
-const clr_family clr_optimizers = {
-    "optimizer", "optimizers", common_options,
-    (const clr_component *const[]){&clr_optimizer_sgd.component, &clr_optimizer_adam.component,
-                                   &clr_optimizer_adamw.component, NULL}};
+const clr_family clr_optimizers = {"optimizer", "optimizers", common_options,
+                                   (const clr_component *const[]){&clr_optimizer_sgd.component,
+                                                                  &clr_optimizer_adam.component,
+                                                                  &clr_optimizer_adamw.component, NULL}};
 
 struct clr_optimizer {
     const struct optimizer_options *common;
@@ -48,8 +48,12 @@ void clr_optimizer_begin_task(clr_optimizer *optimizer)
         memset(optimizer->steps, 0, (size_t)optimizer->weights->layout->count * sizeof *optimizer->steps);
 }
 
+/* A large slice starts an update of its own: threads then move the rows whose gradients they wrote. */
+enum { LARGE_SLICE = 1 << 15 };
+
 /* Advances the step counts of the reached slices, and lists them with neighbours joined. */
-static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, double rate, clr_update *updates)
+static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, double rate,
+                        clr_update *updates)
 {
     const clr_layout *layout = optimizer->weights->layout;
     int count = 0;
@@ -58,7 +62,8 @@ static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, do
             continue;
         const clr_slice *slice = &layout->slices[s];
         int64_t step = ++optimizer->steps[s];
-        if (count == 0 || !gradient->reached[s - 1] || updates[count - 1].step != step) {
+        if (count == 0 || !gradient->reached[s - 1] || updates[count - 1].step != step ||
+            slice->rows * slice->cols >= LARGE_SLICE) {
             clr_update *update = &updates[count++];
             *update = (clr_update){.engine = gradient->engine,
                                    .grid = {1, 0, 0},
@@ -84,8 +89,8 @@ static void clip(const clr_update *updates, int count, double limit)
     }
     clr_tensor *divisor = clr_at_least(clr_scale(clr_shift(clr_sqrt(squares), 1e-6), 1 / limit), 1);
     for (int i = 0; i < count; i++)
-        CLR_LAUNCH(updates[i].engine, binary, updates[i].grid, .kind = CLR_DIV, .x = {updates[i].gradient, 0, 1},
-                   .y = {divisor->data, 0, 0}, .out = updates[i].gradient);
+        CLR_LAUNCH(updates[i].engine, binary, updates[i].grid, .kind = CLR_DIV,
+                   .x = {updates[i].gradient, 0, 1}, .y = {divisor->data, 0, 0}, .out = updates[i].gradient);
 }
 
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position)

@@ -9,11 +9,11 @@ static double constant_rate(const void *options, double initial, clr_position po
 
 enum { IN_EPOCHS, IN_STEPS };
 
-#define STEP(OPTION, STATE)                                                                                  \
-    OPTION(integer, every, 1, "lower the rate after every so many units", .range = "[1, inf)")               \
-    OPTION(integers, milestones, none, "or lower it after these numbers of units", .range = "[1, inf)",      \
-           .replaces = "every")                                                                              \
-    OPTION(choice, unit, epoch, "what is counted", .choices = "epoch|step")                                  \
+#define STEP(OPTION, STATE)                                                                             \
+    OPTION(integer, every, 1, "lower the rate after every so many units", .range = "[1, inf)")          \
+    OPTION(integers, milestones, none, "or lower it after these numbers of units", .range = "[1, inf)", \
+           .replaces = "every")                                                                         \
+    OPTION(choice, unit, epoch, "what is counted", .choices = "epoch|step")                             \
     OPTION(real, gamma, 0.1, "multiplies the rate each time", .range = "(0, 1]")
 CLR_STRUCT(step_schedule, STEP);
 static CLR_TABLE(step_options, step_schedule, STEP);
@@ -40,9 +40,11 @@ static double cosine_rate(const void *options, double initial, clr_position posi
 
 static const clr_schedule constant = {
     {.family = "schedule", .name = "constant", .summary = "Keep the rate at lr"}, constant_rate};
-static const clr_schedule step = {
-    {.family = "schedule", .name = "step", .summary = "Lower the rate by a factor, at intervals", .table = step_options},
-    step_rate};
+static const clr_schedule step = {{.family = "schedule",
+                                   .name = "step",
+                                   .summary = "Lower the rate by a factor, at intervals",
+                                   .table = step_options},
+                                  step_rate};
 static const clr_schedule cosine = {{.family = "schedule",
                                      .name = "cosine",
                                      .summary = "Half a cosine over each task's steps",

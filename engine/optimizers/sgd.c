@@ -1,9 +1,9 @@
 #include "optimizers/optimizer.h"
 
-#define FIELDS(OPTION, STATE)                                                                  \
-    OPTION(real, lr, 0.01, "learning rate", .range = "[0, inf)")                               \
-    OPTION(real, momentum, 0, "share of the velocity that is kept", .range = "[0, 1)")         \
-    OPTION(flag, nesterov, false, "use Nesterov's form of momentum")                           \
+#define FIELDS(OPTION, STATE)                                                          \
+    OPTION(real, lr, 0.01, "learning rate", .range = "[0, inf)")                       \
+    OPTION(real, momentum, 0, "share of the velocity that is kept", .range = "[0, 1)") \
+    OPTION(flag, nesterov, false, "use Nesterov's form of momentum")                   \
     OPTION(real, weight_decay, 0, "adds this times the weights to the gradient", .range = "[0, inf)")
 CLR_STRUCT(sgd, FIELDS);
 static CLR_TABLE(sgd_options, sgd, FIELDS);
@@ -20,8 +20,9 @@ static void update(const void *options, const clr_update *u)
     if (sgd->momentum > 0)
         CLR_LAUNCH(u->engine, momentum, u->grid, .rate = rate, .gradient = u->gradient,
                    .weight_decay = (float)sgd->weight_decay, .momentum = (float)sgd->momentum,
-                   .gradient_share = sgd->nesterov, .velocity_share = sgd->nesterov ? (float)sgd->momentum : 1,
-                   .weights = u->weights, .velocity = u->state[0]);
+                   .gradient_share = sgd->nesterov,
+                   .velocity_share = sgd->nesterov ? (float)sgd->momentum : 1, .weights = u->weights,
+                   .velocity = u->state[0]);
     else
         CLR_LAUNCH(u->engine, sgd, u->grid, .rate = rate, .gradient = u->gradient,
                    .weight_decay = (float)sgd->weight_decay, .weights = u->weights);

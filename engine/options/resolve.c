@@ -99,8 +99,8 @@ static void resolve_group(resolver *r, const clr_field *field, const clr_value *
         const clr_value *value = clr_value_get(result, allowed->entries[i].key);
         clr_names choices = clr_names_split(r->context, allowed->entries[i].value->text, "|");
         if (clr_names_find(choices, value->text) < 0)
-            CLR_REJECT(r->context, value, "must be %s here, not %s", clr_names_join(r->context, choices, " or "),
-                       value->text);
+            CLR_REJECT(r->context, value, "must be %s here, not %s",
+                       clr_names_join(r->context, choices, " or "), value->text);
     }
 }
 
@@ -244,7 +244,8 @@ static void resolve_stack(resolver *r, const clr_field *field, const clr_value *
     result->type = CLR_LIST;
     for (int i = 0; i < stack.count; i++) {
         draft part = stack.members[i];
-        clr_value *member = new_map(r, part.layers->origin, child_path(r, result->path, part.component->name));
+        clr_value *member =
+            new_map(r, part.layers->origin, child_path(r, result->path, part.component->name));
         clr_value_add(r->context, result, NULL, member);
         finish_draft(r, family, part, member);
     }
@@ -272,7 +273,8 @@ static clr_value *resolve_last(resolver *r, const clr_field *field, const clr_va
 {
     clr_value *result = NULL;
     for (int i = 0; i < CLR_MAX(given->count, 1); i++) {
-        const clr_value *value = given->count ? given->entries[i].value : default_value(r, field, given->origin);
+        const clr_value *value =
+            given->count ? given->entries[i].value : default_value(r, field, given->origin);
         if (!value && !r->overridden)
             clr_reject(r->context, given->origin, path, "is required: %s", field->help);
         bool absent = !value || is_unset(field, value);

@@ -143,7 +143,8 @@ static clr_value *resolve_path(clr_context *context, const clr_value *given, con
     if (home && strncmp(text, "~/", 2) == 0)
         text = clr_format(context, "%s%s", home, text + 1);
     else if (*text != '/' && slash)
-        text = clr_format(context, "%.*s/%s", (int)(slash - given->origin.source), given->origin.source, text);
+        text =
+            clr_format(context, "%.*s/%s", (int)(slash - given->origin.source), given->origin.source, text);
     char folder[PATH_MAX];
     if (*text != '/' && getcwd(folder, sizeof folder))
         text = clr_format(context, "%s/%s", folder, text);

@@ -38,8 +38,7 @@ const clr_value *clr_value_get(const clr_value *map, const char *key)
     return entry ? entry->value : NULL;
 }
 
-clr_value *clr_value_with(clr_context *context, const clr_value *map, const char *key,
-                          const clr_value *value)
+clr_value *clr_value_with(clr_context *context, const clr_value *map, const char *key, const clr_value *value)
 {
     clr_value *copy = clr_value_new(context, CLR_MAP, map->origin);
     copy->path = map->path;

@@ -35,10 +35,12 @@ static void read_back(clr_journal *journal)
 {
     float values[MOST_PENDING];
     if (journal->pending_count > 0)
-        clr_download(journal->engine, values, journal->values->data, (size_t)journal->pending_count * sizeof(float));
+        clr_download(journal->engine, values, journal->values->data,
+                     (size_t)journal->pending_count * sizeof(float));
     for (int i = 0; i < journal->pending_count; i++) {
         if (journal->pending[i].series == LOSS && !isfinite(values[i]))
-            clr_fail(journal->engine->context, CLR_DIVERGED, "the loss is %s at step %lld; try a lower optimizer.lr",
+            clr_fail(journal->engine->context, CLR_DIVERGED,
+                     "the loss is %s at step %lld; try a lower optimizer.lr",
                      isnan(values[i]) ? "not a number" : "infinite", (long long)journal->pending[i].step);
         journal->all[journal->pending[i].series].sum += values[i];
         journal->all[journal->pending[i].series].count++;
@@ -53,7 +55,8 @@ static void add(clr_journal *journal, int index, const clr_tensor *value)
     if (journal->pending_count == MOST_PENDING)
         read_back(journal);
     CLR_LAUNCH(engine, move_rows, {1, 1, 0}, .x = value->data,
-               .to = clr_stage(engine, &journal->pending_count, sizeof(int32_t)), .out = journal->values->data);
+               .to = clr_stage(engine, &journal->pending_count, sizeof(int32_t)),
+               .out = journal->values->data);
     journal->pending[journal->pending_count].series = index;
     journal->pending[journal->pending_count++].step = engine->step + 1;
 }

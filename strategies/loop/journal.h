@@ -1,4 +1,5 @@
-/* Scalars logged in training. They gather on the device and come back together, so a step waits for nothing. */
+/* Scalars logged in training. They gather on the device and come back together, so a step waits for nothing.
+ */
 #ifndef CLR_LOOP_JOURNAL_H
 #define CLR_LOOP_JOURNAL_H
 

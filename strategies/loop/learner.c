@@ -72,7 +72,8 @@ static void train_on(clr_learner *learner, const clr_batch *set, clr_task_cost *
             clr_rewind(engine, step);
             if (++position.step % train->log_every == 0)
                 report_metrics(learner);
-            learner->observer.progress(learner->observer.listener, (double)position.step / (double)position.steps);
+            learner->observer.progress(learner->observer.listener,
+                                       (double)position.step / (double)position.steps);
         }
         clr_rewind(engine, pass);
     }
@@ -125,7 +126,8 @@ clr_hash clr_weights_hash(clr_learner *learner)
     clr_to_host(learner->weights, values);
     for (int i = 0; i < count; i++)
         if (!isfinite(values[i]))
-            clr_fail(context, CLR_DIVERGED, "a weight is not finite after step %lld; try a lower optimizer.lr",
+            clr_fail(context, CLR_DIVERGED,
+                     "a weight is not finite after step %lld; try a lower optimizer.lr",
                      (long long)learner->engine->step);
     clr_hash hash = clr_hash_bytes((clr_hash){""}, values, (size_t)count * sizeof *values);
     clr_free(values);

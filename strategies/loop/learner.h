@@ -7,21 +7,21 @@
 #include "models/network.h"
 #include "optimizers/optimizer.h"
 
-#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                                      \
-    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                                 \
-    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",             \
-           .replaces = "epochs")                                                                             \
-    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                            \
+#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                          \
+    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                     \
+    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)", \
+           .replaces = "epochs")                                                                 \
+    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                \
     OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")
 CLR_STRUCT(clr_train_settings, CLR_TRAIN_FIELDS);
 
 enum { CLR_ALL_TASKS, CLR_SEEN_TASKS };
 enum { CLR_AFTER_EACH_TASK, CLR_AFTER_FINAL_TASK };
 
-#define CLR_EVALUATE_FIELDS(OPTION, STATE)                                                                   \
-    OPTION(choice, tasks, all, "test every task, the untrained model too, or only those seen so far",        \
-           .choices = "all|seen")                                                                            \
-    OPTION(choice, when, task, "test after each task, or after the last only", .choices = "task|final")      \
+#define CLR_EVALUATE_FIELDS(OPTION, STATE)                                                              \
+    OPTION(choice, tasks, all, "test every task, the untrained model too, or only those seen so far",   \
+           .choices = "all|seen")                                                                       \
+    OPTION(choice, when, task, "test after each task, or after the last only", .choices = "task|final") \
     OPTION(integer, batch, 512, "examples tested at a time", .range = "[1, inf)")
 CLR_STRUCT(clr_evaluate_settings, CLR_EVALUATE_FIELDS);
 

@@ -10,12 +10,12 @@ CLR_TABLE(clr_evaluate_options, clr_evaluate_settings, CLR_EVALUATE_FIELDS);
     OPTION(component, scenario, split, "how they become tasks", .family = "scenario")             \
     OPTION(component, model, mlp, "the network", .family = "model")                               \
     OPTION(component, optimizer, sgd, "the update rule", .family = "optimizer")                   \
-    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches")     \
-    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                         \
+    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches") \
+    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                     \
     OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")
 CLR_STRUCT(sections, SECTIONS);
 CLR_TABLE(clr_run_options, sections, SECTIONS);
 
-const clr_registry clr_built_ins = {(const clr_family *const[]){
-    &clr_strategies, &clr_datasets, &clr_scenarios, &clr_models, &clr_optimizers, &clr_schedules, &clr_selectors,
-    NULL}};
+const clr_registry clr_built_ins = {(const clr_family *const[]){&clr_strategies, &clr_datasets,
+                                                                &clr_scenarios, &clr_models, &clr_optimizers,
+                                                                &clr_schedules, &clr_selectors, NULL}};

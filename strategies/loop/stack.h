@@ -29,8 +29,9 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
 void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer);
 
 /* A loop over the entries that have the hook. */
-#define CLR_EACH_WITH(hook, entry, stack)                                                              \
-    for (const clr_stack_entry *entry = (stack)->entries; entry < (stack)->entries + (stack)->count; entry++) \
+#define CLR_EACH_WITH(hook, entry, stack)                                                            \
+    for (const clr_stack_entry *entry = (stack)->entries; entry < (stack)->entries + (stack)->count; \
+         entry++)                                                                                    \
         if (entry->hooks->hook)
 
 #endif

@@ -1,8 +1,8 @@
 /* The replay buffer, and the selectors that decide what it keeps.
  *
- * A strategy declares one with OPTION(buffer, name, "help") and only reads it: the training loop offers it the
- * new examples, after each step or at the task's end as its `update` option says, before the strategy's own
- * hook for that moment. */
+ * A strategy declares one with OPTION(buffer, name, "help") and only reads it: the training loop offers it
+ * the new examples, after each step or at the task's end as its `update` option says, before the strategy's
+ * own hook for that moment. */
 #ifndef CLR_BUFFER_H
 #define CLR_BUFFER_H
 

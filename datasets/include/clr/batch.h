@@ -35,6 +35,7 @@ clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch);
 
 /* Turns similarities to prototypes, [rows, prototypes], into scores, [rows, outputs]. Prototype p stands for
  * the class of example p of `prototypes`. A class scores its best prototype, or -infinity. Not recorded. */
-clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch, const clr_batch *prototypes);
+clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch,
+                             const clr_batch *prototypes);
 
 #endif

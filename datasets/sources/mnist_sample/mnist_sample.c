@@ -1,4 +1,5 @@
-/* The sample of MNIST that is built into the program. README.md in this folder gives its credit and layout. */
+/* The sample of MNIST that is built into the program. README.md in this folder gives its credit and layout.
+ */
 #include "dataset.h"
 
 #include <zlib.h>
@@ -22,7 +23,8 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     data->channels = 1;
     data->test_count = TEST;
     uLongf bytes = (uLongf)data->count * (uLongf)data->features;
-    int code = uncompress(data->bytes, &bytes, packed_pixels, (uintptr_t)packed_pixels_end - (uintptr_t)packed_pixels);
+    int code = uncompress(data->bytes, &bytes, packed_pixels,
+                          (uintptr_t)packed_pixels_end - (uintptr_t)packed_pixels);
     if (code != Z_OK)
         clr_fail(context, CLR_FAILED, "the built-in sample cannot be unpacked: %s", zError(code));
     for (int i = 0; i < data->count; i++)

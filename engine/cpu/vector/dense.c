@@ -7,6 +7,7 @@ enum {
     TILE_ROWS = REGISTERS == 32 ? 8 : 6,
     PANEL_WIDTH = 2 * LANES,
     PANEL_DEPTH = 256,
+    FETCH_TILES = 8,
     BLOCK_ROWS = 192, /* rows of x that stay in the second-level cache */
 };
 
@@ -23,7 +24,8 @@ typedef struct {
     bool reads_out, relu;
 } panel;
 
-CLR_BODY void multiply_tile(int rows, int vectors, clr_strided x, const panel *p, float *out, ptrdiff_t out_step)
+CLR_BODY void multiply_tile(int rows, int vectors, clr_strided x, const panel *p, float *out,
+                            ptrdiff_t out_step)
 {
     vec sums[TILE_ROWS][2];
     UNROLLED
@@ -55,15 +57,22 @@ CLR_BODY void multiply_tile(int rows, int vectors, clr_strided x, const panel *p
 /* Constant tile shapes keep the sums in registers. */
 static void multiply_rows(int rows, clr_strided x, const panel *p, float *out, ptrdiff_t out_step)
 {
-#define SHAPE(count)                                                     \
-    if (rows == (count) && (count) <= TILE_ROWS) {                       \
-        if (p->width > LANES)                                            \
+#define SHAPE(count)                                                          \
+    if (rows == (count) && (count) <= TILE_ROWS) {                            \
+        if (p->width > LANES)                                                 \
             multiply_tile(CLR_MIN(count, TILE_ROWS), 2, x, p, out, out_step); \
-        else                                                             \
+        else                                                                  \
             multiply_tile(CLR_MIN(count, TILE_ROWS), 1, x, p, out, out_step); \
-        return;                                                          \
+        return;                                                               \
     }
-    SHAPE(8) SHAPE(7) SHAPE(6) SHAPE(5) SHAPE(4) SHAPE(3) SHAPE(2) SHAPE(1)
+    SHAPE(8)
+    SHAPE(7)
+    SHAPE(6)
+    SHAPE(5)
+    SHAPE(4)
+    SHAPE(3)
+    SHAPE(2)
+    SHAPE(1)
 #undef SHAPE
 }
 
@@ -142,12 +151,19 @@ static void multiply_panel(const clr_product_args *a, int top, int bottom, int l
     if (a->bias && done == 0)
         memcpy(p.start, a->bias + left, (size_t)p.width * sizeof(float));
     pack(&p, from_corner(a->y, done, left));
+    /* The next panel is fetched meanwhile, a part with each tile: another core may have written it. */
+    bool fetch = left + 2 * PANEL_WIDTH <= a->grid.cols && a->y.col_step == 1 &&
+                 bottom - top >= FETCH_TILES * TILE_ROWS;
+    int fetched = fetch ? 0 : p.depth;
     for (int row = top, rows; row < bottom; row += rows) {
+        for (int end = CLR_MIN(fetched + PANEL_DEPTH / FETCH_TILES, p.depth); fetched < end; fetched++)
+            __builtin_prefetch(from_corner(a->y, done + fetched, left + PANEL_WIDTH).data, 0, 2);
         /* Two middling tiles hide latency better than a full one and a sliver. */
         int remaining = bottom - row;
         rows = remaining <= TILE_ROWS ? remaining : CLR_MIN(TILE_ROWS, (remaining + 1) / 2);
-        (p.width % LANES ? multiply_ragged_rows : multiply_rows)(
-            rows, from_corner(a->x, row, done), &p, a->out + clr_item_index(a->grid, row, left), a->grid.cols);
+        (p.width % LANES ? multiply_ragged_rows : multiply_rows)(rows, from_corner(a->x, row, done), &p,
+                                                                 a->out + clr_item_index(a->grid, row, left),
+                                                                 a->grid.cols);
     }
 }
 

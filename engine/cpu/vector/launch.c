@@ -3,16 +3,16 @@
 
 /* A grid of one row is shared out by columns, any other by rows. The local copy of the arguments tells the
  * compiler that no store changes them. */
-#define DEFINE_WORKER(name, taped)                                                    \
-    static void name##_items(const void *job, int first, int last, int thread)        \
-    {                                                                                 \
-        (void)thread;                                                                 \
-        const clr_##name##_args args = *(const clr_##name##_args *)job;               \
-        bool one_row = args.grid.rows == 1;                                           \
-        int left = one_row ? first : 0, right = one_row ? last : args.grid.cols;      \
-        for (int row = one_row ? 0 : first; row < (one_row ? 1 : last); row++)        \
-            for (int col = left; col < right; col++)                                  \
-                clr_##name##_at(&args, row, col);                                     \
+#define DEFINE_WORKER(name, taped)                                               \
+    static void name##_items(const void *job, int first, int last, int thread)   \
+    {                                                                            \
+        (void)thread;                                                            \
+        const clr_##name##_args args = *(const clr_##name##_args *)job;          \
+        bool one_row = args.grid.rows == 1;                                      \
+        int left = one_row ? first : 0, right = one_row ? last : args.grid.cols; \
+        for (int row = one_row ? 0 : first; row < (one_row ? 1 : last); row++)   \
+            for (int col = left; col < right; col++)                             \
+                clr_##name##_at(&args, row, col);                                \
     }
 CLR_OPS(DEFINE_WORKER)
 
@@ -31,7 +31,10 @@ static clr_cpu_worker *tuned_worker(clr_op op, const void *args)
     case CLR_OP_sum:
         return sum->x.col_step == 1 ? FOR_ISA(clr_sum_columns) : NULL;
     case CLR_OP_gather:
-        return gather->bytes && gather->uniform && gather->grid.rows > 1 ? FOR_ISA(clr_gather_bytes) : NULL;
+        return gather->bytes && gather->uniform && gather->grid.rows > 1 &&
+                       (!gather->maps || gather->grid.cols <= WIDEST_MAPPED_EXAMPLE)
+                   ? FOR_ISA(clr_gather_bytes)
+                   : NULL;
     default:
         return NULL;
     }

@@ -40,7 +40,8 @@ void FOR_ISA(clr_dot_rows)(const void *job, int first, int last, int thread)
     for (int row = first; row < last; row++) {
         ptrdiff_t at = (ptrdiff_t)row * a->grid.depth;
         int count = clr_chunk_length(a->grid, row, a->total);
-        a->out[row] = a->y ? reduce(DOT, a->x + at, a->y + at, count) : reduce(SUM, a->x + at, a->x + at, count);
+        a->out[row] =
+            a->y ? reduce(DOT, a->x + at, a->y + at, count) : reduce(SUM, a->x + at, a->x + at, count);
     }
 }
 
@@ -74,34 +75,38 @@ void FOR_ISA(clr_sum_columns)(const void *job, int first, int last, int thread)
     }
 }
 
-/* Moves bytes first and converts them afterwards, which vectorises. */
+CLR_BODY void convert_example(const clr_gather_args *a, int example, float *restrict out)
+{
+    const int cols = a->grid.cols;
+    const uint8_t *restrict stored = a->bytes + clr_item_index(a->grid, example, 0);
+    const float scale = *a->scale, shift = *a->shift;
+    for (int i = 0; i < cols; i++)
+        out[i] = (float)stored[i] * scale + shift;
+}
+
+/* Converts an example in stored order, which vectorises, and then moves its values with no branch: the one
+ * before the first is what a map's -1 stands for. */
 void FOR_ISA(clr_gather_bytes)(const void *job, int first, int last, int thread)
 {
     (void)thread;
-    enum { BLOCK = 1024, CACHE_LINE = 64 };
     const clr_gather_args *a = job;
-    const float scale = *a->scale, shift = *a->shift;
     const int cols = a->grid.cols;
+    _Alignas(64) float room[LANES + WIDEST_MAPPED_EXAMPLE];
+    float *converted = room + LANES;
+    converted[-1] = *a->shift;
     for (int row = first; row < last; row++) {
         clr_gather_row source = a->rows[row];
-        const uint8_t *stored = a->bytes + clr_item_index(a->grid, source.example, 0);
-        const uint8_t *next = a->bytes + clr_item_index(a->grid, a->rows[CLR_MIN(row + 1, last - 1)].example, 0);
+        const uint8_t *next =
+            a->bytes + clr_item_index(a->grid, a->rows[CLR_MIN(row + 1, last - 1)].example, 0);
         for (int i = 0; i < cols; i += CACHE_LINE)
             __builtin_prefetch(next + i);
-        for (int left = 0; left < cols; left += BLOCK) {
-            int width = CLR_MIN(BLOCK, cols - left);
-            uint8_t moved[BLOCK];
-            const uint8_t *bytes = stored + left;
-            if (source.view >= 0) {
-                const int32_t *map = a->maps + clr_item_index(a->grid, source.view, left);
-                UNROLLED
-                for (int i = 0; i < width; i++)
-                    moved[i] = map[i] < 0 ? 0 : stored[map[i]];
-                bytes = moved;
-            }
-            float *out = a->out + clr_item_index(a->grid, row, left);
-            for (int i = 0; i < width; i++)
-                out[i] = (float)bytes[i] * scale + shift;
-        }
+        float *out = a->out + clr_item_index(a->grid, row, 0);
+        convert_example(a, source.example, source.view < 0 ? out : converted);
+        if (source.view < 0)
+            continue;
+        const int32_t *map = a->maps + clr_item_index(a->grid, source.view, 0);
+        UNROLLED
+        for (int i = 0; i < cols; i++)
+            out[i] = converted[map[i]];
     }
 }

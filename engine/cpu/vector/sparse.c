@@ -9,11 +9,13 @@
 #define LEAST_BACKGROUND_SHARE 0.7F
 
 enum {
-    WORD = 64,           /* elements compared at a time */
-    PANEL_VECTORS = 8,   /* columns of y that are summed in registers */
-    WIDEST_PANEL = 13,   /* the last panel takes a small remainder with it */
+    WORD = 64,         /* elements compared at a time */
+    PANEL_VECTORS = 8, /* columns of y that are summed in registers */
+    WIDEST_PANEL = 13, /* the last panel takes a small remainder with it */
     ROWS_WORTH_PACKING = 32,
-    MOST_ROWS_OF_Y = 4096, /* beyond this a panel leaves the second-level cache */
+    BLOCK_ROWS = 512,
+    ROWS_AHEAD = 16,       /* of y, fetched early: another core may have written them */
+    MOST_ROWS_OF_Y = 4096, /* beyond this a panel leaves the cache */
 };
 
 typedef struct {
@@ -21,13 +23,22 @@ typedef struct {
     float value;
 } term;
 
+/* A block of x's rows as lists. Each thread makes and reads its own, as passing many short lists between
+ * cores costs more than making them. */
 typedef struct {
     const clr_product_args *args;
+    int top, rows;
     term *terms; /* [rows, list_step] */
-    int *counts;
     ptrdiff_t list_step;
-    int panels, blocks, block_rows;
-    vec *packed; /* [threads, depth, WIDEST_PANEL], or NULL */
+    term *ends[BLOCK_ROWS];
+    float *packed; /* [depth, WIDEST_PANEL vectors], or NULL */
+} block;
+
+typedef struct {
+    const clr_product_args *args;
+    ptrdiff_t list_step;
+    size_t packed_bytes, thread_bytes;
+    char *workspace; /* for each thread, a packed panel and then lists */
 } job;
 
 CLR_BODY uint64_t foreground_bits(const float *x, int count, float background)
@@ -42,15 +53,13 @@ CLR_BODY uint64_t foreground_bits(const float *x, int count, float background)
     return bits;
 }
 
-static void list_rows(const void *opaque, int first, int last, int thread)
+static void list_rows(block *b)
 {
-    (void)thread;
-    const job *work = opaque;
-    const clr_product_args *a = work->args;
+    const clr_product_args *a = b->args;
     const float background = a->x_sparsity.background;
-    for (int row = first; row < last; row++) {
-        const float *x = a->x.data + row * a->x.row_step;
-        term *start = work->terms + row * work->list_step, *end = start;
+    for (int row = 0; row < b->rows; row++) {
+        const float *x = a->x.data + (b->top + row) * a->x.row_step;
+        term *end = b->terms + row * b->list_step;
         for (int left = 0; left < a->grid.depth; left += WORD) {
             uint64_t bits = foreground_bits(x + left, CLR_MIN(WORD, a->grid.depth - left), background);
             for (; bits; bits &= bits - 1) {
@@ -58,31 +67,29 @@ static void list_rows(const void *opaque, int first, int last, int thread)
                 *end++ = (term){i, x[i] - background};
             }
         }
-        work->counts[row] = (int)(end - start);
+        b->ends[row] = end;
     }
 }
 
-/* The same lists when x is stored transposed. A unit is WORD rows. */
-static void list_transposed_rows(const void *opaque, int first, int last, int thread)
+/* The same lists when x is stored transposed. */
+static void list_transposed_rows(block *b)
 {
-    (void)thread;
-    const job *work = opaque;
-    const clr_product_args *a = work->args;
+    const clr_product_args *a = b->args;
     const float background = a->x_sparsity.background;
-    for (int top = first * WORD; top < last * WORD; top += WORD) {
-        int rows = CLR_MIN(WORD, a->grid.rows - top);
-        term *ends[WORD] = {0};
-        for (int r = 0; r < rows; r++)
-            ends[r] = work->terms + (top + r) * work->list_step;
-        for (int i = 0; i < a->grid.depth; i++) {
-            const float *x = a->x.data + i * a->x.col_step + top;
-            for (uint64_t bits = foreground_bits(x, rows, background); bits; bits &= bits - 1) {
-                int r = __builtin_ctzll(bits);
-                *ends[r]++ = (term){i, x[r] - background}; // NOLINT(clang-analyzer-core.NullDereference): r < rows
+    for (int row = 0; row < b->rows; row++)
+        b->ends[row] = b->terms + row * b->list_step;
+    for (int i = 0; i < a->grid.depth; i++) {
+        const float *x = a->x.data + i * a->x.col_step + b->top;
+        const float *ahead = x + (i + 2 < a->grid.depth ? 2 * a->x.col_step : 0);
+        for (int row = 0; row < b->rows; row += CACHE_LINE / (int)sizeof(float))
+            __builtin_prefetch(ahead + row);
+        for (int first = 0; first < b->rows; first += WORD) {
+            uint64_t bits = foreground_bits(x + first, CLR_MIN(WORD, b->rows - first), background);
+            for (; bits; bits &= bits - 1) {
+                int row = first + __builtin_ctzll(bits);
+                *b->ends[row]++ = (term){i, x[row] - background};
             }
         }
-        for (int r = 0; r < rows; r++)
-            work->counts[top + r] = (int)(ends[r] - (work->terms + (top + r) * work->list_step));
     }
 }
 
@@ -94,12 +101,16 @@ CLR_BODY ptrdiff_t vector_start(int v, int vectors, int width)
 }
 
 /* The part that every row of the panel shares: bias + c (the sum of y's rows). Packs y on the way. */
-CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int width, float *packed, vec *start)
+CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int width, float *packed,
+                          vec *start)
 {
     vec sums[WIDEST_PANEL] = {{0}};
     const float background = a->x_sparsity.background;
     for (ptrdiff_t i = 0; i < a->grid.depth && (packed || background != 0); i++) {
         const float *y = a->y.data + i * a->y.row_step + left;
+        const float *ahead = y + (i + ROWS_AHEAD < a->grid.depth ? ROWS_AHEAD * a->y.row_step : 0);
+        for (int col = 0; packed && col < width; col += CACHE_LINE / (int)sizeof(float))
+            __builtin_prefetch(ahead + col);
         UNROLLED
         for (int v = 0; v < vectors; v++) {
             vec part = vec_load(y + vector_start(v, vectors, width));
@@ -116,20 +127,19 @@ CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int 
     }
 }
 
-CLR_BODY void multiply_panel(int vectors, const job *work, int top, int bottom, int left, int width, float *packed)
+CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
 {
-    const clr_product_args a = *work->args;
+    const clr_product_args a = *b->args;
     vec start[WIDEST_PANEL], sums[WIDEST_PANEL];
-    start_panel(vectors, &a, left, width, packed, start);
-    const float *y = packed ? packed : a.y.data + left;
-    const ptrdiff_t y_step = packed ? (ptrdiff_t)vectors * LANES : a.y.row_step;
-    for (int row = top; row < bottom; row++) {
-        float *out = a.out + clr_item_index(a.grid, row, left);
+    start_panel(vectors, &a, left, width, b->packed, start);
+    const float *y = b->packed ? b->packed : a.y.data + left;
+    const ptrdiff_t y_step = b->packed ? (ptrdiff_t)vectors * LANES : a.y.row_step;
+    for (int row = 0; row < b->rows; row++) {
+        float *out = a.out + clr_item_index(a.grid, b->top + row, left);
         UNROLLED
         for (int v = 0; v < vectors; v++)
             sums[v] = a.accumulate ? start[v] + vec_load(out + vector_start(v, vectors, width)) : start[v];
-        const term *next = work->terms + row * work->list_step;
-        for (const term *end = next + work->counts[row]; next < end; next++) {
+        for (const term *next = b->terms + row * b->list_step, *end = b->ends[row]; next < end; next++) {
             const float *y_row = y + next->index * y_step;
             vec factor = vec_splat(next->value);
             UNROLLED
@@ -142,23 +152,45 @@ CLR_BODY void multiply_panel(int vectors, const job *work, int top, int bottom, 
     }
 }
 
-/* A unit is one block of rows of one panel. */
-static void multiply_units(const void *opaque, int first, int last, int thread)
+static void multiply_block(const block *b)
+{
+    int cols = b->args->grid.cols;
+    for (int left = 0, width; left < cols; left += width) {
+        width = cols - left <= WIDEST_PANEL * LANES ? cols - left : PANEL_VECTORS * LANES;
+        /* Constant widths keep the sums in registers. */
+#define SHAPE(vectors)                           \
+    if (CLR_CEIL_DIV(width, LANES) == (vectors)) \
+        multiply_panel(vectors, b, left, width);
+        SHAPE(2)
+        SHAPE(3)
+        SHAPE(4)
+        SHAPE(5)
+        SHAPE(6)
+        SHAPE(7)
+        SHAPE(8)
+        SHAPE(9)
+        SHAPE(10)
+        SHAPE(11)
+        SHAPE(12)
+        SHAPE(13)
+#undef SHAPE
+    }
+}
+
+static void multiply_range(const void *opaque, int first, int last, int thread)
 {
     const job *work = opaque;
-    clr_grid grid = work->args->grid;
-    float *packed = work->packed ? (float *)(work->packed + (ptrdiff_t)thread * grid.depth * WIDEST_PANEL) : NULL;
-    for (int unit = first; unit < last; unit++) {
-        int panel = unit / work->blocks, left = panel * PANEL_VECTORS * LANES;
-        int width = panel == work->panels - 1 ? grid.cols - left : PANEL_VECTORS * LANES;
-        int top = unit % work->blocks * work->block_rows, bottom = CLR_MIN(top + work->block_rows, grid.rows);
-        /* Constant widths keep the sums in registers. */
-#define SHAPE(vectors)                             \
-    if (CLR_CEIL_DIV(width, LANES) == (vectors)) { \
-        multiply_panel(vectors, work, top, bottom, left, width, packed); \
-    }
-        SHAPE(1) SHAPE(2) SHAPE(3) SHAPE(4) SHAPE(5) SHAPE(6) SHAPE(7) SHAPE(8) SHAPE(9) SHAPE(10) SHAPE(11) SHAPE(12) SHAPE(13)
-#undef SHAPE
+    char *memory = work->workspace + (size_t)thread * work->thread_bytes;
+    int blocks = CLR_CEIL_DIV(last - first, BLOCK_ROWS), block_rows = CLR_CEIL_DIV(last - first, blocks);
+    block b;
+    b.args = work->args;
+    b.terms = (term *)(memory + work->packed_bytes);
+    b.list_step = work->list_step;
+    b.packed = block_rows >= ROWS_WORTH_PACKING ? (float *)memory : NULL;
+    for (b.top = first; b.top < last; b.top += b.rows) {
+        b.rows = CLR_MIN(block_rows, last - b.top);
+        (b.args->x.col_step == 1 ? list_rows : list_transposed_rows)(&b);
+        multiply_block(&b);
     }
 }
 
@@ -168,24 +200,13 @@ bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args)
     if (args->x_sparsity.share < LEAST_BACKGROUND_SHARE || args->y.col_step != 1 || grid.cols < 2 * LANES ||
         grid.depth > MOST_ROWS_OF_Y)
         return false;
+    double cycles = (double)grid.rows * grid.depth * (1 - (double)args->x_sparsity.share) * grid.cols / LANES;
+    int team = clr_cpu_team(cpu, cycles), block_rows = CLR_MIN(BLOCK_ROWS, grid.rows);
     /* An odd number of cache lines between lists spreads them over the cache's sets. */
     job work = {.args = args, .list_step = (ptrdiff_t)(CLR_CEIL_DIV(grid.depth, 8) | 1) * 8};
-    work.terms = clr_arena_take(&cpu->workspace, (size_t)(grid.rows * work.list_step) * sizeof(term));
-    work.counts = clr_arena_take(&cpu->workspace, (size_t)grid.rows * sizeof(int));
-    double elements = (double)grid.rows * grid.depth;
-    if (args->x.col_step == 1)
-        clr_cpu_share(cpu, list_rows, &work, grid.rows, elements);
-    else
-        clr_cpu_share(cpu, list_transposed_rows, &work, CLR_CEIL_DIV(grid.rows, WORD), elements);
-
-    int vectors = CLR_CEIL_DIV(grid.cols, LANES);
-    double cycles = elements * (1 - (double)args->x_sparsity.share) * vectors;
-    int team = clr_cpu_team(cpu, cycles);
-    work.panels = 1 + CLR_CEIL_DIV(CLR_MAX(vectors - WIDEST_PANEL, 0), PANEL_VECTORS);
-    work.block_rows = work.panels % team ? CLR_CEIL_DIV(grid.rows, team) : grid.rows;
-    work.blocks = CLR_CEIL_DIV(grid.rows, work.block_rows);
-    if (work.block_rows >= ROWS_WORTH_PACKING)
-        work.packed = clr_arena_take(&cpu->workspace, (size_t)team * (size_t)grid.depth * WIDEST_PANEL * sizeof(vec));
-    clr_cpu_share(cpu, multiply_units, &work, work.panels * work.blocks, cycles);
+    work.packed_bytes = (size_t)grid.depth * WIDEST_PANEL * CACHE_LINE;
+    work.thread_bytes = work.packed_bytes + (size_t)(block_rows * work.list_step) * sizeof(term);
+    work.workspace = clr_arena_take(&cpu->workspace, (size_t)team * work.thread_bytes);
+    clr_cpu_share(cpu, multiply_range, &work, grid.rows, cycles);
     return true;
 }

@@ -35,6 +35,8 @@
 #define FOR_ISA(name) CLR_PASTE(name, CLR_ISA)
 #define UNROLLED _Pragma("GCC unroll 16")
 
+enum { CACHE_LINE = 64, WIDEST_MAPPED_EXAMPLE = 16384 };
+
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(LANES * sizeof(float))));
 

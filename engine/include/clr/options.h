@@ -90,14 +90,14 @@ typedef clr_integers clr_field_integers;
     }
 
 /* Defines the clr_table `function` for that struct. */
-#define CLR_TABLE(function, tag, FIELDS)                                                                \
-    const clr_field *function(void)                                                                     \
-    {                                                                                                   \
-        typedef struct tag clr_owner_;                                                                  \
-        static const clr_field fields[] = {FIELDS(CLR_OPTION_ENTRY_, CLR_STATE_ENTRY_){                 \
-            .kind = CLR_FIELD_END, .offset = sizeof(clr_owner_)}};                                      \
-        return fields;                                                                                  \
-    }                                                                                                   \
+#define CLR_TABLE(function, tag, FIELDS)                                                \
+    const clr_field *function(void)                                                     \
+    {                                                                                   \
+        typedef struct tag clr_owner_;                                                  \
+        static const clr_field fields[] = {FIELDS(CLR_OPTION_ENTRY_, CLR_STATE_ENTRY_){ \
+            .kind = CLR_FIELD_END, .offset = sizeof(clr_owner_)}};                      \
+        return fields;                                                                  \
+    }                                                                                   \
     struct tag
 
 #endif

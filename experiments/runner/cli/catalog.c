@@ -25,7 +25,8 @@ void clr_list_command(clr_session *session, const clr_command_line *line, clr_na
         if (words.count == 0) {
             printf("%s%s\n", plurals.count ? "\n" : "", plural);
             list_family(session->context, *family, "  ");
-        } else if (strcasecmp(words.items[0], plural) == 0 || strcasecmp(words.items[0], (*family)->name) == 0) {
+        } else if (strcasecmp(words.items[0], plural) == 0 ||
+                   strcasecmp(words.items[0], (*family)->name) == 0) {
             list_family(session->context, *family, "");
             return;
         }
@@ -49,7 +50,8 @@ static const char *default_of(clr_context *context, const clr_field *field, cons
         return field->inherits ? field->inherits : "required";
     if (field->kind != CLR_FIELD_INTEGERS || strcmp(field->fallback, "none") == 0)
         return field->fallback;
-    return clr_format(context, "[%s]", clr_names_join(context, clr_names_split(context, field->fallback, " "), ", "));
+    return clr_format(context, "[%s]",
+                      clr_names_join(context, clr_names_split(context, field->fallback, " "), ", "));
 }
 
 static const char *meaning_of(const description *d, const clr_field *field, const clr_value *allowed)
@@ -58,7 +60,8 @@ static const char *meaning_of(const description *d, const clr_field *field, cons
     const char *values = allowed ? allowed->text : field->choices;
     if (field->family)
         values = clr_names_join(
-            context, clr_family_names(context, clr_registry_family(d->session->registry, field->family)), "|");
+            context, clr_family_names(context, clr_registry_family(d->session->registry, field->family)),
+            "|");
     if (field->range)
         values = clr_range_in_words(context, field->range);
     return values ? clr_format(context, "%s (%s)", field->help, values) : field->help;
@@ -73,8 +76,10 @@ static void describe_fields(const description *d, clr_table *table, const clr_fi
     for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
         if (field->kind == CLR_FIELD_STATE)
             continue;
-        clr_print_text(d->printer, clr_format(context, "  %s%s%s", group ? group->name : "", group ? "." : "", field->name));
-        clr_print_text(d->printer, field->table ? "" : default_of(context, field, clr_value_get(presets, field->name)));
+        clr_print_text(d->printer, clr_format(context, "  %s%s%s", group ? group->name : "", group ? "." : "",
+                                              field->name));
+        clr_print_text(d->printer,
+                       field->table ? "" : default_of(context, field, clr_value_get(presets, field->name)));
         clr_print_text(d->printer, meaning_of(d, field, clr_value_get(allowed, field->name)));
         if (field->table)
             describe_fields(d, field->table, field);

@@ -90,7 +90,8 @@ clr_command_line clr_parse_command_line(clr_context *context, int argc, char **a
     return line;
 }
 
-void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed, const char *command)
+void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed,
+                     const char *command)
 {
     for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
         if (line->flags[flag] && !(allowed & 1U << flag))

@@ -28,7 +28,8 @@ extern const char clr_help[];
 
 clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv);
 /* Refuses the options that are not in `allowed`, a set of 1 << flag. */
-void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed, const char *command);
+void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed,
+                     const char *command);
 /* An option's number, or the index of its choice, checked as `field` says; its fallback is the default. */
 int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field);
 

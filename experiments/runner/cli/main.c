@@ -45,10 +45,12 @@ static void fetch_command(clr_session *session, const clr_command_line *line, cl
     clr_origin origin = {"data fetch", 0};
     if (strcmp(words.items[0], "fetch") != 0)
         clr_fail(context, CLR_BAD_INPUT, "usage: clrun data fetch NAME");
-    clr_value *layer = clr_value_new(context, CLR_MAP, origin), *layers = clr_value_new(context, CLR_LIST, origin);
+    clr_value *layer = clr_value_new(context, CLR_MAP, origin),
+              *layers = clr_value_new(context, CLR_LIST, origin);
     clr_value_add(context, layer, "dataset", clr_value_text(context, words.items[1], origin));
     clr_value_add(context, layers, NULL, layer);
-    const clr_value *settings = clr_value_get(clr_resolve(context, session->registry, clr_run_options, layers, ""), "dataset");
+    const clr_value *settings =
+        clr_value_get(clr_resolve(context, session->registry, clr_run_options, layers, ""), "dataset");
     catch_signals();
     const clr_dataset *data = clr_session_dataset(session, &settings);
     printf("%s is ready: %d training and %d test examples, %d classes\n", data->name, data->train.count,
@@ -73,31 +75,39 @@ static void choose_device(clr_session *session, const clr_command_line *line)
     clr_context *context = session->context;
     const char *device = line->flags[CLR_FLAG_DEVICE];
     if (device && strncasecmp(device, "cuda", 4) == 0)
-        clr_fail(context, CLR_BAD_INPUT, "--device %s: this version of clrun has no CUDA device; use cpu", device);
+        clr_fail(context, CLR_BAD_INPUT, "--device %s: this version of clrun has no CUDA device; use cpu",
+                 device);
     if (clr_flag_value(context, line, CLR_FLAG_DEVICE,
                        (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "cpu", .choices = "cpu|auto"}))
-        clr_progress_note(&session->progress, "--device auto: using the CPU, as this version has no CUDA device");
+        clr_progress_note(&session->progress,
+                          "--device auto: using the CPU, as this version has no CUDA device");
     const char *usual = clr_format(context, "%d", CLR_MIN(clr_cpu_cores(), MOST_DEFAULT_THREADS));
-    session->cpu.threads = clr_flag_value(context, line, CLR_FLAG_THREADS,
-                                          (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = usual, .range = "[1, 1024]"});
+    session->cpu.threads =
+        clr_flag_value(context, line, CLR_FLAG_THREADS,
+                       (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = usual, .range = "[1, 1024]"});
 }
 
-static bool run_file(clr_session *session, const clr_command_line *line, const char *path, clr_names overrides)
+static bool run_file(clr_session *session, const clr_command_line *line, const char *path,
+                     clr_names overrides)
 {
     clr_context *context = session->context;
     clr_allow_flags(context, line, ~FLAG(FORMAT), "running an experiment");
     for (int i = 0; i < overrides.count; i++)
         if (!strchr(overrides.items[i], '='))
-            clr_fail(context, CLR_BAD_INPUT, "'%s': after the experiment file come KEY=VALUE, as in optimizer.lr=0.05",
+            clr_fail(context, CLR_BAD_INPUT,
+                     "'%s': after the experiment file come KEY=VALUE, as in optimizer.lr=0.05",
                      overrides.items[i]);
     choose_device(session, line);
     session->force = line->flags[CLR_FLAG_FORCE];
     if (line->flags[CLR_FLAG_DRY_RUN])
-        session->mode = clr_flag_value(context, line, CLR_FLAG_DRY_RUN,
-                                       (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "all", .choices = "all|settings"})
-                            ? CLR_CHECK_SETTINGS
-                            : CLR_CHECK_ALL;
-    clr_experiment experiment = clr_experiment_load(context, session->registry, path, overrides, line->flags[CLR_FLAG_ONLY]);
+        session->mode =
+            clr_flag_value(
+                context, line, CLR_FLAG_DRY_RUN,
+                (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "all", .choices = "all|settings"})
+                ? CLR_CHECK_SETTINGS
+                : CLR_CHECK_ALL;
+    clr_experiment experiment =
+        clr_experiment_load(context, session->registry, path, overrides, line->flags[CLR_FLAG_ONLY]);
     catch_signals();
     return clr_run_experiment(session, &experiment);
 }
@@ -134,7 +144,8 @@ static void run_program(void *argument)
     if (line.flags[CLR_FLAG_HELP])
         fputs(clr_help, stdout);
     else if (line.flags[CLR_FLAG_VERSION])
-        printf("%s\nCPU kernels: %s\n", clr_build_description(), clr_cpu_device(session->context, session->cpu)->kernels);
+        printf("%s\nCPU kernels: %s\n", clr_build_description(),
+               clr_cpu_device(session->context, session->cpu)->kernels);
     else if (line.words.count == 0)
         clr_fail(session->context, CLR_BAD_INPUT, "name an experiment file or a command\n\n%s", clr_help);
     else
@@ -147,7 +158,8 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    program p = {argc, argv, {.context = clr_context_new(), .registry = &clr_built_ins, .stop = &stop_signal}, false};
+    program p = {
+        argc, argv, {.context = clr_context_new(), .registry = &clr_built_ins, .stop = &stop_signal}, false};
     if (!p.session.context) {
         fputs("clrun: out of memory\n", stderr);
         return EXIT_BAD_INPUT;

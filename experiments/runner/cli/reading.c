@@ -19,7 +19,8 @@ static void print_column(clr_printer *printer, const clr_statement *row, int col
         snprintf(rounded, sizeof rounded, fabs(value) >= 1e5 && fabs(value) < 1e15 ? "%.1f" : "%.6g", value);
         clr_print_figure(printer, rounded);
     } else {
-        (type == SQLITE_INTEGER || type == SQLITE_FLOAT ? clr_print_figure : clr_print_text)(printer, column_text(row, column));
+        (type == SQLITE_INTEGER || type == SQLITE_FLOAT ? clr_print_figure
+                                                        : clr_print_text)(printer, column_text(row, column));
     }
 }
 
@@ -49,15 +50,18 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
 {
     (void)line;
     clr_context *context = session->context;
-    clr_statement *run = clr_prepare(clr_database_open(context, session->database_path, false),
-                                     "SELECT config, method FROM runs WHERE id = ?", CLR_VALUES(CLR_STRING(words.items[0])));
+    clr_statement *run =
+        clr_prepare(clr_database_open(context, session->database_path, false),
+                    "SELECT config, method FROM runs WHERE id = ?", CLR_VALUES(CLR_STRING(words.items[0])));
     if (!clr_next_row(run))
-        clr_fail(context, CLR_BAD_INPUT, "%s: has no run '%s'; for the ids: clrun query \"SELECT id, method, seed FROM runs\"",
+        clr_fail(context, CLR_BAD_INPUT,
+                 "%s: has no run '%s'; for the ids: clrun query \"SELECT id, method, seed FROM runs\"",
                  session->database_path, words.items[0]);
     /* JSON is YAML. A `compare` of one keeps the method's label, which is part of the run's key. */
     const clr_value *config = clr_yaml_read_text(context, column_text(run, 0), session->database_path);
     if (config->type != CLR_MAP)
-        clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path, words.items[0]);
+        clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path,
+                 words.items[0]);
     clr_value *compare = clr_value_new(context, CLR_MAP, config->origin);
     clr_value_add(context, compare, column_text(run, 1), clr_value_new(context, CLR_MAP, config->origin));
     clr_write_yaml(context, clr_value_with(context, config, "compare", compare), stdout);

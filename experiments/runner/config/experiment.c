@@ -131,7 +131,8 @@ static clr_method only_method(const sources *s)
 {
     resolution r = {.sources = s};
     resolve_layers(&r);
-    return (clr_method){clr_names_join(s->context, strategy_names(s->context, r.settings), "+"), r.settings, false};
+    return (clr_method){clr_names_join(s->context, strategy_names(s->context, r.settings), "+"), r.settings,
+                        false};
 }
 
 static clr_method compared_method(const sources *s, const clr_entry *entry)
@@ -148,13 +149,15 @@ static clr_method compared_method(const sources *s, const clr_entry *entry)
         const char *message = clr_error(s->context);
         if (strncmp(message, COMMAND_LINE, strlen(COMMAND_LINE)) == 0)
             clr_fail(s->context, status,
-                     "%s\n  This is for the method '%s'. An override applies to every method; --only chooses some.",
+                     "%s\n  This is for the method '%s'. An override applies to every method; --only chooses "
+                     "some.",
                      message, entry->key);
         clr_fail(s->context, status, "%s", message);
     }
     bool names_a_strategy = clr_family_find(clr_registry_family(s->registry, "strategy"), entry->key);
     return (clr_method){entry->key, r.settings,
-                        names_a_strategy && clr_names_find(strategy_names(s->context, r.settings), entry->key) < 0};
+                        names_a_strategy &&
+                            clr_names_find(strategy_names(s->context, r.settings), entry->key) < 0};
 }
 
 /* A label that holds a comma can be given on its own. */

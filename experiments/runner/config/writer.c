@@ -73,10 +73,12 @@ static int add_node(yaml_document_t *document, const clr_value *value, bool is_t
         return add_scalar(document, value->text);
     int node = value->type == CLR_LIST
                    ? yaml_document_add_sequence(document, NULL, YAML_FLOW_SEQUENCE_STYLE)
-                   : yaml_document_add_mapping(document, NULL, is_top ? YAML_BLOCK_MAPPING_STYLE : YAML_FLOW_MAPPING_STYLE);
+                   : yaml_document_add_mapping(document, NULL,
+                                               is_top ? YAML_BLOCK_MAPPING_STYLE : YAML_FLOW_MAPPING_STYLE);
     for (int i = 0; node && i < value->count; i++) {
         const char *key = value->entries[i].key;
-        int key_node = key ? add_scalar(document, key) : node, child = add_node(document, value->entries[i].value, false);
+        int key_node = key ? add_scalar(document, key) : node,
+            child = add_node(document, value->entries[i].value, false);
         if (!key_node || !child ||
             !(key ? yaml_document_append_mapping_pair(document, node, key_node, child)
                   : yaml_document_append_sequence_item(document, node, child)))
@@ -89,8 +91,8 @@ void clr_write_yaml(clr_context *context, const clr_value *map, FILE *out)
 {
     yaml_document_t document = {0};
     yaml_emitter_t emitter = {0};
-    bool done = yaml_document_initialize(&document, NULL, NULL, NULL, 1, 1) && add_node(&document, map, true) &&
-                yaml_emitter_initialize(&emitter);
+    bool done = yaml_document_initialize(&document, NULL, NULL, NULL, 1, 1) &&
+                add_node(&document, map, true) && yaml_emitter_initialize(&emitter);
     if (done) {
         yaml_emitter_set_output_file(&emitter, out);
         yaml_emitter_set_unicode(&emitter, 1);

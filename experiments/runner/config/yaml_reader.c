@@ -66,7 +66,8 @@ static _Noreturn void reject_syntax(const reader *r)
     if (parser->context && r->is_file && parser->context_mark.line != line)
         REJECT(r, line, "%s, %s that starts on line %zu", parser->problem, parser->context,
                parser->context_mark.line + 1);
-    REJECT(r, line, "%s%s%s", parser->problem, parser->context ? ", " : "", parser->context ? parser->context : "");
+    REJECT(r, line, "%s%s%s", parser->problem, parser->context ? ", " : "",
+           parser->context ? parser->context : "");
 }
 
 static yaml_event_type_t advance(reader *r)
@@ -121,7 +122,8 @@ static clr_value *read_list(reader *r, int depth)
 static void add_entry(reader *r, clr_value *map, clr_entry entry)
 {
     if (map->count == CLR_MOST_YAML_KEYS)
-        clr_reject(r->context, entry.origin, "", "a mapping has more than %d keys, the limit", CLR_MOST_YAML_KEYS);
+        clr_reject(r->context, entry.origin, "", "a mapping has more than %d keys, the limit",
+                   CLR_MOST_YAML_KEYS);
     *clr_value_add(r->context, map, entry.key, entry.value) = entry;
 }
 
@@ -181,7 +183,8 @@ static const clr_value *read_node(reader *r, int depth)
     if (event->type == YAML_ALIAS_EVENT)
         return read_alias(r);
     if (depth > CLR_MOST_YAML_DEPTH)
-        REJECT(r, event->start_mark.line, "values are nested more than %d deep, the limit", CLR_MOST_YAML_DEPTH);
+        REJECT(r, event->start_mark.line, "values are nested more than %d deep, the limit",
+               CLR_MOST_YAML_DEPTH);
     bool is_scalar = event->type == YAML_SCALAR_EVENT, is_list = event->type == YAML_SEQUENCE_START_EVENT;
     const yaml_char_t *name = is_scalar ? event->data.scalar.anchor
                               : is_list ? event->data.sequence_start.anchor
@@ -193,7 +196,8 @@ static const clr_value *read_node(reader *r, int depth)
         REJECT(r, event->start_mark.line, "tags such as %s are not supported", tag);
     if (name && r->anchor_count >= CLR_MOST_YAML_KEYS)
         REJECT(r, event->start_mark.line, "there are more than %d anchors, the limit", CLR_MOST_YAML_KEYS);
-    anchor found = {.name = name ? clr_format(r->context, "%s", (const char *)name) : NULL, .size = -r->values};
+    anchor found = {.name = name ? clr_format(r->context, "%s", (const char *)name) : NULL,
+                    .size = -r->values};
     count_values(r, 1);
     found.value = is_scalar ? read_scalar(r) : is_list ? read_list(r, depth) : read_map(r, depth);
     found.size += r->values;
@@ -242,10 +246,10 @@ const clr_value *clr_yaml_read_file(clr_context *context, const char *path)
     if (error)
         clr_fail(context, CLR_BAD_INPUT, "%s: cannot be read: %s", path, strerror(error));
     if (length > CLR_MOST_YAML_BYTES)
-        clr_fail(context, CLR_BAD_INPUT, "%s: is larger than %d bytes, the limit for an experiment file", path,
-                 CLR_MOST_YAML_BYTES);
-    const clr_value *root =
-        read_stream((reader){.context = context, .source = path, .text = text, .length = length, .is_file = true});
+        clr_fail(context, CLR_BAD_INPUT, "%s: is larger than %d bytes, the limit for an experiment file",
+                 path, CLR_MOST_YAML_BYTES);
+    const clr_value *root = read_stream(
+        (reader){.context = context, .source = path, .text = text, .length = length, .is_file = true});
     clr_free(text);
     return root;
 }

@@ -41,11 +41,12 @@ static void add_run(clr_database *database, int64_t id, matrix *m)
     m->tasks = tasks;
     m->shown = CLR_MIN(tasks, MOST_TASKS_SHOWN);
     m->runs++;
-    clr_statement *cell =
-        clr_prepare(database, "SELECT accuracy FROM accuracy WHERE run_id = ? AND after_task = ? AND task = ?", NULL);
+    clr_statement *cell = clr_prepare(
+        database, "SELECT accuracy FROM accuracy WHERE run_id = ? AND after_task = ? AND task = ?", NULL);
     for (int after = 0; after <= m->shown; after++) {
         for (int on = 1; on <= m->shown; on++) {
-            clr_rebind(cell, CLR_VALUES(CLR_INTEGER(id), CLR_INTEGER(shown_task(m, after)), CLR_INTEGER(shown_task(m, on))));
+            clr_rebind(cell, CLR_VALUES(CLR_INTEGER(id), CLR_INTEGER(shown_task(m, after)),
+                                        CLR_INTEGER(shown_task(m, on))));
             if (clr_next_row(cell))
                 add_column(&m->cells[after][on], cell, 0, 100);
         }
@@ -61,7 +62,8 @@ static void print_cell(tally cell, int width, bool shaded, FILE *out)
     if (cell.count == 0)
         fprintf(out, "%*s", width, "");
     else if (shaded)
-        fprintf(out, "\033[48;5;%d;38;5;%dm%*.1f\033[0m", colours[level], level < 5 ? 231 : 16, width, cell.mean);
+        fprintf(out, "\033[48;5;%d;38;5;%dm%*.1f\033[0m", colours[level], level < 5 ? 231 : 16, width,
+                cell.mean);
     else
         fprintf(out, "%*.1f", width, cell.mean);
 }
@@ -103,16 +105,18 @@ static void print_tally(clr_context *context, clr_printer *printer, tally t, boo
 
 void clr_print_comparison(clr_database *database, const clr_method_runs *methods, int count, FILE *out)
 {
-    static const char *const header[] = {"method", "accuracy %", "incremental %", "forgetting %", "seconds", "n"};
+    static const char *const header[] = {"method",       "accuracy %", "incremental %",
+                                         "forgetting %", "seconds",    "n"};
     enum { PERCENTAGES = 3, MEASURES = 4 };
     clr_context *context = database->context;
     clr_printer *printer = clr_printer_new(context, out, CLR_AS_TEXT, CLR_COUNT(header));
     for (int i = 0; i < CLR_COUNT(header); i++)
         clr_print_text(printer, header[i]);
-    clr_statement *run = clr_prepare(database,
-                                     "SELECT accuracy, incremental_accuracy, forgetting, train_seconds + eval_seconds"
-                                     " FROM summary WHERE run_id = ? AND status = 'finished'",
-                                     NULL);
+    clr_statement *run =
+        clr_prepare(database,
+                    "SELECT accuracy, incremental_accuracy, forgetting, train_seconds + eval_seconds"
+                    " FROM summary WHERE run_id = ? AND status = 'finished'",
+                    NULL);
     bool any_deviation = false;
     for (const clr_method_runs *method = methods; method < methods + count; method++) {
         tally measures[MEASURES] = {{0}};
@@ -126,8 +130,9 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
         for (int m = 0; m < MEASURES; m++)
             print_tally(context, printer, measures[m], m < PERCENTAGES);
         int finished = measures[0].count;
-        clr_print_figure(printer, finished == method->count ? clr_format(context, "%d", finished)
-                                                            : clr_format(context, "%d of %d", finished, method->count));
+        clr_print_figure(printer, finished == method->count
+                                      ? clr_format(context, "%d", finished)
+                                      : clr_format(context, "%d of %d", finished, method->count));
         any_deviation |= finished > 1;
     }
     clr_free(run);

@@ -32,8 +32,8 @@ void clr_progress_start(clr_progress *progress)
 
 bool clr_progress_is_due(const clr_progress *progress)
 {
-    return !progress->quiet &&
-           clr_seconds() - progress->shown_at >= (progress->on_terminal ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LINES);
+    return !progress->quiet && clr_seconds() - progress->shown_at >=
+                                   (progress->on_terminal ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LINES);
 }
 
 static void describe_time_left(char *text, size_t size, double elapsed, double done)
@@ -50,7 +50,8 @@ static void describe_time_left(char *text, size_t size, double elapsed, double d
 static void draw_bar(clr_progress *progress, const char *label, double done, const char *left)
 {
     struct winsize window = {0};
-    int columns = ioctl(fileno(stderr), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
+    int columns =
+        ioctl(fileno(stderr), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
     char line[512], bar[BAR_WIDTH + 1] = "";
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '-';

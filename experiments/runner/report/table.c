@@ -60,17 +60,22 @@ static void write_csv(FILE *out, cell c)
 static void write_markdown(FILE *out, cell c)
 {
     for (const char *at = c.text; *at; at++) {
-        bool inside_word = *at == '_' && at > c.text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
+        bool inside_word =
+            *at == '_' && at > c.text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
         fprintf(out, strchr("\\`*_[]<>|&~$", *at) && !inside_word ? "\\%c" : "%c", plain(*at));
     }
 }
 
 static void write_latex(FILE *out, cell c)
 {
-    static const char *const spelt[128] = {
-        ['\\'] = "\\textbackslash{}", ['~'] = "\\textasciitilde{}", ['^'] = "\\textasciicircum{}",
-        ['<'] = "\\textless{}",       ['>'] = "\\textgreater{}",    ['|'] = "\\textbar{}",
-        ['['] = "{[}",                ['*'] = "{*}"}; /* these two would join the \\ before them */
+    static const char *const spelt[128] = {['\\'] = "\\textbackslash{}",
+                                           ['~'] = "\\textasciitilde{}",
+                                           ['^'] = "\\textasciicircum{}",
+                                           ['<'] = "\\textless{}",
+                                           ['>'] = "\\textgreater{}",
+                                           ['|'] = "\\textbar{}",
+                                           ['['] = "{[}",
+                                           ['*'] = "{*}"}; /* these two would join the \\ before them */
     for (const char *at = c.text; *at; at++) {
         if ((unsigned char)*at < CLR_COUNT(spelt) && spelt[(unsigned char)*at])
             fputs(spelt[(unsigned char)*at], out);
@@ -88,7 +93,9 @@ static void write_cell(clr_printer *printer, cell c)
                   [CLR_AS_CSV] = {"", ",", "\n", write_csv},
                   [CLR_AS_LATEX] = {"", " & ", " \\\\\n", write_latex}};
     FILE *out = printer->out;
-    fputs(printer->printed % printer->columns ? styles[printer->format].between : styles[printer->format].before, out);
+    fputs(printer->printed % printer->columns ? styles[printer->format].between
+                                              : styles[printer->format].before,
+          out);
     styles[printer->format].write(out, c);
     if (++printer->printed % printer->columns == 0)
         fputs(styles[printer->format].after, out);

@@ -43,8 +43,9 @@ void clr_rebind(clr_statement *statement, const clr_sql_value *values)
     sqlite3_reset(handle);
     for (int i = 0; values && values[i].type; i++) {
         int code = values[i].type == SQLITE_INTEGER ? sqlite3_bind_int64(handle, i + 1, values[i].integer)
-                   : values[i].type == SQLITE_FLOAT ? sqlite3_bind_double(handle, i + 1, values[i].real)
-                                                    : sqlite3_bind_text(handle, i + 1, values[i].text, -1, NULL);
+                   : values[i].type == SQLITE_FLOAT
+                       ? sqlite3_bind_double(handle, i + 1, values[i].real)
+                       : sqlite3_bind_text(handle, i + 1, values[i].text, -1, NULL);
         if (code != SQLITE_OK)
             fail(statement->database);
     }
@@ -116,26 +117,30 @@ static void create_schema(void *argument)
         return;
     for (const char *const *statement = clr_schema; *statement; statement++)
         clr_execute(database, *statement, NULL);
-    clr_execute(database, clr_format(database->context, "PRAGMA application_id = %d", CLR_APPLICATION_ID), NULL);
-    clr_execute(database, clr_format(database->context, "PRAGMA user_version = %d", CLR_FORMAT_VERSION), NULL);
+    clr_execute(database, clr_format(database->context, "PRAGMA application_id = %d", CLR_APPLICATION_ID),
+                NULL);
+    clr_execute(database, clr_format(database->context, "PRAGMA user_version = %d", CLR_FORMAT_VERSION),
+                NULL);
 }
 
 static void check_format(clr_database *database)
 {
     if (clr_execute(database, "PRAGMA application_id", NULL) != CLR_APPLICATION_ID)
-        clr_fail(database->context, CLR_BAD_INPUT, "%s: is not a clrun results database; name another with --db",
-                 database->path);
+        clr_fail(database->context, CLR_BAD_INPUT,
+                 "%s: is not a clrun results database; name another with --db", database->path);
     long long version = clr_execute(database, "PRAGMA user_version", NULL);
     if (version != CLR_FORMAT_VERSION)
-        clr_fail(database->context, CLR_BAD_INPUT, "%s: has format %lld, and this clrun knows %d; use a newer one",
-                 database->path, version, CLR_FORMAT_VERSION);
+        clr_fail(database->context, CLR_BAD_INPUT,
+                 "%s: has format %lld, and this clrun knows %d; use a newer one", database->path, version,
+                 CLR_FORMAT_VERSION);
 }
 
 /* A write-ahead log needs memory that all users of the file share, which network file systems lack. */
 static bool is_on_local_disk(const char *path)
 {
-    static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,     F2FS_SUPER_MAGIC,
-                                     TMPFS_MAGIC,      RAMFS_MAGIC,     OVERLAYFS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */};
+    static const uint32_t local[] = {EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC,      TMPFS_MAGIC,     RAMFS_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */};
     struct statfs system;
     for (int i = 0; i < CLR_COUNT(local) && statfs(path, &system) == 0; i++)
         if ((uint32_t)system.f_type == local[i])
@@ -165,8 +170,8 @@ static void close_database(void *resource)
 clr_database *clr_database_open(clr_context *context, const char *path, bool writable)
 {
     if (!writable && access(path, F_OK) != 0)
-        clr_fail(context, CLR_BAD_INPUT, "%s: %s; run an experiment first, or name a database with --db", path,
-                 strerror(errno));
+        clr_fail(context, CLR_BAD_INPUT, "%s: %s; run an experiment first, or name a database with --db",
+                 path, strerror(errno));
     clr_database *database = clr_alloc_resource(context, sizeof *database, close_database);
     *database = (clr_database){.context = context, .path = path};
     /* With a folder in front, SQLite takes any name as a plain file's. */

@@ -32,9 +32,18 @@ typedef struct {
     };
 } clr_sql_value;
 
-#define CLR_INTEGER(value) {SQLITE_INTEGER, .integer = (value)}
-#define CLR_REAL(value) {SQLITE_FLOAT, .real = (value)}
-#define CLR_STRING(value) {SQLITE_TEXT, .text = (value)}
+#define CLR_INTEGER(value)                 \
+    {                                      \
+        SQLITE_INTEGER, .integer = (value) \
+    }
+#define CLR_REAL(value)               \
+    {                                 \
+        SQLITE_FLOAT, .real = (value) \
+    }
+#define CLR_STRING(value)            \
+    {                                \
+        SQLITE_TEXT, .text = (value) \
+    }
 #define CLR_VALUES(...) ((const clr_sql_value[]){__VA_ARGS__, {0}})
 
 /* Creates the file if it is missing and `writable`. Refuses another program's database, or a newer format. */

@@ -16,16 +16,18 @@ static const char *const inserts[CLR_ROW_KINDS] = {
     [CLR_ROW_BUFFER_CHANGE] = "INSERT INTO buffer_changes VALUES (?, ?, ?, ?, ?, ?, ?)",
 };
 
-/* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were not
- * evaluated comes out NULL. */
+/* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
+ * not evaluated comes out NULL. */
 static const char *const insert_scores =
     "WITH r(i, j, a) AS (SELECT after_task, task, accuracy FROM accuracy WHERE run_id = ?1),"
     " by_task AS (SELECT j, max(a) FILTER (WHERE i = ?2) AS final, max(a) FILTER (WHERE i = j) AS learnt,"
     "   max(a) FILTER (WHERE i >= j AND i < ?2) AS best, max(a) FILTER (WHERE i = j - 1) AS before,"
     "   max(a) FILTER (WHERE i = 0) AS untrained FROM r GROUP BY j) "
     "INSERT INTO scores SELECT ?1, avg(final),"
-    " (SELECT CASE WHEN count(*) = ?2 THEN avg(mean) END FROM (SELECT avg(a) AS mean FROM r WHERE j <= i GROUP BY i)),"
-    " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2), avg(before - untrained) FILTER (WHERE j > 1) "
+    " (SELECT CASE WHEN count(*) = ?2 THEN avg(mean) END FROM (SELECT avg(a) AS mean FROM r WHERE j <= i "
+    "GROUP BY i)),"
+    " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2), avg(before - untrained) FILTER (WHERE j "
+    "> 1) "
     "FROM by_task";
 
 typedef struct {
@@ -61,9 +63,9 @@ static void insert_run(void *argument)
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', " NOW ")",
                 CLR_VALUES(CLR_STRING(run->key), CLR_STRING(run->experiment), CLR_STRING(run->method),
                            CLR_INTEGER(run->seed), CLR_STRING(run->dataset), CLR_STRING(run->device),
-                           CLR_STRING(run->config), CLR_INTEGER(run->task_count), CLR_STRING(run->data_checksum),
-                           CLR_STRING(run->build), CLR_STRING(run->hardware), CLR_STRING(run->kernels),
-                           CLR_INTEGER(run->threads)));
+                           CLR_STRING(run->config), CLR_INTEGER(run->task_count),
+                           CLR_STRING(run->data_checksum), CLR_STRING(run->build), CLR_STRING(run->hardware),
+                           CLR_STRING(run->kernels), CLR_INTEGER(run->threads)));
     recorder->run_id = sqlite3_last_insert_rowid(recorder->database->handle);
 }
 
@@ -94,8 +96,8 @@ static void insert_rows(void *argument)
     const clr_recorder *recorder = argument;
     clr_database *database = recorder->database;
     if (!clr_execute(database, "SELECT id FROM runs WHERE id = ?", CLR_VALUES(CLR_INTEGER(recorder->run_id))))
-        clr_fail(recorder->context, CLR_FAILED, "%s: another process has deleted this run, or started it again",
-                 database->path);
+        clr_fail(recorder->context, CLR_FAILED,
+                 "%s: another process has deleted this run, or started it again", database->path);
     clr_statement *statements[CLR_ROW_KINDS] = {0};
     for (const row *next = recorder->rows; next < recorder->rows + recorder->count; next++) {
         if (!statements[next->kind])

@@ -37,8 +37,9 @@ int64_t clr_recorder_run_id(const clr_recorder *recorder);
 void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_value *values);
 /* Commits the waiting rows, unless the last commit was a moment ago. */
 void clr_recorder_offer_commit(clr_recorder *recorder);
-/* Commits the waiting rows with the final status. `error` is NULL for a run that finished, whose scores are then
- * computed. */
-void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash, const char *error);
+/* Commits the waiting rows with the final status. `error` is NULL for a run that finished, whose scores are
+ * then computed. */
+void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash,
+                      const char *error);
 
 #endif

@@ -12,8 +12,7 @@ const char *const clr_schema[] = {
     "  started_at TEXT NOT NULL, ended_at TEXT, task_count INTEGER NOT NULL, data_checksum TEXT NOT NULL,\n"
     "  build TEXT NOT NULL, hardware TEXT NOT NULL, kernels TEXT NOT NULL, threads INTEGER NOT NULL)",
 
-    "CREATE TABLE accuracy (\n  " RUN_ID
-    "  after_task INTEGER NOT NULL, task INTEGER NOT NULL,\n"
+    "CREATE TABLE accuracy (\n  " RUN_ID "  after_task INTEGER NOT NULL, task INTEGER NOT NULL,\n"
     "  correct INTEGER NOT NULL, total INTEGER NOT NULL, accuracy REAL NOT NULL,\n"
     "  PRIMARY KEY (run_id, after_task, task)) WITHOUT ROWID",
 

@@ -14,7 +14,8 @@ static const char *variable(const char *name, const char *otherwise)
 
 static double checked_variable(clr_context *context, const char *name, clr_field field)
 {
-    const clr_value *given = clr_value_text(context, variable(name, field.fallback), (clr_origin){"environment", 0});
+    const clr_value *given =
+        clr_value_text(context, variable(name, field.fallback), (clr_origin){"environment", 0});
     return clr_resolve_scalar(context, NULL, &field, given, name)->number;
 }
 
@@ -47,9 +48,11 @@ static clr_data_access access_from_environment(clr_session *session)
     return (clr_data_access){
         .folder = variable("CLRUN_DATA", clr_format(context, "%s/clrun", cache)),
         .mirror = variable("CLRUN_MIRROR", NULL),
-        .offline = checked_variable(context, "CLRUN_OFFLINE", (clr_field){.kind = CLR_FIELD_FLAG, .fallback = "0"}) != 0,
-        .timeout = (int)checked_variable(context, "CLRUN_TIMEOUT",
-                                         (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = "20", .range = "[1, 86400]"}),
+        .offline = checked_variable(context, "CLRUN_OFFLINE",
+                                    (clr_field){.kind = CLR_FIELD_FLAG, .fallback = "0"}) != 0,
+        .timeout = (int)checked_variable(
+            context, "CLRUN_TIMEOUT",
+            (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = "20", .range = "[1, 86400]"}),
         .progress = show_download,
         .listener = session,
     };
@@ -68,24 +71,29 @@ static void load(void *argument)
     l->data = clr_dataset_load(l->context, l->settings, &l->access);
 }
 
-static const clr_dataset *load_or_announce(clr_session *session, const clr_value *settings, const clr_value *fallback)
+static const clr_dataset *load_or_announce(clr_session *session, const clr_value *settings,
+                                           const clr_value *fallback)
 {
     clr_context *context = session->context;
     loading l = {context, settings, access_from_environment(session), NULL};
     clr_status status = clr_try(context, load, &l);
     const char *cause = clr_error(context), *source = settings->origin.source;
     if (status == CLR_UNAVAILABLE && fallback)
-        clr_progress_warn(&session->progress,
-                          clr_format(context, "%s is not available, so its fallback %s is used instead. Results will differ.\n  %s",
-                                     clr_value_get(settings, "name")->text, clr_value_get(fallback, "name")->text, cause));
-    else if (status == CLR_UNAVAILABLE || (status == CLR_BAD_INPUT && strncmp(cause, source, strlen(source)) != 0))
+        clr_progress_warn(
+            &session->progress,
+            clr_format(context,
+                       "%s is not available, so its fallback %s is used instead. Results will differ.\n  %s",
+                       clr_value_get(settings, "name")->text, clr_value_get(fallback, "name")->text, cause));
+    else if (status == CLR_UNAVAILABLE ||
+             (status == CLR_BAD_INPUT && strncmp(cause, source, strlen(source)) != 0))
         CLR_REJECT(context, settings, "%s", cause);
     else if (status != CLR_OK)
         clr_fail(context, status, "%s", cause);
     return l.data;
 }
 
-static const clr_dataset *find_or_load(clr_session *session, const clr_value *settings, const clr_value *fallback)
+static const clr_dataset *find_or_load(clr_session *session, const clr_value *settings,
+                                       const clr_value *fallback)
 {
     const char *json = clr_to_json(session->context, settings, true);
     for (int i = 0; i < session->dataset_count; i++)

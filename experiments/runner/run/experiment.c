@@ -17,15 +17,20 @@ void clr_session_check_stop(const clr_session *session)
 /* Everything that decides a run's results, and nothing else: not threads, and not paths. */
 static clr_hash key_of(const clr_session *session, clr_context *scope, const clr_run *run)
 {
-    const char *const parts[] = {run->experiment, run->method, clr_to_json(scope, run->settings, false),
-                                 clr_format(scope, "%d", run->seed), run->data->checksum.hex, "cpu"};
+    const char *const parts[] = {run->experiment,
+                                 run->method,
+                                 clr_to_json(scope, run->settings, false),
+                                 clr_format(scope, "%d", run->seed),
+                                 run->data->checksum.hex,
+                                 "cpu"};
     clr_hash key = {""};
     for (int i = 0; i < CLR_COUNT(parts); i++)
         key = clr_hash_text(key, parts[i]);
     const clr_value *stack = clr_value_get(run->settings, "strategy");
     const clr_family *strategies = clr_registry_family(session->registry, "strategy");
     for (int i = 0; i < clr_stack_size(stack); i++)
-        key = clr_hash_text(key, clr_format(scope, "%d", clr_component_of(strategies, clr_stack_member(stack, i))->revision));
+        key = clr_hash_text(
+            key, clr_format(scope, "%d", clr_component_of(strategies, clr_stack_member(stack, i))->revision));
     return key;
 }
 
@@ -34,8 +39,9 @@ static void check_against_data(const clr_session *session, clr_run *run)
 {
     clr_session_check_stop(session);
     clr_context *scope = clr_context_child(session->context);
-    clr_network_for(scope, run->settings,
-                    clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed));
+    clr_network_for(
+        scope, run->settings,
+        clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed));
     run->key = key_of(session, scope, run);
     clr_context_free(scope);
 }
@@ -44,12 +50,15 @@ static void check_against_data(const clr_session *session, clr_run *run)
 static clr_run *plan_runs(clr_session *session, const clr_experiment *experiment)
 {
     clr_context *context = session->context;
-    clr_run *runs = CLR_NEW(context, clr_run, experiment->method_count * experiment->seed_count), *next = runs;
-    for (const clr_method *method = experiment->methods; method < experiment->methods + experiment->method_count; method++) {
+    clr_run *runs = CLR_NEW(context, clr_run, experiment->method_count * experiment->seed_count),
+            *next = runs;
+    for (const clr_method *method = experiment->methods;
+         method < experiment->methods + experiment->method_count; method++) {
         if (method->misleading)
-            clr_progress_warn(&session->progress,
-                              clr_format(context, "the method '%s' does not use that strategy; to use it, add strategy: %s",
-                                         method->label, method->label));
+            clr_progress_warn(
+                &session->progress,
+                clr_format(context, "the method '%s' does not use that strategy; to use it, add strategy: %s",
+                           method->label, method->label));
         clr_run run = {.experiment = experiment->name, .method = method->label, .settings = method->settings};
         if (session->mode != CLR_CHECK_SETTINGS) {
             const clr_value *dataset = clr_value_get(run.settings, "dataset");
@@ -73,7 +82,8 @@ static const char *name_of(const clr_run *run, const char *section)
 
 static void list_runs(const clr_session *session, const clr_run *runs, int count)
 {
-    static const char *const header[] = {"experiment", "method", "seed", "dataset", "scenario", "model", "optimizer"};
+    static const char *const header[] = {"experiment", "method", "seed",     "dataset",
+                                         "scenario",   "model",  "optimizer"};
     enum { FIRST_SECTION = 3 };
     clr_printer *printer = clr_printer_new(session->context, stdout, CLR_AS_TEXT, CLR_COUNT(header));
     for (int i = 0; i < CLR_COUNT(header); i++)
@@ -99,7 +109,8 @@ static void find_finished(clr_session *session, clr_run *runs, int count)
     }
     if (session->runs_to_do < count)
         clr_progress_note(&session->progress,
-                          clr_format(session->context, "skipping %d of %d runs, which are finished; --force repeats them",
+                          clr_format(session->context,
+                                     "skipping %d of %d runs, which are finished; --force repeats them",
                                      count - session->runs_to_do, count));
 }
 
@@ -115,10 +126,12 @@ static void print_results(const clr_session *session, const clr_experiment *expe
         for (int i = 0; i < experiment->seed_count; i++)
             ids[i] = runs++->id;
         methods[m] = (clr_method_runs){experiment->methods[m].label, ids, experiment->seed_count};
-        clr_print_matrix(session->database, methods[m], clr_is_terminal(stdout) && !(no_colour && *no_colour), stdout);
+        clr_print_matrix(session->database, methods[m], clr_is_terminal(stdout) && !(no_colour && *no_colour),
+                         stdout);
     }
     clr_write_plain(stdout, experiment->name);
-    printf(", on %s; stored in %s\n", clr_names_join(session->context, datasets, " and "), session->database_path);
+    printf(", on %s; stored in %s\n", clr_names_join(session->context, datasets, " and "),
+           session->database_path);
     clr_print_comparison(session->database, methods, experiment->method_count, stdout);
 }
 

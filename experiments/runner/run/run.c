@@ -22,8 +22,8 @@ static void record_metric(void *listener, const char *name, double mean)
 {
     const performance *p = listener;
     clr_recorder_add(p->recorder, CLR_ROW_METRIC,
-                     CLR_VALUES(CLR_INTEGER(p->learner->feed->task + 1), CLR_INTEGER(p->learner->engine->step),
-                                CLR_STRING(name), CLR_REAL(mean)));
+                     CLR_VALUES(CLR_INTEGER(p->learner->feed->task + 1),
+                                CLR_INTEGER(p->learner->engine->step), CLR_STRING(name), CLR_REAL(mean)));
 }
 
 /* Called often, from training and from evaluation. */
@@ -38,8 +38,8 @@ static void attend(void *listener, double task_done)
     int task = p->learner->feed->task, first = clr_first_task(p->learner), tasks = p->stream->task_count;
     double run_done = task < 0 ? 0 : (task - first + task_done) / (tasks - first);
     char label[256];
-    snprintf(label, sizeof label, "run %d/%d, task %d/%d: %s, seed %d", session->runs_done + 1, session->runs_to_do,
-             task + 1, tasks, p->run->method, p->run->seed);
+    snprintf(label, sizeof label, "run %d/%d, task %d/%d: %s, seed %d", session->runs_done + 1,
+             session->runs_to_do, task + 1, tasks, p->run->method, p->run->seed);
     clr_progress_show(&session->progress, label, (session->runs_done + run_done) / session->runs_to_do);
 }
 
@@ -53,8 +53,9 @@ static void record_stream(const performance *p)
                              CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(clr_output_of(stream, t, *c)),
                                         CLR_STRING(stream->data->class_names[*c])));
         if (stream->rotated)
-            clr_recorder_add(p->recorder, CLR_ROW_METRIC,
-                             CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(0), CLR_STRING("angle"), CLR_REAL(task->angle)));
+            clr_recorder_add(
+                p->recorder, CLR_ROW_METRIC,
+                CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(0), CLR_STRING("angle"), CLR_REAL(task->angle)));
         clr_recorder_offer_commit(p->recorder);
     }
 }
@@ -85,17 +86,20 @@ static void record_task(const performance *p, int task, clr_task_cost cost, doub
     clr_recorder_add(p->recorder, CLR_ROW_TASK,
                      CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
                                 CLR_INTEGER(cost.replayed), CLR_REAL(cost.train_seconds),
-                                CLR_REAL(cost.update_seconds), CLR_REAL(eval_seconds), CLR_INTEGER(cost.buffer_bytes)));
+                                CLR_REAL(cost.update_seconds), CLR_REAL(eval_seconds),
+                                CLR_INTEGER(cost.buffer_bytes)));
     for (int b = 0; b < p->learner->stack.buffer_count; b++) {
         clr_buffer *buffer = p->learner->stack.buffers[b];
-        clr_recorder_add(p->recorder, CLR_ROW_BUFFER_UPDATE,
-                         CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(task), CLR_INTEGER(buffer->updates)));
+        clr_recorder_add(
+            p->recorder, CLR_ROW_BUFFER_UPDATE,
+            CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(task), CLR_INTEGER(buffer->updates)));
         for (int i = 0; i < buffer->resized.count; i++) {
             int position = buffer->resized.items[i];
             const clr_group *group = &buffer->groups[position];
             clr_recorder_add(p->recorder, CLR_ROW_BUFFER_CHANGE,
                              CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(position), CLR_INTEGER(task),
-                                        CLR_STRING(group->label), CLR_INTEGER(group->count), CLR_INTEGER(group->resizes)));
+                                        CLR_STRING(group->label), CLR_INTEGER(group->count),
+                                        CLR_INTEGER(group->resizes)));
         }
     }
     clr_recorder_offer_commit(p->recorder);
@@ -106,7 +110,8 @@ static const char *config_of(clr_context *context, const clr_run *run)
 {
     clr_origin origin = run->settings->origin;
     clr_value *seed = clr_value_text(context, clr_format(context, "%d", run->seed), origin);
-    clr_value *seeds = clr_value_new(context, CLR_LIST, origin), *config = clr_value_new(context, CLR_MAP, origin);
+    clr_value *seeds = clr_value_new(context, CLR_LIST, origin),
+              *config = clr_value_new(context, CLR_MAP, origin);
     seed->type = CLR_LITERAL;
     clr_value_add(context, seeds, NULL, seed);
     clr_value_add(context, config, "name", clr_value_text(context, run->experiment, origin));
@@ -172,8 +177,9 @@ static void record_end(void *argument)
 
 static const char *final_accuracy(const performance *p)
 {
-    int64_t hundredths = clr_execute(p->session->database, "SELECT round(1e4 * accuracy) FROM scores WHERE run_id = ?",
-                                     CLR_VALUES(CLR_INTEGER(p->run->id)));
+    int64_t hundredths =
+        clr_execute(p->session->database, "SELECT round(1e4 * accuracy) FROM scores WHERE run_id = ?",
+                    CLR_VALUES(CLR_INTEGER(p->run->id)));
     return clr_format(p->context, "%.2f%%", (double)hundredths / 100);
 }
 
@@ -192,9 +198,10 @@ void clr_perform_run(clr_session *session, clr_run *run)
     const char *name = clr_format(p.context, "%s, seed %d", run->method, run->seed);
     if (run->finished)
         clr_progress_note(&session->progress,
-                          clr_format(p.context, "%s: accuracy %s in %.1f s (run id %lld)", name, final_accuracy(&p),
-                                     clr_seconds() - started_at, (long long)run->id));
+                          clr_format(p.context, "%s: accuracy %s in %.1f s (run id %lld)", name,
+                                     final_accuracy(&p), clr_seconds() - started_at, (long long)run->id));
     else if (p.status != CLR_INTERRUPTED)
-        clr_progress_warn(&session->progress, clr_format(p.context, "%s: %s: %s", name, status_name(p.status), p.error));
+        clr_progress_warn(&session->progress,
+                          clr_format(p.context, "%s: %s: %s", name, status_name(p.status), p.error));
     clr_context_free(p.context);
 }

@@ -13,7 +13,7 @@
 typedef enum { CLR_TRAIN, CLR_CHECK_ALL, CLR_CHECK_SETTINGS } clr_run_mode;
 
 typedef struct {
-    const char *settings; /* as JSON */
+    const char *settings;    /* as JSON */
     const clr_dataset *data; /* NULL if it cannot be had */
 } clr_loaded_dataset;
 

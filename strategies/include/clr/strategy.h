@@ -58,9 +58,11 @@ typedef struct {
     CLR_STRUCT(clr_self, FIELDS); \
     static CLR_TABLE(clr_own_fields, clr_self, FIELDS)
 
-#define CLR_STRATEGY(id, ...)                                                                      \
-    const clr_strategy clr_strategy_##id = {.component.family = "strategy", .component.name = #id, \
-                                            .component.table = clr_own_fields, __VA_ARGS__}
+#define CLR_STRATEGY(id, ...)                                                  \
+    const clr_strategy clr_strategy_##id = {.component.family = "strategy",    \
+                                            .component.name = #id,             \
+                                            .component.table = clr_own_fields, \
+                                            __VA_ARGS__}
 
 /* The task being learnt, or last learnt. Tasks count from 1. */
 int clr_task_number(const clr_task *task);
@@ -70,7 +72,8 @@ const clr_batch *clr_task_examples(clr_task *task);
 const clr_batch *clr_examples_so_far(clr_task *task);
 /* The network's weights, one flat row. */
 clr_tensor *clr_weights(const clr_task *task);
-/* In evaluation mode, and not recorded: the last hidden layer, and the logits under any copy of the weights. */
+/* In evaluation mode, and not recorded: the last hidden layer, and the logits under any copy of the weights.
+ */
 clr_tensor *clr_features(clr_task *task, const clr_batch *batch);
 clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch);
 /* Adds a scalar to the `metrics` table, as a mean over each logging interval. */
