@@ -79,15 +79,24 @@ static void receive(transfer *t)
                                   : curl_easy_strerror(code));
 }
 
+/* A killed download leaves its file behind, and containers reuse process ids, so a name may be taken. */
+static void open_partial(transfer *t)
+{
+    for (int number = 0; !t->file; number++) {
+        t->partial = clr_format(t->context, "%s.%d.part", t->target, (int)getpid() + number);
+        t->file = fopen(t->partial, "wbx");
+        if (!t->file && errno != EEXIST)
+            clr_fail(t->context, CLR_UNAVAILABLE, "cannot write %s: %s", t->partial, strerror(errno));
+    }
+}
+
 static void attempt(void *argument)
 {
     transfer *t = argument;
     t->curl = curl_easy_init();
     if (!t->curl)
         clr_fail(t->context, CLR_FAILED, "libcurl cannot start");
-    t->file = fopen(t->partial, "wbx");
-    if (!t->file)
-        clr_fail(t->context, CLR_UNAVAILABLE, "cannot write %s: %s", t->partial, strerror(errno));
+    open_partial(t);
     receive(t);
     if (fflush(t->file) != 0 || fsync(fileno(t->file)) != 0)
         clr_fail(t->context, CLR_UNAVAILABLE, "cannot write %s: %s", t->partial, strerror(errno));
@@ -124,7 +133,6 @@ const char *clr_download_file(clr_context *context, const clr_data_access *acces
         transfer *t = clr_alloc_resource(context, sizeof *t, end_transfer);
         *t = (transfer){.context = context, .access = access, .request = &request, .target = target};
         t->url = clr_format(context, "%s%s", *mirror, request.file);
-        t->partial = clr_format(context, "%s.%d.part", target, (int)getpid());
         clr_status status = clr_try(context, attempt, t);
         clr_free(t);
         if (status == CLR_OK)

@@ -1,5 +1,6 @@
 #include "options/value.h"
 
+#include <string.h>
 #include <strings.h>
 
 clr_value *clr_value_new(clr_context *context, clr_value_type type, clr_origin origin)
@@ -62,5 +63,8 @@ void clr_reject(clr_context *context, clr_origin origin, const char *path, const
     const char *cause = clr_vformat(context, format, arguments);
     va_end(arguments);
     const char *line = origin.line ? clr_format(context, ":%d", origin.line) : "";
-    clr_fail(context, CLR_BAD_INPUT, "%s%s: %s%s%s", origin.source, line, path, *path ? ": " : "", cause);
+    const char *note =
+        strstr(cause, CLR_NO_BREAK_SPACE) ? "\n  That text has " CLR_NO_BREAK_SPACE_ADVICE : "";
+    clr_fail(context, CLR_BAD_INPUT, "%s%s: %s%s%s%s", origin.source, line, path, *path ? ": " : "", cause,
+             note);
 }

@@ -49,6 +49,10 @@ const clr_value *clr_value_get(const clr_value *map, const char *key);
 clr_value *clr_value_with(clr_context *context, const clr_value *map, const char *key,
                           const clr_value *value);
 
+/* Text copied from a web page often holds these. */
+#define CLR_NO_BREAK_SPACE "\xC2\xA0"
+#define CLR_NO_BREAK_SPACE_ADVICE "a no-break space (U+00A0); type a plain space instead."
+
 /* Fails with CLR_BAD_INPUT and "FILE:LINE: PATH: message". `path` may be empty. */
 _Noreturn void clr_reject(clr_context *context, clr_origin origin, const char *path, const char *format, ...)
     CLR_PRINTF(4);

@@ -3,6 +3,7 @@
 #include "loop/learner.h"
 #include "options/scalar.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -48,6 +49,9 @@ static const char *default_of(clr_context *context, const clr_field *field, cons
         return preset->text;
     if (!field->fallback)
         return field->inherits ? field->inherits : "required";
+    /* In a table, <stdbool.h> has turned the words into digits. */
+    if (field->kind == CLR_FIELD_FLAG && isdigit((unsigned char)*field->fallback))
+        return *field->fallback == '0' ? "false" : "true";
     if (field->kind != CLR_FIELD_INTEGERS || strcmp(field->fallback, "none") == 0)
         return field->fallback;
     return clr_format(context, "[%s]",

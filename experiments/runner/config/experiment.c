@@ -82,7 +82,8 @@ static void read_seeds(const sources *s, clr_experiment *experiment)
     const clr_value *given = experiment_setting(s, "seeds");
     if (!given)
         given = clr_value_text(s->context, "1", s->file->origin);
-    bool listed = given->type == CLR_LIST;
+    /* Seeds with no brackets around them get a list's advice, not a number's. */
+    bool listed = given->type == CLR_LIST || strpbrk(given->text, ", ");
     const clr_field field = {.kind = listed ? CLR_FIELD_INTEGERS : CLR_FIELD_INTEGER, .range = "[0, inf)"};
     const clr_value *seeds = clr_resolve_scalar(s->context, s->registry, &field, given, "seeds");
     experiment->seed_count = listed ? seeds->count : (int)seeds->number;

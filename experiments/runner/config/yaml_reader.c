@@ -41,12 +41,22 @@ static void close_reader(void *resource)
     yaml_parser_delete(&r->parser);
 }
 
-static bool is_indented_with_tab(const reader *r, size_t line)
+static const char *after_indent(const reader *r, size_t line)
 {
     const char *at = r->text;
     for (; line > 0 && *at; at++)
         line -= *at == '\n';
-    return at[strspn(at, " ")] == '\t';
+    return at + strspn(at, " ");
+}
+
+/* A no-break space cannot be seen, and the parser may stumble only some lines after it. */
+static const char *no_break_space_note(const reader *r, size_t last_line)
+{
+    size_t line = 0, found = 0;
+    for (const char *at = r->text; *at && line <= last_line; line += *at++ == '\n')
+        if (strncmp(at, CLR_NO_BREAK_SPACE, strlen(CLR_NO_BREAK_SPACE)) == 0)
+            found = line + 1;
+    return found ? clr_format(r->context, "\n  Line %zu has " CLR_NO_BREAK_SPACE_ADVICE, found) : "";
 }
 
 static _Noreturn void reject_syntax(const reader *r)
@@ -61,13 +71,16 @@ static _Noreturn void reject_syntax(const reader *r)
         REJECT(r, line, "%s; save the file as UTF-8 text", parser->problem);
     }
     size_t line = parser->problem_mark.line;
-    if (is_indented_with_tab(r, line))
+    const char *start = after_indent(r, line), *note = no_break_space_note(r, line);
+    if (*start == '\t')
         REJECT(r, line, "a tab is used for indentation; YAML needs spaces");
+    if (strncmp(start, "```", 3) == 0)
+        REJECT(r, line, "``` is a Markdown fence, not YAML; delete the line");
     if (parser->context && r->is_file && parser->context_mark.line != line)
-        REJECT(r, line, "%s, %s that starts on line %zu", parser->problem, parser->context,
-               parser->context_mark.line + 1);
-    REJECT(r, line, "%s%s%s", parser->problem, parser->context ? ", " : "",
-           parser->context ? parser->context : "");
+        REJECT(r, line, "%s, %s that starts on line %zu%s", parser->problem, parser->context,
+               parser->context_mark.line + 1, note);
+    REJECT(r, line, "%s%s%s%s", parser->problem, parser->context ? ", " : "",
+           parser->context ? parser->context : "", note);
 }
 
 static yaml_event_type_t advance(reader *r)
