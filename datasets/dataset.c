@@ -49,7 +49,7 @@ void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *w
     if (as_bytes)
         data->bytes = CLR_NEW(context, uint8_t, count * features);
     else
-        data->floats = CLR_NEW(context, float, count *features);
+        data->floats = clr_alloc(context, (size_t)(count * features), sizeof(float));
 }
 
 static int first_not_below(const int32_t *sorted, int count, int32_t label)

@@ -1,0 +1,27 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+add_library(clr_test_support STATIC support/support.c)
+target_include_directories(clr_test_support PUBLIC .)
+target_link_libraries(clr_test_support PUBLIC clr_runner PkgConfig::cmocka)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source IN LISTS unit_tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE clr_test_support)
+  string(REPLACE "test_" "unit." test ${name})
+  add_test(NAME ${test} COMMAND ${name})
+endforeach()
+
+clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
+target_sources(test_ops PRIVATE ops/direct_cases.c ops/function_cases.c ops/trial.c
+               $<TARGET_OBJECTS:clr_kernels_emulated>)
+
+file(GLOB command_line_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script IN LISTS command_line_tests)
+  get_filename_component(name ${script} NAME_WE)
+  string(REPLACE "test_" "cli." test ${name})
+  add_test(NAME ${test} COMMAND Python3::Interpreter -B ${script})
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT CLRUN=$<TARGET_FILE:clrun>)
+endforeach()

@@ -33,7 +33,8 @@ bool clr_blas_keeps_up(const char *core, const char *kernels);
 /* Computes the product if its shape is one where OpenBLAS wins; says whether it did. */
 bool clr_blas_product(const clr_cpu *cpu, const clr_product_args *args);
 
-/* cpu/vector/, built once for each instruction set. */
-clr_cpu_launcher clr_launch_baseline, clr_launch_avx2, clr_launch_avx512;
+/* cpu/vector/, built once for each instruction set. Only tests build the last: AVX-512's tiling, made of
+ * narrower vectors so that any processor can run it. */
+clr_cpu_launcher clr_launch_baseline, clr_launch_avx2, clr_launch_avx512, clr_launch_emulated;
 
 #endif

@@ -18,7 +18,7 @@ def pack(source: Path) -> bytes:
         for line in lines:
             *pixels, label = map(int, line.split(","))
             by_class[label].append(bytes(pixels))
-    return zlib.compress(b"".join(b"".join(turn) for turn in zip(*by_class, strict=True)), 9)
+    return zlib.compress(b"".join(b"".join(turn) for turn in zip(*by_class)), 9)
 
 
 if __name__ == "__main__":

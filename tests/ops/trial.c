@@ -1,0 +1,154 @@
+#include "ops/trial.h"
+
+#include <string.h>
+
+static clr_device *inner_of(clr_device *device)
+{
+    return ((clr_trial *)device)->inner;
+}
+
+static void *allocate(clr_device *device, size_t bytes)
+{
+    return inner_of(device)->allocate(inner_of(device), bytes);
+}
+
+static void upload(clr_device *device, void *to, const void *host, size_t bytes)
+{
+    inner_of(device)->upload(inner_of(device), to, host, bytes);
+}
+
+static void download(clr_device *device, void *host, const void *from, size_t bytes)
+{
+    inner_of(device)->download(inner_of(device), host, from, bytes);
+}
+
+static void launch(clr_device *device, clr_op op, const void *args)
+{
+    clr_trial *trial = (clr_trial *)device;
+    trial->launched[op] = true;
+    trial->has_gradient_case[op] |= trial->checking_gradient;
+    trial->inner->launch(trial->inner, op, args);
+}
+
+clr_trial *clr_trial_new(clr_context *context, clr_device *device)
+{
+    clr_trial *trial = CLR_NEW(context, clr_trial, 1);
+    trial->device =
+        (clr_device){.allocate = allocate, .upload = upload, .download = download, .launch = launch};
+    trial->inner = device;
+    trial->engine = clr_engine_new(context, &trial->device, 0);
+    return trial;
+}
+
+clr_op_case clr_op_case_at(int index)
+{
+    int direct = 0;
+    while (clr_direct_cases[direct].name)
+        direct++;
+    return index < direct ? clr_direct_cases[index] : clr_function_case_at(index - direct);
+}
+
+void clr_trial_run(clr_trial *trial, clr_op_case op_case)
+{
+    clr_rewind(trial->engine, (clr_mark){0});
+    trial->checking_gradient = false;
+    trial->random = clr_random_stream(0, op_case.name, 0);
+    op_case.run(trial, op_case.variant);
+}
+
+void clr_trial_check_coverage(const clr_trial *trial)
+{
+#define DESCRIBE(name, taped) {#name, taped},
+    static const struct {
+        const char *name;
+        bool taped;
+    } ops[] = { CLR_OPS(DESCRIBE) };
+    for (int op = 0; op < CLR_OP_COUNT; op++)
+        if (!trial->has_reference[op] || (ops[op].taped && !trial->has_gradient_case[op]))
+            clr_fail(trial->engine->context, CLR_FAILED, "the op %s has no %s", ops[op].name,
+                     trial->has_reference[op] ? "gradient case" : "case with a reference");
+}
+
+clr_matrix clr_zero_matrix(clr_trial *trial, int rows, int cols)
+{
+    size_t count = (size_t)rows * (size_t)cols;
+    return (clr_matrix){
+        rows, cols, memset(CLR_HOST_SCRATCH(trial->engine, double, count), 0, count * sizeof(double)), NULL};
+}
+
+void clr_place_matrix(clr_trial *trial, clr_matrix *matrix)
+{
+    matrix->tensor = clr_scratch_tensor(trial->engine, matrix->rows, matrix->cols);
+    float *values = CLR_HOST_SCRATCH(trial->engine, float, clr_size(matrix->tensor));
+    for (int i = 0; i < clr_size(matrix->tensor); i++)
+        matrix->values[i] = values[i] = (float)matrix->values[i];
+    clr_upload(trial->engine, matrix->tensor->data, values,
+               (size_t)clr_size(matrix->tensor) * sizeof *values);
+}
+
+clr_matrix clr_draw_matrix(clr_trial *trial, int rows, int cols, bool positive)
+{
+    clr_matrix matrix = clr_zero_matrix(trial, rows, cols);
+    for (int i = 0; i < rows * cols; i++) {
+        double draw = 3.5 * clr_random_uniform(&trial->random) - 1.75;
+        matrix.values[i] = draw < 0 && !positive ? draw - 0.25 : fabs(draw) + 0.25;
+    }
+    clr_place_matrix(trial, &matrix);
+    return matrix;
+}
+
+static void credit_launched_ops(clr_trial *trial)
+{
+    for (int op = 0; op < CLR_OP_COUNT; op++)
+        trial->has_reference[op] |= trial->launched[op];
+    trial->comparisons++;
+}
+
+static void conclude(clr_trial *trial, const char *what, const clr_tensor *shape, clr_mismatch worst)
+{
+    memset(trial->launched, 0, sizeof trial->launched);
+    if (worst.count)
+        clr_fail(trial->engine->context, CLR_FAILED,
+                 "%s: %d of [%d, %d] differ; the worst, at [%d, %d], is %.9g and should be %.9g", what,
+                 worst.count, shape->rows, shape->cols, worst.row, worst.col, worst.actual, worst.expected);
+}
+
+void clr_expect_close(clr_trial *trial, const char *what, const clr_tensor *actual, clr_matrix expected,
+                      double tolerance)
+{
+    credit_launched_ops(trial);
+    clr_place_matrix(trial, &expected);
+    clr_require_fit(actual->rows == expected.rows && actual->cols == expected.cols, what, actual,
+                    expected.tensor);
+    clr_mismatch worst;
+    clr_allclose(actual, expected.tensor, (clr_tolerance){tolerance, tolerance, true}, &worst);
+    conclude(trial, what, actual, worst);
+}
+
+void clr_expect_integers(clr_trial *trial, const char *what, const int32_t *on_device, clr_matrix expected)
+{
+    clr_matrix actual = clr_zero_matrix(trial, expected.rows, expected.cols);
+    int count = expected.rows * expected.cols;
+    int32_t *values = CLR_HOST_SCRATCH(trial->engine, int32_t, count);
+    clr_download(trial->engine, values, on_device, (size_t)count * sizeof *values);
+    for (int i = 0; i < count; i++)
+        actual.values[i] = values[i];
+    clr_place_matrix(trial, &actual);
+    clr_expect_close(trial, what, actual.tensor, expected, 0);
+}
+
+/* Only ops that the function itself or its backward pass launches count as checked. */
+void clr_expect_gradient(clr_trial *trial, const char *what, const clr_tensor *x, clr_gradient_check check)
+{
+    clr_tensor *point = clr_detach(x);
+    point->tracked = true;
+    clr_mark mark = clr_mark_scratch(trial->engine);
+    trial->checking_gradient = true;
+    clr_gradient(clr_sum(check.function(point, check.argument)), point);
+    trial->checking_gradient = false;
+    clr_rewind(trial->engine, mark);
+    clr_mismatch worst;
+    clr_check_gradient(x, check, &worst);
+    trial->comparisons++;
+    conclude(trial, what, x, worst);
+}

@@ -1,0 +1,61 @@
+/* One suite of op cases for every device. A case that finds a difference fails its context, naming the op,
+ * its shapes and the worst element. */
+#ifndef CLR_OPS_TRIAL_H
+#define CLR_OPS_TRIAL_H
+
+#include "autograd/tensor.h"
+
+#include <clr/check.h>
+#include <clr/random.h>
+
+/* Wraps the device under test, to see which ops the cases reach. */
+typedef struct {
+    clr_device device;
+    clr_device *inner;
+    clr_engine *engine;
+    clr_random random;
+    bool checking_gradient;
+    bool launched[CLR_OP_COUNT]; /* since the last comparison */
+    bool has_reference[CLR_OP_COUNT], has_gradient_case[CLR_OP_COUNT];
+    int comparisons;
+} clr_trial;
+
+/* Values in double precision and, if drawn, the same on the device. */
+typedef struct {
+    int rows, cols;
+    double *values;
+    clr_tensor *tensor;
+} clr_matrix;
+
+#define CLR_AT(matrix, row, col) ((matrix).values[(ptrdiff_t)(row) * (matrix).cols + (col)])
+
+typedef struct {
+    const char *name;
+    void (*run)(clr_trial *trial, int variant);
+    int variant;
+} clr_op_case;
+
+clr_trial *clr_trial_new(clr_context *context, clr_device *device);
+/* The `index`-th case; past the last, one with no name. */
+clr_op_case clr_op_case_at(int index);
+void clr_trial_run(clr_trial *trial, clr_op_case op_case);
+/* After all cases: fails for an op that lacks a reference, or is on the tape and lacks a gradient case. */
+void clr_trial_check_coverage(const clr_trial *trial);
+
+/* For cases. All of it is scratch memory. */
+clr_matrix clr_zero_matrix(clr_trial *trial, int rows, int cols);
+/* Rounds the values to floats and copies them to the device. */
+void clr_place_matrix(clr_trial *trial, clr_matrix *matrix);
+/* Sizes from 0.25 to 2, away from the kinks at 0; with random signs unless `positive`. */
+clr_matrix clr_draw_matrix(clr_trial *trial, int rows, int cols, bool positive);
+/* Within `tolerance`, both relative and absolute. */
+void clr_expect_close(clr_trial *trial, const char *what, const clr_tensor *actual, clr_matrix expected,
+                      double tolerance);
+void clr_expect_integers(clr_trial *trial, const char *what, const int32_t *on_device, clr_matrix expected);
+void clr_expect_gradient(clr_trial *trial, const char *what, const clr_tensor *x, clr_gradient_check check);
+
+/* Cases for the functions of <clr/tensor.h>, and for the ops that are launched directly. */
+clr_op_case clr_function_case_at(int index);
+extern const clr_op_case clr_direct_cases[]; /* ends with one that has no name */
+
+#endif

@@ -1,0 +1,172 @@
+#include "support/support.h"
+
+#include "config/yaml_reader.h"
+
+#include <stdio.h>
+
+typedef struct {
+    clr_context *context;
+    test_body *body;
+} call;
+
+static void call_body(void *argument)
+{
+    const call *c = argument;
+    c->body(c->context);
+}
+
+void run_in_context(void **state)
+{
+    call c = {clr_context_new(), *(test_body **)*state};
+    assert_non_null(c.context);
+    clr_status status = clr_try(c.context, call_body, &c);
+    if (status != CLR_OK)
+        print_error("%s\n", clr_error(c.context));
+    clr_context_free(c.context);
+    assert_int_equal(status, CLR_OK);
+}
+
+void check_near(double actual, double expected, double tolerance, const char *what, const char *file,
+                int line)
+{
+    if (fabs(actual - expected) <= tolerance)
+        return;
+    print_error("%s is %.9g, not %.9g within %g\n", what, actual, expected, tolerance);
+    _fail(file, line);
+}
+
+void assert_fails_with(clr_context *context, void (*body)(void *), void *argument, const char *words)
+{
+    assert_int_not_equal(clr_try(context, body, argument), CLR_OK);
+    if (!strstr(clr_error(context), words))
+        fail_msg("'%s' lacks '%s'", clr_error(context), words);
+}
+
+clr_engine *new_engine(clr_context *context, uint64_t seed)
+{
+    return clr_engine_new(context, clr_cpu_device(context, (clr_cpu_options){.threads = 1}), seed);
+}
+
+clr_tensor *tensor_of(clr_engine *engine, int rows, int cols, const float *values)
+{
+    return clr_from_host(&(clr_tensor){.engine = engine}, rows, cols, values);
+}
+
+const float *values_of(const clr_tensor *x)
+{
+    float *values = CLR_NEW(x->engine->context, float, clr_size(x));
+    clr_to_host(x, values);
+    return values;
+}
+
+const clr_registry *registry_with(clr_context *context, const clr_component *extra)
+{
+    enum { ROOM = 64 };
+    const clr_family **families = CLR_NEW(context, const clr_family *, ROOM);
+    for (int f = 0; clr_built_ins.families[f]; f++) {
+        clr_family *family = CLR_NEW(context, clr_family, 1);
+        const clr_component **members = CLR_NEW(context, const clr_component *, ROOM);
+        *family = *clr_built_ins.families[f];
+        int count = 0;
+        for (; family->members[count]; count++)
+            members[count] = family->members[count];
+        if (extra && strcmp(extra->family, family->name) == 0)
+            members[count] = extra;
+        family->members = members;
+        families[f] = family;
+    }
+    clr_registry *registry = CLR_NEW(context, clr_registry, 1);
+    registry->families = families;
+    return registry;
+}
+
+const clr_value *settings_of(clr_context *context, const clr_registry *registry, const char *yaml)
+{
+    const clr_value *layer = clr_yaml_read_text(context, clr_format(context, "{%s}", yaml), "test");
+    clr_value *layers = clr_value_new(context, CLR_LIST, layer->origin);
+    clr_value_add(context, layers, NULL, layer);
+    return clr_resolve(context, registry, clr_run_options, layers, "");
+}
+
+const clr_dataset *dataset_of(clr_context *context, const clr_value *settings)
+{
+    return clr_dataset_load(context, clr_value_get(settings, "dataset"),
+                            &(clr_data_access){.folder = "", .offline = true});
+}
+
+clr_dataset *tiny_dataset(clr_context *context, int count, const int *classes, const float *values)
+{
+    clr_dataset *data = CLR_NEW(context, clr_dataset, 1);
+    data->name = "tiny";
+    clr_dataset_allocate(context, data, data->name, count, 1, false);
+    for (int i = 0; i < count; i++) {
+        data->floats[i] = values ? values[i] : (float)i;
+        data->labels[i] = classes[i];
+        data->classes = CLR_MAX(data->classes, classes[i] + 1);
+    }
+    data->class_names = CLR_NEW(context, const char *, data->classes);
+    for (int c = 0; c < data->classes; c++)
+        data->class_names[c] = clr_format(context, "%d", c);
+    data->train = data->test = clr_index_range(context, 0, count);
+    clr_dataset_measure(context, data, false);
+    return data;
+}
+
+enum { MOST_METRICS = 16 };
+
+typedef struct {
+    const char *name;
+    double mean;
+} metric;
+
+static metric *find_metric(metric *all, const char *name)
+{
+    while (all->name && strcmp(all->name, name) != 0)
+        all++;
+    return all;
+}
+
+static void note_metric(void *listener, const char *name, double mean)
+{
+    *find_metric(listener, name) = (metric){name, mean};
+}
+
+static void ignore_progress(void *listener, double done)
+{
+    (void)listener, (void)done;
+}
+
+double last_metric(const clr_learner *learner, const char *name)
+{
+    const metric *found = find_metric(learner->observer.listener, name);
+    return found->name ? found->mean : NAN;
+}
+
+clr_learner *new_learner(clr_context *context, learner_recipe recipe)
+{
+    const clr_registry *registry = registry_with(context, recipe.extra);
+    const clr_value *settings = settings_of(context, registry, recipe.yaml);
+    const clr_dataset *data = recipe.data ? recipe.data : dataset_of(context, settings);
+    const clr_stream *stream =
+        clr_stream_new(context, clr_value_get(settings, "scenario"), data, recipe.seed);
+    clr_device *device = clr_cpu_device(context, (clr_cpu_options){.threads = recipe.threads});
+    return clr_learner_new(
+        clr_engine_new(context, device, recipe.seed), registry, settings, stream,
+        (clr_observer){note_metric, ignore_progress, CLR_NEW(context, metric, MOST_METRICS)});
+}
+
+void learn_all_tasks(clr_learner *learner)
+{
+    for (int task = clr_first_task(learner); task < learner->feed->stream->task_count; task++)
+        clr_learn_task(learner, task);
+}
+
+double mean_accuracy(clr_learner *learner)
+{
+    double sum = 0;
+    for (int task = 0; task < learner->feed->stream->task_count; task++) {
+        clr_score score = clr_evaluate(learner, task);
+        sum += (double)score.correct / score.total;
+    }
+    return sum / learner->feed->stream->task_count;
+}
