@@ -18,6 +18,7 @@ add_subdirectory(datasets)
 add_subdirectory(buffers)
 add_subdirectory(strategies)
 add_subdirectory(experiments/runner)
+add_custom_target(programs DEPENDS clrun) # all but the tests
 
 if(BUILD_TESTING)
   enable_testing()

@@ -14,16 +14,16 @@ typedef struct {
     clr_selection visible;
     const update *update;
     clr_group *group;
-} selection;
+} group_selection;
 
-static void put_member(const selection *s, int position, int32_t member)
+static void put_member(const group_selection *s, int position, int32_t member)
 {
     s->group->members[position] = member;
     if (member < 0)
         s->update->positions[~member] = position;
 }
 
-static void require_position(const selection *s, int position)
+static void require_position(const group_selection *s, int position)
 {
     const clr_buffer *buffer = s->update->buffer;
     if (position < 0 || position >= s->group->count)
@@ -31,9 +31,9 @@ static void require_position(const selection *s, int position)
                  buffer->selector->component.name, position, s->group->count);
 }
 
-void clr_swap_candidates(clr_selection *visible, int first, int second)
+void clr_swap_candidates(clr_selection *selection, int first, int second)
 {
-    const selection *s = (selection *)visible;
+    const group_selection *s = (group_selection *)selection;
     require_position(s, first);
     require_position(s, second);
     int32_t member = s->group->members[first];
@@ -41,9 +41,9 @@ void clr_swap_candidates(clr_selection *visible, int first, int second)
     put_member(s, second, member);
 }
 
-void clr_rank_candidates(clr_selection *visible, const int *best)
+void clr_rank_candidates(clr_selection *selection, const int *best)
 {
-    const selection *s = (selection *)visible;
+    const group_selection *s = (group_selection *)selection;
     const clr_buffer *buffer = s->update->buffer;
     size_t count = (size_t)s->group->count;
     int32_t *old = memcpy(CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, count), s->group->members,
@@ -63,9 +63,9 @@ void clr_rank_candidates(clr_selection *visible, const int *best)
             put_member(s, next++, old[i]);
 }
 
-clr_tensor *clr_candidate_features(clr_selection *visible)
+clr_tensor *clr_candidate_features(clr_selection *selection)
 {
-    const selection *s = (selection *)visible;
+    const group_selection *s = (group_selection *)selection;
     const clr_buffer *buffer = s->update->buffer;
     clr_batch *candidates = clr_batch_new(buffer->feed, s->group->count);
     for (int i = 0; i < candidates->rows; i++) {
@@ -87,7 +87,7 @@ static void select_in(const update *u, int group)
         u->group_of[~g->members[i]] = group;
     }
     clr_mark mark = clr_mark_scratch(buffer->feed->engine);
-    selection s = {{g->count, g->stored, g->quota, g->history, &buffer->selection_random}, u, g};
+    group_selection s = {{g->count, g->stored, g->quota, g->history, &buffer->selection_random}, u, g};
     buffer->selector->select(&s.visible);
     clr_rewind(buffer->feed->engine, mark);
     g->history += g->count - g->stored;

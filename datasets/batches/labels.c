@@ -89,7 +89,7 @@ clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
             row[output] = 1;
         const clr_stream_task *current = &stream->tasks[feed->task];
         for (int c = 0; stream->tasks[task].head == current->head && c < current->classes.count; c++)
-            row[clr_output_of(stream, feed->task, current->classes.items[c])] = set == CLR_NEW_CLASSES;
+            row[clr_output_of(stream, feed->task, current->classes.items[c])] = (float)(set == CLR_NEW_CLASSES);
     }
     return clr_staged_tensor(feed->engine, batch->rows, stream->outputs, values);
 }

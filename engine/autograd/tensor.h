@@ -95,7 +95,7 @@ float *clr_zeroed_slot_of(clr_tensor *x);
 
 /* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
  * nothing. clr_zero_unreached makes it whole. */
-clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *weights);
+clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x);
 void clr_zero_unreached(clr_tensor *gradient);
 
 /* Ops that the public header leaves out. */

@@ -159,7 +159,7 @@ void clr_free(void *memory)
     if (!memory)
         return;
     block *header = (block *)memory - 1;
-    if (header->destroy)
+    if (header->destroy) // NOLINT(clang-analyzer-unix.Malloc): a freed block has left its ring
         header->destroy(memory);
     header->older->newer = header->newer;
     header->newer->older = header->older;

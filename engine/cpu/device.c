@@ -32,9 +32,10 @@ const char *clr_cpu_kernel_set(int index)
 
 static kernel_set choose_set(clr_context *context, const char *wanted)
 {
-    for (int i = 0; usable_set(i).name; i++)
-        if (!wanted || strcmp(wanted, usable_set(i).name) == 0)
-            return usable_set(i);
+    kernel_set set;
+    for (int i = 0; (set = usable_set(i)).name; i++)
+        if (!wanted || strcmp(wanted, set.name) == 0)
+            return set;
     clr_fail(context, CLR_BAD_INPUT, "this processor cannot run the %s kernels", wanted);
 }
 

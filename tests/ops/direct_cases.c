@@ -139,7 +139,8 @@ static void dropout(clr_trial *trial, int variant)
     clr_matrix x = clr_draw_matrix(trial, 33, 131, false), expected = clr_zero_matrix(trial, 33, 131);
     clr_random words = clr_random_stream(trial->engine->seed, "dropout", 0);
     for (int i = 0; i < x.rows * x.cols; i++) {
-        double draw = clr_philox(words.key, 0, (uint64_t)i / 4).v[i % 4] / 4294967296.0;
+        uint32_t word = clr_philox(words.key, 0, (uint64_t)i / 4).v[i % 4];
+        double draw = word / 4294967296.0;
         expected.values[i] = draw < 0.25 ? 0 : x.values[i] / 0.75;
     }
     clr_expect_close(trial, "dropout", clr_dropout(x.tensor, 0.25), expected, 1e-6);
