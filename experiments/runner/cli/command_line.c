@@ -102,5 +102,5 @@ int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag 
 {
     const char *text = line->flags[flag] && *line->flags[flag] ? line->flags[flag] : field.fallback;
     const clr_value *given = clr_value_text(context, text, (clr_origin){"command line", 0});
-    return (int)clr_resolve_scalar(context, NULL, &field, given, spelling(context, flag))->number;
+    return (int)clr_resolve_scalar(context, NULL, &field, given, spelling(context, (int)flag))->number;
 }
