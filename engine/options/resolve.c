@@ -38,17 +38,21 @@ static void add_option_names(resolver *r, clr_table *table, clr_names *names)
 }
 
 static _Noreturn void reject_key(resolver *r, const clr_entry *entry, clr_names valid, const char *path,
-                                 const char *owner)
+                                 const clr_component *owner)
 {
     const char *advice = valid.count ? clr_names_advice(r->context, valid, entry->key) : "it has no options";
     if (strpbrk(entry->key, ":="))
         advice = "write KEY: VALUE, with a space after the colon";
+    const char *value = entry->value->text;
+    if (owner && clr_family_find(clr_registry_family(r->registry, owner->family), value))
+        advice =
+            clr_format(r->context, "%s\n  To choose this %s, write name: %s", advice, owner->family, value);
     clr_reject(r->context, entry->origin, path, "unknown key '%s'%s%s; %s", entry->key, owner ? " for " : "",
-               owner ? owner : "", advice);
+               owner ? owner->name : "", advice);
 }
 
 static void check_keys(resolver *r, const clr_value *layers, clr_names valid, const char *path,
-                       const char *owner)
+                       const clr_component *owner)
 {
     for (int i = 0; i < layers->count; i++) {
         const clr_value *layer = layers->entries[i].value;
@@ -109,7 +113,7 @@ static void finish_draft(resolver *r, const clr_family *family, draft part, clr_
     clr_names valid = {0};
     add_option_names(r, part.component->table, &valid);
     add_option_names(r, family->common, &valid);
-    check_keys(r, part.layers, valid, result->path, part.component->name);
+    check_keys(r, part.layers, valid, result->path, part.component);
     clr_value *name = clr_value_text(r->context, part.component->name, part.layers->origin);
     name->path = result->path;
     clr_value_add(r->context, result, "name", name);

@@ -12,7 +12,7 @@
 typedef struct {
     const char *name;
     const clr_value *value;
-    int size; /* values, with aliases expanded */
+    int size, height; /* values, and levels below this one, with aliases expanded */
 } anchor;
 
 typedef struct {
@@ -25,8 +25,10 @@ typedef struct {
     anchor *anchors;
     int anchor_count, anchor_capacity;
     int values;
+    int deepest; /* level within the node that is being read */
 } reader;
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define REJECT(r, line, ...) clr_reject((r)->context, origin_at(r, line), "", __VA_ARGS__)
 
 static clr_origin origin_at(const reader *r, size_t line_from_zero)
@@ -43,7 +45,7 @@ static void close_reader(void *resource)
 
 static const char *after_indent(const reader *r, size_t line)
 {
-    const char *at = r->text;
+    const char *at = r->text + (strncmp(r->text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);
     for (; line > 0 && *at; at++)
         line -= *at == '\n';
     return at + strspn(at, " ");
@@ -99,12 +101,21 @@ static void count_values(reader *r, int count)
                CLR_MOST_YAML_VALUES);
 }
 
-static const clr_value *read_alias(reader *r)
+static void reach_depth(reader *r, int depth)
+{
+    if (depth > CLR_MOST_YAML_DEPTH)
+        REJECT(r, r->event.start_mark.line, "values are nested more than %d deep, the limit",
+               CLR_MOST_YAML_DEPTH);
+    r->deepest = CLR_MAX(r->deepest, depth);
+}
+
+static const clr_value *read_alias(reader *r, int depth)
 {
     const char *name = (const char *)r->event.data.alias.anchor;
     for (int i = r->anchor_count - 1; i >= 0; i--) {
         if (strcmp(r->anchors[i].name, name) == 0) {
             count_values(r, r->anchors[i].size);
+            reach_depth(r, depth + r->anchors[i].height);
             return r->anchors[i].value;
         }
     }
@@ -117,8 +128,10 @@ static clr_value *read_scalar(reader *r)
     if (strlen(text) != r->event.data.scalar.length)
         REJECT(r, r->event.start_mark.line, "a value holds a NUL character");
     clr_origin origin = origin_at(r, r->event.start_mark.line);
-    bool null = r->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-                (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
+    bool plain = r->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    if (plain && strstr(text, ":" CLR_NO_BREAK_SPACE)) /* YAML takes the key and its value for one text */
+        clr_reject(r->context, origin, "", "a colon is followed by " CLR_NO_BREAK_SPACE_ADVICE);
+    bool null = plain && (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
     return null ? clr_value_new(r->context, CLR_NULL, origin) : clr_value_text(r->context, text, origin);
 }
 
@@ -194,10 +207,10 @@ static const clr_value *read_node(reader *r, int depth)
 {
     const yaml_event_t *event = &r->event;
     if (event->type == YAML_ALIAS_EVENT)
-        return read_alias(r);
-    if (depth > CLR_MOST_YAML_DEPTH)
-        REJECT(r, event->start_mark.line, "values are nested more than %d deep, the limit",
-               CLR_MOST_YAML_DEPTH);
+        return read_alias(r, depth);
+    int deepest_before = r->deepest;
+    r->deepest = 0;
+    reach_depth(r, depth);
     bool is_scalar = event->type == YAML_SCALAR_EVENT, is_list = event->type == YAML_SEQUENCE_START_EVENT;
     const yaml_char_t *name = is_scalar ? event->data.scalar.anchor
                               : is_list ? event->data.sequence_start.anchor
@@ -214,6 +227,8 @@ static const clr_value *read_node(reader *r, int depth)
     count_values(r, 1);
     found.value = is_scalar ? read_scalar(r) : is_list ? read_list(r, depth) : read_map(r, depth);
     found.size += r->values;
+    found.height = r->deepest - depth;
+    reach_depth(r, deepest_before);
     if (found.name) {
         CLR_RESERVE(r->context, r->anchors, r->anchor_capacity, r->anchor_count + 1);
         r->anchors[r->anchor_count++] = found;
