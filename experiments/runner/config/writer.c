@@ -5,14 +5,30 @@
 #include <strings.h>
 #include <yaml.h>
 
+/* The JSON is read back as YAML, which refuses control characters and U+FFFE and U+FFFF, and folds line
+ * separators. Returns the code of such a character at the start of the UTF-8 `text`, or 0. */
+static int code_to_escape(const unsigned char *text)
+{
+    if (text[0] < ' ' || text[0] == 0x7F)
+        return text[0];
+    if (text[0] == 0xC2 && text[1] >= 0x80 && text[1] < 0xA0)
+        return text[1];
+    if (text[0] >> 4 != 0xE || !text[1] || !text[2])
+        return 0;
+    int code = (text[0] & 0x0F) << 12 | (text[1] & 0x3F) << 6 | (text[2] & 0x3F);
+    return code == 0x2028 || code == 0x2029 || code >= 0xFFFE ? code : 0;
+}
+
 static void append_quoted(sqlite3_str *json, const char *text)
 {
     sqlite3_str_appendchar(json, 1, '"');
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ' || *text == 0x7F)
-            sqlite3_str_appendf(json, "\\u%04x", *text);
+    while (*text) {
+        int code = code_to_escape((const unsigned char *)text);
+        if (code)
+            sqlite3_str_appendf(json, "\\u%04x", code);
         else
             sqlite3_str_appendf(json, *text == '"' || *text == '\\' ? "\\%.1s" : "%.1s", text);
+        text += 1 + (code >= 0x80) + (code >= 0x800);
     }
     sqlite3_str_appendchar(json, 1, '"');
 }

@@ -55,9 +55,12 @@ static void draw_bar(clr_progress *progress, const char *label, double done, con
     char line[512], bar[BAR_WIDTH + 1] = "";
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '-';
-    /* A line that wrapped could not be redrawn. */
-    if (snprintf(line, sizeof line, "[%s] %3d%%  %s  %s", bar, (int)(100 * done), left, label) >= columns)
-        line[CLR_MIN(columns, (int)sizeof line) - 1] = '\0';
+    snprintf(line, sizeof line, "[%s] %3d%%  %s  %s", bar, (int)(100 * done), left, label);
+    /* A line that wrapped could not be redrawn. It is cut between the characters of UTF-8. */
+    int end = CLR_MIN(columns - 1, (int)strlen(line));
+    while (end > 0 && ((unsigned char)line[end] & 0xC0) == 0x80)
+        end--;
+    line[end] = '\0';
     fputc('\r', stderr);
     clr_write_plain(stderr, line);
     fputs("\033[K", stderr);
@@ -98,5 +101,7 @@ void clr_progress_note(clr_progress *progress, const char *text)
 void clr_progress_warn(clr_progress *progress, const char *text)
 {
     clr_progress_clear(progress);
-    fprintf(stderr, "clrun: %s\n", text);
+    fputs("clrun: ", stderr);
+    clr_write_plain_lines(stderr, text);
+    fputc('\n', stderr);
 }

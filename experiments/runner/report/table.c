@@ -39,18 +39,37 @@ static int plain(char c)
     return iscntrl((unsigned char)c) ? ' ' : (unsigned char)c;
 }
 
+static void write_without_controls(FILE *out, const char *text, bool keep_newlines)
+{
+    for (; *text; text++) {
+        /* U+0080 to U+009F */
+        bool wide_control = (unsigned char)text[0] == 0xC2 && ((unsigned char)text[1] & 0xE0) == 0x80;
+        fputc(wide_control ? ' ' : keep_newlines && *text == '\n' ? '\n' : plain(*text), out);
+        text += wide_control;
+    }
+}
+
 void clr_write_plain(FILE *out, const char *text)
 {
-    for (; *text; text++)
-        fputc(plain(*text), out);
+    write_without_controls(out, text, false);
+}
+
+void clr_write_plain_lines(FILE *out, const char *text)
+{
+    write_without_controls(out, text, true);
+}
+
+static bool is_decimal(const char *text)
+{
+    char *end = NULL;
+    (void)strtod(text, &end);
+    return !*end && !text[strspn(text, "+-.0123456789eE")];
 }
 
 /* A spreadsheet would run text that starts like a formula, so that gets an apostrophe in front. */
 static void write_csv(FILE *out, cell c)
 {
-    char *end = NULL;
-    (void)strtod(c.text, &end);
-    bool formula = *end && strchr("=+-@\t\r", *c.text), quoted = strpbrk(c.text, ",\";\t\r\n");
+    bool formula = !is_decimal(c.text) && strchr("=+-@\t\r", *c.text), quoted = strpbrk(c.text, ",\";\t\r\n");
     fprintf(out, "%s%s", quoted ? "\"" : "", formula && !c.is_figure ? "'" : "");
     for (const char *at = c.text; *at; at++)
         fprintf(out, *at == '"' ? "\"%c" : "%c", *at);
@@ -88,22 +107,27 @@ static void write_cell(clr_printer *printer, cell c)
 {
     static const struct {
         const char *before, *between, *after;
-        void (*write)(FILE *out, cell c);
-    } styles[] = {[CLR_AS_MARKDOWN] = {"| ", " | ", " |\n", write_markdown},
-                  [CLR_AS_CSV] = {"", ",", "\n", write_csv},
-                  [CLR_AS_LATEX] = {"", " & ", " \\\\\n", write_latex}};
+    } styles[] = {[CLR_AS_MARKDOWN] = {"| ", " | ", " |\n"},
+                  [CLR_AS_CSV] = {"", ",", "\n"},
+                  [CLR_AS_LATEX] = {"", " & ", " \\\\\n"}};
     FILE *out = printer->out;
-    fputs(printer->printed % printer->columns ? styles[printer->format].between
-                                              : styles[printer->format].before,
-          out);
-    styles[printer->format].write(out, c);
+    clr_table_format format = printer->format;
+    fputs(printer->printed % printer->columns ? styles[format].between : styles[format].before, out);
+    if (format == CLR_AS_MARKDOWN)
+        write_markdown(out, c);
+    else if (format == CLR_AS_LATEX)
+        write_latex(out, c);
+    else if (printer->columns == 1 && !*c.text)
+        fputs("\"\"", out); /* readers of CSV skip an empty line */
+    else
+        write_csv(out, c);
     if (++printer->printed % printer->columns == 0)
-        fputs(styles[printer->format].after, out);
+        fputs(styles[format].after, out);
     if (printer->printed != printer->columns)
         return;
-    for (int i = 0; printer->format == CLR_AS_MARKDOWN && i < printer->columns; i++)
+    for (int i = 0; format == CLR_AS_MARKDOWN && i < printer->columns; i++)
         fputs(i + 1 < printer->columns ? "|---" : "|---|\n", out);
-    if (printer->format == CLR_AS_LATEX)
+    if (format == CLR_AS_LATEX)
         fputs("\\midrule\n", out);
 }
 

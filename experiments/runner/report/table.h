@@ -20,5 +20,7 @@ void clr_printer_end(clr_printer *printer);
 
 /* Writes text with control characters as spaces, so that it cannot steer a terminal. */
 void clr_write_plain(FILE *out, const char *text);
+/* The same, but newlines stay. */
+void clr_write_plain_lines(FILE *out, const char *text);
 
 #endif
