@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -167,6 +168,29 @@ static void close_database(void *resource)
     sqlite3_close_v2(((clr_database *)resource)->handle);
 }
 
+static void connect_to(clr_database *database, const char *name, int flags)
+{
+    sqlite3_close_v2(database->handle);
+    if (sqlite3_open_v2(name, &database->handle, flags, NULL) != SQLITE_OK)
+        fail(database);
+    sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
+}
+
+/* Even a reader needs the log's files, and cannot make them in a read-only folder. If there are none, no
+ * run has the database open and its own file is complete. */
+static void do_without_log_if_needed(clr_database *database, const char *file)
+{
+    int code = sqlite3_exec(database->handle, "PRAGMA user_version", NULL, NULL, NULL);
+    if ((code != SQLITE_READONLY && code != SQLITE_CANTOPEN) ||
+        access(sqlite3_filename_wal(sqlite3_db_filename(database->handle, "main")), F_OK) == 0)
+        return;
+    char *escaped = clr_alloc(database->context, strlen(file) + 1, 3);
+    for (size_t i = 0; file[i]; i++)
+        snprintf(escaped + 3 * i, 4, "%%%02X", (unsigned char)file[i]);
+    connect_to(database, clr_format(database->context, "file:%s?immutable=1", escaped),
+               SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+}
+
 clr_database *clr_database_open(clr_context *context, const char *path, bool writable)
 {
     if (!writable && access(path, F_OK) != 0)
@@ -176,11 +200,10 @@ clr_database *clr_database_open(clr_context *context, const char *path, bool wri
     *database = (clr_database){.context = context, .path = path};
     /* With a folder in front, SQLite takes any name as a plain file's. */
     const char *file = *path == '/' ? path : clr_format(context, "./%s", path);
-    if (sqlite3_open_v2(file, &database->handle, SQLITE_OPEN_READWRITE | (writable ? SQLITE_OPEN_CREATE : 0),
-                        NULL) != SQLITE_OK)
-        fail(database);
-    sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
     /* A read-only connection could not tidy the log's files away when it closes. */
+    connect_to(database, file, SQLITE_OPEN_READWRITE | (writable ? SQLITE_OPEN_CREATE : 0));
+    if (!writable)
+        do_without_log_if_needed(database, file);
     clr_execute(database, writable ? "PRAGMA foreign_keys = ON" : "PRAGMA query_only = ON", NULL);
     if (writable && sqlite3_db_readonly(database->handle, "main"))
         clr_fail(context, CLR_BAD_INPUT, "%s: is read-only; name another database with --db", path);
