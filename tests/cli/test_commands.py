@@ -1,0 +1,104 @@
+"""`list`, `describe`, --help, --version, and mistakes on the command line."""
+
+import re
+import unittest
+
+from support import STRATEGIES, TINY, Case, table_row
+
+FAMILIES = {
+    "strategies": STRATEGIES,
+    "datasets": ("mnist", "mnist_sample", "fashion_mnist", "idx", "synthetic"),
+    "scenarios": ("permuted", "rotated", "split", "instances"),
+    "models": ("mlp",),
+    "optimizers": ("sgd", "adam", "adamw"),
+    "selectors": ("reservoir", "random", "fifo", "herding", "closest"),
+}
+
+
+class Catalog(Case):
+    def listed(self, family):
+        return [line.split()[0] for line in self.clrun("list", family).stdout.splitlines()]
+
+    def test_list(self):
+        everything = self.clrun("list").stdout
+        sections = {
+            text.split()[0]: re.findall(r"(?m)^  (\S+)  +\S", text) for text in everything.split("\n\n")
+        }
+        for family, names in FAMILIES.items():
+            with self.subTest(family):
+                self.assertLessEqual(set(names), set(sections[family]))
+                self.assertEqual(self.listed(family), sections[family])
+
+    def test_everything_listed_is_described(self):
+        for name in re.findall(r"(?m)^  (\S+)", self.clrun("list").stdout):
+            with self.subTest(name):
+                self.assertRegex(self.clrun("describe", name).stdout, rf"^{name} \(\w+\): \S")
+
+    def test_describe_gives_options_defaults_and_paper(self):
+        output = self.clrun("describe", "agem").stdout
+        self.assert_has(output, "Chaudhry et al. 2019")
+        self.assertEqual(table_row(output, "  batch")[0], "train.batch")
+        self.assert_has(table_row(output, "  buffer.group_by")[1], "(none|class|task|task_class)")
+        self.assertEqual(table_row(self.clrun("describe", "idx").stdout, "  path")[0], "required")
+        self.assertEqual(table_row(self.clrun("describe", "train").stdout, "  epochs")[0], "1")
+        self.assert_has(self.clrun("describe", "naive").stdout, "It has no options.")
+
+    def test_described_defaults_are_the_real_ones(self):
+        for section, name in (("strategy", "agem"), ("strategy", "icarl"), ("optimizer", "adamw")):
+            with self.subTest(name):
+                rows = re.findall(r"(?m)^  (\S+)  +(\S+)  +\S", self.clrun("describe", name).stdout)[1:]
+                words = [f"{section}.{key}={value}" for key, value in rows if value != "train.batch"]
+                self.assertGreater(len(words), 5)
+                named = f"{section}={name}"
+                self.assertEqual(self.config(TINY, named, *words), self.config(TINY, named))
+
+    def test_unknown_names(self):
+        self.assert_has(self.refused("list", "strategys"), "did you mean 'strategies'?")
+        self.assert_has(self.refused("describe", "a-gem"), "did you mean 'agem'?")
+
+
+class Usage(Case):
+    def test_help(self):
+        result = self.clrun("--help")
+        self.assertEqual(result.stderr, "")
+        self.assert_has(result.stdout, "clrun FILE.yaml", "Exit status", "CLRUN_DATA", "CLRUN_OFFLINE")
+        for command in ("list", "describe", "query", "show", "data fetch"):
+            self.assert_has(result.stdout, f"clrun {command} ")
+        self.assertEqual(self.clrun("query", "-h").stdout, result.stdout)
+        self.assert_has(self.refused(), result.stdout)
+
+    def test_help_has_every_option(self):
+        valid = re.findall(r"--[a-z-]+", self.refused("--nonsense").split("valid:")[1])
+        self.assertLessEqual({"--db", "--threads", "--only", "--dry-run", "--force", "--quiet"}, set(valid))
+        self.assert_has(self.clrun("--help").stdout, *valid)
+
+    def test_version(self):
+        self.assertRegex(self.clrun("--version").stdout, r"^clrun \d+\.\d+\.\d+ \(")
+
+    def test_options_go_anywhere(self):
+        self.clrun("--db=a.db", self.write("e.yaml", TINY), "--device", "cpu", "seeds=2", "--quiet")
+        self.assertEqual(self.column("SELECT seed FROM runs ORDER BY id", db="a.db"), [0, 1])
+
+    def test_mistakes(self):
+        self.write("e.yaml", TINY)
+        for line, expected in (
+            ("qeury x", "did you mean 'query'?"),
+            ("e.yaml --thread 2", "unknown option '--thread'; did you mean '--threads'?"),
+            ("e.yaml -x", "unknown option '-x'"),
+            ("e.yaml --db", "--db needs a value"),
+            ("e.yaml --force=yes", "--force takes no value"),
+            ("e.yaml --threads 0", "--threads: must be at least 1"),
+            ("e.yaml --threads two", "--threads: expected a number, not 'two'"),
+            ("e.yaml --format csv", "--format does not apply"),
+            ("list --force", "--force does not apply to list"),
+            ("describe", "usage: clrun describe NAME"),
+            ("query SELECT 1", "usage: clrun query"),
+            ("data get mnist", "usage: clrun data"),
+            ("data fetch minst", "did you mean 'mnist'?"),
+        ):
+            with self.subTest(line):
+                self.assert_has(self.refused(*line.split()), expected)
+
+
+if __name__ == "__main__":
+    unittest.main()

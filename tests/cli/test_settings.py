@@ -1,0 +1,227 @@
+"""From a file and a command line to runs: defaults, overrides, stacks, seeds, --only and --dry-run."""
+
+import unittest
+
+from support import EXPERIMENTS, TINY, Case, comparing
+
+COMPARED = (
+    TINY
+    + """\
+compare:
+  plain: {}
+  small: {strategy: {name: replay, buffer: {size: 10, group_by: class}}, optimizer: {momentum: 0.5}}
+  fast: {optimizer: {lr: 0.3}}
+  adam: {optimizer: adam}
+"""
+)
+
+
+class Defaults(Case):
+    def test_a_file_that_names_only_its_dataset(self):
+        config = self.config("dataset: synthetic\n")
+        self.assertEqual((config["name"], config["seeds"]), ("e", [0]))
+        names = [config[section]["name"] for section in ("scenario", "model", "optimizer", "strategy")]
+        self.assertEqual(names, ["split", "mlp", "sgd", "naive"])
+        self.assertEqual((config["scenario"]["setting"], config["scenario"]["outputs"]), ("class", "seen"))
+        self.assertEqual((config["evaluate"]["tasks"], config["evaluate"]["when"]), ("all", "task"))
+        self.assertIs(config["dataset"]["standardize"], False)
+
+    def test_replay(self):
+        strategy = self.config(TINY + "strategy: replay\n", "train.batch=6")["strategy"]
+        self.assertEqual(strategy["batch"], 6)
+        buffer = [strategy["buffer"][key] for key in ("size", "group_by", "select", "update")]
+        self.assertEqual(buffer, [2000, "task", "random", "task"])
+
+    def test_the_name(self):
+        self.clrun(self.write("sub/my.study.yml", TINY))
+        self.run_text(TINY + "name: Größe 拂\n")
+        self.run_text(TINY + "name: ignored\n", "name=given")
+        names = self.column("SELECT experiment FROM runs ORDER BY id")
+        self.assertEqual(names, ["my.study", "Größe 拂", "given"])
+
+
+class Overrides(Case):
+    def optimizers(self, *words):
+        optimizers = {label: c["optimizer"] for label, c in self.configs(COMPARED, *words).items()}
+        return {label: (o["name"], o["lr"], o.get("momentum")) for label, o in optimizers.items()}
+
+    def test_a_method_merges_key_by_key_unless_the_name_changes(self):
+        self.assertEqual(
+            self.optimizers(),
+            {
+                "plain": ("sgd", 0.1, 0),
+                "small": ("sgd", 0.1, 0.5),
+                "fast": ("sgd", 0.3, 0),
+                "adam": ("adam", 0.001, None),
+            },
+        )
+
+    def test_the_command_line_wins_and_its_last_word_wins(self):
+        self.assertEqual(
+            self.optimizers("optimizer.lr=0.2", "optimizer.lr=0.05"),
+            {
+                "plain": ("sgd", 0.05, 0),
+                "small": ("sgd", 0.05, 0.5),
+                "fast": ("sgd", 0.05, 0),
+                "adam": ("adam", 0.05, None),
+            },
+        )
+
+    def test_the_same_name_keeps_the_options(self):
+        self.assertEqual(self.config(TINY, "optimizer=sgd")["optimizer"]["lr"], 0.1)
+
+    def test_nested_keys_keep_their_siblings(self):
+        buffer = self.config(COMPARED, "strategy.buffer.size=7", "--only", "small")["strategy"]["buffer"]
+        self.assertEqual((buffer["size"], buffer["group_by"]), (7, "class"))
+
+    def test_values_are_yaml(self):
+        config = self.config(TINY, "model.hidden=[4, 5]", "scenario={name: permuted, tasks: 2}")
+        self.assertEqual(config["model"]["hidden"], [4, 5])
+        self.assertEqual([config["scenario"][key] for key in ("name", "tasks")], ["permuted", 2])
+
+    def test_an_override_gives_the_run_of_the_edited_file(self):
+        self.assertEqual(self.identity(TINY, "optimizer.lr=0.05"), self.identity(TINY.replace("0.1", "0.05")))
+
+    def test_of_two_exclusive_options_the_later_layer_stands(self):
+        steps = "SELECT steps FROM tasks"
+        self.assertEqual(self.fresh_rows(steps, TINY, "scenario.classes=[4, 2]"), [(10,), (5,)])
+        text = TINY.replace("batch: 8", "batch: 8, steps: 3")
+        self.assertEqual(self.fresh_rows(steps, text), [(3,)] * 3)
+        self.assertEqual(self.fresh_rows(steps, text, "train.epochs=2"), [(10,)] * 3)
+        message = self.refused_text(TINY, "train={epochs: 1, steps: 3}")
+        self.assert_has(message, "give 'epochs' or 'steps', not both")
+
+    def test_setting_the_strategy_drops_compare(self):
+        for words in (["strategy=agem", "strategy.batch=5"], ["strategy.batch=5", "strategy.name=agem"]):
+            with self.subTest(words):
+                configs = self.configs(COMPARED, *words)
+                self.assertEqual(list(configs), ["agem"])
+                self.assertEqual(configs["agem"]["strategy"]["batch"], 5)
+                self.assertEqual(configs["agem"]["optimizer"]["momentum"], 0)
+
+    def test_an_override_that_does_not_fit_a_method_names_it(self):
+        message = self.refused_text(COMPARED, "strategy.buffer.size=7")
+        self.assert_has(message, "command line (strategy.buffer.size=7)", "the method 'plain'", "--only")
+
+    def test_mistakes(self):
+        for word, expected in (
+            ("optimizer.rl=1", "command line (optimizer.rl=1): optimizer: unknown key 'rl' for sgd"),
+            ("strategy=reply", "did you mean 'replay'?"),
+            ("lr", "'lr': after the experiment file come KEY=VALUE"),
+            ("=1", "expected KEY=VALUE"),
+            ("optimizer.lr=", "optimizer.lr: has no value"),
+            ("model.hidden=4,4", "expected a list in brackets"),
+            ("model.hidden=[4", "command line (model.hidden=[4): "),
+            ("compare.a={}", "compare is set in the file"),
+        ):
+            with self.subTest(word):
+                self.assert_has(self.refused_text(TINY, word), expected)
+
+    def test_a_label_that_names_an_unused_strategy_is_pointed_out(self):
+        result = self.run_text(TINY + "compare: {naive: {}, agem: {}}\n", "--dry-run")
+        self.assertEqual(result.stderr.count("does not use that strategy"), 1)
+        self.assert_has(result.stderr, "add strategy: agem")
+
+
+class Stacks(Case):
+    STACKED = TINY + "strategy: [replay, {name: agem, batch: 3}]\n"
+
+    def test_both_members_act(self):
+        replayed = self.fresh_rows(
+            "SELECT method, replayed FROM tasks JOIN runs ON id = run_id", self.STACKED
+        )
+        self.assertEqual(replayed, [("replay+agem", count) for count in (0, 5 * (8 + 3), 5 * (8 + 3))])
+
+    def test_an_override_reaches_one_member(self):
+        stack = self.config(self.STACKED, "strategy.agem.buffer.size=9")["strategy"]
+        members = [(member["name"], member["batch"], member["buffer"]["size"]) for member in stack]
+        self.assertEqual(members, [("replay", 8, 2000), ("agem", 3, 9)])
+
+    def test_a_stack_of_one_is_its_member(self):
+        self.assertEqual(self.identity(TINY, "strategy=[replay]"), self.identity(TINY, "strategy=replay"))
+
+    def test_mistakes(self):
+        for word, expected in (
+            ("strategy.batch=2", "as in strategy.replay.batch"),
+            ("strategy.icarl.buffer.size=2", "icarl is not in use"),
+            ("strategy=[replay, replay]", "replay is in the stack twice"),
+            ("strategy=[]", "a stack has 1 to 16 members"),
+            ("strategy=[{batch: 2}]", "each member of a stack needs a name"),
+            ("strategy=[joint, icarl]", "joint and icarl cannot be stacked"),
+        ):
+            with self.subTest(word):
+                self.assert_has(self.refused_text(self.STACKED, word), expected)
+
+
+class Seeds(Case):
+    RESULTS = "SELECT seed, weights_hash FROM runs ORDER BY id"
+
+    def test_a_count_and_a_list(self):
+        counted = self.fresh_rows(self.RESULTS, TINY + "seeds: 3\n")
+        self.assertEqual([seed for seed, _ in counted], [0, 1, 2])
+        self.assertEqual(len({weights for _, weights in counted}), 3)
+        listed = self.fresh_rows(self.RESULTS, TINY + "seeds: 3\n", "seeds=[2, 0]")
+        self.assertEqual(listed, [counted[2], counted[0]])
+
+    def test_mistakes(self):
+        for text, expected in (
+            ("0", "expected a count from 1"),
+            ("[]", "expected a count from 1"),
+            ("[1, 1]", "1 is listed twice"),
+            ("[-1]", "must be at least 0, not -1"),
+            ("1, 2", "expected a list in brackets"),
+        ):
+            with self.subTest(text):
+                self.assert_has(self.refused_text(f"{TINY}seeds: {text}\n"), f"e.yaml:6: seeds: {expected}")
+
+
+class Only(Case):
+    def test_chosen_methods_give_the_runs_of_the_whole_file(self):
+        whole = self.identity(COMPARED)
+        self.assertEqual(self.identity(COMPARED, "--only", "adam,small"), [whole[1], whole[3]])
+
+    def test_a_label_with_a_comma(self):
+        text = TINY + "compare: {a: {}, b: {}, 'a,b': {}}\n"
+        self.assertEqual(list(self.configs(text, "--only", "a,b")), ["a,b"])
+        self.assertEqual(list(self.configs(text, "--only", "a, b")), ["a", "b"])
+
+    def test_an_unknown_label(self):
+        message = self.refused_text(COMPARED, "--only", "smal")
+        self.assert_has(message, "--only: there is no method 'smal'", "did you mean 'small'?")
+
+
+class DryRun(Case):
+    def test_it_lists_the_runs_and_writes_nothing(self):
+        lines = self.run_text(
+            TINY + comparing("naive", "agem"), "seeds=[4, 7]", "--dry-run"
+        ).stdout.splitlines()
+        self.assertEqual(
+            [line.split()[:5] for line in lines[1:-1]],
+            [["e", method, seed, "synthetic", "split"] for method in ("naive", "agem") for seed in "47"],
+        )
+        self.assert_has(lines[-1], "4 runs; the settings and the data are valid")
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["e.yaml"])
+
+    def test_settings_alone_need_no_data(self):
+        for word, cause in (("dataset=mnist", "CLRUN_OFFLINE"), ("scenario.tasks=7", "cannot make 7 tasks")):
+            with self.subTest(word):
+                self.assert_has(self.refused_text(TINY, word, "--dry-run"), cause)
+                result = self.run_text(TINY, word, "--dry-run=settings")
+                self.assert_has(result.stdout, "1 run; the settings are valid")
+
+    def test_settings_are_still_checked(self):
+        self.assert_has(self.refused_text(TINY, "train.batch=0", "--dry-run=settings"), "must be at least 1")
+        self.assert_has(self.refused_text(TINY, "--dry-run=setings"), "did you mean 'settings'?")
+
+    def test_every_shipped_experiment(self):
+        paths = sorted(EXPERIMENTS.rglob("*.yaml"))
+        self.assertLessEqual({"permuted_mnist", "split_mnist", "rotated_mnist"}, {p.stem for p in paths})
+        for path in paths:
+            with self.subTest(path.name):
+                result = self.clrun(path, "--dry-run=settings")
+                self.assertRegex(result.stdout, r"\n[1-9]\d* runs?; the settings are valid")
+                self.assertEqual(result.stderr, "")
+
+
+if __name__ == "__main__":
+    unittest.main()
