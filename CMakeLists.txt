@@ -11,6 +11,7 @@ endif()
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 
 # One target for each layer. A layer sees the headers of those below it, and no others.
 add_subdirectory(engine)
@@ -18,7 +19,9 @@ add_subdirectory(datasets)
 add_subdirectory(buffers)
 add_subdirectory(strategies)
 add_subdirectory(experiments/runner)
-add_custom_target(programs DEPENDS clrun) # all but the tests
+if(CLR_CUDA)
+  add_dependencies(clrun clr-cuda)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

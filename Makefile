@@ -7,7 +7,7 @@ PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 libopenblas-d
 .PHONY: build run test configure clean
 
 build: configure
-	cmake --build $(BUILD) --parallel $(JOBS) --target programs
+	cmake --build $(BUILD) --parallel $(JOBS) --target clrun
 
 run: build
 	$(BUILD)/clrun experiments/permuted_mnist.yaml

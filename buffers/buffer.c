@@ -44,8 +44,7 @@ int clr_buffer_groups(const clr_buffer *buffer)
 
 int64_t clr_buffer_bytes(const clr_buffer *buffer)
 {
-    const clr_dataset *data = buffer->feed->stream->data;
-    size_t each = (size_t)data->features * (data->bytes ? 1 : sizeof(float)) + sizeof(int32_t);
+    size_t each = clr_example_bytes(buffer->feed->stream->data) + sizeof(int32_t);
     for (const clr_batch_column *column = buffer->columns; column; column = column->next)
         each += (size_t)column->values->cols * sizeof(float);
     return (int64_t)each * buffer->count;

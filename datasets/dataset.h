@@ -3,7 +3,7 @@
 #define CLR_DATASETS_DATASET_H
 
 #include "base/hash.h"
-#include "kernels/reduction.h"
+#include "kernels/ops.h"
 #include "options/resolve.h"
 
 enum { CLR_MOST_EXAMPLES = 100000000, CLR_MOST_FEATURES = 1 << 24, CLR_MOST_CLASSES = 100000 };
@@ -33,6 +33,11 @@ typedef struct {
     clr_sparsity sparsity;
     clr_hash checksum; /* of the shape, values, labels and parts */
 } clr_dataset;
+
+static inline size_t clr_example_bytes(const clr_dataset *data)
+{
+    return (size_t)data->features * (data->bytes ? 1 : sizeof(float));
+}
 
 /* Where built-in sets are kept, and how they may be fetched. */
 typedef struct {

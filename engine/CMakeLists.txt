@@ -1,15 +1,27 @@
+# The CUDA plug-in has its own copy of this, which holds no state.
+add_library(clr_base STATIC base/arena.c base/context.c base/hash.c base/random.c)
+target_include_directories(clr_base PUBLIC . include)
+target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash)
+
 add_library(clr_engine STATIC
-  base/arena.c base/context.c base/hash.c base/random.c
   options/bind.c options/names.c options/registry.c options/resolve.c options/scalar.c options/value.c
-  device/engine.c
+  device/choice.c device/engine.c
   cpu/blas.c cpu/device.c cpu/threads.c
   autograd/check.c autograd/elementwise.c autograd/indexing.c autograd/linear.c autograd/reduction.c
   autograd/softmax.c autograd/tape.c autograd/tensor.c
   models/mlp.c models/network.c
   optimizers/adam.c optimizers/optimizer.c optimizers/schedules.c optimizers/sgd.c)
-target_include_directories(clr_engine PUBLIC . include)
-target_include_directories(clr_engine SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
-target_link_libraries(clr_engine PUBLIC m PRIVATE OpenMP::OpenMP_C PkgConfig::openblas PkgConfig::xxhash)
+target_link_libraries(clr_engine PUBLIC clr_base PRIVATE OpenMP::OpenMP_C PkgConfig::openblas ${CMAKE_DL_LIBS})
+
+# The program refuses a plug-in that was built with other headers.
+file(GLOB device_headers CONFIGURE_DEPENDS base/*.h device/choice.h device/device.h kernels/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_headers})
+foreach(header IN LISTS device_headers)
+  file(READ ${header} text)
+  string(SHA1 device_interface "${device_interface}${text}")
+endforeach()
+set_source_files_properties(device/choice.c PROPERTIES COMPILE_DEFINITIONS CLR_DEVICE_INTERFACE="${device_interface}")
 
 # Builds cpu/vector/ for one instruction set, as the object library clr_kernels_<isa>.
 function(clr_add_kernel_set isa)
@@ -28,4 +40,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   clr_add_kernel_set(avx2 -mavx2 -mfma)
   clr_add_kernel_set(avx512 -mavx512f -mfma)
   target_sources(clr_engine PRIVATE $<TARGET_OBJECTS:clr_kernels_avx2> $<TARGET_OBJECTS:clr_kernels_avx512>)
+endif()
+
+if(CLR_CUDA)
+  add_subdirectory(cuda)
 endif()

@@ -15,8 +15,7 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
-target_sources(test_ops PRIVATE ops/direct_cases.c ops/function_cases.c ops/trial.c
-               $<TARGET_OBJECTS:clr_kernels_emulated>)
+target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
 
 file(GLOB command_line_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS command_line_tests)
@@ -25,3 +24,10 @@ foreach(script IN LISTS command_line_tests)
   add_test(NAME ${test} COMMAND Python3::Interpreter -B ${script})
   set_tests_properties(${test} PROPERTIES ENVIRONMENT CLRUN=$<TARGET_FILE:clrun>)
 endforeach()
+
+# Exit status 2: no plug-in, driver or GPU.
+add_test(NAME gpu.selftest COMMAND clrun selftest --device cuda)
+set_tests_properties(gpu.selftest PROPERTIES SKIP_RETURN_CODE 2)
+if(CLR_CUDA)
+  add_subdirectory(cuda)
+endif()

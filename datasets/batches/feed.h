@@ -10,7 +10,8 @@
 typedef struct {
     clr_engine *engine;
     const clr_stream *stream;
-    clr_gather_args placed; /* the dataset's and the stream's arrays, on the device */
+    clr_gather_args placed; /* the scaling and the tasks' maps, on the device */
+    const void *examples;   /* on the device, or NULL while it has no room: then each batch brings its own */
     int task;               /* being learnt, or last learnt; -1 before the first */
 } clr_feed;
 

@@ -10,7 +10,9 @@ enum { GUARD = 64 };
 enum { GUARD = 0 };
 #endif
 
-enum { ALIGNMENT = 64, SMALLEST_BLOCK = 1 << 20 };
+/* A GPU library picks its kernel by alignment, up to 256 bytes. With that much, bits cannot depend on where
+ * a tensor lies. */
+enum { HOST_ALIGNMENT = 64, REMOTE_ALIGNMENT = 256, SMALLEST_BLOCK = 1 << 20 };
 
 static void *allocate_on_host(void *context, size_t bytes)
 {
@@ -29,13 +31,15 @@ static void add_block(clr_arena *arena, size_t needed)
     size_t size = CLR_MAX(needed, CLR_MAX(last + last / 2, (size_t)SMALLEST_BLOCK));
     CLR_RESERVE(arena->context, arena->blocks, arena->block_capacity, arena->block_count + 1);
     char *memory = arena->allocate(arena->owner, size);
-    ASAN_POISON_MEMORY_REGION(memory, size);
+    if (!arena->remote)
+        ASAN_POISON_MEMORY_REGION(memory, size);
     arena->blocks[arena->block_count++] = (clr_arena_block){memory, size};
 }
 
 void *clr_arena_take(clr_arena *arena, size_t bytes)
 {
-    size_t padded = CLR_CEIL_DIV(bytes + GUARD, ALIGNMENT) * ALIGNMENT;
+    size_t alignment = arena->remote ? REMOTE_ALIGNMENT : HOST_ALIGNMENT;
+    size_t padded = (bytes + GUARD + alignment - 1) & -alignment;
     clr_arena_mark *top = &arena->top;
     while (top->block < arena->block_count && arena->blocks[top->block].size - top->used < padded)
         *top = (clr_arena_mark){.block = top->block + 1};
@@ -43,13 +47,14 @@ void *clr_arena_take(clr_arena *arena, size_t bytes)
         add_block(arena, padded);
     char *memory = arena->blocks[top->block].memory + top->used;
     top->used += padded;
-    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+    if (!arena->remote)
+        ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
 }
 
 void clr_arena_rewind(clr_arena *arena, clr_arena_mark mark)
 {
-    for (int i = mark.block; i <= arena->top.block && i < arena->block_count; i++) {
+    for (int i = mark.block; !arena->remote && i <= arena->top.block && i < arena->block_count; i++) {
         size_t from = i == mark.block ? mark.used : 0;
         size_t to = i == arena->top.block ? arena->top.used : arena->blocks[i].size;
         ASAN_POISON_MEMORY_REGION(arena->blocks[i].memory + from, to - from);

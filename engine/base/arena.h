@@ -14,9 +14,10 @@ typedef struct {
     size_t size;
 } clr_arena_block;
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 typedef struct {
     clr_context *context;
+    bool remote;                                  /* its memory is not the host's */
     void *(*allocate)(void *owner, size_t bytes); /* blocks live as long as the owner */
     void *owner;
     clr_arena_block *blocks;
@@ -25,7 +26,7 @@ typedef struct {
 } clr_arena;
 
 clr_arena clr_host_arena(clr_context *context);
-/* Uninitialised memory, at a multiple of 64 bytes from the start of its block. */
+/* Uninitialised memory, at a multiple of 64 bytes (256 if remote) from the start of its block. */
 void *clr_arena_take(clr_arena *arena, size_t bytes) __attribute__((returns_nonnull));
 /* Gives back all that was taken since `arena->top` was `mark`. */
 void clr_arena_rewind(clr_arena *arena, clr_arena_mark mark);

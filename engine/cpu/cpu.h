@@ -2,7 +2,6 @@
 #ifndef CLR_CPU_CPU_H
 #define CLR_CPU_CPU_H
 
-#include "base/arena.h"
 #include "device/device.h"
 
 typedef struct clr_cpu clr_cpu;
@@ -14,6 +13,7 @@ struct clr_cpu {
     int threads;
     bool use_blas;
     clr_cpu_launcher *launch;
+    clr_arena staged;
     clr_arena workspace; /* rewound after each op */
 };
 

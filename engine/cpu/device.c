@@ -58,15 +58,25 @@ static void *allocate(clr_device *device, size_t bytes)
     return memory + -(uintptr_t)memory % 64;
 }
 
-static void *allocate_workspace(void *cpu, size_t bytes)
-{
-    return allocate(cpu, bytes);
-}
-
 static const void *share(clr_device *device, const void *host, size_t bytes)
 {
     (void)device, (void)bytes;
     return host;
+}
+
+static void cache(clr_device *device, const void *host, size_t bytes, const void **copy)
+{
+    *copy = share(device, host, bytes);
+}
+
+static const void *stage(clr_device *device, const void *host, size_t bytes)
+{
+    return memcpy(clr_arena_take(device->staged, bytes), host, bytes);
+}
+
+static void submit(clr_device *device)
+{
+    (void)device; /* nothing is held back */
 }
 
 static void transfer(clr_device *device, void *to, const void *from, size_t bytes)
@@ -93,16 +103,20 @@ clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options)
                    .hardware = processor_model(context),
                    .kernels = clr_format(context, "%s, OpenBLAS %s%s", set.name, core,
                                          use_blas ? "" : " (unused: it lacks this processor's instructions)"),
+                   .staged = &cpu->staged,
                    .allocate = allocate,
                    .share = share,
+                   .cache = cache,
+                   .stage = stage,
                    .upload = transfer,
                    .download = transfer,
-                   .launch = launch},
+                   .launch = launch,
+                   .submit = submit},
         .context = context,
         .threads = CLR_MAX(options.threads, 1),
         .use_blas = use_blas,
         .launch = set.launch,
-        .workspace = {.context = context, .allocate = allocate_workspace, .owner = cpu},
     };
+    cpu->staged = cpu->workspace = clr_device_arena(context, &cpu->device);
     return &cpu->device;
 }

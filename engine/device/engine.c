@@ -1,10 +1,5 @@
 #include "device/engine.h"
 
-static void *allocate_on_device(void *device, size_t bytes)
-{
-    return ((clr_device *)device)->allocate(device, bytes);
-}
-
 clr_engine *clr_engine_new(clr_context *context, clr_device *device, uint64_t seed)
 {
     clr_engine *engine = CLR_NEW(context, clr_engine, 1);
@@ -13,29 +8,33 @@ clr_engine *clr_engine_new(clr_context *context, clr_device *device, uint64_t se
         .device = device,
         .seed = seed,
         .host_scratch = clr_host_arena(context),
-        .device_scratch = {.context = context, .allocate = allocate_on_device, .owner = device},
+        .device_scratch = clr_device_arena(context, device),
     };
     return engine;
 }
 
 clr_mark clr_mark_scratch(const clr_engine *engine)
 {
-    return (clr_mark){engine->host_scratch.top, engine->device_scratch.top, engine->tape, engine->masks};
+    return (clr_mark){engine->host_scratch.top, engine->device_scratch.top, engine->device->staged->top,
+                      engine->tape, engine->masks};
 }
 
 void clr_rewind(clr_engine *engine, clr_mark mark)
 {
     clr_arena_rewind(&engine->host_scratch, mark.host);
     clr_arena_rewind(&engine->device_scratch, mark.device);
+    clr_device *device = engine->device;
+    if (device->staged->top.block != mark.staged.block || device->staged->top.used != mark.staged.used) {
+        device->submit(device);
+        clr_arena_rewind(device->staged, mark.staged);
+    }
     engine->tape = mark.tape;
     engine->masks = mark.masks;
 }
 
 const void *clr_stage(clr_engine *engine, const void *host, size_t bytes)
 {
-    void *staged = clr_arena_take(&engine->device_scratch, bytes);
-    clr_upload(engine, staged, host, bytes);
-    return staged;
+    return engine->device->stage(engine->device, host, bytes);
 }
 
 void clr_upload(clr_engine *engine, void *to, const void *host, size_t bytes)

@@ -19,7 +19,7 @@ typedef struct {
 } clr_engine;
 
 typedef struct {
-    clr_arena_mark host, device;
+    clr_arena_mark host, device, staged;
     clr_tensor *tape;
     int masks;
 } clr_mark;

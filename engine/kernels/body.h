@@ -11,7 +11,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifndef CLR_BODY /* a device may compile bodies in its own way */
 #define CLR_BODY static inline __attribute__((always_inline))
+#endif
+
+typedef int32_t clr_bool; /* as wide as other arguments, so that it needs no padding */
 
 typedef struct {
     int rows, cols;

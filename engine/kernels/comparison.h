@@ -16,7 +16,7 @@ typedef struct {
     int width;
     clr_strided actual, expected;
     float rtol, atol;
-    bool equal_nan;
+    clr_bool equal_nan;
     clr_verdict *out;
 } clr_compare_args;
 

@@ -106,7 +106,7 @@ typedef struct {
     clr_unary_kind kind;
     float constant;
     const float *x, *y, *y_gradient;
-    bool accumulate;
+    clr_bool accumulate;
     float *out;
 } clr_unary_backward_args;
 
@@ -175,7 +175,7 @@ CLR_BODY void clr_binary_at(const clr_binary_args *a, int row, int col)
 typedef struct {
     clr_grid grid;
     clr_binary_kind kind;
-    bool by_y;
+    clr_bool by_y;
     clr_strided x, y;
     const float *result_gradient;
     float *out;
@@ -224,7 +224,7 @@ typedef struct {
     uint64_t key;
     const uint64_t *index;
     const float *x;
-    bool accumulate;
+    clr_bool accumulate;
     float *out;
 } clr_dropout_args;
 

@@ -21,7 +21,7 @@ typedef struct {
     clr_grid grid;
     clr_strided x;
     float scale;
-    bool accumulate;
+    clr_bool accumulate;
     float *out;
     ptrdiff_t out_step;
 } clr_copy_args;
@@ -73,7 +73,7 @@ typedef struct {
     const clr_gather_row *rows;
     const int32_t *maps;        /* [views, cols]: each input's stored feature, or -1 for a stored zero */
     const float *scale, *shift; /* [cols], by stored feature */
-    bool uniform;               /* all scales are equal, and all shifts */
+    clr_bool uniform;           /* all scales are equal, and all shifts */
     float *out;
 } clr_gather_args;
 

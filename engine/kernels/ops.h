@@ -3,6 +3,13 @@
 #ifndef CLR_KERNELS_OPS_H
 #define CLR_KERNELS_OPS_H
 
+#include "kernels/philox.h"
+
+/* Arguments have no padding, so equal launches are equal bytes and a device can recognise a repeated step.
+ * Include these headers only through this one. */
+#pragma pack(push, 4)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
 #include "kernels/comparison.h"
 #include "kernels/elementwise.h"
 #include "kernels/movement.h"
@@ -10,6 +17,8 @@
 #include "kernels/selection.h"
 #include "kernels/softmax.h"
 #include "kernels/update.h"
+#pragma GCC diagnostic pop
+#pragma pack(pop)
 
 /* OP(name, on the tape). Each has clr_<name>_args and clr_<name>_at. */
 #define CLR_OPS(OP)                  \

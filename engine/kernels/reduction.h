@@ -9,7 +9,7 @@ typedef struct {
     clr_grid grid;
     clr_strided x;
     float scale;
-    bool accumulate;
+    clr_bool accumulate;
     float *out;
 } clr_sum_args;
 
@@ -53,7 +53,7 @@ typedef struct {
     clr_strided x, y;
     clr_sparsity x_sparsity;
     const float *bias; /* [cols] or NULL */
-    bool accumulate, relu;
+    clr_bool accumulate, relu;
     float *out;
 } clr_product_args;
 

@@ -44,7 +44,7 @@ CLR_BODY void clr_log_softmax_at(const clr_log_softmax_args *a, int row, int col
 typedef struct {
     clr_grid grid;
     const float *y, *y_gradient;
-    bool accumulate;
+    clr_bool accumulate;
     float *out;
 } clr_log_softmax_backward_args;
 
@@ -84,7 +84,7 @@ typedef struct {
     const float *x;
     const clr_target *targets;
     const float *loss_gradient; /* [rows] */
-    bool accumulate;
+    clr_bool accumulate;
     float *out;
 } clr_cross_entropy_backward_args;
 

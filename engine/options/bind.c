@@ -17,6 +17,7 @@ static void bind_field(clr_context *context, const clr_field *field, const clr_v
         *(int *)member = (int)value->number;
         break;
     case CLR_FIELD_REAL:
+    case CLR_FIELD_BYTES:
         *(double *)member = value->number;
         break;
     case CLR_FIELD_FLAG:

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 typedef struct {
@@ -93,6 +94,25 @@ static clr_value *resolve_number(clr_context *context, const clr_field *field, c
     return literal(context, text, number, given->origin);
 }
 
+/* "8 GB", "512MiB" or a number of bytes. */
+static clr_value *resolve_bytes(clr_context *context, const clr_value *given, const char *path)
+{
+    const char *text = expect_text(context, given, path, "a size such as 8 GB");
+    int digits = (int)strspn(text, "0123456789+-.,_eE");
+    const char *unit = text + digits + strspn(text + digits, " ");
+    clr_names units = clr_names_split(context, "K M G T KB MB GB TB KiB MiB GiB TiB", " ");
+    int index = clr_names_find(units, unit);
+    if (digits == 0 || (index < 0 && *unit && strcasecmp(unit, "B") != 0))
+        clr_reject(context, given->origin, path, "expected a size such as 8 GB or 512 MiB, not '%s'", text);
+    double number = parse_number(
+        context, clr_value_text(context, clr_format(context, "%.*s", digits, text), given->origin), path);
+    number = floor(number * (index < 0 ? 1 : pow(index / 4 == 1 ? 1000 : 1024, index % 4 + 1)));
+    if (!(number >= 1e6 && number <= 1e15))
+        clr_reject(context, given->origin, path, "must be from 1 MB to 1000 TB, not %s%s", text,
+                   *unit ? "" : " bytes; add a unit, as in 8 GB");
+    return literal(context, clr_format(context, "%.0f", number), number, given->origin);
+}
+
 static clr_value *resolve_flag(clr_context *context, const clr_value *given, const char *path)
 {
     const char *text = expect_text(context, given, path, "true or false");
@@ -174,6 +194,8 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
         return (given->type == CLR_LIST ? resolve_list : resolve_choice)(context, field, given, path);
     case CLR_FIELD_INTEGERS:
         return resolve_list(context, field, given, path);
+    case CLR_FIELD_BYTES:
+        return resolve_bytes(context, given, path);
     case CLR_FIELD_PATH:
         return resolve_path(context, given, path);
     case CLR_FIELD_NAME: {

@@ -4,15 +4,23 @@
 CLR_TABLE(clr_train_options, clr_train_settings, CLR_TRAIN_FIELDS);
 CLR_TABLE(clr_evaluate_options, clr_evaluate_settings, CLR_EVALUATE_FIELDS);
 
+#define CUDA(OPTION, STATE)                                                        \
+    OPTION(flag, tf32, false, "faster products, from operands rounded to 10 bits") \
+    OPTION(flag, graphs, true, "replay repeated steps as CUDA graphs, with the same bits")
+CLR_STRUCT(cuda, CUDA);
+static CLR_TABLE(cuda_options, cuda, CUDA);
+
 /* `train` comes before `strategy`, whose batch sizes default to its own. */
-#define SECTIONS(OPTION, STATE)                                                                   \
-    OPTION(component, dataset, mnist, "the examples", .family = "dataset")                        \
-    OPTION(component, scenario, split, "how they become tasks", .family = "scenario")             \
-    OPTION(component, model, mlp, "the network", .family = "model")                               \
-    OPTION(component, optimizer, sgd, "the update rule", .family = "optimizer")                   \
-    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches") \
-    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                     \
-    OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")
+#define SECTIONS(OPTION, STATE)                                                                      \
+    OPTION(component, dataset, mnist, "the examples", .family = "dataset")                           \
+    OPTION(component, scenario, split, "how they become tasks", .family = "scenario")                \
+    OPTION(component, model, mlp, "the network", .family = "model")                                  \
+    OPTION(component, optimizer, sgd, "the update rule", .family = "optimizer")                      \
+    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches")    \
+    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                        \
+    OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")       \
+    OPTION(group, cuda, cuda_options, "How a GPU is used; the CPU ignores this", .incidental = true) \
+    OPTION(bytes, device_memory, none, "a cap on the GPU memory that a run takes", .incidental = true)
 CLR_STRUCT(sections, SECTIONS);
 CLR_TABLE(clr_run_options, sections, SECTIONS);
 

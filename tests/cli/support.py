@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import shutil
 import sqlite3
 import struct
 import subprocess
@@ -80,6 +81,7 @@ class Case(unittest.TestCase):
         temporary = tempfile.TemporaryDirectory(prefix="clrun-test-")
         self.addCleanup(temporary.cleanup)
         self.folder = Path(temporary.name).resolve()
+        self.program = CLRUN
         self.data = self.folder / "cache"
         self.env = {name: value for name, value in os.environ.items() if is_inherited(name)}
         self.env.update(
@@ -100,11 +102,18 @@ class Case(unittest.TestCase):
         for name, content in files.items():
             self.write(f"{folder}/{name}", content)
 
+    def install_copy(self):
+        """From here on runs a copy of clrun that has no CUDA plug-in. Returns the copy's folder."""
+        folder = self.folder / "bin"
+        folder.mkdir()
+        self.program = shutil.copy(CLRUN, folder)
+        return folder
+
     def start(self, *words, **streams):
         """Starts clrun. It is killed at the end of the test if it is still running."""
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
         process = subprocess.Popen(
-            [CLRUN, *map(str, words)],
+            [self.program, *map(str, words)],
             cwd=self.folder,
             env=self.env,
             stdin=subprocess.DEVNULL,

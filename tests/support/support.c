@@ -1,7 +1,5 @@
 #include "support/support.h"
 
-#include "config/yaml_reader.h"
-
 #include <stdio.h>
 
 typedef struct {
@@ -80,14 +78,6 @@ const clr_registry *registry_with(clr_context *context, const clr_component *ext
     return registry;
 }
 
-const clr_value *settings_of(clr_context *context, const clr_registry *registry, const char *yaml)
-{
-    const clr_value *layer = clr_yaml_read_text(context, clr_format(context, "{%s}", yaml), "test");
-    clr_value *layers = clr_value_new(context, CLR_LIST, layer->origin);
-    clr_value_add(context, layers, NULL, layer);
-    return clr_resolve(context, registry, clr_run_options, layers, "");
-}
-
 const clr_dataset *dataset_of(clr_context *context, const clr_value *settings)
 {
     return clr_dataset_load(context, clr_value_get(settings, "dataset"),
@@ -145,7 +135,7 @@ double last_metric(const clr_learner *learner, const char *name)
 clr_learner *new_learner(clr_context *context, learner_recipe recipe)
 {
     const clr_registry *registry = registry_with(context, recipe.extra);
-    const clr_value *settings = settings_of(context, registry, recipe.yaml);
+    const clr_value *settings = clr_settings_of(context, registry, recipe.yaml);
     const clr_dataset *data = recipe.data ? recipe.data : dataset_of(context, settings);
     const clr_stream *stream =
         clr_stream_new(context, clr_value_get(settings, "scenario"), data, recipe.seed);

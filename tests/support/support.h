@@ -2,7 +2,7 @@
 #ifndef CLR_SUPPORT_SUPPORT_H
 #define CLR_SUPPORT_SUPPORT_H
 
-#include "loop/learner.h"
+#include "selftest/selftest.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -35,7 +35,6 @@ const float *values_of(const clr_tensor *x);
 
 /* The built-in components and one more, which may be NULL. */
 const clr_registry *registry_with(clr_context *context, const clr_component *extra);
-const clr_value *settings_of(clr_context *context, const clr_registry *registry, const char *yaml);
 const clr_dataset *dataset_of(clr_context *context, const clr_value *settings);
 /* One float feature an example. The training examples have the given classes and values (or their index, if
  * `values` is NULL), and so have the test examples. */

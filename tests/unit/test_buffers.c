@@ -14,7 +14,7 @@ static clr_feed *new_feed(clr_context *context, int tasks)
     int classes[EXAMPLES];
     for (int i = 0; i < EXAMPLES; i++)
         classes[i] = i / CLASS_SIZE;
-    const clr_value *settings = settings_of(
+    const clr_value *settings = clr_settings_of(
         context, &clr_built_ins, clr_format(context, "scenario: {name: permuted, tasks: %d}", tasks));
     return clr_feed_new(new_engine(context, 0),
                         clr_stream_new(context, clr_value_get(settings, "scenario"),
@@ -25,7 +25,7 @@ static clr_buffer *buffer_on(clr_feed *feed, const char *options, const clr_sele
 {
     clr_context *context = feed->engine->context;
     const clr_registry *registry = registry_with(context, selector ? &selector->component : NULL);
-    const clr_value *settings = settings_of(
+    const clr_value *settings = clr_settings_of(
         context, registry, clr_format(context, "strategy: {name: replay, buffer: {%s}}", options));
     feed->task = -1;
     return clr_buffer_new(feed, "test", clr_value_get(clr_value_get(settings, "strategy"), "buffer"),

@@ -4,7 +4,8 @@
 
 static clr_network *network_of(clr_context *context, const char *model, clr_network_shape shape)
 {
-    const clr_value *settings = settings_of(context, &clr_built_ins, clr_format(context, "model: %s", model));
+    const clr_value *settings =
+        clr_settings_of(context, &clr_built_ins, clr_format(context, "model: %s", model));
     return clr_network_new(context, clr_value_get(settings, "model"), shape);
 }
 

@@ -2,7 +2,7 @@
 #include "support/support.h"
 
 #include "cpu/cpu.h"
-#include "ops/trial.h"
+#include "selftest/trial.h"
 
 static void run_suite(clr_context *context, clr_device *device)
 {

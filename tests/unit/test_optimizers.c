@@ -14,7 +14,7 @@ static pair new_pair(clr_context *context, const char *optimizer, float first, f
     clr_keep(&p.weights, tensor_of(new_engine(context, 0), 1, 2, (float[]){first, second}));
     p.weights->layout = &layout;
     const clr_value *settings =
-        settings_of(context, &clr_built_ins, clr_format(context, "optimizer: %s", optimizer));
+        clr_settings_of(context, &clr_built_ins, clr_format(context, "optimizer: %s", optimizer));
     p.optimizer = clr_optimizer_new(clr_value_get(settings, "optimizer"), p.weights);
     return p;
 }

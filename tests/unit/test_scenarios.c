@@ -5,7 +5,7 @@
 
 static const clr_stream *stream_of(clr_context *context, const char *yaml, uint64_t seed)
 {
-    const clr_value *settings = settings_of(context, &clr_built_ins, yaml);
+    const clr_value *settings = clr_settings_of(context, &clr_built_ins, yaml);
     return clr_stream_new(context, clr_value_get(settings, "scenario"), dataset_of(context, settings), seed);
 }
 

@@ -33,6 +33,9 @@ void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigne
 /* An option's number, or the index of its choice, checked as `field` says; its fallback is the default. */
 int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field);
 
+/* Sets the session's device. A GPU that is asked for by name must open. */
+void clr_choose_device(clr_session *session, const clr_command_line *line);
+
 /* `words` are those after the command's name. */
 typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
 clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command;

@@ -1,5 +1,5 @@
 #include "cli/command_line.h"
-#include "loop/learner.h"
+#include "selftest/selftest.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -9,8 +9,6 @@
 #include <unistd.h>
 
 enum { EXIT_RUN_FAILED = 1, EXIT_BAD_INPUT = 2 };
-/* An op of a typical network is too short to share among more. */
-enum { MOST_DEFAULT_THREADS = 8 };
 
 #define FLAG(name) (1U << CLR_FLAG_##name)
 
@@ -21,7 +19,6 @@ typedef struct {
     int argc;
     char **argv;
     clr_session session;
-    bool run_failed;
 } program;
 
 static void note_signal(int number)
@@ -57,6 +54,17 @@ static void fetch_command(clr_session *session, const clr_command_line *line, cl
            data->test.count, data->classes);
 }
 
+static void selftest_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)words;
+    clr_choose_device(session, line);
+    for (int i = 0; i < (session->device.plugin ? session->gpus.count : 1); i++) {
+        clr_device_choice device = session->device;
+        device.cuda.index = device.plugin ? session->gpus.items[i] : 0;
+        session->any_failed |= !clr_selftest(session->context, device, stdout);
+    }
+}
+
 static const struct {
     const char *name, *usage;
     int fewest_words, most_words;
@@ -68,24 +76,8 @@ static const struct {
     {"query", "query \"SQL\" [--db PATH] [--format F]", 1, 1, FLAG(DB) | FLAG(FORMAT), clr_query_command},
     {"show", "show RUN_ID [--db PATH]", 1, 1, FLAG(DB), clr_show_command},
     {"data", "data fetch NAME", 2, 2, 0, fetch_command},
+    {"selftest", "selftest [--device D] [--threads N]", 0, 0, FLAG(DEVICE) | FLAG(THREADS), selftest_command},
 };
-
-static void choose_device(clr_session *session, const clr_command_line *line)
-{
-    clr_context *context = session->context;
-    const char *device = line->flags[CLR_FLAG_DEVICE];
-    if (device && strncasecmp(device, "cuda", 4) == 0)
-        clr_fail(context, CLR_BAD_INPUT, "--device %s: this version of clrun has no CUDA device; use cpu",
-                 device);
-    if (clr_flag_value(context, line, CLR_FLAG_DEVICE,
-                       (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "cpu", .choices = "cpu|auto"}))
-        clr_progress_note(&session->progress,
-                          "--device auto: using the CPU, as this version has no CUDA device");
-    const char *usual = clr_format(context, "%d", CLR_MIN(clr_cpu_cores(), MOST_DEFAULT_THREADS));
-    session->cpu.threads =
-        clr_flag_value(context, line, CLR_FLAG_THREADS,
-                       (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = usual, .range = "[1, 1024]"});
-}
 
 static bool run_file(clr_session *session, const clr_command_line *line, const char *path,
                      clr_names overrides)
@@ -97,7 +89,7 @@ static bool run_file(clr_session *session, const clr_command_line *line, const c
             clr_fail(context, CLR_BAD_INPUT,
                      "'%s': after the experiment file come KEY=VALUE, as in optimizer.lr=0.05",
                      overrides.items[i]);
-    choose_device(session, line);
+    clr_choose_device(session, line);
     session->force = line->flags[CLR_FLAG_FORCE];
     if (line->flags[CLR_FLAG_DRY_RUN])
         session->mode =
@@ -131,7 +123,7 @@ static void dispatch(program *p, const clr_command_line *line)
     if (!strpbrk(first, "./") && access(first, F_OK) != 0)
         clr_fail(context, CLR_BAD_INPUT, "'%s' is neither a file nor a command; %s", first,
                  clr_names_advice(context, names, first));
-    p->run_failed = !run_file(session, line, first, rest);
+    session->any_failed = !run_file(session, line, first, rest);
 }
 
 static void run_program(void *argument)
@@ -145,7 +137,7 @@ static void run_program(void *argument)
         fputs(clr_help, stdout);
     else if (line.flags[CLR_FLAG_VERSION])
         printf("%s\nCPU kernels: %s\n", clr_build_description(),
-               clr_cpu_device(session->context, session->cpu)->kernels);
+               clr_cpu_device(session->context, session->device.cpu)->kernels);
     else if (line.words.count == 0)
         clr_fail(session->context, CLR_BAD_INPUT, "name an experiment file or a command\n\n%s", clr_help);
     else
@@ -159,7 +151,7 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     program p = {
-        argc, argv, {.context = clr_context_new(), .registry = &clr_built_ins, .stop = &stop_signal}, false};
+        argc, argv, {.context = clr_context_new(), .registry = &clr_built_ins, .stop = &stop_signal}};
     if (!p.session.context) {
         fputs("clrun: out of memory\n", stderr);
         return EXIT_BAD_INPUT;
@@ -168,7 +160,7 @@ int main(int argc, char **argv)
     if (clr_try(p.session.context, run_program, &p) != CLR_OK) {
         clr_progress_warn(&p.session.progress, clr_error(p.session.context));
         exit_status = p.session.runs_done ? EXIT_RUN_FAILED : EXIT_BAD_INPUT;
-    } else if (p.run_failed) {
+    } else if (p.session.any_failed) {
         exit_status = EXIT_RUN_FAILED;
     }
     clr_context_free(p.session.context);

@@ -14,15 +14,31 @@ void clr_session_check_stop(const clr_session *session)
         clr_fail(session->context, CLR_INTERRUPTED, "stopped by a signal");
 }
 
+clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings)
+{
+    const clr_value *cuda = clr_value_get(settings, "cuda"), *cap = clr_value_get(settings, "device_memory");
+    clr_device_choice device = session->device;
+    if (device.plugin)
+        device.cuda =
+            (clr_cuda_options){.index = session->gpus.items[session->runs_done % session->gpus.count],
+                               .memory = cap ? cap->number : 0,
+                               .tf32 = clr_value_get(cuda, "tf32")->number != 0,
+                               .no_graphs = clr_value_get(cuda, "graphs")->number == 0};
+    return device;
+}
+
 /* Everything that decides a run's results, and nothing else: not threads, and not paths. */
 static clr_hash key_of(const clr_session *session, clr_context *scope, const clr_run *run)
 {
+    clr_device_choice device = clr_session_device(session, run->settings);
     const char *const parts[] = {run->experiment,
                                  run->method,
                                  clr_to_json(scope, run->settings, false),
                                  clr_format(scope, "%d", run->seed),
                                  run->data->checksum.hex,
-                                 "cpu"};
+                                 !device.plugin     ? "cpu"
+                                 : device.cuda.tf32 ? "cuda with tf32"
+                                                    : "cuda"};
     clr_hash key = {""};
     for (int i = 0; i < CLR_COUNT(parts); i++)
         key = clr_hash_text(key, parts[i]);

@@ -127,7 +127,7 @@ static void start(performance *p)
     const clr_session *session = p->session;
     uint64_t seed = (uint64_t)run->seed;
     p->stream = clr_stream_new(p->context, clr_value_get(run->settings, "scenario"), run->data, seed);
-    clr_device *device = clr_cpu_device(p->context, session->cpu);
+    clr_device *device = clr_open_device(p->context, clr_session_device(session, run->settings));
     p->facts = (clr_run_facts){.key = run->key.hex,
                                .experiment = run->experiment,
                                .method = run->method,
@@ -140,7 +140,7 @@ static void start(performance *p)
                                .build = clr_build_description(),
                                .hardware = device->hardware,
                                .kernels = device->kernels,
-                               .threads = session->cpu.threads};
+                               .threads = session->device.cpu.threads};
     p->recorder = clr_recorder_new(p->context, session->database, &p->facts);
     run->id = clr_recorder_run_id(p->recorder);
     record_stream(p);

@@ -4,7 +4,7 @@
 
 #include "config/experiment.h"
 #include "dataset.h"
-#include "device/device.h"
+#include "device/choice.h"
 #include "report/progress.h"
 #include "results/database.h"
 
@@ -21,7 +21,8 @@ typedef struct {
     clr_context *context;
     const clr_registry *registry;
     const char *database_path;
-    clr_cpu_options cpu;
+    clr_device_choice device;
+    clr_integers gpus; /* which runs take in turn, if the device is CUDA */
     clr_run_mode mode;
     bool force;
     const volatile sig_atomic_t *stop; /* set by a signal */
@@ -32,6 +33,7 @@ typedef struct {
     const char *downloading; /* the file whose progress is shown */
     clr_database *database;
     int runs_done, runs_to_do;
+    bool any_failed;
 } clr_session;
 
 /* One method with one seed. */
@@ -48,6 +50,8 @@ typedef struct {
 /* Loads the resolved dataset *settings, once for the session, or else its fallback, with a warning.
  * *settings becomes those of the dataset that is returned. */
 const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings);
+/* The device for the next run, which has these settings. */
+clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings);
 /* Fails with CLR_INTERRUPTED once a signal has asked for that. */
 void clr_session_check_stop(const clr_session *session);
 

@@ -1,4 +1,4 @@
-#include "ops/trial.h"
+#include "selftest/trial.h"
 
 #include <string.h>
 
@@ -10,6 +10,16 @@ static clr_device *inner_of(clr_device *device)
 static void *allocate(clr_device *device, size_t bytes)
 {
     return inner_of(device)->allocate(inner_of(device), bytes);
+}
+
+static const void *stage(clr_device *device, const void *host, size_t bytes)
+{
+    return inner_of(device)->stage(inner_of(device), host, bytes);
+}
+
+static void submit(clr_device *device)
+{
+    inner_of(device)->submit(inner_of(device));
 }
 
 static void upload(clr_device *device, void *to, const void *host, size_t bytes)
@@ -33,8 +43,14 @@ static void launch(clr_device *device, clr_op op, const void *args)
 clr_trial *clr_trial_new(clr_context *context, clr_device *device)
 {
     clr_trial *trial = CLR_NEW(context, clr_trial, 1);
-    trial->device =
-        (clr_device){.allocate = allocate, .upload = upload, .download = download, .launch = launch};
+    trial->device = (clr_device){.remote = device->remote,
+                                 .staged = device->staged,
+                                 .allocate = allocate,
+                                 .stage = stage,
+                                 .submit = submit,
+                                 .upload = upload,
+                                 .download = download,
+                                 .launch = launch};
     trial->inner = device;
     trial->engine = clr_engine_new(context, &trial->device, 0);
     return trial;

@@ -1,7 +1,7 @@
 /* One suite of op cases for every device. A case that finds a difference fails its context, naming the op,
  * its shapes and the worst element. */
-#ifndef CLR_OPS_TRIAL_H
-#define CLR_OPS_TRIAL_H
+#ifndef CLR_SELFTEST_TRIAL_H
+#define CLR_SELFTEST_TRIAL_H
 
 #include "autograd/tensor.h"
 

@@ -1,5 +1,5 @@
 /* Ops launched directly, each beside a plain reference in double precision. */
-#include "ops/trial.h"
+#include "selftest/trial.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* Each differentiable function beside a plain reference in double precision. Values are compared at awkward
  * sizes. Gradients are compared with the reference's own differences, and by clr_check_gradient. */
-#include "ops/trial.h"
+#include "selftest/trial.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,0 +1,31 @@
+#include "device/choice.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const clr_cuda_plugin *clr_load_cuda(clr_context *context)
+{
+    char program[PATH_MAX] = "";
+    const char *slash = realpath("/proc/self/exe", program) ? strrchr(program, '/') : program;
+    const char *path = clr_format(context, "%.*s/libclr-cuda.so", (int)(slash - program), program);
+    if (access(path, F_OK) != 0)
+        clr_fail(context, CLR_UNAVAILABLE,
+                 "the CUDA plug-in %s is missing; build clrun where the CUDA toolkit's nvcc is on the PATH",
+                 path);
+    void *library = dlopen(path, RTLD_NOW);
+    const clr_cuda_plugin *plugin = library ? dlsym(library, "clr_cuda") : NULL;
+    if (!plugin)
+        clr_fail(context, CLR_UNAVAILABLE, "the CUDA plug-in cannot be loaded: %s", dlerror());
+    if (strcmp(plugin->interface, CLR_DEVICE_INTERFACE) != 0)
+        clr_fail(context, CLR_UNAVAILABLE,
+                 "the CUDA plug-in %s is from another version of clrun; build it again", path);
+    return plugin;
+}
+
+clr_device *clr_open_device(clr_context *context, clr_device_choice choice)
+{
+    return choice.plugin ? choice.plugin->open(context, choice.cuda) : clr_cpu_device(context, choice.cpu);
+}

@@ -1,0 +1,36 @@
+/* `clrun selftest`: this build on this hardware, with no data. */
+#ifndef CLR_SELFTEST_SELFTEST_H
+#define CLR_SELFTEST_SELFTEST_H
+
+#include "device/choice.h"
+#include "loop/learner.h"
+
+#include <stdio.h>
+
+/* Prints one report, going on after a failure. Says whether all passed. */
+bool clr_selftest(clr_context *context, clr_device_choice device, FILE *out);
+
+/* What a check of whole runs gets. A check that finds a difference fails the context. */
+typedef struct {
+    clr_context *context;
+    clr_device_choice device;
+    const char *strategy;
+} clr_subject;
+
+/* On the CPU, the peer is the plainest kernel set on one thread. */
+void clr_check_in_step_with_cpu(clr_subject subject);
+void clr_check_repeats(clr_subject subject);
+void clr_check_graphs(clr_subject subject);
+void clr_check_streaming(clr_subject subject);
+
+/* Seconds for one steady step of a 784-`hidden`-`hidden`-10 network. */
+double clr_time_step(clr_subject subject, int hidden, int batch);
+/* Floating-point operations a second in a product of two square matrices. */
+double clr_time_product(clr_subject subject, int size);
+
+/* `yaml` is the inside of a flow mapping. */
+const clr_value *clr_settings_of(clr_context *context, const clr_registry *registry, const char *yaml);
+/* A learner of built-in parts and data, with seed 0, that reports nothing. */
+clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device);
+
+#endif

@@ -1,0 +1,62 @@
+/* Rough timings, for a report. Nothing passes or fails on them. */
+#include "selftest/selftest.h"
+
+#include "base/clock.h"
+
+#define LEAST_SECONDS 0.2
+
+enum { WARM_UP = 4 };
+
+/* Seconds for one call of `work`, doubling the count until the whole takes long enough. */
+static double seconds_each(clr_tensor *peer, void (*work)(void *), void *argument)
+{
+    double seconds = 0;
+    int count = WARM_UP;
+    for (int round = 0; round < 2 || seconds < LEAST_SECONDS; round++) {
+        count = round == 0 ? WARM_UP : 1 << (round - 1);
+        double start = clr_seconds();
+        for (int i = 0; i < count; i++) {
+            clr_mark mark = clr_mark_scratch(peer->engine);
+            work(argument);
+            clr_rewind(peer->engine, mark);
+        }
+        clr_item(clr_tensor_over(peer->engine, peer->data, 1, 1)); /* waits for the device */
+        seconds = clr_seconds() - start;
+    }
+    return seconds / count;
+}
+
+static void take_step(void *argument)
+{
+    clr_learner *learner = argument;
+    clr_indices examples = {learner->feed->stream->tasks[1].train.items, learner->train->batch};
+    clr_take_step(learner, clr_batch_of(learner->feed, 1, examples), (clr_position){.steps = 1});
+}
+
+double clr_time_step(clr_subject subject, int hidden, int batch)
+{
+    clr_learner *learner = clr_quiet_learner(
+        subject.context,
+        clr_format(
+            subject.context,
+            "dataset: {name: synthetic, shape: [28, 28, 1], train: 256, test: 10}, scenario: {name: permuted,"
+            " tasks: 2}, model: {hidden: [%d, %d]}, optimizer: {lr: 0}, train: {batch: %d, steps: 1}, "
+            "strategy: %s",
+            hidden, hidden, batch, subject.strategy),
+        subject.device);
+    clr_learn_task(learner, 0);
+    clr_learn_task(learner, 1);
+    return seconds_each(learner->weights, take_step, learner);
+}
+
+static void multiply(void *x)
+{
+    clr_matmul(x, x);
+}
+
+double clr_time_product(clr_subject subject, int size)
+{
+    clr_engine *engine = clr_engine_new(subject.context, clr_open_device(subject.context, subject.device), 0);
+    clr_tensor *x = clr_full(&(clr_tensor){.engine = engine}, size, size, 0.5);
+    return 2 * pow(size, 3) / seconds_each(x, multiply, x);
+}

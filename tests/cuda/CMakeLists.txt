@@ -1,0 +1,23 @@
+# The plug-in's own host code and kernels, on a stand-in for the CUDA and cuBLAS libraries.
+add_library(clr_standin OBJECT
+  standin/cublas.c standin/kernels.c standin/memory.c standin/runtime.c standin/stream.c standin/threads.c)
+target_include_directories(clr_standin PUBLIC .)
+target_link_libraries(clr_standin PUBLIC clr_cuda_host)
+# The compiler's race instrumentation reports each load and store of a kernel, and threads.c receives them.
+set_source_files_properties(standin/kernels.c PROPERTIES
+  COMPILE_OPTIONS "-fno-sanitize=all;-fsanitize=thread;-O2;-Wno-pedantic")
+set_source_files_properties(standin/threads.c standin/cublas.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O3")
+
+foreach(name device planted_bugs)
+  add_executable(test_cuda_${name} test_${name}.c)
+  target_link_libraries(test_cuda_${name} PRIVATE clr_standin clr_cuda_host clr_test_support)
+  add_test(NAME cuda.${name} COMMAND test_cuda_${name})
+endforeach()
+target_link_options(test_cuda_planted_bugs PRIVATE LINKER:--wrap=cublasSgemm_v2,--wrap=cudaStreamSynchronize)
+
+# test_command_line.py puts this beside a copy of clrun.
+add_library(clr_standin_plugin MODULE $<TARGET_OBJECTS:clr_standin>)
+target_link_libraries(clr_standin_plugin PRIVATE clr_cuda_host)
+add_test(NAME cuda.command_line COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_command_line.py)
+set_tests_properties(cuda.command_line PROPERTIES ENVIRONMENT
+  "CLRUN=$<TARGET_FILE:clrun>;STANDIN=$<TARGET_FILE:clr_standin_plugin>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")

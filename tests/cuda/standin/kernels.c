@@ -1,0 +1,20 @@
+/* The plug-in's kernels, as C functions. */
+#include <math.h>
+
+#include <cuda_runtime_api.h>
+
+#undef __global__
+#undef __device__
+#undef __forceinline__
+#define __global__             // NOLINT(bugprone-reserved-identifier)
+#define __device__             // NOLINT(bugprone-reserved-identifier)
+#define __forceinline__ inline // NOLINT(bugprone-reserved-identifier)
+#define CLR_BODY static __device__ __forceinline__
+
+#include "standin/standin.h"
+
+#define blockIdx standin_here().block
+#define blockDim standin_here().size
+#define threadIdx standin_here().thread
+
+#include "cuda/kernels.cu" // NOLINT(bugprone-suspicious-include)

@@ -1,0 +1,99 @@
+/* A strict stand-in for the CUDA and cuBLAS functions that the plug-in calls, built on NVIDIA's headers.
+ *
+ * The host cannot read its memory, which starts as NaN. Work waits until the host does. A kernel's threads
+ * run in shuffled order, and each load and store is checked. What would be undefined on a GPU is a
+ * violation here: it fails that call and all later ones, as a fault does. */
+#ifndef CLR_STANDIN_STANDIN_H
+#define CLR_STANDIN_STANDIN_H
+
+#include "cuda/gpu.h"
+
+typedef struct {
+    int calls, allocations, waits;
+    int uploads, launches, graph_launches, captures;
+    size_t uploaded_bytes;
+} standin_counts;
+
+typedef struct {
+    /* The machine. */
+    int driver, gpus;
+    bool lacks_code;
+    size_t memory;
+    int failing_call; /* the value of counts.calls at which a call fails, or 0 */
+
+    /* What happened. */
+    standin_counts counts;
+    int resources; /* alive */
+    size_t allocated;
+    bool used_tf32;
+    char violation[256];
+} standin_state;
+
+extern standin_state standin;
+/* A machine with two GPUs and nothing counted. */
+void standin_reset(void);
+
+/* Between the stand-in's files. */
+
+/* Counts a call, and gives the status that it must return at once unless that is cudaSuccess. */
+cudaError_t standin_call(void);
+#define STANDIN_ENTER()                       \
+    do {                                      \
+        cudaError_t status_ = standin_call(); \
+        if (status_ != cudaSuccess)           \
+            return status_;                   \
+    } while (0)
+cudaError_t standin_violate(const char *format, ...) CLR_PRINTF(1);
+
+/* Of each four bytes of device memory: the last thread that wrote them, and that read them. */
+typedef struct {
+    uint32_t writer, reader;
+} standin_word;
+
+enum { STANDIN_UNALLOCATED, STANDIN_NO_THREAD, STANDIN_FIRST_THREAD };
+#define STANDIN_SPAN ((size_t)1 << 32)
+extern char *standin_memory;
+extern standin_word *standin_words;
+
+bool standin_on_device(const void *memory, size_t bytes);
+bool standin_is_pinned(const void *memory, size_t bytes);
+void standin_open_memory(bool open);
+
+typedef struct {
+    bool transpose_a, transpose_b;
+    int m, n, k, lda, ldb, ldc;
+    float alpha, beta;
+    const float *a, *b;
+    float *c;
+} standin_gemm;
+
+typedef struct standin_work {
+    void (*run)(const struct standin_work *work);
+    union {
+        struct {
+            void *to;
+            const void *from;
+            size_t bytes;
+        } copy;
+        struct {
+            const void *function;
+            unsigned blocks, threads;
+            clr_kernel_args args;
+        } kernel;
+        standin_gemm gemm;
+    };
+} standin_work;
+
+cudaError_t standin_enqueue(cudaStream_t stream, standin_work work);
+/* Whether any stream is capturing; and whether the last one used has work that has not run. */
+bool standin_is_capturing(void);
+bool standin_is_busy(void);
+
+typedef struct {
+    uint3 block, size, thread;
+} standin_position;
+
+/* Of the thread that is running. */
+standin_position standin_here(void);
+
+#endif

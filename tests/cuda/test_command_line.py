@@ -1,0 +1,61 @@
+"""A copy of clrun that finds the stand-in where its CUDA plug-in would be."""
+
+import json
+import os
+import shutil
+import unittest
+
+from support import STRATEGIES, TINY, Case, comparing
+
+
+class WithStandIn(Case):
+    def setUp(self):
+        super().setUp()
+        shutil.copy(os.environ["STANDIN"], self.install_copy() / "libclr-cuda.so")
+
+    def test_the_selftest_passes_every_op_and_strategy(self):
+        report = self.clrun("selftest", "--device", "cuda").stdout
+        self.assert_has(
+            report, "cuda: Stand-in 0", "with the CPU", "with graphs", "streamed", " and 0 failed"
+        )
+        for name in ("product", "gather", "herding", "compare", "log_softmax"):
+            self.assertRegex(report, rf"\n  {name} +ok\n")
+        for name in STRATEGIES:
+            self.assertEqual(report.count(f"\n  {name} "), 4 + 2 * (name == "replay"))
+
+    def test_runs_agree_with_the_cpu_and_are_kept_apart_from_it(self):
+        for device in ("cpu", "auto"):
+            self.run_text(TINY + comparing(*STRATEGIES), "--device", device)
+        cells = """SELECT method, after_task, task, correct FROM accuracy JOIN runs ON id = run_id
+                   WHERE device = ? ORDER BY 1, 2, 3"""
+        self.assertEqual(len(self.rows(cells, "cuda")), 4 * 12 + 3)
+        self.assertEqual(self.rows(cells, "cuda"), self.rows(cells, "cpu"))
+
+    def test_runs_take_the_listed_gpus_in_turn(self):
+        self.run_text(TINY, "seeds=3", "--device", "cuda:1,0")
+        self.assertEqual(
+            self.column("SELECT hardware FROM runs"), [f"Stand-in {i}, sm_86" for i in (1, 0, 1)]
+        )
+        self.assert_has(self.refused_text(TINY, "--device", "cuda:0,2"), "there is no GPU 2")
+
+    def test_only_tf32_is_part_of_the_key(self):
+        plain = self.identity(TINY, "--device", "cuda")
+        self.assertEqual(
+            self.identity(TINY, "cuda.graphs=false", "device_memory=3MB", "--device", "cuda"), plain
+        )
+        ((key, kernels, config),) = self.fresh_rows(
+            "SELECT key, kernels, config FROM runs", TINY, "cuda.tf32=true", "--device", "cuda"
+        )
+        self.assertNotEqual(key, plain[0][0])
+        self.assert_has(kernels, "TF32 on")
+        self.assertTrue(json.loads(config)["cuda"]["tf32"])
+
+    def test_running_out_of_memory_fails_that_run_alone(self):
+        methods = "compare: {wide: {model: {hidden: [100000]}}, narrow: {}}"
+        errors = self.run_text(TINY + methods, "device_memory=4MB", "--device", "cuda", status=1).stderr
+        self.assert_has(errors, "6000024 bytes wanted, 4000000 bytes free under device_memory; reduce")
+        self.assertEqual(self.column("SELECT status FROM runs"), ["failed", "finished"])
+
+
+if __name__ == "__main__":
+    unittest.main()

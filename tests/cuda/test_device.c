@@ -1,0 +1,266 @@
+/* The CUDA device on the stand-in: what a step costs, memory, and every way to fail. `clrun selftest`, which
+ * test_command_line.py runs, covers each op and strategy. */
+#include "support/support.h"
+
+#include "standin/standin.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define TINY                                                                                          \
+    "dataset: {name: synthetic, classes: 4, shape: [6, 6, 1], train: 64, test: 8}, scenario: {name: " \
+    "permuted, tasks: 2},"                                                                            \
+    "model: {hidden: [8]}"
+
+static const clr_device_choice gpu = {.plugin = &clr_cuda};
+
+static int start_afresh(void **state)
+{
+    (void)state;
+    standin_reset();
+    return 0;
+}
+
+static int leave_nothing(void **state)
+{
+    (void)state;
+    if (standin.resources || *standin.violation)
+        print_error("%d resources are left; %s\n", standin.resources, standin.violation);
+    return standin.resources || *standin.violation;
+}
+
+#define GPU_TEST(body)                                                     \
+    {                                                                      \
+#body, run_in_context, start_afresh, leave_nothing, &(test_body *) \
+        {                                                                  \
+            body                                                           \
+        }                                                                  \
+    }
+
+/* The counts after each of a task's steps. */
+static standin_counts after_step[40];
+static int steps_seen;
+
+static void note_step(void *listener, double done)
+{
+    (void)listener, (void)done;
+    after_step[steps_seen++ % CLR_COUNT(after_step)] = standin.counts;
+}
+
+static standin_counts last_twenty_steps(clr_context *context, const char *settings, clr_device_choice device)
+{
+    clr_learner *learner = clr_quiet_learner(
+        context, clr_format(context, TINY ", train: {batch: 8, steps: 40}, %s", settings), device);
+    learner->observer.progress = note_step;
+    learn_all_tasks(learner);
+    standin_counts from = after_step[19], to = after_step[39];
+    return (standin_counts){to.calls - from.calls,       to.allocations - from.allocations,
+                            to.waits - from.waits,       to.uploads - from.uploads,
+                            to.launches - from.launches, to.graph_launches - from.graph_launches,
+                            to.captures - from.captures, to.uploaded_bytes - from.uploaded_bytes};
+}
+
+static void a_steady_step_is_one_small_upload_and_one_graph(clr_context *context)
+{
+    static const char *const settings[] = {
+        "strategy: replay", "strategy: agem", "strategy: icarl",
+        "strategy: {name: replay, weight: by_task, buffer: {size: 20, update: step, select: reservoir}}",
+        "strategy: agem, optimizer: {name: adam, clip: 1, schedule: cosine}"};
+    for (int i = 0; i < CLR_COUNT(settings); i++) {
+        standin_counts counts = last_twenty_steps(context, settings[i], gpu);
+        assert_int_equal(counts.uploads, 20);
+        assert_int_equal(counts.graph_launches, 20);
+        assert_int_equal(counts.calls, 40); /* so nothing is allocated, waited for or launched singly */
+        assert_in_range(counts.uploaded_bytes / 20, 1, 4096);
+    }
+}
+
+static void without_graphs_a_step_still_allocates_and_waits_for_nothing(clr_context *context)
+{
+    standin_counts counts =
+        last_twenty_steps(context, "strategy: agem", (clr_device_choice){&clr_cuda, .cuda.no_graphs = true});
+    assert_int_equal(counts.uploads, 20);
+    assert_int_equal(counts.calls, counts.uploads + counts.launches);
+    assert_int_equal(standin.counts.captures, 0);
+}
+
+static void the_data_is_uploaded_once_as_bytes(clr_context *context)
+{
+    enum { DATA_BYTES = 2020 * 28 * 28 };
+    learn_all_tasks(clr_quiet_learner(context,
+                                      "dataset: {name: synthetic, shape: [28, 28, 1], train: 2000, test: 20},"
+                                      "scenario: {name: split}, model: {hidden: []}, strategy: replay",
+                                      gpu));
+    assert_in_range(standin.counts.uploaded_bytes, DATA_BYTES, 1.2 * DATA_BYTES);
+}
+
+static void tf32_is_off_unless_asked_for(clr_context *context)
+{
+    for (int asked = 0; asked < 2; asked++) {
+        clr_learner *learner =
+            clr_quiet_learner(context, TINY, (clr_device_choice){&clr_cuda, .cuda.tf32 = asked});
+        clr_evaluate(learner, 0);
+        assert_int_equal(standin.used_tf32, asked);
+        assert_non_null(strstr(learner->engine->device->kernels, asked ? "TF32 on" : "TF32 off"));
+    }
+}
+
+/* More different lists than graphs are kept, more commands than a list holds, and more bytes than are pinned,
+ * with no wait asked for in between. */
+static void work_past_every_capacity_keeps_its_order(clr_context *context)
+{
+    enum { WIDTH = 1 << 16, LISTS = CLR_MOST_GRAPHS + 6, REPEATS = 4, LARGE = CLR_PINNED_BYTES / 4 + 5 };
+    clr_engine *engine = clr_engine_new(context, clr_open_device(context, gpu), 0);
+    clr_tensor *total = clr_full(&(clr_tensor){.engine = engine}, 1, 1, 0), *one = clr_full(total, 1, 1, 1);
+    float *values = CLR_NEW(context, float, LARGE), *back = CLR_NEW(context, float, LARGE);
+    double expected = 0;
+    for (int i = 0; i < LISTS * REPEATS; i++) {
+        int position = i / REPEATS;
+        clr_mark mark = clr_mark_scratch(engine);
+        expected += values[position] = (float)i;
+        clr_add_scaled(total, one, clr_slice_cols(clr_staged_tensor(engine, 1, WIDTH, values), position, 1));
+        clr_rewind(engine, mark);
+    }
+    for (int i = 0; i < 3 * CLR_MOST_COMMANDS; i++, expected++)
+        clr_add_scaled(total, one, one);
+    assert_near(clr_item(total), expected, 0);
+    assert_true(standin.counts.captures >= LISTS);
+
+    for (int i = 0; i < LARGE; i++)
+        values[i] = (float)i;
+    clr_to_host(clr_staged_tensor(engine, 1, LARGE, values), back);
+    assert_memory_equal(values, back, LARGE * sizeof *values);
+}
+
+static clr_hash weights_under(clr_context *context, double cap, bool placed_at_first, bool placed_at_last)
+{
+    clr_context *scope = clr_context_child(context);
+    clr_learner *learner = clr_quiet_learner(scope,
+                                             "dataset: {name: synthetic, shape: [256], train: 3000, test: "
+                                             "20}, scenario: {name: split, examples: 30},"
+                                             "model: {hidden: [8]}, train: {batch: 8}, strategy: replay",
+                                             (clr_device_choice){&clr_cuda, .cuda.memory = cap});
+    assert_int_equal(learner->feed->examples != NULL, placed_at_first);
+    learn_all_tasks(learner);
+    assert_int_equal(learner->feed->examples != NULL, placed_at_last);
+    clr_hash hash = clr_weights_hash(learner);
+    clr_context_free(scope);
+    return hash;
+}
+
+/* The data is 3.1 MB. Scratch memory and then staging take 1 MB each. */
+static void data_that_does_not_fit_streams_with_the_same_bits(clr_context *context)
+{
+    clr_hash resident = weights_under(context, 0, true, true);
+    assert_string_equal(weights_under(context, 3e6, false, false).hex, resident.hex);
+    assert_string_equal(weights_under(context, 4e6, true, false).hex, resident.hex);
+    assert_string_equal(weights_under(context, 5e6, true, false).hex, resident.hex);
+    standin.memory = 100 << 20;
+    assert_string_equal(weights_under(context, 0, false, false).hex, resident.hex);
+}
+
+typedef struct {
+    clr_context *context;
+    const char *yaml;
+    clr_device_choice device;
+} attempt;
+
+static void run_through(void *argument)
+{
+    const attempt *a = argument;
+    clr_learner *learner = clr_quiet_learner(a->context, a->yaml, a->device);
+    learn_all_tasks(learner);
+    clr_evaluate(learner, 0);
+    clr_weights_hash(learner);
+}
+
+static void assert_run_fails(clr_context *context, const char *yaml, clr_cuda_options options,
+                             const char *words)
+{
+    attempt a = {clr_context_child(context), yaml, {&clr_cuda, .cuda = options}};
+    assert_fails_with(context, run_through, &a, words);
+    clr_context_free(a.context);
+    assert_int_equal(standin.resources, 0);
+    standin_reset();
+}
+
+static void running_out_of_memory_says_how_much_and_what_to_reduce(clr_context *context)
+{
+    const char *wide =
+        "dataset: {name: synthetic, shape: [999]}, scenario: {tasks: 1}, model: {hidden: [2000]}";
+    assert_run_fails(context, wide, (clr_cuda_options){.memory = 5e6},
+                     "8080040 bytes wanted, 5000000 bytes free under device_memory; reduce train.batch");
+    standin.memory = (5 << 20) + 1234; /* beside cuBLAS's workspace and the lanes' sums */
+    assert_run_fails(context, wide, (clr_cuda_options){0}, "8080040 bytes wanted, 1234 bytes free; reduce");
+    standin.memory = 1000;
+    assert_run_fails(context, wide, (clr_cuda_options){0}, "1000 bytes free; run fewer programs on it");
+}
+
+static void what_is_missing_is_named(clr_context *context)
+{
+    standin.driver = 0;
+    assert_run_fails(context, TINY, (clr_cuda_options){0}, "no NVIDIA driver is installed");
+    standin.driver = 10020;
+    assert_run_fails(context, TINY, (clr_cuda_options){0}, "too old: it supports CUDA 10.2");
+    standin.gpus = 0;
+    assert_run_fails(context, TINY, (clr_cuda_options){0}, "finds no GPU");
+    assert_run_fails(context, TINY, (clr_cuda_options){.index = 2}, "there is no GPU 2: the driver finds 2");
+    standin.lacks_code = true;
+    assert_run_fails(context, TINY, (clr_cuda_options){0}, "-DCMAKE_CUDA_ARCHITECTURES=86");
+}
+
+/* Closes a run, and says whether that wrote a warning. */
+static bool closing_warns(clr_context *scope)
+{
+    FILE *warnings = tmpfile();
+    int error_stream = dup(STDERR_FILENO);
+    dup2(fileno(warnings), STDERR_FILENO);
+    clr_context_free(scope);
+    dup2(error_stream, STDERR_FILENO);
+    close(error_stream);
+    bool warned = lseek(fileno(warnings), 0, SEEK_END) > 0;
+    fclose(warnings);
+    return warned;
+}
+
+static void failing_any_call_gives_a_clean_error_and_no_leak(clr_context *context)
+{
+    /* The run captures graphs, and its cap evicts the data. */
+    attempt a = {
+        .yaml =
+            "dataset: {name: synthetic, classes: 2, shape: [64], train: 300, test: 2}, model: {hidden: []},"
+            "scenario: {name: permuted, tasks: 2}, train: {batch: 4, steps: 4}, strategy: agem",
+        .device = {&clr_cuda, .cuda.memory = 2.15e6}};
+    int calls = 1;
+    for (int failing = 0; failing <= calls; failing++) {
+        standin_reset();
+        standin.failing_call = failing;
+        a.context = clr_context_child(context);
+        clr_status status = clr_try(context, run_through, &a);
+        bool in_the_run = failing > 0 && standin.counts.calls >= failing;
+        assert_int_equal(status, in_the_run ? CLR_FAILED : CLR_OK);
+        assert_true(!in_the_run || strstr(clr_error(context), "failed: the stand-in failed this call"));
+        assert_int_equal(closing_warns(a.context), failing > 0 && !in_the_run);
+        assert_int_equal(standin.resources, 0);
+        assert_string_equal(standin.violation, "");
+        calls = failing == 0 ? standin.counts.calls : calls;
+        assert_true(failing > 0 || standin.counts.captures > 0);
+    }
+    print_message("failed each of %d calls\n", calls);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        GPU_TEST(a_steady_step_is_one_small_upload_and_one_graph),
+        GPU_TEST(without_graphs_a_step_still_allocates_and_waits_for_nothing),
+        GPU_TEST(the_data_is_uploaded_once_as_bytes),
+        GPU_TEST(tf32_is_off_unless_asked_for),
+        GPU_TEST(work_past_every_capacity_keeps_its_order),
+        GPU_TEST(data_that_does_not_fit_streams_with_the_same_bits),
+        GPU_TEST(running_out_of_memory_says_how_much_and_what_to_reduce),
+        GPU_TEST(what_is_missing_is_named),
+        GPU_TEST(failing_any_call_gives_a_clean_error_and_no_leak),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
