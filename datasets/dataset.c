@@ -9,6 +9,7 @@
            "zero mean and unit deviation over the training part, by channel for images and by column " \
            "otherwise",                                                                                \
            .inherits = "dataset.standardize")                                                          \
+    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")    \
     OPTION(real, test_fraction, none,                                                                  \
            "share of each class held out where the data has no test part; 0.2 if not set",             \
            .range = "(0, 1)")                                                                          \
@@ -50,6 +51,29 @@ void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *w
         data->bytes = CLR_NEW(context, uint8_t, count * features);
     else
         data->floats = clr_alloc(context, (size_t)(count * features), sizeof(float));
+}
+
+static void pad_images(clr_context *context, const clr_value *setting, clr_dataset *data)
+{
+    if (!data->channels)
+        CLR_REJECT(context, setting, "needs images, and the examples of %s are vectors", data->name);
+    const clr_dataset old = *data;
+    int pad = (int)setting->number;
+    data->height += 2 * pad;
+    data->width += 2 * pad;
+    clr_dataset_allocate(context, data, setting->path, old.count,
+                         (int64_t)data->height * data->width * data->channels, old.bytes);
+    clr_free(data->labels);
+    data->labels = old.labels;
+    size_t pixel = clr_example_bytes(&old) / (size_t)(old.height * old.width),
+           line = pixel * (size_t)old.width;
+    const char *from = clr_stored_examples(&old);
+    for (int64_t image = 0; image < old.count; image++)
+        for (int row = pad; row < pad + old.height; row++, from += line)
+            memcpy(clr_stored_examples(data) +
+                       pixel * (size_t)((image * data->height + row) * data->width + pad),
+                   from, line);
+    clr_free(clr_stored_examples(&old));
 }
 
 static int first_not_below(const int32_t *sorted, int count, int32_t label)
@@ -127,6 +151,8 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
     clr_dataset *data = CLR_NEW(context, clr_dataset, 1);
     data->name = source->component.name;
     source->load(context, settings, access, data);
+    if (options->pad)
+        pad_images(context, clr_value_get(settings, "pad"), data);
     index_classes(context, settings, data);
     if (data->test_count == 0) {
         hold_out(context, data, options->test_fraction > 0 ? options->test_fraction : DEFAULT_TEST_FRACTION);

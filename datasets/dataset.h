@@ -34,6 +34,11 @@ typedef struct {
     clr_hash checksum; /* of the shape, values, labels and parts */
 } clr_dataset;
 
+static inline char *clr_stored_examples(const clr_dataset *data)
+{
+    return data->bytes ? (char *)data->bytes : (char *)data->floats;
+}
+
 static inline size_t clr_example_bytes(const clr_dataset *data)
 {
     return (size_t)data->features * (data->bytes ? 1 : sizeof(float));

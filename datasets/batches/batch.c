@@ -10,11 +10,6 @@ static const void *place(clr_engine *engine, const void *host, size_t count, siz
     return host ? engine->device->share(engine->device, host, count * size) : NULL;
 }
 
-static const char *stored_examples(const clr_dataset *data)
-{
-    return data->bytes ? (const char *)data->bytes : (const char *)data->floats;
-}
-
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
@@ -24,7 +19,7 @@ clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
     feed->placed.scale = place(engine, data->scale, features, sizeof(float));
     feed->placed.shift = place(engine, data->shift, features, sizeof(float));
     feed->placed.maps = place(engine, stream->maps, (size_t)stream->task_count * features, sizeof(int32_t));
-    engine->device->cache(engine->device, stored_examples(data),
+    engine->device->cache(engine->device, clr_stored_examples(data),
                           (size_t)data->count * clr_example_bytes(data), &feed->examples);
     return feed;
 }
@@ -130,7 +125,8 @@ static const void *stage_examples(const clr_batch *batch)
     size_t each = clr_example_bytes(data), rows = (size_t)batch->rows;
     char *examples = CLR_HOST_SCRATCH(batch->feed->engine, char, rows *each);
     for (size_t i = 0; i < rows; i++)
-        memcpy(examples + i * each, stored_examples(data) + (size_t)batch->examples[i].index * each, each);
+        memcpy(examples + i * each, clr_stored_examples(data) + (size_t)batch->examples[i].index * each,
+               each);
     return clr_stage(batch->feed->engine, examples, rows * each);
 }
 

@@ -26,6 +26,7 @@ static void bind_field(clr_context *context, const clr_field *field, const clr_v
     case CLR_FIELD_INTEGERS:
         *(clr_integers *)member = bind_integers(context, value);
         break;
+    case CLR_FIELD_TEXT:
     case CLR_FIELD_PATH:
         *(const char **)member = value->text;
         break;

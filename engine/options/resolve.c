@@ -310,6 +310,8 @@ static void resolve_field(resolver *r, const clr_field *field, const clr_value *
         resolve_group(r, field, given, result);
     else if (field->kind == CLR_FIELD_STACK)
         resolve_stack(r, field, given, result);
+    if (field->kind == CLR_FIELD_GROUP && result->count == 0) /* none of its options is set */
+        parent->count--;
 }
 
 /* The index of the last layer that has the key, or -1. */

@@ -196,6 +196,8 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
         return resolve_list(context, field, given, path);
     case CLR_FIELD_BYTES:
         return resolve_bytes(context, given, path);
+    case CLR_FIELD_TEXT:
+        return clr_value_text(context, expect_text(context, given, path, "some text"), given->origin);
     case CLR_FIELD_PATH:
         return resolve_path(context, given, path);
     case CLR_FIELD_NAME: {

@@ -1,15 +1,24 @@
-# Buzzega et al. 2020, "Dark Experience for General Continual Learning": Split MNIST, buffer 500.
+# Split MNIST in one pass of small batches, with a buffer of 500.
+published: {source: "Buzzega et al. 2020, Dark Experience for General Continual Learning"}
 seeds: 5
 dataset: mnist
 scenario: {name: split, tasks: 5, setting: class, outputs: all}
 model: {name: mlp, hidden: [100, 100], init: xavier}
+optimizer: {name: sgd, lr: 0.03}
 train: {epochs: 1, batch: 10}
 evaluate: {when: final}
 
 compare:
   naive:
     strategy: naive
-    optimizer: {name: sgd, lr: 0.03}
+    published: {accuracy: 19.60, deviation: 0.04}
   replay:
     strategy: {name: replay, buffer: {size: 500, group_by: none, select: reservoir, update: step}}
-    optimizer: {name: sgd, lr: 0.1}
+    optimizer: {lr: 0.1}
+    published: {accuracy: 86.12, deviation: 1.89}
+  gem:
+    strategy: {name: gem, buffer: {size: 500}}
+    published: {accuracy: 85.99, deviation: 1.35}
+  derpp:
+    strategy: {name: derpp, alpha: 1, beta: 0.5, buffer: {size: 500}}
+    published: {accuracy: 91.00, deviation: 1.49}

@@ -10,16 +10,26 @@ CLR_TABLE(clr_evaluate_options, clr_evaluate_settings, CLR_EVALUATE_FIELDS);
 CLR_STRUCT(cuda, CUDA);
 static CLR_TABLE(cuda_options, cuda, CUDA);
 
+#define PUBLISHED(OPTION, STATE)                                                        \
+    OPTION(real, accuracy, none, "the final accuracy, in percent", .range = "[0, 100]") \
+    OPTION(real, deviation, none, "its standard deviation", .range = "[0, 100]")        \
+    OPTION(text, source, none, "the paper")
+CLR_STRUCT(published, PUBLISHED);
+static CLR_TABLE(published_options, published, PUBLISHED);
+
 /* `train` comes before `strategy`, whose batch sizes default to its own. */
-#define SECTIONS(OPTION, STATE)                                                                      \
-    OPTION(component, dataset, mnist, "the examples", .family = "dataset")                           \
-    OPTION(component, scenario, split, "how they become tasks", .family = "scenario")                \
-    OPTION(component, model, mlp, "the network", .family = "model")                                  \
-    OPTION(component, optimizer, sgd, "the update rule", .family = "optimizer")                      \
-    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches")    \
-    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                        \
-    OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")       \
-    OPTION(group, cuda, cuda_options, "How a GPU is used; the CPU ignores this", .incidental = true) \
+#define SECTIONS(OPTION, STATE)                                                                              \
+    OPTION(component, dataset, mnist, "the examples", .family = "dataset")                                   \
+    OPTION(component, scenario, split, "how they become tasks", .family = "scenario")                        \
+    OPTION(component, model, mlp, "the network", .family = "model")                                          \
+    OPTION(component, optimizer, sgd, "the update rule", .family = "optimizer")                              \
+    OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches")            \
+    OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                                \
+    OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")               \
+    OPTION(group, published, published_options, "A paper's result, to show beside ours", .incidental = true) \
+    OPTION(real, checkpoint_every, 60, "seconds between checkpoints", .range = "[0, inf)",                   \
+           .incidental = true)                                                                               \
+    OPTION(group, cuda, cuda_options, "How a GPU is used; the CPU ignores this", .incidental = true)         \
     OPTION(bytes, device_memory, none, "a cap on the GPU memory that a run takes", .incidental = true)
 CLR_STRUCT(sections, SECTIONS);
 CLR_TABLE(clr_run_options, sections, SECTIONS);

@@ -141,7 +141,8 @@ static void print_results(const clr_session *session, const clr_experiment *expe
             clr_names_add(session->context, &datasets, runs->data->name);
         for (int i = 0; i < experiment->seed_count; i++)
             ids[i] = runs++->id;
-        methods[m] = (clr_method_runs){experiment->methods[m].label, ids, experiment->seed_count};
+        methods[m] = (clr_method_runs){experiment->methods[m].label, ids, experiment->seed_count,
+                                       clr_value_get(experiment->methods[m].settings, "published")};
         clr_print_matrix(session->database, methods[m], clr_is_terminal(stdout) && !(no_colour && *no_colour),
                          stdout);
     }
