@@ -50,9 +50,10 @@ int64_t clr_buffer_bytes(const clr_buffer *buffer)
     return (int64_t)each * buffer->count;
 }
 
-const clr_batch *clr_batch_of_cells(const clr_buffer *buffer, const int32_t *cells, int count)
+const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count)
 {
     clr_batch *batch = clr_batch_new(buffer->feed, count);
+    buffer->replayed += buffer->in_step ? count : 0;
     for (int i = 0; i < count; i++)
         batch->examples[i] = buffer->cells[cells[i]];
     for (const clr_batch_column *column = buffer->columns; column && count > 0; column = column->next)
@@ -60,7 +61,7 @@ const clr_batch *clr_batch_of_cells(const clr_buffer *buffer, const int32_t *cel
     return batch;
 }
 
-const clr_batch *clr_buffer_examples(const clr_buffer *buffer)
+const clr_batch *clr_buffer_examples(clr_buffer *buffer)
 {
     int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, buffer->count);
     for (int i = 0; i < buffer->count; i++)
@@ -68,7 +69,7 @@ const clr_batch *clr_buffer_examples(const clr_buffer *buffer)
     return clr_batch_of_cells(buffer, cells, buffer->count);
 }
 
-const clr_batch *clr_buffer_group(const clr_buffer *buffer, int group)
+const clr_batch *clr_buffer_group(clr_buffer *buffer, int group)
 {
     if (group < 0 || group >= buffer->group_count)
         clr_fail(buffer->context, CLR_FAILED, "clr_buffer_group: there is no group %d among %d", group,
@@ -76,7 +77,7 @@ const clr_batch *clr_buffer_group(const clr_buffer *buffer, int group)
     return clr_batch_of_cells(buffer, buffer->groups[group].members, buffer->groups[group].count);
 }
 
-const clr_batch *clr_buffer_leaders(const clr_buffer *buffer)
+const clr_batch *clr_buffer_leaders(clr_buffer *buffer)
 {
     int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, buffer->group_count);
     for (int g = 0; g < buffer->group_count; g++)

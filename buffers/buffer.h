@@ -11,22 +11,22 @@
 #include <clr/buffer.h>
 
 enum { CLR_BY_NONE, CLR_BY_CLASS, CLR_BY_TASK, CLR_BY_TASK_CLASS };
-enum { CLR_UPDATE_AT_TASK, CLR_UPDATE_AT_STEP };
+enum { CLR_UPDATE_AT_TASK, CLR_UPDATE_AT_STEP, CLR_UPDATE_AT_START };
 enum { CLR_ADAPTIVE_QUOTA, CLR_FIXED_QUOTA };
 enum { CLR_UNIFORM_DRAW, CLR_BALANCED_DRAW };
 
-#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                             \
-    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                   \
-    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class") \
-    OPTION(name, select, random, "what a group keeps", .family = "selector")                         \
-    OPTION(choice, update, task,                                                                     \
-           "take in examples at each task's end, or after each step of its first pass",              \
-           .choices = "task|step")                                                                   \
-    OPTION(choice, quota, adaptive,                                                                  \
-           "share the size over the groups seen so far, or over their final number",                 \
-           .choices = "adaptive|fixed")                                                              \
-    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups",                     \
-           .choices = "uniform|balanced")                                                            \
+#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                              \
+    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                    \
+    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class")  \
+    OPTION(name, select, random, "what a group keeps", .family = "selector")                          \
+    OPTION(choice, update, task,                                                                      \
+           "take in examples at each task's end, after each step of its first pass, or at its start", \
+           .choices = "task|step|start")                                                              \
+    OPTION(choice, quota, adaptive,                                                                   \
+           "share the size over the groups seen so far, or over their final number",                  \
+           .choices = "adaptive|fixed")                                                               \
+    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups",                      \
+           .choices = "uniform|balanced")                                                             \
     OPTION(flag, unit_features, false, "selectors see features scaled to length 1")
 CLR_STRUCT(clr_buffer_settings, CLR_BUFFER_FIELDS);
 
@@ -81,6 +81,7 @@ struct clr_buffer {
     /* During this task. */
     clr_group_list resized;
     int64_t updates, replayed;
+    bool in_step; /* then examples count as replayed however they are read */
 };
 
 extern const clr_family clr_selectors;
@@ -95,10 +96,12 @@ void clr_buffer_begin_task(clr_buffer *buffer);
 void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer);
 /* What the examples, labels and columns would take to store. */
 int64_t clr_buffer_bytes(const clr_buffer *buffer);
+/* Loads only into a new buffer. */
+void clr_buffer_archive(clr_buffer *buffer, clr_archive *archive);
 
 /* Between this layer's files. */
 void clr_group_list_add(clr_buffer *buffer, clr_group_list *list, int group);
-const clr_batch *clr_batch_of_cells(const clr_buffer *buffer, const int32_t *cells, int count);
+const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count);
 int64_t clr_count_final_groups(const clr_buffer *buffer);
 /* Appends each offered example to its group, which is made if new and marked as changing. */
 void clr_sort_into_groups(clr_buffer *buffer, const clr_batch *offer);

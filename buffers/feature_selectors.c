@@ -1,8 +1,6 @@
 /* The selectors that compare features with the group's mean feature. */
 #include "buffer.h"
 
-#include <stdlib.h>
-
 static void select_herding(clr_selection *selection)
 {
     enum { CHUNK = 256 };
@@ -26,15 +24,6 @@ static void select_herding(clr_selection *selection)
     clr_rank_candidates(selection, best);
 }
 
-static int closer_first(const void *a, const void *b, void *closeness)
-{
-    int i = *(const int *)a, j = *(const int *)b;
-    /* fmaxf puts NaN last. */
-    float x = fmaxf(((const float *)closeness)[i], -INFINITY),
-          y = fmaxf(((const float *)closeness)[j], -INFINITY);
-    return x != y ? (x > y ? -1 : 1) : i - j;
-}
-
 static void select_closest(clr_selection *selection)
 {
     clr_tensor *features = clr_candidate_features(selection), *mean = clr_mean_row(features);
@@ -42,13 +31,7 @@ static void select_closest(clr_selection *selection)
     clr_tensor *on_device = clr_scratch_tensor(engine, selection->count, 1);
     CLR_LAUNCH(engine, closeness, {features->rows, 1, features->cols}, .x = features->data,
                .target = mean->data, .out = on_device->data);
-    float *closeness = CLR_HOST_SCRATCH(engine, float, selection->count);
-    clr_to_host(on_device, closeness);
-    int *order = CLR_HOST_SCRATCH(engine, int, selection->count);
-    for (int i = 0; i < selection->count; i++)
-        order[i] = i;
-    qsort_r(order, (size_t)selection->count, sizeof *order, closer_first, closeness);
-    clr_rank_candidates(selection, order);
+    clr_rank_candidates(selection, clr_descending_order(on_device));
 }
 
 const clr_selector clr_selector_herding = {

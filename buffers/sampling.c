@@ -51,6 +51,6 @@ const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count)
     (buffer->settings->sample == CLR_BALANCED_DRAW ? draw_balanced : draw_uniform)(buffer, cells, count);
     for (int i = 0; i < count; i++)
         buffer->cell_drawn[cells[i]] = false;
-    buffer->replayed += count;
+    buffer->replayed += buffer->in_step ? 0 : count;
     return clr_batch_of_cells(buffer, cells, count);
 }

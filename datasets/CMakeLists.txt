@@ -3,7 +3,7 @@ add_library(clr_datasets STATIC
   sources/download.c sources/idx.c sources/idx_file.c sources/mnist.c sources/mnist_sample/mnist_sample.c
   sources/synthetic.c
   scenarios/instances.c scenarios/split.c scenarios/stream.c scenarios/transformed.c
-  batches/batch.c batches/labels.c)
+  batches/batch.c batches/labels.c batches/subsets.c)
 target_include_directories(clr_datasets PUBLIC . include)
 target_link_libraries(clr_datasets PUBLIC clr_engine PRIVATE PkgConfig::curl PkgConfig::nettle PkgConfig::zlib)
 

@@ -29,7 +29,8 @@ typedef struct {
     const char **class_names;
     clr_indices train, test;
     float *scale, *shift; /* [features]: an input is stored * scale + shift */
-    bool uniform;         /* they are the same for every feature */
+    bool standardized;
+    bool uniform; /* they are the same for every feature */
     clr_sparsity sparsity;
     clr_hash checksum; /* of the shape, values, labels and parts */
 } clr_dataset;

@@ -81,6 +81,7 @@ void clr_dataset_measure(clr_context *context, clr_dataset *data, bool standardi
         sum_floats(data, groups, &m);
     for (int group = 0; standardize && group < groups; group++)
         standardize_group(data, &m, group, groups);
+    data->standardized = standardize;
     data->uniform = !standardize || groups == 1;
     if (data->uniform)
         data->sparsity = (clr_sparsity){data->shift[0], (float)(m.zeros / data->train.count / features)};

@@ -1,5 +1,5 @@
 # The CUDA plug-in has its own copy of this, which holds no state.
-add_library(clr_base STATIC base/arena.c base/context.c base/hash.c base/random.c)
+add_library(clr_base STATIC base/archive.c base/arena.c base/context.c base/hash.c base/random.c)
 target_include_directories(clr_base PUBLIC . include)
 target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash)
@@ -7,9 +7,9 @@ target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash)
 add_library(clr_engine STATIC
   options/bind.c options/names.c options/registry.c options/resolve.c options/scalar.c options/value.c
   device/choice.c device/engine.c
-  cpu/blas.c cpu/device.c cpu/threads.c
+  cpu/blas.c cpu/device.c cpu/solve.c cpu/threads.c
   autograd/check.c autograd/elementwise.c autograd/indexing.c autograd/linear.c autograd/reduction.c
-  autograd/softmax.c autograd/tape.c autograd/tensor.c
+  autograd/softmax.c autograd/solve.c autograd/tape.c autograd/tensor.c
   models/mlp.c models/network.c
   optimizers/adam.c optimizers/optimizer.c optimizers/schedules.c optimizers/sgd.c)
 target_link_libraries(clr_engine PUBLIC clr_base PRIVATE OpenMP::OpenMP_C PkgConfig::openblas ${CMAKE_DL_LIBS})

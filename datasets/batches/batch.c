@@ -24,7 +24,7 @@ clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
     return feed;
 }
 
-static clr_batch *batch_over(clr_feed *feed, clr_example *examples, int rows)
+clr_batch *clr_batch_over(clr_feed *feed, clr_example *examples, int rows)
 {
     clr_batch *batch = CLR_HOST_SCRATCH(feed->engine, clr_batch, 1);
     *batch = (clr_batch){.feed = feed, .rows = rows, .examples = examples};
@@ -33,7 +33,7 @@ static clr_batch *batch_over(clr_feed *feed, clr_example *examples, int rows)
 
 clr_batch *clr_batch_new(clr_feed *feed, int rows)
 {
-    return batch_over(feed, CLR_HOST_SCRATCH(feed->engine, clr_example, rows), rows);
+    return clr_batch_over(feed, CLR_HOST_SCRATCH(feed->engine, clr_example, rows), rows);
 }
 
 clr_batch *clr_batch_of(clr_feed *feed, int task, clr_indices examples)
@@ -49,9 +49,36 @@ int clr_batch_size(const clr_batch *batch)
     return batch->rows;
 }
 
-clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows)
+static void require_row(const clr_batch *batch, const char *function, int row, int last)
 {
-    return batch_over(batch->feed, batch->examples + first, rows);
+    if (row < 0 || row > last)
+        clr_fail(batch->feed->engine->context, CLR_FAILED, "%s: there is no row %d among %d", function, row,
+                 batch->rows);
+}
+
+int clr_example_task(const clr_batch *batch, int row)
+{
+    require_row(batch, "clr_example_task", row, batch->rows - 1);
+    return batch->examples[row].task + 1;
+}
+
+const clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows)
+{
+    require_row(batch, "clr_batch_slice", first, batch->rows);
+    return clr_batch_over(batch->feed, batch->examples + first,
+                          CLR_MAX(0, CLR_MIN(rows, batch->rows - first)));
+}
+
+void clr_archive_examples(clr_archive *archive, const clr_feed *feed, clr_example *examples, int count)
+{
+    const clr_stream *stream = feed->stream;
+    clr_archive_bytes(archive, examples, (size_t)count * sizeof *examples);
+    for (const clr_example *e = examples; e < examples + count; e++) {
+        clr_archive_require(archive, e->index >= 0 && e->index < stream->data->count && e->task >= 0 &&
+                                         e->task <= feed->task);
+        int output = clr_output_of(stream, e->task, stream->data->labels[e->index]);
+        clr_archive_require(archive, output >= 0 && output < stream->outputs);
+    }
 }
 
 clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch)
@@ -135,6 +162,8 @@ clr_tensor *clr_inputs(const clr_batch *batch)
     const clr_feed *feed = batch->feed;
     const clr_dataset *data = feed->stream->data;
     clr_tensor *inputs = clr_scratch_tensor(feed->engine, batch->rows, data->features);
+    if (feed->watch)
+        feed->watch(feed->watcher, batch);
     clr_gather_args args = feed->placed;
     args.rows = feed->examples ? stage_rows(batch, false) : NULL;
     const void *examples = feed->examples; /* read only now: staging may have evicted them */

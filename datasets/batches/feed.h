@@ -13,6 +13,9 @@ typedef struct {
     clr_gather_args placed; /* the scaling and the tasks' maps, on the device */
     const void *examples;   /* on the device, or NULL while it has no room: then each batch brings its own */
     int task;               /* being learnt, or last learnt; -1 before the first */
+    /* Told of every batch whose inputs are read. May be NULL. */
+    void (*watch)(void *watcher, const clr_batch *batch);
+    void *watcher;
 } clr_feed;
 
 typedef struct {
@@ -39,14 +42,18 @@ clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream);
 /* In scratch memory, for the caller to fill. */
 clr_batch *clr_batch_new(clr_feed *feed, int rows);
 clr_batch *clr_batch_of(clr_feed *feed, int task, clr_indices examples);
-/* Shares the examples; drops shares and columns. */
-clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows);
+/* Shares the examples. */
+clr_batch *clr_batch_over(clr_feed *feed, clr_example *examples, int rows);
 /* A copy in the order of the given epoch of the current task. */
 clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
 /* As clr_batch_concat, and `second` takes the given share of a mean. */
 const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, double share);
 void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values);
 
+void clr_archive_examples(clr_archive *archive, const clr_feed *feed, clr_example *examples, int count);
+
+/* How many leading outputs of the task's head are in the softmax. */
+int clr_allowed_outputs(const clr_feed *feed, int task);
 /* Each row's head, on the host. */
 const int *clr_batch_heads(const clr_batch *batch);
 /* Each row's output and the width of its softmax, on the device. */

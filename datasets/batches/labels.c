@@ -17,7 +17,7 @@ static int seen_outputs(const clr_feed *feed, int task)
     return feed->task < 0 ? 0 : feed->stream->tasks[feed->task].seen;
 }
 
-static int allowed_outputs(const clr_feed *feed, int task)
+int clr_allowed_outputs(const clr_feed *feed, int task)
 {
     const clr_stream *stream = feed->stream;
     return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs
@@ -38,7 +38,7 @@ const clr_target *clr_batch_targets(const clr_batch *batch)
     clr_target *targets = CLR_HOST_SCRATCH(feed->engine, clr_target, batch->rows);
     for (int i = 0; i < batch->rows; i++)
         targets[i] = (clr_target){place_of(feed->stream, batch->examples[i]).output,
-                                  allowed_outputs(feed, batch->examples[i].task)};
+                                  clr_allowed_outputs(feed, batch->examples[i].task)};
     return clr_stage(feed->engine, targets, (size_t)batch->rows * sizeof *targets);
 }
 
@@ -46,7 +46,7 @@ const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task)
 {
     const clr_stream *stream = feed->stream;
     uint8_t *allowed = CLR_HOST_SCRATCH(feed->engine, uint8_t, stream->outputs);
-    for (int i = 0, leading = allowed_outputs(feed, task); i < stream->outputs; i++)
+    for (int i = 0, leading = clr_allowed_outputs(feed, task); i < stream->outputs; i++)
         allowed[i] = i < leading;
     clr_indices classes = stream->tasks[task].classes;
     for (int i = 0; i < classes.count; i++)
@@ -85,11 +85,15 @@ clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
     for (ptrdiff_t i = 0; i < batch->rows && feed->task >= 0; i++) {
         float *row = values + i * stream->outputs;
         int task = batch->examples[i].task;
-        for (int output = 0; set == CLR_OLD_CLASSES && output < seen_outputs(feed, task); output++)
+        int leading = set == CLR_NEW_CLASSES   ? 0
+                      : set == CLR_OLD_CLASSES ? seen_outputs(feed, task)
+                                               : clr_allowed_outputs(feed, task);
+        for (int output = 0; output < leading; output++)
             row[output] = 1;
         const clr_stream_task *current = &stream->tasks[feed->task];
         for (int c = 0; stream->tasks[task].head == current->head && c < current->classes.count; c++)
-            row[clr_output_of(stream, feed->task, current->classes.items[c])] = (float)(set == CLR_NEW_CLASSES);
+            row[clr_output_of(stream, feed->task, current->classes.items[c])] =
+                (float)(set != CLR_OLD_CLASSES);
     }
     return clr_staged_tensor(feed->engine, batch->rows, stream->outputs, values);
 }
@@ -106,10 +110,15 @@ clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch)
                          : clr_mean(losses);
 }
 
-clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch)
+clr_tensor *clr_example_losses(clr_tensor *logits, const clr_batch *batch)
 {
     require_shape("clr_cross_entropy", logits, batch->rows, batch->feed->stream->outputs);
-    return clr_batch_mean(clr_softmax_losses(logits, clr_batch_targets(batch)), batch);
+    return clr_softmax_losses(logits, clr_batch_targets(batch));
+}
+
+clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch)
+{
+    return clr_batch_mean(clr_example_losses(logits, batch), batch);
 }
 
 static const clr_class_place *stage_places(const clr_batch *batch)

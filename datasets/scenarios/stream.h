@@ -6,6 +6,7 @@
 #include "dataset.h"
 
 typedef enum { CLR_TASK_SETTING, CLR_DOMAIN_SETTING, CLR_CLASS_SETTING } clr_setting;
+#define CLR_SETTINGS "task|domain|class"
 
 typedef struct {
     clr_indices train, test;
@@ -53,7 +54,7 @@ extern const clr_scenario clr_scenario_permuted, clr_scenario_rotated, clr_scena
     OPTION(choice, setting, usual,                                                                           \
            "task: a head for each task; domain: one head, the same outputs in every task; class: one head, " \
            "an output for each class",                                                                       \
-           .choices = "task|domain|class")
+           .choices = CLR_SETTINGS)
 
 clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, const clr_dataset *data,
                            uint64_t seed);

@@ -49,6 +49,11 @@ clr_tensor *clr_at_least(clr_tensor *x, double floor)
     return clr_unary(CLR_AT_LEAST, x, floor);
 }
 
+clr_tensor *clr_above(clr_tensor *x, double threshold)
+{
+    return clr_unary(CLR_ABOVE, x, threshold);
+}
+
 static void binary_backward(clr_tensor *result)
 {
     const clr_binary_args *forward = result->saved;
@@ -89,6 +94,23 @@ clr_tensor *clr_sigmoid_cross_entropy(clr_tensor *logits, clr_tensor *targets)
     return clr_binary(CLR_SIGMOID_LOSS, logits, targets);
 }
 
+/* Numbered within the step, so that a strategy's extra passes cannot shift the draws of later steps. */
+static const uint64_t *next_draw(clr_engine *engine)
+{
+    uint64_t index = (uint64_t)engine->step << 24 | (uint64_t)engine->masks++;
+    return clr_stage(engine, &index, sizeof index);
+}
+
+clr_tensor *clr_normal(const clr_tensor *peer, int rows, int cols)
+{
+    clr_engine *engine = peer->engine;
+    clr_tensor *x = clr_scratch_tensor(engine, rows, cols);
+    CLR_LAUNCH(engine, normal, {CLR_CEIL_DIV(clr_size(x), 4), 1, 4}, .total = clr_size(x),
+               .key = clr_random_stream(engine->seed, "normal", 0).key, .index = next_draw(engine),
+               .out = x->data);
+    return x;
+}
+
 static void dropout_backward(clr_tensor *y)
 {
     clr_dropout_args args = *(const clr_dropout_args *)y->saved;
@@ -105,14 +127,12 @@ clr_tensor *clr_dropout(clr_tensor *x, double rate)
     if (!(rate >= 0 && (float)rate < 1))
         clr_fail(engine->context, CLR_FAILED, "clr_dropout: the rate must be at least 0 and below 1, not %g",
                  rate);
-    /* Numbered within the step, so that a strategy's extra passes cannot shift the masks of later steps. */
-    uint64_t index = (uint64_t)engine->step << 24 | (uint64_t)engine->masks++;
     clr_tensor *y = clr_scratch_tensor(engine, x->rows, x->cols);
     clr_dropout_args args = {.grid = {CLR_CEIL_DIV(clr_size(x), 4), 1, 4},
                              .total = clr_size(x),
                              .rate = (float)rate,
                              .key = clr_random_stream(engine->seed, "dropout", 0).key,
-                             .index = clr_stage(engine, &index, sizeof index),
+                             .index = next_draw(engine),
                              .x = x->data,
                              .out = y->data};
     engine->device->launch(engine->device, CLR_OP_dropout, &args);

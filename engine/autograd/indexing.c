@@ -1,5 +1,7 @@
 #include "autograd/tensor.h"
 
+#include <stdlib.h>
+
 static void transpose_into(const float *data, const clr_tensor *shape, clr_gradient_slot slot)
 {
     CLR_LAUNCH(shape->engine, copy, {shape->cols, shape->rows, 0}, .x = {data, 1, shape->cols}, .scale = 1,
@@ -95,4 +97,21 @@ clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count)
         clr_set_rows(whole, row, parts[i]);
     clr_save(whole, parts, (size_t)count * sizeof(clr_tensor *));
     return clr_record(whole, concat_backward, tracked, NULL, NULL);
+}
+
+static int larger_first(const void *a, const void *b, void *values)
+{
+    int i = *(const int *)a, j = *(const int *)b;
+    /* fmaxf puts NaN last. */
+    float x = fmaxf(((const float *)values)[i], -INFINITY), y = fmaxf(((const float *)values)[j], -INFINITY);
+    return x != y ? (x > y ? -1 : 1) : i - j;
+}
+
+const int *clr_descending_order(const clr_tensor *x)
+{
+    int *order = CLR_HOST_SCRATCH(x->engine, int, clr_size(x));
+    for (int i = 0; i < clr_size(x); i++)
+        order[i] = i;
+    qsort_r(order, (size_t)clr_size(x), sizeof *order, larger_first, clr_host_values(x));
+    return order;
 }

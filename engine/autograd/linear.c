@@ -10,6 +10,15 @@ static clr_strided transposed(const float *data, int cols)
     return (clr_strided){data, 1, cols};
 }
 
+static clr_tensor *size_of(const clr_tensor *x)
+{
+    clr_tensor *size =
+        clr_unary(x->engine->example_size == CLR_SQUARED ? CLR_SQUARE : CLR_ABS, clr_detach(x), 0);
+    if (x->sparsity.background == 0) /* with another, rounding could make a sum of sizes negative */
+        size->sparsity = x->sparsity;
+    return size;
+}
+
 static void linear_backward(clr_tensor *y)
 {
     clr_engine *engine = y->engine;
@@ -20,14 +29,20 @@ static void linear_backward(clr_tensor *y)
                    .y = transposed(weight->data, weight->cols), .accumulate = slot.accumulate,
                    .out = slot.data);
     }
+    /* One example's gradient is an outer product, and so is its size. */
+    const clr_tensor *gradient = clr_tensor_over(engine, y->gradient, y->rows, y->cols);
+    if (weight->whole && weight->tracked && engine->pass == engine->example_pass) {
+        gradient = size_of(gradient);
+        x = size_of(x);
+    }
     if (weight->tracked) {
         clr_gradient_slot slot = clr_slot_of(weight);
         CLR_LAUNCH(engine, product, {x->cols, y->cols, x->rows}, .x = transposed(x->data, x->cols),
-                   .y = as_stored(y->gradient, y->cols), .x_sparsity = x->sparsity,
+                   .y = as_stored(gradient->data, y->cols), .x_sparsity = x->sparsity,
                    .accumulate = slot.accumulate, .out = slot.data);
     }
     if (bias && bias->tracked)
-        clr_unbroadcast(clr_tensor_over(engine, y->gradient, y->rows, y->cols), bias);
+        clr_unbroadcast(gradient, bias);
 }
 
 static void linear_relu_backward(clr_tensor *y)

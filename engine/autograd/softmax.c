@@ -36,3 +36,28 @@ clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets)
     losses->saved = targets;
     return clr_record(losses, softmax_losses_backward, logits, NULL, NULL);
 }
+
+clr_tensor *clr_winners(const clr_tensor *x)
+{
+    clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
+    int32_t *winners = CLR_DEVICE_SCRATCH(x->engine, int32_t, x->rows);
+    CLR_LAUNCH(x->engine, argmax, by_rows(x), .total = clr_size(x), .x = x->data, .out = winners);
+    CLR_LAUNCH(x->engine, one_hot, {x->rows, x->cols, 0}, .winners = winners, .out = y->data);
+    return y;
+}
+
+/* Far below any logit, but finite, so that its probability of 0 times its logarithm is 0. */
+clr_tensor *clr_mask_logits(clr_tensor *logits, clr_tensor *mask)
+{
+    clr_tensor *kept = clr_mul(logits, mask);
+    return clr_add(kept, clr_scale(clr_shift(mask, -1), 1e30));
+}
+
+clr_tensor *clr_distillation(clr_tensor *student, clr_tensor *teacher, double temperature)
+{
+    clr_require_fit(student->rows == teacher->rows && student->cols == teacher->cols, "clr_distillation",
+                    student, teacher);
+    clr_tensor *target = clr_log_softmax(clr_scale(teacher, 1 / temperature));
+    clr_tensor *gap = clr_sub(target, clr_log_softmax(clr_scale(student, 1 / temperature)));
+    return clr_scale(clr_dot(clr_exp(target), gap), 1.0 / student->rows);
+}

@@ -76,25 +76,35 @@ float *clr_zeroed_slot_of(clr_tensor *x)
     return slot.data;
 }
 
-clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x)
+void clr_backward(clr_tensor *scalar, const clr_tensor *x)
 {
     clr_engine *engine = scalar->engine;
     clr_require_fit(clr_size(scalar) == 1, "clr_gradient", scalar, NULL);
-    if (!x->tracked)
-        clr_fail(engine->context, CLR_FAILED,
-                 "clr_gradient: no gradient flows to a detached or constant tensor");
     engine->pass++;
     clr_fill(engine, clr_slot_of(scalar).data, 1, 1);
     /* Nothing older than x can depend on it. */
     for (clr_tensor *node = scalar; node && node != x; node = node->previous)
         if (node->pass == engine->pass && node->backward)
             node->backward(node);
+}
+
+clr_tensor *clr_found_gradient(clr_tensor *x)
+{
     if (!join_pass(x) && !x->layout)
-        clr_fill(engine, x->gradient, clr_size(x), 0);
-    clr_tensor *gradient = clr_tensor_over(engine, x->gradient, x->rows, x->cols);
+        clr_fill(x->engine, x->gradient, clr_size(x), 0);
+    clr_tensor *gradient = clr_tensor_over(x->engine, x->gradient, x->rows, x->cols);
     gradient->layout = x->layout;
     gradient->reached = x->written;
     return gradient;
+}
+
+clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x)
+{
+    if (!x->tracked)
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "clr_gradient: no gradient flows to a detached or constant tensor");
+    clr_backward(scalar, x);
+    return clr_found_gradient(x);
 }
 
 void clr_zero_unreached(clr_tensor *gradient)
@@ -108,4 +118,13 @@ clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x)
     clr_tensor *gradient = clr_partial_gradient(scalar, x);
     clr_zero_unreached(gradient);
     return gradient;
+}
+
+clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size)
+{
+    clr_engine *engine = losses->engine;
+    clr_require_fit(losses->cols == 1, "clr_example_gradients", losses, NULL);
+    engine->example_pass = engine->pass + 1;
+    engine->example_size = size;
+    return clr_gradient(clr_sum(losses), weights);
 }

@@ -2,6 +2,7 @@
 #include "autograd/tensor.h"
 
 #include <limits.h>
+#include <string.h>
 
 int clr_rows(const clr_tensor *x)
 {
@@ -84,6 +85,38 @@ void clr_to_host(const clr_tensor *x, float *values)
     clr_download(x->engine, values, x->data, bytes_of(x));
 }
 
+float *clr_host_values(const clr_tensor *x)
+{
+    float *values = CLR_HOST_SCRATCH(x->engine, float, clr_size(x));
+    clr_to_host(x, values);
+    return values;
+}
+
+void *clr_host_scratch(const clr_tensor *peer, size_t bytes)
+{
+    if (bytes > PTRDIFF_MAX / 2)
+        clr_fail(peer->engine->context, CLR_FAILED, "clr_host_scratch: cannot give %zu bytes", bytes);
+    return memset(CLR_HOST_SCRATCH(peer->engine, char, bytes), 0, bytes);
+}
+
+struct clr_scope {
+    clr_engine *engine;
+    clr_mark start;
+};
+
+clr_scope *clr_scope_begin(const clr_tensor *peer)
+{
+    clr_scope *scope = CLR_HOST_SCRATCH(peer->engine, clr_scope, 1);
+    *scope = (clr_scope){peer->engine, clr_mark_scratch(peer->engine)};
+    return scope;
+}
+
+void clr_scope_clear(clr_scope *scope)
+{
+    scope->start.masks = scope->engine->masks; /* so that each round draws anew */
+    clr_rewind(scope->engine, scope->start);
+}
+
 double clr_item(const clr_tensor *scalar)
 {
     clr_require_fit(clr_size(scalar) == 1, "clr_item", scalar, NULL);
@@ -99,8 +132,40 @@ void clr_keep(clr_tensor **kept, const clr_tensor *x)
     if (!(*kept)->capacity)
         clr_fail(x->engine->context, CLR_FAILED, "clr_keep: the target must be NULL or an earlier copy");
     reshape_lasting(*kept, x->rows, x->cols);
-    (*kept)->layout = x->layout;
     clr_set_rows(*kept, 0, x);
+}
+
+void clr_accumulate(clr_tensor **kept, const clr_tensor *x)
+{
+    if (*kept)
+        clr_add_scaled(*kept, clr_full(x, 1, 1, 1), x);
+    else
+        clr_keep(kept, x);
+}
+
+void clr_archive_values(clr_archive *archive, clr_tensor *x)
+{
+    clr_archive_match(archive, clr_size(x));
+    void *span = clr_archive_span(archive, bytes_of(x));
+    if (archive->loading)
+        clr_upload(x->engine, x->data, span, bytes_of(x));
+    else
+        clr_download(x->engine, span, x->data, bytes_of(x));
+}
+
+void clr_archive_kept(clr_archive *archive, clr_engine *engine, clr_tensor **kept)
+{
+    int rows = (int)clr_archive_number(archive, *kept ? (*kept)->rows : 0, 0, INT_MAX);
+    int cols = (int)clr_archive_number(archive, *kept ? (*kept)->cols : 0, 0, INT_MAX);
+    if (archive->loading) {
+        clr_archive_require(archive, (size_t)rows * (size_t)cols <= archive->size / sizeof(float));
+        if (rows > 0 && *kept)
+            reshape_lasting(*kept, rows, cols);
+        else
+            *kept = rows > 0 ? clr_lasting_tensor(engine, rows, cols) : NULL;
+    }
+    if (*kept)
+        clr_archive_values(archive, *kept);
 }
 
 clr_tensor *clr_detach(const clr_tensor *x)

@@ -2,6 +2,7 @@
 #ifndef CLR_AUTOGRAD_TENSOR_H
 #define CLR_AUTOGRAD_TENSOR_H
 
+#include "base/archive.h"
 #include "device/engine.h"
 
 /* A named part of a flat vector of weights. */
@@ -72,6 +73,12 @@ clr_tensor *clr_tensor_over(clr_engine *engine, const float *data, int rows, int
 clr_tensor *clr_staged_tensor(clr_engine *engine, int rows, int cols, const float *values);
 clr_tensor *clr_weights_slice(clr_tensor *weights, int slice);
 
+/* Waits for the device. */
+void clr_to_host(const clr_tensor *x, float *values);
+/* The values of a tensor whose shape is known; or the shape too, of one that clr_keep made or NULL. */
+void clr_archive_values(clr_archive *archive, clr_tensor *x);
+void clr_archive_kept(clr_archive *archive, clr_engine *engine, clr_tensor **kept);
+
 /* Ends the run unless `fits`, naming the op and both shapes. */
 void clr_require_fit(bool fits, const char *op, const clr_tensor *x, const clr_tensor *y);
 /* The shape that two operands broadcast to. */
@@ -96,6 +103,9 @@ float *clr_zeroed_slot_of(clr_tensor *x);
 /* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
  * nothing. clr_zero_unreached makes it whole. */
 clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x);
+/* Its two halves: a backward pass that may end at `x`, which may be NULL, and what the last pass found. */
+void clr_backward(clr_tensor *scalar, const clr_tensor *x);
+clr_tensor *clr_found_gradient(clr_tensor *x);
 void clr_zero_unreached(clr_tensor *gradient);
 
 /* Ops that the public header leaves out. */

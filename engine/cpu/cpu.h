@@ -11,7 +11,7 @@ struct clr_cpu {
     clr_device device;
     clr_context *context;
     int threads;
-    bool use_blas;
+    bool eager, use_blas;
     clr_cpu_launcher *launch;
     clr_arena staged;
     clr_arena workspace; /* rewound after each op */

@@ -114,6 +114,7 @@ clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options)
                    .submit = submit},
         .context = context,
         .threads = CLR_MAX(options.threads, 1),
+        .eager = options.eager,
         .use_blas = use_blas,
         .launch = set.launch,
     };

@@ -10,7 +10,7 @@
 
 int clr_cpu_team(const clr_cpu *cpu, double cycles)
 {
-    return (int)fmax(1, fmin(cpu->threads, cycles / CYCLES_PER_THREAD));
+    return cpu->eager ? cpu->threads : (int)fmax(1, fmin(cpu->threads, cycles / CYCLES_PER_THREAD));
 }
 
 void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int units, double cycles)

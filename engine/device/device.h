@@ -46,6 +46,7 @@ static inline clr_arena clr_device_arena(clr_context *context, clr_device *devic
 typedef struct {
     int threads;
     const char *kernels; /* one of clr_cpu_kernel_set's names; NULL for the best */
+    bool eager;          /* shares out even the smallest ops, so that small tests use the threads */
 } clr_cpu_options;
 
 clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options);
@@ -53,5 +54,8 @@ clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options);
 const char *clr_cpu_kernel_set(int index);
 /* The cores that this process may use, by its affinity and its cgroup's quota. */
 int clr_cpu_cores(void);
+/* For every device: replaces the `columns` vectors in `b` by the solutions of a x = b, and spoils the
+ * symmetric `a`. Says whether that is positive definite. */
+bool clr_host_solve(double *a, double *b, int size, int columns);
 
 #endif

@@ -13,9 +13,11 @@ typedef struct {
     uint64_t seed;
     int64_t step; /* optimizer steps so far */
     clr_arena host_scratch, device_scratch;
-    clr_tensor *tape; /* the newest recorded tensor */
-    uint64_t pass;    /* backward passes so far */
-    int masks;        /* dropout masks drawn in this step */
+    clr_tensor *tape;      /* the newest recorded tensor */
+    uint64_t pass;         /* backward passes so far */
+    uint64_t example_pass; /* the pass in which layers add up the sizes of single examples' gradients */
+    clr_gradient_size example_size;
+    int masks; /* dropout masks and other noise drawn in this step */
 } clr_engine;
 
 typedef struct {

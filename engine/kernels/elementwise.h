@@ -15,6 +15,7 @@ typedef enum {
     CLR_ABS,
     CLR_SCALE,    /* x * constant */
     CLR_SHIFT,    /* x + constant */
+    CLR_ABOVE,    /* 1 if x > constant, or else 0 */
     CLR_AT_LEAST, /* max(x, constant) */
     CLR_UNARY_KINDS,
 } clr_unary_kind;
@@ -53,6 +54,8 @@ CLR_BODY float clr_unary_value(clr_unary_kind kind, float x, float constant)
         return x * constant;
     case CLR_SHIFT:
         return x + constant;
+    case CLR_ABOVE:
+        return x > constant ? 1 : x <= constant ? 0 : x;
     default:
         return x < constant ? constant : x;
     }
@@ -82,6 +85,8 @@ CLR_BODY float clr_unary_slope(clr_unary_kind kind, float x, float y, float cons
         return constant;
     case CLR_SHIFT:
         return 1;
+    case CLR_ABOVE:
+        return 0;
     default:
         return x < constant ? 0.0F : 1.0F;
     }
@@ -236,6 +241,26 @@ CLR_BODY void clr_dropout_at(const clr_dropout_args *a, int row, int col)
         ptrdiff_t i = (ptrdiff_t)row * 4 + j;
         bool kept = (float)(words.v[j] >> 8) / 16777216.0F >= a->rate;
         clr_put(&a->out[i], a->x[i] * (kept ? 1 / (1 - a->rate) : 0), a->accumulate);
+    }
+}
+
+/* Standard normal values, by Box and Muller. An item is four of them, one Philox block. */
+typedef struct {
+    clr_grid grid;
+    ptrdiff_t total;
+    uint64_t key;
+    const uint64_t *index;
+    float *out;
+} clr_normal_args;
+
+CLR_BODY void clr_normal_at(const clr_normal_args *a, int row, int col)
+{
+    (void)col;
+    philox4x32_ctr_t words = clr_philox(a->key, *a->index, (uint64_t)row);
+    for (int j = 0; j < clr_chunk_length(a->grid, row, a->total); j++) {
+        float radius = sqrtf(-2 * logf((float)((words.v[j & 2] >> 8) + 1) / 16777216.0F));
+        float angle = (float)(words.v[j | 1] >> 8) * (6.28318531F / 16777216.0F);
+        a->out[(ptrdiff_t)row * 4 + j] = radius * (j % 2 ? sinf(angle) : cosf(angle));
     }
 }
 

@@ -34,6 +34,7 @@
     OP(relu_backward, true)          \
     OP(add_scaled, false)            \
     OP(dropout, true)                \
+    OP(normal, false)                \
     OP(sum, true)                    \
     OP(dot, true)                    \
     OP(product, true)                \
@@ -42,6 +43,7 @@
     OP(cross_entropy, true)          \
     OP(cross_entropy_backward, true) \
     OP(argmax, false)                \
+    OP(one_hot, false)               \
     OP(count_correct, false)         \
     OP(class_max, false)             \
     OP(closeness, false)             \

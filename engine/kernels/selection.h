@@ -28,6 +28,17 @@ CLR_BODY void clr_argmax_at(const clr_argmax_args *a, int row, int col)
     a->out[row] = best;
 }
 
+typedef struct {
+    clr_grid grid;
+    const int32_t *winners; /* [rows] */
+    float *out;
+} clr_one_hot_args;
+
+CLR_BODY void clr_one_hot_at(const clr_one_hot_args *a, int row, int col)
+{
+    a->out[clr_item_index(a->grid, row, col)] = (float)(a->winners[row] == col);
+}
+
 /* One item: adds to *out how many of `depth` predictions are right. */
 typedef struct {
     clr_grid grid;

@@ -77,27 +77,33 @@ static double draw_weight(clr_random *random, int init, const clr_slice *weight,
     }
 }
 
-clr_tensor *clr_initial_weights(clr_engine *engine, const clr_network *network)
+void clr_draw_weights(clr_tensor *weights, const clr_network *network)
 {
+    clr_engine *engine = weights->engine;
     const clr_layout *layout = &network->layout;
-    const struct model_options *options = clr_bind(engine->context, common_options, network->settings);
+    int init = (int)clr_value_get(network->settings, "init")->number;
     float *values = CLR_NEW(engine->context, float, layout->size);
     for (int s = 0; s < layout->count; s++) {
         const clr_slice *slice = &layout->slices[s];
         bool is_bias = s % 2;
         clr_random random = clr_random_stream(engine->seed, slice->name, 0);
         for (int i = 0; i < slice->rows * slice->cols; i++)
-            values[slice->offset + i] = (float)draw_weight(&random, options->init, slice - is_bias, is_bias);
+            values[slice->offset + i] = (float)draw_weight(&random, init, slice - is_bias, is_bias);
     }
-    clr_tensor *weights = clr_lasting_tensor(engine, 1, layout->size);
     clr_upload(engine, weights->data, values, (size_t)layout->size * sizeof *values);
     clr_free(values);
-    weights->layout = layout;
+}
+
+clr_tensor *clr_initial_weights(clr_engine *engine, const clr_network *network)
+{
+    clr_tensor *weights = clr_lasting_tensor(engine, 1, network->layout.size);
+    clr_draw_weights(weights, network);
+    weights->layout = &network->layout;
     weights->tracked = true;
     return weights;
 }
 
-static clr_tensor *weights_for(const clr_network *network, clr_tensor *weights, clr_mode mode)
+clr_tensor *clr_laid_out(const clr_network *network, clr_tensor *weights, clr_mode mode)
 {
     clr_require_fit(weights->rows == 1 && weights->cols == network->layout.size, "the network's weights",
                     weights, NULL);
@@ -110,7 +116,7 @@ static clr_tensor *weights_for(const clr_network *network, clr_tensor *weights, 
 clr_tensor *clr_network_features(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
                                  clr_mode mode)
 {
-    return network->model->features(network->options, weights_for(network, weights, mode), inputs, mode);
+    return network->model->features(network->options, clr_laid_out(network, weights, mode), inputs, mode);
 }
 
 typedef struct {
@@ -152,11 +158,10 @@ static clr_tensor *apply_mixed_heads(const clr_network *network, clr_tensor *wei
     return clr_take_rows(clr_concat_rows(parts, part_count), positions, rows);
 }
 
-clr_tensor *clr_network_logits(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
-                               const int *heads, clr_mode mode)
+clr_tensor *clr_network_heads(const clr_network *network, clr_tensor *weights, clr_tensor *features,
+                              const int *heads, clr_mode mode)
 {
-    weights = weights_for(network, weights, mode);
-    clr_tensor *features = network->model->features(network->options, weights, inputs, mode);
+    weights = clr_laid_out(network, weights, mode);
     for (int row = 1; row < features->rows; row++)
         if (heads[row] != heads[0])
             return apply_mixed_heads(network, weights, heads, features);

@@ -8,6 +8,7 @@
 
 typedef enum {
     CLR_TRAINING,   /* recorded, with dropout */
+    CLR_PROBING,    /* recorded, and otherwise as in evaluation */
     CLR_EVALUATION, /* neither */
 } clr_mode;
 
@@ -45,13 +46,16 @@ void clr_network_add_linear(clr_context *context, clr_network *network, const ch
 /* Applies the layer whose weight is the slice `slice`. */
 clr_tensor *clr_apply_linear(clr_tensor *weights, int slice, clr_tensor *x, bool relu);
 
-/* Tracked, lasting weights. Each slice draws from a stream of its own name. */
+/* Tracked, lasting weights, as clr_draw_weights sets them: each slice from a stream of its own name. */
 clr_tensor *clr_initial_weights(clr_engine *engine, const clr_network *network);
+void clr_draw_weights(clr_tensor *weights, const clr_network *network);
+/* `weights`, which may be any copy, with the network's layout. */
+clr_tensor *clr_laid_out(const clr_network *network, clr_tensor *weights, clr_mode mode);
 
 clr_tensor *clr_network_features(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
                                  clr_mode mode);
 /* Row i goes through the head heads[i], a host array. */
-clr_tensor *clr_network_logits(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
-                               const int *heads, clr_mode mode);
+clr_tensor *clr_network_heads(const clr_network *network, clr_tensor *weights, clr_tensor *features,
+                              const int *heads, clr_mode mode);
 
 #endif

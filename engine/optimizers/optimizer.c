@@ -37,15 +37,37 @@ clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
     optimizer->initial_rate = clr_value_get(settings, "lr")->number;
     optimizer->weights = weights;
     optimizer->steps = CLR_NEW(context, int64_t, weights->layout->count);
-    for (int i = 0; i < optimizer->rule->state_vectors(optimizer->rule_options); i++)
-        optimizer->state[i] = clr_lasting_tensor(weights->engine, 1, weights->cols);
+    for (int i = 0; i < optimizer->rule->state_vectors(optimizer->rule_options); i++) {
+        optimizer->state[i] = clr_lasting_tensor(weights->engine, 1, clr_size(weights));
+        clr_fill(weights->engine, optimizer->state[i]->data, clr_size(weights),
+                 0); /* idle parts are saved too */
+    }
     return optimizer;
+}
+
+void clr_optimizer_forget(clr_optimizer *optimizer)
+{
+    memset(optimizer->steps, 0, (size_t)optimizer->weights->layout->count * sizeof *optimizer->steps);
 }
 
 void clr_optimizer_begin_task(clr_optimizer *optimizer)
 {
     if (optimizer->common->reset)
-        memset(optimizer->steps, 0, (size_t)optimizer->weights->layout->count * sizeof *optimizer->steps);
+        clr_optimizer_forget(optimizer);
+}
+
+double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position)
+{
+    return optimizer->schedule->rate(optimizer->schedule_options, optimizer->initial_rate, position);
+}
+
+void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive)
+{
+    clr_archive_values(archive, optimizer->weights);
+    for (int s = 0; s < optimizer->weights->layout->count; s++)
+        CLR_ARCHIVE_WITHIN(archive, optimizer->steps[s], 0, INT64_MAX / 2);
+    for (int i = 0; i < 2 && optimizer->state[i]; i++)
+        clr_archive_values(archive, optimizer->state[i]);
 }
 
 /* A large slice starts an update of its own: threads then move the rows whose gradients they wrote. */
@@ -95,7 +117,7 @@ static void clip(const clr_update *updates, int count, double limit)
 
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position)
 {
-    double rate = optimizer->schedule->rate(optimizer->schedule_options, optimizer->initial_rate, position);
+    double rate = clr_optimizer_rate(optimizer, position);
     clr_update *updates = CLR_HOST_SCRATCH(gradient->engine, clr_update, gradient->layout->count);
     int count = list_updates(optimizer, gradient, rate, updates);
     if (count > 0 && optimizer->common->clip > 0)

@@ -18,6 +18,11 @@ extern const clr_family clr_optimizers, clr_schedules;
 
 clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights);
 void clr_optimizer_begin_task(clr_optimizer *optimizer);
+/* Drops momentum and moments. */
+void clr_optimizer_forget(clr_optimizer *optimizer);
+double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position);
+/* Its state, and its weights. */
+void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive);
 /* Clipping changes `gradient`. */
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position);
 

@@ -45,7 +45,7 @@ void *clr_bind(clr_context *context, clr_table *table, const clr_value *settings
     char *bound = clr_alloc(context, 1, end->offset);
     for (const clr_field *field = table(); field != end; field++) {
         const clr_value *value = clr_value_get(settings, field->name);
-        if (value && field->kind != CLR_FIELD_STATE)
+        if (value && clr_is_option(field))
             bind_field(context, field, value, bound + field->offset);
     }
     return bound;

@@ -16,6 +16,11 @@ typedef struct {
     const clr_family *const *families; /* ends with NULL */
 } clr_registry;
 
+static inline bool clr_is_option(const clr_field *field)
+{
+    return field->kind > CLR_FIELD_HANDLE_STATE;
+}
+
 /* The family must exist. */
 const clr_family *clr_registry_family(const clr_registry *registry, const char *name);
 /* In any letter case; NULL if there is none. */

@@ -25,15 +25,10 @@ static const char *child_path(resolver *r, const char *path, const char *key)
     return *path ? clr_format(r->context, "%s.%s", path, key) : key;
 }
 
-static bool is_option(const clr_field *field)
-{
-    return field->kind != CLR_FIELD_STATE;
-}
-
 static void add_option_names(resolver *r, clr_table *table, clr_names *names)
 {
     for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++)
-        if (is_option(field))
+        if (clr_is_option(field))
             clr_names_add(r->context, names, field->name);
 }
 
@@ -150,6 +145,7 @@ static draft draft_component(resolver *r, const clr_field *field, const clr_valu
 {
     const clr_family *family = clr_registry_family(r->registry, field->family);
     draft part = new_draft(r, clr_family_find(family, field->fallback), given->origin);
+    add_to_draft(r, part, clr_parse_pairs(r->context, field->preset, given->origin));
     for (int i = 0; i < given->count; i++) {
         const clr_value *layer = given->entries[i].value, *name = name_in(layer);
         if (!name && !part.component)
@@ -345,7 +341,7 @@ static bool gives_way(resolver *r, clr_table *table, const clr_field *field, con
 static void resolve_fields(resolver *r, clr_table *table, const clr_value *layers, clr_value *result)
 {
     for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
-        if (!is_option(field) || gives_way(r, table, field, layers, result->path))
+        if (!clr_is_option(field) || gives_way(r, table, field, layers, result->path))
             continue;
         clr_value *given = clr_value_new(r->context, CLR_LIST, result->origin);
         for (int i = 0; i < layers->count; i++) {

@@ -90,3 +90,14 @@ void clr_journal_report(clr_journal *journal, clr_metric_listener *report, void 
         *s = (series){.name = s->name};
     }
 }
+
+void clr_journal_archive(clr_journal *journal, clr_archive *archive)
+{
+    read_back(journal);
+    CLR_ARCHIVE_WITHIN(archive, journal->names, 1, MOST_NAMES);
+    for (series *s = journal->all; s < journal->all + journal->names; s++) {
+        s->name = clr_archive_text(archive, journal->engine->context, s->name);
+        CLR_ARCHIVE(archive, s->sum);
+        CLR_ARCHIVE_WITHIN(archive, s->count, 0, INT64_MAX / 2);
+    }
+}

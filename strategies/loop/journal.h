@@ -17,5 +17,6 @@ void clr_journal_add(clr_journal *journal, const char *name, const clr_tensor *v
 void clr_journal_add_loss(clr_journal *journal, const clr_tensor *loss);
 /* Reports each name's mean since the last report. */
 void clr_journal_report(clr_journal *journal, clr_metric_listener *report, void *listener);
+void clr_journal_archive(clr_journal *journal, clr_archive *archive);
 
 #endif

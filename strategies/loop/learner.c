@@ -8,6 +8,12 @@ static clr_tensor *features_for_selection(void *task, const clr_batch *batch)
     return clr_features(task, batch);
 }
 
+static void end_hooks(const clr_learner *learner, clr_mark mark)
+{
+    clr_stack_require_kept(&learner->stack, learner->engine->context);
+    clr_rewind(learner->engine, mark);
+}
+
 clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream)
 {
     return clr_network_new(context, clr_value_get(settings, "model"),
@@ -19,7 +25,7 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
 {
     clr_context *context = engine->context;
     clr_learner *learner = CLR_NEW(context, clr_learner, 1);
-    *learner = (clr_learner){.engine = engine, .observer = observer, .task = {learner}};
+    *learner = (clr_learner){.engine = engine, .observer = observer, .task = {learner}, .position.steps = 1};
     learner->train = clr_bind(context, clr_train_options, clr_value_get(settings, "train"));
     learner->evaluate = clr_bind(context, clr_evaluate_options, clr_value_get(settings, "evaluate"));
     learner->network = clr_network_for(context, settings, stream);
@@ -29,6 +35,12 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
     learner->feed = clr_feed_new(engine, stream);
     learner->stack = clr_stack_new(learner->feed, registry, clr_value_get(settings, "strategy"),
                                    (clr_feature_source){features_for_selection, &learner->task});
+    clr_mark mark = clr_mark_scratch(engine);
+    learner->in_setup = true;
+    CLR_EACH_WITH(setup, entry, &learner->stack)
+        entry->hooks->setup(entry->self, &learner->task);
+    learner->in_setup = false;
+    end_hooks(learner, mark);
     return learner;
 }
 
@@ -53,69 +65,134 @@ static void count_examples(const clr_learner *learner, const clr_batch *examples
 }
 
 /* With `epochs` a pass ends with whatever is left; with `steps` batches are full, if the set can fill one. */
-static void train_on(clr_learner *learner, const clr_batch *set, clr_task_cost *cost)
+static void train(clr_learner *learner, double start)
 {
     clr_engine *engine = learner->engine;
     const struct clr_train_settings *train = learner->train;
-    int batch = CLR_MIN(train->batch, set->rows);
-    int steps_a_pass = train->steps ? set->rows / batch : CLR_CEIL_DIV(set->rows, batch);
-    clr_position position = {.steps = train->steps ? (int64_t)train->steps * (clr_first_task(learner) + 1)
-                                                   : (int64_t)train->epochs * steps_a_pass};
-    for (; position.step < position.steps; position.epoch++) {
+    const clr_batch *set = learner->set;
+    clr_position *position = &learner->position;
+    int batch = CLR_MIN(train->batch, set->rows), epochs = learner->epochs ? learner->epochs : train->epochs;
+    int steps_a_pass = epochs ? CLR_CEIL_DIV(set->rows, batch) : set->rows / batch;
+    position->steps =
+        epochs ? (int64_t)epochs * steps_a_pass : (int64_t)train->steps * (clr_first_task(learner) + 1);
+    while (position->step < position->steps) {
+        position->epoch = position->step / steps_a_pass;
         clr_mark pass = clr_mark_scratch(engine);
-        const clr_batch *order = clr_batch_shuffled(set, position.epoch);
-        for (int i = 0; i < steps_a_pass && position.step < position.steps; i++) {
+        const clr_batch *order = clr_batch_shuffled(set, position->epoch);
+        for (int i = (int)(position->step % steps_a_pass);
+             i < steps_a_pass && position->step < position->steps; i++) {
             clr_mark step = clr_mark_scratch(engine);
-            clr_batch *examples = clr_batch_slice(order, i * batch, CLR_MIN(batch, set->rows - i * batch));
-            count_examples(learner, examples, cost);
-            clr_take_step(learner, examples, position);
+            clr_batch *examples = clr_batch_over(learner->feed, order->examples + i * batch,
+                                                 CLR_MIN(batch, set->rows - i * batch));
+            count_examples(learner, examples, &learner->cost);
+            clr_take_step(learner, examples);
             clr_rewind(engine, step);
-            if (++position.step % train->log_every == 0)
+            learner->cost.steps = ++position->step;
+            learner->cost.train_seconds = clr_seconds() - start;
+            if (position->step % train->log_every == 0)
                 report_metrics(learner);
             learner->observer.progress(learner->observer.listener,
-                                       (double)position.step / (double)position.steps);
+                                       (double)position->step / (double)position->steps);
         }
         clr_rewind(engine, pass);
     }
-    cost->steps = position.steps;
+}
+
+static void offer_task(clr_learner *learner, int moment)
+{
+    for (int i = 0; i < learner->stack.buffer_count; i++) {
+        if (learner->stack.buffers[i]->settings->update == moment) {
+            clr_stack_offer(&learner->stack, moment,
+                            clr_batch_shuffled(clr_task_examples(&learner->task), 0));
+            return;
+        }
+    }
+}
+
+/* Leaves the training set in scratch memory, and nothing on the tape. */
+static void begin_task(clr_learner *learner, int task)
+{
+    const clr_stack *stack = &learner->stack;
+    clr_mark mark = clr_mark_scratch(learner->engine);
+    learner->feed->task = task;
+    learner->epochs = 0;
+    learner->position = (clr_position){.steps = 1};
+    learner->cost = (clr_task_cost){0};
+    clr_optimizer_begin_task(learner->optimizer);
+    for (int i = 0; i < learner->own_count; i++)
+        clr_optimizer_begin_task(learner->own[i].optimizer);
+    for (int i = 0; i < stack->buffer_count; i++)
+        clr_buffer_begin_task(stack->buffers[i]);
+    offer_task(learner, CLR_UPDATE_AT_START);
+    CLR_EACH_WITH(task_begin, entry, stack)
+        entry->hooks->task_begin(entry->self, &learner->task);
+    end_hooks(learner, mark);
+
+    CLR_EACH_WITH(training_set, entry, stack)
+        learner->set = entry->hooks->training_set(entry->self, &learner->task);
+    clr_stack_require_kept(stack, learner->engine->context);
+    if (!learner->set)
+        learner->set = clr_task_examples(&learner->task);
+    learner->engine->tape = mark.tape;
+    learner->engine->masks = mark.masks; /* as they are after a checkpoint is loaded */
 }
 
 clr_task_cost clr_learn_task(clr_learner *learner, int task)
 {
     const clr_stack *stack = &learner->stack;
-    clr_task *handle = &learner->task;
-    clr_task_cost cost = {0};
     clr_mark mark = clr_mark_scratch(learner->engine);
-    double start = clr_seconds();
-    learner->feed->task = task;
-    clr_optimizer_begin_task(learner->optimizer);
-    for (int i = 0; i < stack->buffer_count; i++)
-        clr_buffer_begin_task(stack->buffers[i]);
-    CLR_EACH_WITH(task_begin, entry, stack)
-        entry->hooks->task_begin(entry->self, handle);
-    clr_rewind(learner->engine, mark);
-
-    const clr_batch *set = clr_task_examples(handle);
-    CLR_EACH_WITH(training_set, entry, stack)
-        set = entry->hooks->training_set(entry->self, handle);
-    if (set->rows > 0)
-        train_on(learner, set, &cost);
+    double start = clr_seconds() - (learner->set ? learner->cost.train_seconds : 0);
+    if (!learner->set)
+        begin_task(learner, task);
+    if (learner->set->rows > 0)
+        train(learner, start);
+    learner->set = NULL;
     report_metrics(learner);
     clr_rewind(learner->engine, mark);
+    clr_task_cost cost = learner->cost;
     cost.train_seconds = clr_seconds() - start;
 
-    if (stack->buffer_count > 0)
-        clr_stack_offer(stack, CLR_UPDATE_AT_TASK, clr_batch_shuffled(clr_task_examples(handle), 0));
+    offer_task(learner, CLR_UPDATE_AT_TASK);
     CLR_EACH_WITH(task_end, entry, stack)
-        entry->hooks->task_end(entry->self, handle);
+        entry->hooks->task_end(entry->self, &learner->task);
     report_metrics(learner);
-    clr_rewind(learner->engine, mark);
+    end_hooks(learner, mark);
     for (int i = 0; i < stack->buffer_count; i++) {
         cost.replayed += stack->buffers[i]->replayed;
         cost.buffer_bytes += clr_buffer_bytes(stack->buffers[i]);
     }
     cost.update_seconds = clr_seconds() - start - cost.train_seconds;
     return cost;
+}
+
+static void archive_task_in_hand(clr_learner *learner, clr_archive *archive)
+{
+    int rows = (int)clr_archive_number(archive, learner->set ? learner->set->rows : 0, 0,
+                                       archive->loading ? (long long)(archive->size / sizeof(clr_example))
+                                                        : INT32_MAX);
+    if (archive->loading && rows > 0)
+        learner->set = clr_batch_new(learner->feed, rows);
+    if (!learner->set)
+        return;
+    clr_archive_examples(archive, learner->feed, learner->set->examples, rows);
+    CLR_ARCHIVE_WITHIN(archive, learner->epochs, 0, INT32_MAX);
+    CLR_ARCHIVE(archive, learner->cost);
+}
+
+void clr_learner_archive(clr_learner *learner, clr_archive *archive)
+{
+    CLR_ARCHIVE_WITHIN(archive, learner->feed->task, -1, learner->feed->stream->task_count - 1);
+    CLR_ARCHIVE_WITHIN(archive, learner->engine->step, 0, INT64_MAX / 2);
+    CLR_ARCHIVE_WITHIN(archive, learner->position.steps, 1, INT64_MAX / 2);
+    CLR_ARCHIVE_WITHIN(archive, learner->position.step, 0, learner->position.steps);
+    CLR_ARCHIVE_WITHIN(archive, learner->position.epoch, 0, learner->position.steps);
+    archive_task_in_hand(learner, archive);
+    clr_journal_archive(learner->journal, archive);
+    clr_optimizer_archive(learner->optimizer, archive);
+    clr_archive_match(archive, learner->own_count);
+    for (int i = 0; i < learner->own_count; i++)
+        clr_optimizer_archive(learner->own[i].optimizer, archive);
+    clr_stack_archive(&learner->stack, learner->engine, archive);
 }
 
 clr_hash clr_weights_hash(clr_learner *learner)

@@ -31,7 +31,7 @@ extern const clr_registry clr_built_ins;
 
 typedef struct {
     clr_metric_listener *metric;
-    /* After each step, with the share of the task that is done. It may fail, to stop the run. */
+    /* After each step, with the share of the task that is done. It may save the learner, or fail. */
     void (*progress)(void *listener, double done);
     void *listener;
 } clr_observer;
@@ -42,6 +42,18 @@ typedef struct clr_learner clr_learner;
 struct clr_task {
     clr_learner *learner;
 };
+
+typedef struct {
+    int64_t steps;
+    int64_t examples, replayed; /* new and stored examples used, each counted every time */
+    int64_t buffer_bytes;
+    double train_seconds, update_seconds;
+} clr_task_cost;
+
+typedef struct {
+    clr_tensor *weights;
+    clr_optimizer *optimizer;
+} clr_own_weights;
 
 struct clr_learner {
     clr_engine *engine;
@@ -55,14 +67,16 @@ struct clr_learner {
     clr_journal *journal;
     clr_observer observer;
     clr_task task;
-};
+    bool in_setup;
+    clr_own_weights *own; /* the strategies' */
+    int own_count, own_capacity;
 
-typedef struct {
-    int64_t steps;
-    int64_t examples, replayed; /* new and stored examples used, each counted every time */
-    int64_t buffer_bytes;
-    double train_seconds, update_seconds;
-} clr_task_cost;
+    /* The task in hand. */
+    const clr_batch *set; /* what it trains on, and NULL outside its training */
+    int epochs;           /* if a strategy chose them, or 0 */
+    clr_position position;
+    clr_task_cost cost;
+};
 
 typedef struct {
     int correct, total;
@@ -74,12 +88,44 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
                              const clr_stream *stream, clr_observer observer);
 /* The first task to learn: 0, or the last for a strategy that trains once. */
 int clr_first_task(const clr_learner *learner);
+/* Goes on with the task, if the learner was saved in the middle of it. */
 clr_task_cost clr_learn_task(clr_learner *learner, int task);
 clr_score clr_evaluate(clr_learner *learner, int task);
 /* Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);
 
-/* One optimizer step on `examples`. On the task's first pass they are also offered to the buffers. */
-void clr_take_step(clr_learner *learner, clr_batch *examples, clr_position position);
+/* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
+void clr_learner_archive(clr_learner *learner, clr_archive *archive);
+
+/* One step on `examples`. On the task's first pass they are also offered to the buffers. */
+void clr_take_step(clr_learner *learner, clr_batch *examples);
+
+/* Between this layer's files, and for checks. */
+
+typedef struct clr_term {
+    const char *name;
+    clr_tensor *value;
+    const struct clr_term *next;
+} clr_term;
+
+/* Each member is NULL until its phase of the step. */
+struct clr_step {
+    clr_learner *learner;
+    clr_batch *own;
+    const clr_batch *batch;
+    clr_tensor *features, *logits, *loss, *gradient;
+    const clr_term *terms; /* of the loss, last first */
+    bool gradient_is_whole;
+};
+
+/* The first phases of a step: the `batch` hooks, and then all up to the backward pass. */
+void clr_step_gather(clr_step *step);
+void clr_step_forward(clr_step *step);
+clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                          clr_mode mode);
+/* What predictions are made from. */
+clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch);
+/* Fails, naming `function`, unless `number` is a task's, from 1. */
+const clr_stream_task *clr_numbered_task(const clr_task *task, const char *function, int number);
 
 #endif

@@ -21,12 +21,21 @@ typedef struct {
 
 extern const clr_family clr_strategies;
 
-/* Refuses resolved settings in which two strategies claim one role. */
+static inline bool clr_serves(const clr_strategy *strategy, int setting)
+{
+    return !strategy->settings || strategy->settings & setting;
+}
+
+const clr_strategy *clr_strategy_of(const clr_registry *registry, const clr_value *member);
+/* Refuses a run's resolved settings if two strategies claim one role, or one cannot serve the setting. */
 void clr_stack_check(clr_context *context, const clr_registry *registry, const clr_value *settings);
 clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_value *settings,
                         clr_feature_source features);
 /* Offers examples to the buffers whose `update` option is `moment`. */
 void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer);
+/* Fails if a tensor field holds a result, which is about to die, and not a kept copy. */
+void clr_stack_require_kept(const clr_stack *stack, clr_context *context);
+void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive);
 
 /* A loop over the entries that have the hook. */
 #define CLR_EACH_WITH(hook, entry, stack)                                                            \

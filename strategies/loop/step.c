@@ -1,15 +1,6 @@
 /* One step of training, and what strategies can do within it. */
 #include "loop/learner.h"
 
-/* Each member is NULL until its phase of the step. */
-struct clr_step {
-    clr_learner *learner;
-    clr_batch *own;
-    const clr_batch *batch;
-    clr_tensor *logits, *loss, *gradient;
-    bool gradient_is_whole;
-};
-
 static void require_phase(const clr_step *step, bool in_phase, const char *function, const char *phase)
 {
     if (!in_phase)
@@ -21,6 +12,16 @@ clr_task *clr_step_task(const clr_step *step)
     return &step->learner->task;
 }
 
+double clr_step_progress(const clr_step *step)
+{
+    return (double)step->learner->position.step / (double)step->learner->position.steps;
+}
+
+double clr_learning_rate(const clr_step *step)
+{
+    return clr_optimizer_rate(step->learner->optimizer, step->learner->position);
+}
+
 const clr_batch *clr_step_batch(const clr_step *step)
 {
     return step->batch;
@@ -30,6 +31,12 @@ clr_tensor *clr_step_logits(const clr_step *step)
 {
     require_phase(step, step->logits, "clr_step_logits", "after the `batch` hook");
     return step->logits;
+}
+
+clr_tensor *clr_step_features(const clr_step *step)
+{
+    require_phase(step, step->features, "clr_step_features", "after the `batch` hook");
+    return step->features;
 }
 
 clr_tensor *clr_step_gradient(clr_step *step)
@@ -57,18 +64,38 @@ void clr_append_with_share(clr_step *step, const clr_batch *more, double share)
 
 clr_tensor *clr_logits(clr_step *step, const clr_batch *batch)
 {
-    const clr_learner *learner = step->learner;
-    return clr_network_logits(learner->network, learner->weights, clr_inputs(batch), clr_batch_heads(batch),
-                              CLR_TRAINING);
+    return clr_logits_in(step->learner, step->learner->weights, batch, CLR_TRAINING);
+}
+
+static void note_term(clr_step *step, const char *name, clr_tensor *value)
+{
+    clr_term *term = CLR_HOST_SCRATCH(value->engine, clr_term, 1);
+    *term = (clr_term){name, value, step->terms};
+    step->terms = term;
 }
 
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term)
 {
     require_phase(step, step->loss && !step->gradient, "clr_add_loss", "in the `loss` hook");
     clr_journal_add(step->learner->journal, name, term);
+    note_term(step, name, term);
     /* Left out at weight 0, so that it cannot wake an idle head or change a rounding. */
     if (weight != 0)
         step->loss = clr_add(step->loss, clr_scale(term, weight));
+}
+
+void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor *importance,
+                     clr_tensor *anchor)
+{
+    require_phase(step, step->gradient, "clr_add_penalty", "in the `regularize` hook");
+    clr_tensor *gradient = clr_step_gradient(step);
+    clr_scope *scope = clr_scope_begin(gradient);
+    clr_tensor *shift = clr_sub(clr_detach(step->learner->weights), anchor),
+               *pull = clr_mul(importance, shift);
+    clr_journal_add(step->learner->journal, name, clr_dot(pull, shift));
+    if (weight != 0)
+        clr_add_scaled(gradient, clr_full(gradient, 1, 1, 2 * weight), pull);
+    clr_scope_clear(scope);
 }
 
 void clr_store_column(clr_step *step, const char *name, const clr_tensor *values)
@@ -77,35 +104,70 @@ void clr_store_column(clr_step *step, const char *name, const clr_tensor *values
     clr_batch_add_column(step->own, name, clr_detach(values));
 }
 
+void clr_step_gather(clr_step *step)
+{
+    CLR_EACH_WITH(batch, entry, &step->learner->stack)
+        entry->hooks->batch(entry->self, step);
+}
+
 static clr_tensor *base_loss(clr_step *step)
 {
-    CLR_EACH_WITH(criterion, entry, &step->learner->stack)
-        return entry->hooks->criterion(entry->self, step);
+    CLR_EACH_WITH(criterion, entry, &step->learner->stack) {
+        clr_tensor *loss = entry->hooks->criterion(entry->self, step);
+        if (loss)
+            return loss;
+    }
     return clr_cross_entropy(step->logits, step->batch);
 }
 
-void clr_take_step(clr_learner *learner, clr_batch *examples, clr_position position)
+void clr_step_forward(clr_step *step)
+{
+    const clr_learner *learner = step->learner;
+    step->features =
+        clr_network_features(learner->network, learner->weights, clr_inputs(step->batch), CLR_TRAINING);
+    step->logits = clr_network_heads(learner->network, learner->weights, step->features,
+                                     clr_batch_heads(step->batch), CLR_TRAINING);
+    step->loss = base_loss(step);
+    note_term(step, "the base loss", step->loss);
+    CLR_EACH_WITH(loss, entry, &learner->stack)
+        entry->hooks->loss(entry->self, step);
+}
+
+static void descend(clr_step *step)
+{
+    const clr_learner *learner = step->learner;
+    CLR_EACH_WITH(step, entry, &learner->stack) {
+        entry->hooks->step(entry->self, step);
+        return;
+    }
+    clr_step_gather(step);
+    clr_step_forward(step);
+    clr_journal_add_loss(learner->journal, step->loss);
+    step->gradient = clr_partial_gradient(step->loss, learner->weights);
+    CLR_EACH_WITH(regularize, entry, &learner->stack)
+        entry->hooks->regularize(entry->self, step);
+    CLR_EACH_WITH(project, entry, &learner->stack)
+        entry->hooks->project(entry->self, step);
+    clr_optimizer_step(learner->optimizer, step->gradient, learner->position);
+}
+
+static void set_in_step(const clr_stack *stack, bool in_step)
+{
+    for (int i = 0; i < stack->buffer_count; i++)
+        stack->buffers[i]->in_step = in_step;
+}
+
+void clr_take_step(clr_learner *learner, clr_batch *examples)
 {
     const clr_stack *stack = &learner->stack;
     clr_step step = {.learner = learner, .own = examples, .batch = examples};
-    CLR_EACH_WITH(batch, entry, stack)
-        entry->hooks->batch(entry->self, &step);
-    step.logits = clr_logits(&step, step.batch);
-    step.loss = base_loss(&step);
-    CLR_EACH_WITH(loss, entry, stack)
-        entry->hooks->loss(entry->self, &step);
-    clr_journal_add_loss(learner->journal, step.loss);
-
-    step.gradient = clr_partial_gradient(step.loss, learner->weights);
-    CLR_EACH_WITH(regularize, entry, stack)
-        entry->hooks->regularize(entry->self, &step);
-    CLR_EACH_WITH(project, entry, stack)
-        entry->hooks->project(entry->self, &step);
-    clr_optimizer_step(learner->optimizer, step.gradient, position);
-
-    if (position.epoch == 0)
+    set_in_step(stack, true);
+    descend(&step);
+    if (learner->position.epoch == 0)
         clr_stack_offer(stack, CLR_UPDATE_AT_STEP, examples);
     CLR_EACH_WITH(after_step, entry, stack)
         entry->hooks->after_step(entry->self, &step);
+    set_in_step(stack, false);
+    clr_stack_require_kept(stack, learner->engine->context);
     learner->engine->step++;
 }

@@ -13,6 +13,52 @@ bool clr_has_old_classes(const clr_task *task)
     return clr_feed_has_old_classes(task->learner->feed);
 }
 
+int clr_task_count(const clr_task *task)
+{
+    return task->learner->feed->stream->task_count;
+}
+
+int clr_task_setting(const clr_task *task)
+{
+    return 1 << task->learner->feed->stream->setting;
+}
+
+const clr_stream_task *clr_numbered_task(const clr_task *task, const char *function, int number)
+{
+    if (number < 1 || number > clr_task_count(task))
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s: there is no task %d; they count from 1 to %d", function, number, clr_task_count(task));
+    return &task->learner->feed->stream->tasks[number - 1];
+}
+
+int clr_seen_outputs(const clr_task *task, int number)
+{
+    return number == 0 ? 0 : clr_numbered_task(task, "clr_seen_outputs", number)->seen;
+}
+
+int clr_softmax_outputs(const clr_task *task, int number)
+{
+    clr_numbered_task(task, "clr_softmax_outputs", number);
+    return clr_allowed_outputs(task->learner->feed, number - 1);
+}
+
+bool clr_inputs_are_fractions(const clr_task *task)
+{
+    const clr_dataset *data = task->learner->feed->stream->data;
+    return data->bytes && !data->standardized;
+}
+
+void clr_set_epochs(clr_task *task, int epochs)
+{
+    task->learner->epochs = CLR_MAX(epochs, 1);
+}
+
+clr_random clr_random_now(const clr_task *task, const char *name)
+{
+    const clr_engine *engine = task->learner->engine;
+    return clr_random_stream(engine->seed, name, (uint64_t)engine->step);
+}
+
 static const clr_batch *examples_from(clr_feed *feed, int first)
 {
     int64_t total = 0;
@@ -39,63 +85,18 @@ const clr_batch *clr_examples_so_far(clr_task *task)
     return examples_from(task->learner->feed, 0);
 }
 
-clr_tensor *clr_weights(const clr_task *task)
-{
-    return task->learner->weights;
-}
-
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)
 {
     clr_journal_add(task->learner->journal, name, value);
 }
 
-typedef clr_tensor *forward_pass(const clr_network *network, clr_tensor *weights, const clr_batch *batch);
-
-static clr_tensor *features_of(const clr_network *network, clr_tensor *weights, const clr_batch *batch)
-{
-    return clr_network_features(network, weights, clr_inputs(batch), CLR_EVALUATION);
-}
-
-static clr_tensor *logits_of(const clr_network *network, clr_tensor *weights, const clr_batch *batch)
-{
-    return clr_network_logits(network, weights, clr_inputs(batch), clr_batch_heads(batch), CLR_EVALUATION);
-}
-
-/* However large the batch, only one evaluation batch of inputs and activations exists at a time. */
-static clr_tensor *in_pieces(const clr_learner *learner, forward_pass *forward, clr_tensor *weights,
-                             const clr_batch *batch, int width)
-{
-    int piece = learner->evaluate->batch;
-    if (batch->rows <= piece)
-        return forward(learner->network, weights, batch);
-    clr_tensor *all = clr_scratch_tensor(learner->engine, batch->rows, width);
-    for (int first = 0; first < batch->rows; first += piece) {
-        clr_mark mark = clr_mark_scratch(learner->engine);
-        const clr_batch *part = clr_batch_slice(batch, first, CLR_MIN(piece, batch->rows - first));
-        clr_set_rows(all, first, forward(learner->network, weights, part));
-        clr_rewind(learner->engine, mark);
-    }
-    return all;
-}
-
-clr_tensor *clr_features(clr_task *task, const clr_batch *batch)
-{
-    const clr_learner *learner = task->learner;
-    return in_pieces(learner, features_of, learner->weights, batch, learner->network->features);
-}
-
-clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch)
-{
-    return in_pieces(task->learner, logits_of, weights, batch, task->learner->network->shape.outputs);
-}
-
-static clr_tensor *scores_of(clr_learner *learner, const clr_batch *batch)
+clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch)
 {
     clr_tensor *scores = NULL;
     CLR_EACH_WITH(predict, entry, &learner->stack)
         scores = entry->hooks->predict(entry->self, &learner->task, batch);
     if (!scores)
-        return logits_of(learner->network, learner->weights, batch);
+        return clr_logits_in(learner, learner->weights, batch, CLR_EVALUATION);
     clr_require_fit(scores->rows == batch->rows && scores->cols == learner->network->shape.outputs,
                     "predict's scores", scores, NULL);
     return scores;
@@ -112,7 +113,7 @@ clr_score clr_evaluate(clr_learner *learner, int task)
         rows = CLR_MIN(learner->evaluate->batch, test.count - first);
         clr_mark mark = clr_mark_scratch(engine);
         const clr_batch *batch = clr_batch_of(learner->feed, task, (clr_indices){test.items + first, rows});
-        const clr_tensor *scores = scores_of(learner, batch);
+        const clr_tensor *scores = clr_scores_of(learner, batch);
         int32_t *predictions = CLR_DEVICE_SCRATCH(engine, int32_t, rows);
         CLR_LAUNCH(engine, argmax, {rows, 1, scores->cols}, .total = clr_size(scores), .x = scores->data,
                    .allowed = clr_predictable_outputs(learner->feed, task), .out = predictions);

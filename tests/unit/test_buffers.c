@@ -54,7 +54,7 @@ static void offer(clr_buffer *buffer, const int *counts)
     clr_rewind(buffer->feed->engine, mark);
 }
 
-static const char *sizes_of(const clr_buffer *buffer)
+static const char *sizes_of(clr_buffer *buffer)
 {
     const char *text = "";
     for (int g = 0; g < buffer->group_count; g++)
@@ -63,7 +63,7 @@ static const char *sizes_of(const clr_buffer *buffer)
     return text;
 }
 
-static const char *members_of(const clr_buffer *buffer, int group)
+static const char *members_of(clr_buffer *buffer, int group)
 {
     const clr_batch *batch = clr_buffer_group(buffer, group);
     const char *text = "";
@@ -123,7 +123,7 @@ static void deal_places(int size, const int *available, int groups, int *quotas)
     }
 }
 
-static void check_cells(const clr_buffer *buffer)
+static void check_cells(clr_buffer *buffer)
 {
     bool used[64] = {false};
     int total = 0;

@@ -49,11 +49,18 @@ static example mixed_example(clr_context *context, const char *model)
     return (example){network_of(context, model, (clr_network_shape){2, 4, 3}), inputs, {2, 0, 2, 3, 0}};
 }
 
+static clr_tensor *logits_of(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
+                             const int *heads, clr_mode mode)
+{
+    return clr_network_heads(network, weights, clr_network_features(network, weights, inputs, mode), heads,
+                             mode);
+}
+
 static clr_tensor *logits_and_penalty(clr_tensor *weights, void *argument)
 {
     const example *e = argument;
     clr_tensor *penalty = clr_mean(clr_square(weights));
-    return clr_add(clr_network_logits(e->network, weights, e->inputs, e->heads, CLR_TRAINING), penalty);
+    return clr_add(logits_of(e->network, weights, e->inputs, e->heads, CLR_TRAINING), penalty);
 }
 
 static void a_whole_network_passes_the_gradient_check(clr_context *context)
@@ -68,14 +75,13 @@ static void each_row_goes_through_its_own_head(clr_context *context)
 {
     example e = mixed_example(context, "{hidden: [6]}");
     clr_tensor *weights = clr_initial_weights(e.inputs->engine, e.network);
-    clr_tensor *mixed = clr_network_logits(e.network, weights, e.inputs, e.heads, CLR_TRAINING);
+    clr_tensor *mixed = logits_of(e.network, weights, e.inputs, e.heads, CLR_TRAINING);
     for (int row = 0; row < 5; row++) {
         clr_tensor *input = clr_slice_rows(e.inputs, row, 1), *own = clr_slice_rows(mixed, row, 1);
         for (int head = 0; head < 4; head++)
-            assert_int_equal(
-                clr_allclose(own, clr_network_logits(e.network, weights, input, &head, CLR_EVALUATION),
-                             (clr_tolerance){0}, NULL),
-                head == e.heads[row]);
+            assert_int_equal(clr_allclose(own, logits_of(e.network, weights, input, &head, CLR_EVALUATION),
+                                          (clr_tolerance){0}, NULL),
+                             head == e.heads[row]);
     }
     const bool reached[] = {true, true, true, true, false, false, true, true, true, true};
     assert_memory_equal(clr_gradient(clr_sum(mixed), weights)->reached, reached, sizeof reached);

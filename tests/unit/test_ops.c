@@ -16,7 +16,8 @@ static void run_suite(clr_context *context, clr_device *device)
 static void every_kernel_set_matches_the_reference(clr_context *context)
 {
     for (int i = 0; clr_cpu_kernel_set(i); i++)
-        run_suite(context, clr_cpu_device(context, (clr_cpu_options){i == 0 ? 3 : 1, clr_cpu_kernel_set(i)}));
+        run_suite(context,
+                  clr_cpu_device(context, (clr_cpu_options){i == 0 ? 3 : 1, clr_cpu_kernel_set(i), false}));
 }
 
 static void sixteen_lanes_match_the_reference(clr_context *context)
@@ -68,11 +69,12 @@ static void threads_change_no_bit(clr_context *context)
     for (int set = 0; clr_cpu_kernel_set(set); set++) {
         for (int i = 0; i < 2 * CLR_COUNT(shapes); i++) {
             float share = i % 2 ? 0.8F : 0;
-            clr_hash alone =
-                layer_bits(context, (clr_cpu_options){1, clr_cpu_kernel_set(set)}, shapes[i / 2], share);
+            clr_hash alone = layer_bits(context, (clr_cpu_options){1, clr_cpu_kernel_set(set), false},
+                                        shapes[i / 2], share);
             for (int threads = 2; threads <= 5; threads += 3) {
-                clr_hash shared = layer_bits(context, (clr_cpu_options){threads, clr_cpu_kernel_set(set)},
-                                             shapes[i / 2], share);
+                clr_hash shared =
+                    layer_bits(context, (clr_cpu_options){threads, clr_cpu_kernel_set(set), false},
+                               shapes[i / 2], share);
                 assert_string_equal(shared.hex, alone.hex);
             }
         }

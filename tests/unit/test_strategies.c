@@ -23,7 +23,7 @@ static void keep_used(clr_self *self, clr_step *step)
     used = values_of(clr_step_gradient(step));
 }
 
-static CLR_STRATEGY(probe, .regularize = plant, .after_step = keep_used);
+CLR_STRATEGY(probe, .regularize = plant, .after_step = keep_used);
 
 /* A linear model of one input that learning does not change. Its weights are [w..., b...] for each head. */
 static clr_learner *frozen_linear(clr_context *context, const char *scenario, const char *strategy,

@@ -75,8 +75,8 @@ static void task_end(clr_self *self, clr_task *task)
     note(')');
 }
 
-static CLR_STRATEGY(spy, .task_begin = task_begin, .batch = batch, .loss = loss, .regularize = regularize,
-                    .after_step = after_step, .task_end = task_end);
+CLR_STRATEGY(spy, .task_begin = task_begin, .batch = batch, .loss = loss, .regularize = regularize,
+             .after_step = after_step, .task_end = task_end);
 
 static clr_learner *spied(clr_context *context, const char *yaml, const clr_dataset *data)
 {
@@ -270,7 +270,7 @@ static void idle_heads_do_not_move(clr_context *context)
     clr_keep(&before, learner->weights);
     clr_learn_task(learner, 1);
     for (int slice = 0; slice < learner->network->layout.count; slice++)
-        assert_int_equal(clr_allclose(clr_weights_slice(before, slice),
+        assert_int_equal(clr_allclose(clr_part_of(&learner->task, before, slice),
                                       clr_weights_slice(learner->weights, slice), (clr_tolerance){0}, NULL),
                          slice / 2 != 0 && slice / 2 != 2); /* the body and the second head move */
 }

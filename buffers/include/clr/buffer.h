@@ -1,7 +1,7 @@
 /* The replay buffer, and the selectors that decide what it keeps.
  *
  * A strategy declares one with OPTION(buffer, name, "help") and only reads it: the training loop offers it
- * the new examples, after each step or at the task's end as its `update` option says, before the strategy's
+ * the new examples at the moment that its `update` option names, before the strategy's
  * own hook for that moment. */
 #ifndef CLR_BUFFER_H
 #define CLR_BUFFER_H
@@ -19,14 +19,14 @@ typedef clr_buffer *clr_field_buffer;
 int clr_buffer_count(const clr_buffer *buffer);
 /* A draw with no repeats: `count` examples, or all if there are fewer. */
 const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count);
-const clr_batch *clr_buffer_examples(const clr_buffer *buffer);
+const clr_batch *clr_buffer_examples(clr_buffer *buffer);
 
 /* Groups are numbered from 0 in the order they arrived. None is empty. */
 int clr_buffer_groups(const clr_buffer *buffer);
 /* A group's examples, best first. */
-const clr_batch *clr_buffer_group(const clr_buffer *buffer, int group);
+const clr_batch *clr_buffer_group(clr_buffer *buffer, int group);
 /* The first example of each group. */
-const clr_batch *clr_buffer_leaders(const clr_buffer *buffer);
+const clr_batch *clr_buffer_leaders(clr_buffer *buffer);
 
 /* One group's candidates: its stored examples, best first, then the new ones in the order they came. */
 typedef struct {
@@ -42,6 +42,8 @@ typedef struct {
     clr_component component;
     void (*select)(clr_selection *selection);
 } clr_selector;
+
+#define CLR_SELECTOR(id, ...) CLR_DESCRIPTOR_(selector, id, __VA_ARGS__)
 
 /* [count, width]: the network's features of the candidates, in their present order. */
 clr_tensor *clr_candidate_features(clr_selection *selection);

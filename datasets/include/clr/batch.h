@@ -10,8 +10,19 @@
 typedef struct clr_batch clr_batch;
 
 int clr_batch_size(const clr_batch *batch);
-/* The examples of both, in order, with no columns. */
+/* The task of the example in that row, from 1. */
+int clr_example_task(const clr_batch *batch, int row);
+
+/* New batches. They have no columns. */
 const clr_batch *clr_batch_concat(const clr_batch *first, const clr_batch *second);
+/* At most `rows`, from the row `first` on. */
+const clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows);
+/* At most `rows`, at random: the same ones throughout a task. */
+const clr_batch *clr_batch_sample(const clr_batch *batch, int rows);
+/* At most `rows`, with the highest `scores`, [rows, 1], best first. Waits for the device. */
+const clr_batch *clr_batch_top(const clr_batch *batch, const clr_tensor *scores, int rows);
+/* The examples that are not in `excluded`. */
+const clr_batch *clr_batch_without(const clr_batch *batch, const clr_batch *excluded);
 
 /* [rows, features], as the examples' tasks show them. */
 clr_tensor *clr_inputs(const clr_batch *batch);
@@ -21,8 +32,9 @@ clr_tensor *clr_one_hot(const clr_batch *batch);
 clr_tensor *clr_column(const clr_batch *batch, const char *name);
 
 typedef enum {
-    CLR_NEW_CLASSES, /* those that the current task teaches */
-    CLR_OLD_CLASSES, /* the others seen so far */
+    CLR_NEW_CLASSES,     /* those that the current task teaches */
+    CLR_OLD_CLASSES,     /* the others seen so far */
+    CLR_SOFTMAX_CLASSES, /* those that the scenario allows in the softmax */
 } clr_class_set;
 
 /* [rows, outputs]: 1 where the output, on the row's head, is a class of the set, and 0 elsewhere. */
@@ -30,7 +42,8 @@ clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set);
 
 /* The mean of a [rows, 1] tensor, weighted if parts of the batch were given shares of the loss. */
 clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch);
-/* That mean of the rows' softmax cross-entropies, over the outputs that the scenario allows. */
+/* Each row's softmax cross-entropy, over the outputs that the scenario allows; and that mean of them. */
+clr_tensor *clr_example_losses(clr_tensor *logits, const clr_batch *batch);
 clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch);
 
 /* Turns similarities to prototypes, [rows, prototypes], into scores, [rows, outputs]. Prototype p stands for

@@ -3,18 +3,27 @@
 
 /* A grid of one row is shared out by columns, any other by rows. The local copy of the arguments tells the
  * compiler that no store changes them. */
-#define DEFINE_WORKER(name, taped)                                               \
-    static void name##_items(const void *job, int first, int last, int thread)   \
+#define WORKER(worker, name, known)                                              \
+    static void worker(const void *job, int first, int last, int thread)         \
     {                                                                            \
         (void)thread;                                                            \
-        const clr_##name##_args args = *(const clr_##name##_args *)job;          \
+        clr_##name##_args args = *(const clr_##name##_args *)job;                \
+        known;                                                                   \
         bool one_row = args.grid.rows == 1;                                      \
         int left = one_row ? first : 0, right = one_row ? last : args.grid.cols; \
         for (int row = one_row ? 0 : first; row < (one_row ? 1 : last); row++)   \
             for (int col = left; col < right; col++)                             \
                 clr_##name##_at(&args, row, col);                                \
     }
+#define DEFINE_WORKER(name, taped) WORKER(name##_items, name, (void)0)
 CLR_OPS(DEFINE_WORKER)
+
+/* With its kind known, the loop of a cheap function is vectorised. */
+WORKER(add_items, binary, args.kind = CLR_ADD)
+WORKER(sub_items, binary, args.kind = CLR_SUB)
+WORKER(mul_items, binary, args.kind = CLR_MUL)
+WORKER(scale_items, unary, args.kind = CLR_SCALE)
+WORKER(square_items, unary, args.kind = CLR_SQUARE)
 
 #define LIST_WORKER(name, taped) name##_items,
 static clr_cpu_worker *const body_workers[] = {CLR_OPS(LIST_WORKER)};
@@ -23,7 +32,16 @@ static clr_cpu_worker *tuned_worker(clr_op op, const void *args)
 {
     const clr_gather_args *gather = args;
     const clr_sum_args *sum = args;
+    const clr_binary_args *binary = args;
+    const clr_unary_args *unary = args;
     switch (op) {
+    case CLR_OP_binary:
+        return binary->kind == CLR_ADD   ? add_items
+               : binary->kind == CLR_SUB ? sub_items
+               : binary->kind == CLR_MUL ? mul_items
+                                         : NULL;
+    case CLR_OP_unary:
+        return unary->kind == CLR_SCALE ? scale_items : unary->kind == CLR_SQUARE ? square_items : NULL;
     case CLR_OP_dot:
         return FOR_ISA(clr_dot_rows);
     case CLR_OP_closeness:

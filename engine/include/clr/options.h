@@ -14,9 +14,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Raised when a built module would have to be built again. */
+#define CLR_ABI 1
+
 typedef enum {
     CLR_FIELD_END,
-    CLR_FIELD_STATE,
+    CLR_FIELD_STATE, /* a number, saved as it is */
+    CLR_FIELD_TENSOR_STATE,
+    CLR_FIELD_HANDLE_STATE, /* of something that is made anew, and saved, by the engine */
     CLR_FIELD_INTEGER,
     CLR_FIELD_REAL,
     CLR_FIELD_FLAG,
@@ -40,7 +45,7 @@ struct clr_field {
     clr_field_kind kind;
     bool incidental; /* does not affect results, so a run's key leaves it out */
     const char *name;
-    size_t offset;
+    size_t offset, size;
     const char *fallback; /* the default, as text; NULL if the option is required */
     const char *help;
     const char *range;    /* an interval: "[0, 1)" */
@@ -49,12 +54,14 @@ struct clr_field {
     const char *replaces; /* a sibling option that cannot be used with this one */
     const char *family;   /* names and components: "selector" */
     clr_table *table;     /* groups */
-    const char *preset;   /* groups: defaults that differ from the table's, "size=500 update=step" */
-    const char *allowed;  /* groups: narrower choices, "group_by=class|task_class" */
+    const char
+        *preset; /* groups and components: defaults that differ from the table's, "size=500 update=step" */
+    const char *allowed; /* groups: narrower choices, "group_by=class|task_class" */
 };
 
 /* What the registry knows of a strategy, dataset or other part. It starts each family's descriptor. */
 typedef struct {
+    int abi, size; /* CLR_ABI and the size of the whole descriptor, which grows only at its end */
     const char *family, *name, *summary, *paper;
     clr_table *table; /* NULL: no options of its own */
     int revision;     /* raised when a change alters results; part of a run's key */
@@ -77,12 +84,18 @@ typedef clr_integers clr_field_integers;
 #define CLR_OPTION_choice(value, ...) .kind = CLR_FIELD_CHOICE, .fallback = #value, .help = __VA_ARGS__
 #define CLR_OPTION_integers(value, ...) .kind = CLR_FIELD_INTEGERS, .fallback = #value, .help = __VA_ARGS__
 
+#define CLR_STATE_integer CLR_FIELD_STATE
+#define CLR_STATE_real CLR_FIELD_STATE
+
 #define CLR_OPTION_MEMBER_(type, member, ...) clr_field_##type member;
 #define CLR_STATE_MEMBER_(type, member) clr_field_##type member;
 #define CLR_OPTION_ENTRY_(type, member, ...) \
     {.name = #member, .offset = offsetof(clr_owner_, member), CLR_OPTION_##type(__VA_ARGS__)},
-#define CLR_STATE_ENTRY_(type, member) \
-    {.kind = CLR_FIELD_STATE, .name = #member, .offset = offsetof(clr_owner_, member)},
+#define CLR_STATE_ENTRY_(type, member)       \
+    {.kind = CLR_STATE_##type,               \
+     .name = #member,                        \
+     .offset = offsetof(clr_owner_, member), \
+     .size = sizeof(clr_field_##type)},
 
 /* Defines `struct tag` with a member for each field. */
 #define CLR_STRUCT(tag, FIELDS)                       \
@@ -101,5 +114,22 @@ typedef clr_integers clr_field_integers;
         return fields;                                                                  \
     }                                                                                   \
     struct tag
+
+/* Defines the descriptor clr_<kind>_<id>. A module exports it, so a file has at most one of each kind. */
+#ifdef CLR_BUILT_IN
+#define CLR_EXPORT_(kind, id)
+#else
+#define CLR_EXPORT_(kind, id)                                                             \
+    __attribute__((visibility("default"))) const clr_component *const clr_module_##kind = \
+        &clr_##kind##_##id.component;
+#endif
+#define CLR_DESCRIPTOR_(kind, id, ...)                                          \
+    extern const clr_##kind clr_##kind##_##id;                                  \
+    CLR_EXPORT_(kind, id)                                                       \
+    const clr_##kind clr_##kind##_##id = {.component.abi = CLR_ABI,             \
+                                          .component.size = sizeof(clr_##kind), \
+                                          .component.family = #kind,            \
+                                          .component.name = #id,                \
+                                          __VA_ARGS__}
 
 #endif

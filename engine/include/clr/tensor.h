@@ -6,7 +6,10 @@
 #ifndef CLR_TENSOR_H
 #define CLR_TENSOR_H
 
+#include <stddef.h>
+
 typedef struct clr_tensor clr_tensor;
+typedef struct clr_scope clr_scope;
 
 int clr_rows(const clr_tensor *x);
 int clr_cols(const clr_tensor *x);
@@ -14,13 +17,23 @@ int clr_cols(const clr_tensor *x);
 /* New tensors on the device of `peer`. `values` is row-major. */
 clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value);
 clr_tensor *clr_from_host(const clr_tensor *peer, int rows, int cols, const float *values);
-/* These two wait for the device. */
-void clr_to_host(const clr_tensor *x, float *values);
+/* Standard normal values: new ones at each call, set by the seed and the step. */
+clr_tensor *clr_normal(const clr_tensor *peer, int rows, int cols);
+/* These two wait for the device. The copy is the caller's to change, and lives as long as a result. */
+float *clr_host_values(const clr_tensor *x);
 double clr_item(const clr_tensor *scalar);
 /* Copies `x` to *kept, which is NULL or an earlier copy, and lasts for the run. */
 void clr_keep(clr_tensor **kept, const clr_tensor *x);
+/* Adds `x` to *kept, or keeps it if that is NULL. */
+void clr_accumulate(clr_tensor **kept, const clr_tensor *x);
 /* The same values, with no gradient flowing back. */
 clr_tensor *clr_detach(const clr_tensor *x);
+
+/* Zeroed memory on the host that lives as long as a result. */
+void *clr_host_scratch(const clr_tensor *peer, size_t bytes);
+/* For long loops: clr_scope_clear ends the life of every result and batch made since clr_scope_begin. */
+clr_scope *clr_scope_begin(const clr_tensor *peer);
+void clr_scope_clear(clr_scope *scope);
 
 /* Elementwise. */
 clr_tensor *clr_relu(clr_tensor *x);
@@ -34,6 +47,7 @@ clr_tensor *clr_abs(clr_tensor *x);
 clr_tensor *clr_scale(clr_tensor *x, double factor);
 clr_tensor *clr_shift(clr_tensor *x, double offset);
 clr_tensor *clr_at_least(clr_tensor *x, double floor);
+clr_tensor *clr_above(clr_tensor *x, double threshold); /* 1 where it is, and 0 elsewhere */
 /* Zeroes each element with probability `rate`, and scales the rest to keep the mean. */
 clr_tensor *clr_dropout(clr_tensor *x, double rate);
 
@@ -49,20 +63,29 @@ clr_tensor *clr_sum(clr_tensor *x);
 clr_tensor *clr_mean(clr_tensor *x);
 clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y);
 clr_tensor *clr_mse(clr_tensor *x, clr_tensor *y);
+/* The rows' mean KL divergence of softmax(student / T) from softmax(teacher / T), with no factor for T. */
+clr_tensor *clr_distillation(clr_tensor *student, clr_tensor *teacher, double temperature);
 
 /* Along rows and columns. */
-clr_tensor *clr_row_sums(clr_tensor *x);    /* [rows, 1] */
-clr_tensor *clr_mean_row(clr_tensor *x);    /* [1, cols] */
-clr_tensor *clr_unit_rows(clr_tensor *x);   /* each row over its length; a zero row stays zero */
-clr_tensor *clr_log_softmax(clr_tensor *x); /* of each row */
+clr_tensor *clr_row_sums(clr_tensor *x);      /* [rows, 1] */
+clr_tensor *clr_mean_row(clr_tensor *x);      /* [1, cols] */
+clr_tensor *clr_unit_rows(clr_tensor *x);     /* each row over its length; a zero row stays zero */
+clr_tensor *clr_log_softmax(clr_tensor *x);   /* of each row */
+clr_tensor *clr_winners(const clr_tensor *x); /* 1 at each row's first largest value, and 0 elsewhere */
+/* Where `mask` is 0, a logit takes no part in a softmax and gets no gradient. The mask broadcasts. */
+clr_tensor *clr_mask_logits(clr_tensor *logits, clr_tensor *mask);
 
 clr_tensor *clr_matmul(clr_tensor *x, clr_tensor *y);
+/* The x of (a + ridge I) x = b, for a symmetric `a`. Solved on the host in double precision; not recorded. */
+clr_tensor *clr_solve(const clr_tensor *a, double ridge, const clr_tensor *b);
 clr_tensor *clr_transpose(clr_tensor *x);
 clr_tensor *clr_slice_rows(clr_tensor *x, int first, int count);
 clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count);
 /* `indices` is on the host, and may repeat. */
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count);
 clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count);
+/* On the host: the positions of all values, largest first, and the earlier of equals first. Waits. */
+const int *clr_descending_order(const clr_tensor *x);
 
 /* In place, and not recorded. */
 void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y); /* x += scalar y */
@@ -70,5 +93,11 @@ void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows);
 
 /* The gradient of a scalar with respect to the network's weights, or to any recorded tensor. */
 clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x);
+
+typedef enum { CLR_SQUARED, CLR_ABSOLUTE } clr_gradient_size;
+
+/* The sum over examples of the size of each one's own gradient, at the cost of one backward pass. `losses` is
+ * [rows, 1], from one forward pass, and row i depends on example i alone. */
+clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size);
 
 #endif

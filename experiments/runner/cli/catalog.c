@@ -78,7 +78,7 @@ static void describe_fields(const description *d, clr_table *table, const clr_fi
     const clr_value *presets = clr_parse_pairs(context, group ? group->preset : NULL, (clr_origin){0});
     const clr_value *allowed = clr_parse_pairs(context, group ? group->allowed : NULL, (clr_origin){0});
     for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
-        if (field->kind == CLR_FIELD_STATE)
+        if (!clr_is_option(field))
             continue;
         clr_print_text(d->printer, clr_format(context, "  %s%s%s", group ? group->name : "", group ? "." : "",
                                               field->name));
@@ -93,7 +93,7 @@ static void describe_fields(const description *d, clr_table *table, const clr_fi
 static bool has_options(clr_table *table)
 {
     for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++)
-        if (field->kind != CLR_FIELD_STATE)
+        if (clr_is_option(field))
             return true;
     return false;
 }

@@ -116,7 +116,7 @@ static void resolve_layers(void *argument)
     for (int i = 0; i < s->overrides->count; i++)
         clr_value_add(s->context, layers, NULL, s->overrides->entries[i].value);
     r->settings = clr_resolve(s->context, s->registry, clr_run_options, layers, EXPERIMENT_KEYS);
-    clr_stack_check(s->context, s->registry, clr_value_get(r->settings, "strategy"));
+    clr_stack_check(s->context, s->registry, r->settings);
 }
 
 static clr_names strategy_names(clr_context *context, const clr_value *settings)

@@ -148,6 +148,34 @@ static void dropout(clr_trial *trial, int variant)
                         (clr_gradient_check){.function = dropout_of, .reach = CLR_REACHES_ELEMENT});
 }
 
+static void normal(clr_trial *trial, int variant)
+{
+    (void)variant;
+    clr_matrix expected = clr_zero_matrix(trial, 33, 131);
+    for (int i = 0; i < expected.rows * expected.cols; i++) {
+        philox4x32_ctr_t words =
+            clr_philox(clr_random_stream(trial->engine->seed, "normal", 0).key, 0, (uint64_t)i / 4);
+        const uint32_t *pair = words.v + i % 4 / 2 * 2;
+        double radius = sqrt(-2 * log(ldexp((pair[0] >> 8) + 1, -24))),
+               angle = 2 * M_PI * ldexp(pair[1] >> 8, -24);
+        expected.values[i] = radius * (i % 2 ? sin(angle) : cos(angle));
+    }
+    clr_expect_close(trial, "normal", clr_normal(&(clr_tensor){.engine = trial->engine}, 33, 131), expected,
+                     1e-5);
+}
+
+/* b is made from the solution. */
+static void solve(clr_trial *trial, int variant)
+{
+    (void)variant;
+    enum { SIZE = 37, COLS = 3 };
+    clr_matrix x = clr_draw_matrix(trial, SIZE, COLS, false);
+    clr_tensor *root = clr_draw_matrix(trial, SIZE, SIZE, false).tensor,
+               *a = clr_matmul(root, clr_transpose(root));
+    clr_tensor *b = clr_add(clr_matmul(a, x.tensor), clr_scale(x.tensor, 10));
+    clr_expect_close(trial, "solve", clr_solve(a, 10, b), x, 1e-4);
+}
+
 static void move_rows(clr_trial *trial, int variant)
 {
     (void)variant;
@@ -228,6 +256,19 @@ static void predictions(clr_trial *trial, int variant)
     for (int twice = 0; twice < 2; twice++)
         CLR_LAUNCH(trial->engine, count_correct, {1, 1, ROWS}, out, STAGE(trial, targets, ROWS), out + ROWS);
     clr_expect_integers(trial, "count_correct", out + ROWS, correct);
+}
+
+static void winners(clr_trial *trial, int variant)
+{
+    (void)variant;
+    clr_matrix x = clr_draw_matrix(trial, 67, 13, false), expected = clr_zero_matrix(trial, 67, 13);
+    for (int r = 0; r < x.rows; r++) {
+        int best = 0;
+        for (int c = 0; c < x.cols; c++)
+            best = CLR_AT(x, r, c) > CLR_AT(x, r, best) ? c : best;
+        CLR_AT(expected, r, best) = 1;
+    }
+    clr_expect_close(trial, "winners", clr_winners(x.tensor), expected, 0);
 }
 
 static void class_max(clr_trial *trial, int variant)
@@ -320,6 +361,8 @@ const clr_op_case clr_direct_cases[] = {
     {"large product", large_products, 0},
     {"gather", gather, 0},
     {"dropout", dropout, 0},
+    {"normal", normal, 0},
+    {"solve", solve, 0},
     {"move_rows", move_rows, 0},
     {"add_scaled", update, ADD_SCALED},
     {"sgd", update, SGD},
@@ -327,6 +370,7 @@ const clr_op_case clr_direct_cases[] = {
     {"nesterov", update, NESTEROV},
     {"adam", update, ADAM},
     {"predictions", predictions, 0},
+    {"winners", winners, 0},
     {"class_max", class_max, 0},
     {"herding", herding, 0},
     {0},

@@ -51,6 +51,23 @@ static double product(const clr_matrix *in, int row, int col)
     return sum;
 }
 
+static double exp_of_half(double x)
+{
+    return exp(x / 2);
+}
+
+static double divergence(const clr_matrix *in)
+{
+    double mean = 0;
+    for (int r = 0; r < in->rows; r++) {
+        double student = row_sum(&in[0], r, exp_of_half), teacher = row_sum(&in[1], r, exp_of_half);
+        for (int c = 0; c < in->cols; c++)
+            mean += exp_of_half(Y) / teacher * log(exp_of_half(Y) / teacher / (exp_of_half(X) / student)) /
+                    in->rows;
+    }
+    return mean;
+}
+
 /* Rows differ in their label and in how many logits take part. */
 static clr_target target_of(int row, int cols)
 {
@@ -105,6 +122,7 @@ static clr_tensor *take_rows(clr_tensor *x)
     CASE(scale, "rc rc", false, ONE, clr_scale(x[0], -1.5), -1.5 * X)                                    \
     CASE(shift, "rc rc", false, ONE, clr_shift(x[0], 3), X + 3)                                          \
     CASE(at_least, "rc rc", false, ONE, clr_at_least(x[0], 0.125), fmax(X, 0.125))                       \
+    CASE(above, "rc rc", false, ONE, clr_above(x[0], 0.125), (X) > 0.125)                                \
     CASE(add, "rc 1c rc", false, ONE, clr_add(x[0], x[1]), X + Y)                                        \
     CASE(sub, "r1 1c rc", false, ROW, clr_sub(x[0], x[1]), X - Y)                                        \
     CASE(mul, "rc rc rc", false, ONE, clr_mul(x[0], x[1]), (X) * (Y))                                    \
@@ -121,6 +139,7 @@ static clr_tensor *take_rows(clr_tensor *x)
     CASE(unit_rows, "rc rc", false, ROW, clr_unit_rows(x[0]), X / sqrt(row_sum(in, r, square)))          \
     CASE(log_softmax, "rc rc", false, ROW, clr_log_softmax(x[0]), X - log(row_sum(in, r, exp)))          \
     CASE(cross_entropy, "rc r1", false, ROW, softmax_losses(x[0]), cross_entropy(in, r))                 \
+    CASE(distillation, "rc rc 11", false, ALL, clr_distillation(x[0], x[1], 2), divergence(in))          \
     CASE(matmul, "rc ck rk", true, ROW, clr_matmul(x[0], x[1]), product(in, r, c))                       \
     CASE(linear, "rk kc 1c rc", false, ROW, clr_linear(x[0], x[1], x[2], false),                         \
          product(in, r, c) + in[2].values[c])                                                            \

@@ -15,6 +15,17 @@ const clr_value *clr_settings_of(clr_context *context, const clr_registry *regis
     return clr_resolve(context, registry, clr_run_options, layers, "");
 }
 
+const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy)
+{
+    const char *yaml = clr_format(context, "name: %s", strategy->component.name);
+    for (const clr_field *field = strategy->component.table(); field->kind != CLR_FIELD_END; field++)
+        if (field->table == clr_buffer_options)
+            yaml = clr_format(context, "%s, %s: {size: 24}", yaml, field->name);
+    /* Merged in, so that they may name a buffer too. */
+    return clr_format(context, "{<<: {%s}, %s}", yaml,
+                      strategy->check_options ? strategy->check_options : "");
+}
+
 static void ignore_metric(void *listener, const char *name, double mean)
 {
     (void)listener, (void)name, (void)mean;
@@ -36,23 +47,28 @@ clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_devic
 
 /* Between them: bytes and floats, one head and several, each optimizer, dropout, and a short last batch.
  * Adam's eps is large, or it would magnify rounding in gradients near zero. */
-static const char *const recipes[] = {
-    "dataset: {name: synthetic, classes: 6, shape: [9, 9, 1], train: 204, test: 66}, scenario: {name: split, "
-    "tasks: 3},"
-    " model: {hidden: [33, 17]}, optimizer: {name: sgd, lr: 0.05}, train: {batch: 12}",
-    "dataset: {name: synthetic, classes: 6, shape: [19], train: 120, test: 60, standardize: true},"
-    " scenario: {name: split, tasks: 3, setting: task}, model: {hidden: [24], dropout: 0.25},"
-    " optimizer: {name: adam, lr: 0.01, eps: 0.001}, train: {batch: 7}",
-    "dataset: {name: synthetic, classes: 3, shape: [6, 6, 3], train: 300, test: 30}, scenario: {name: "
-    "rotated, tasks: 2},"
-    " model: {hidden: [16]}, optimizer: {name: sgd, lr: 0.05, momentum: 0.5, clip: 1}, train: {batch: 130, "
-    "epochs: 2}",
+static const struct {
+    int setting;
+    const char *yaml;
+} recipes[] = {
+    {CLR_IN_CLASS, "dataset: {name: synthetic, classes: 6, shape: [9, 9, 1], train: 204, test: 66},"
+                   " scenario: {name: split, tasks: 3}, model: {hidden: [33, 17]}, optimizer: {name: sgd, "
+                   "lr: 0.05}, train: {batch: 12}"},
+    {CLR_IN_TASK,
+     "dataset: {name: synthetic, classes: 6, shape: [19], train: 120, test: 60, standardize: true},"
+     " scenario: {name: split, tasks: 3, setting: task}, model: {hidden: [24], dropout: 0.25},"
+     " optimizer: {name: adam, lr: 0.01, eps: 0.001}, train: {batch: 7}"},
+    {CLR_IN_DOMAIN,
+     "dataset: {name: synthetic, classes: 3, shape: [6, 6, 3], train: 300, test: 30},"
+     " scenario: {name: rotated, tasks: 2}, model: {hidden: [16]},"
+     " optimizer: {name: sgd, lr: 0.05, momentum: 0.5, clip: 1}, train: {batch: 130, epochs: 2}"},
 };
 
 static clr_learner *learner_on(clr_subject subject, const char *recipe, clr_device_choice device)
 {
-    return clr_quiet_learner(
-        subject.context, clr_format(subject.context, "%s, strategy: %s", recipe, subject.strategy), device);
+    const char *strategy = clr_tiny_strategy(subject.context, subject.strategy);
+    return clr_quiet_learner(subject.context,
+                             clr_format(subject.context, "%s, strategy: %s", recipe, strategy), device);
 }
 
 static void compare_weights(clr_learner *learner, clr_learner *peer, double tolerance, const char *when)
@@ -96,9 +112,11 @@ static void learn_side_by_side(clr_learner *learner, clr_learner *peer, double t
 static void compare_devices(clr_subject subject, clr_device_choice peer, double tolerance)
 {
     for (int i = 0; i < CLR_COUNT(recipes); i++) {
+        if (!clr_serves(subject.strategy, recipes[i].setting))
+            continue;
         clr_subject scoped = {clr_context_child(subject.context), subject.device, subject.strategy};
-        clr_learner *learner = learner_on(scoped, recipes[i], subject.device);
-        learn_side_by_side(learner, learner_on(scoped, recipes[i], peer), tolerance,
+        clr_learner *learner = learner_on(scoped, recipes[i].yaml, subject.device);
+        learn_side_by_side(learner, learner_on(scoped, recipes[i].yaml, peer), tolerance,
                            clr_format(scoped.context, "run %d", i + 1));
         clr_context_free(scoped.context);
     }
@@ -128,11 +146,14 @@ void clr_check_graphs(clr_subject subject)
 
 void clr_check_streaming(clr_subject subject)
 {
-    static const char *const recipe =
-        "dataset: {name: synthetic, classes: 4, shape: [16, 16, 1], train: 16000, test: 40},"
-        " scenario: {name: permuted, tasks: 2, examples: 70}, model: {hidden: [16]}, train: {batch: 8}";
+    const char *recipe =
+        clr_format(subject.context,
+                   "dataset: {name: synthetic, classes: 4, shape: [16], train: 60000, test: 40},"
+                   " scenario: {name: permuted, tasks: 2, examples: 70, setting: %s}, model: {hidden: [16]}, "
+                   "train: {batch: 8}",
+                   clr_serves(subject.strategy, CLR_IN_CLASS) ? "class" : "task");
     clr_device_choice capped = subject.device;
-    capped.cuda.memory = 4e6;
+    capped.cuda.memory = 3e6;
     clr_learner *streaming = learner_on(subject, recipe, capped),
                 *resident = learner_on(subject, recipe, subject.device);
     if (streaming->feed->examples)

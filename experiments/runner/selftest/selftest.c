@@ -51,8 +51,8 @@ static void check_strategies(report *r, const char *title, void (*check)(clr_sub
     fprintf(r->out, "\n%s\n", title);
     r->check = check;
     for (const clr_component *const *strategy = clr_strategies.members; *strategy; strategy++) {
-        r->subject.strategy = (*strategy)->name;
-        add_line(r, r->subject.strategy, run_check);
+        r->subject.strategy = (const clr_strategy *)*strategy;
+        add_line(r, (*strategy)->name, run_check);
     }
 }
 
@@ -74,7 +74,6 @@ static void add_timings(report *r)
     fputs("\nTimings, on dense inputs\n", r->out);
     r->hidden = 512;
     add_line(r, "product of 512 x 512", time_product);
-    r->subject.strategy = "replay";
     for (int i = 0; i < CLR_COUNT(shapes); i++) {
         r->hidden = shapes[i][0];
         r->batch = shapes[i][1];

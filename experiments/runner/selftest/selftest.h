@@ -14,7 +14,7 @@ bool clr_selftest(clr_context *context, clr_device_choice device, FILE *out);
 typedef struct {
     clr_context *context;
     clr_device_choice device;
-    const char *strategy;
+    const clr_strategy *strategy;
 } clr_subject;
 
 /* On the CPU, the peer is the plainest kernel set on one thread. */
@@ -23,11 +23,13 @@ void clr_check_repeats(clr_subject subject);
 void clr_check_graphs(clr_subject subject);
 void clr_check_streaming(clr_subject subject);
 
-/* Seconds for one steady step of a 784-`hidden`-`hidden`-10 network. */
+/* Seconds for one steady step of replay on a 784-`hidden`-`hidden`-10 network. */
 double clr_time_step(clr_subject subject, int hidden, int batch);
 /* Floating-point operations a second in a product of two square matrices. */
 double clr_time_product(clr_subject subject, int size);
 
+/* The strategy as YAML for a tiny run: its check_options, and small buffers. */
+const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy);
 /* `yaml` is the inside of a flow mapping. */
 const clr_value *clr_settings_of(clr_context *context, const clr_registry *registry, const char *yaml);
 /* A learner of built-in parts and data, with seed 0, that reports nothing. */

@@ -30,7 +30,7 @@ static void take_step(void *argument)
 {
     clr_learner *learner = argument;
     clr_indices examples = {learner->feed->stream->tasks[1].train.items, learner->train->batch};
-    clr_take_step(learner, clr_batch_of(learner->feed, 1, examples), (clr_position){.steps = 1});
+    clr_take_step(learner, clr_batch_of(learner->feed, 1, examples));
 }
 
 double clr_time_step(clr_subject subject, int hidden, int batch)
@@ -41,8 +41,8 @@ double clr_time_step(clr_subject subject, int hidden, int batch)
             subject.context,
             "dataset: {name: synthetic, shape: [28, 28, 1], train: 256, test: 10}, scenario: {name: permuted,"
             " tasks: 2}, model: {hidden: [%d, %d]}, optimizer: {lr: 0}, train: {batch: %d, steps: 1}, "
-            "strategy: %s",
-            hidden, hidden, batch, subject.strategy),
+            "strategy: replay",
+            hidden, hidden, batch),
         subject.device);
     clr_learn_task(learner, 0);
     clr_learn_task(learner, 1);

@@ -5,43 +5,60 @@
  *     static void rehearse(clr_self *self, clr_step *step) { ... }
  *     CLR_STRATEGY(mine, .component.summary = "...", .batch = rehearse);
  *
- * Hooks hold no error handling and free nothing: a call that fails ends the run and does not return. */
+ * Hooks hold no error handling and free nothing: a call that fails ends the run and does not return.
+ * Whatever must outlive a hook is a STATE field, never a static variable: checkpoints hold the fields. */
 #ifndef CLR_STRATEGY_H
 #define CLR_STRATEGY_H
 
 #include <clr/batch.h>
 #include <clr/buffer.h>
+#include <clr/network.h>
 #include <clr/options.h>
 #include <clr/tensor.h>
 
 typedef struct clr_self clr_self; /* the strategy's own fields */
-typedef struct clr_task clr_task;
 typedef struct clr_step clr_step;
 
-/* Field types beyond those of <clr/options.h>. A state starts as zero; set a tensor with clr_keep. */
+/* OPTION(batch_size, name, "help") defaults to train.batch. STATE has the types integer, real and tensor, and
+ * starts as zero; set a tensor with clr_keep. */
 typedef int clr_field_batch_size;
 typedef clr_tensor *clr_field_tensor;
 #define CLR_OPTION_batch_size(...) \
     .kind = CLR_FIELD_INTEGER, .inherits = "train.batch", .range = "[1, inf)", .help = __VA_ARGS__
+#define CLR_STATE_tensor CLR_FIELD_TENSOR_STATE
+
+/* The scenario's `setting`. */
+enum { CLR_IN_TASK = 1, CLR_IN_DOMAIN = 2, CLR_IN_CLASS = 4 };
 
 /* Hooks, in the order they are called. Any may be NULL. Stacked strategies are called in their order; a role
  * has one owner. */
 typedef struct {
     clr_component component;
+    int settings; /* those that it can serve, as a set of CLR_IN_...; 0 for all */
     /* Trains once, at the last task, with the steps of all tasks, and is evaluated only then. */
     bool trains_once;
 
+    /* For `clrun check`. */
+    bool keeps_all_data;       /* it reads old examples that are in no buffer */
+    bool stops_gradients;      /* a loss term treats something that depends on the weights as a constant */
+    const char *check_options; /* for tiny runs, where the defaults do not suit: "width: 32, epochs: 2" */
+
+    /* At the start of a run, and again before a checkpoint is loaded. */
+    void (*setup)(clr_self *self, clr_task *task);
+    /* After the updates of buffers with `update: start`. */
     void (*task_begin)(clr_self *self, clr_task *task);
     /* Role: the examples to shuffle and train on, instead of the task's own. */
     const clr_batch *(*training_set)(clr_self *self, clr_task *task);
 
+    /* Role: the whole step, instead of the next five hooks and the optimizer. */
+    void (*step)(clr_self *self, clr_step *step);
     /* Before the forward pass: clr_append. */
     void (*batch)(clr_self *self, clr_step *step);
-    /* Role: the base loss, instead of cross-entropy. */
+    /* Role: the base loss, instead of cross-entropy; or NULL to use that. */
     clr_tensor *(*criterion)(clr_self *self, clr_step *step);
     /* clr_add_loss. */
     void (*loss)(clr_self *self, clr_step *step);
-    /* After the backward pass: add to clr_step_gradient. */
+    /* After the backward pass: clr_add_penalty, or add to clr_step_gradient. */
     void (*regularize)(clr_self *self, clr_step *step);
     /* Role: the last change to the gradient. */
     void (*project)(clr_self *self, clr_step *step);
@@ -50,7 +67,8 @@ typedef struct {
 
     /* After the buffers' updates. */
     void (*task_end)(clr_self *self, clr_task *task);
-    /* Role: scores, [rows, outputs], of which the highest wins; or NULL to use the logits. */
+    /* Role: scores, [rows, outputs], of which the highest wins; or NULL to use the logits. The examples are
+     * of one task, and may come before any training. It changes no field. */
     clr_tensor *(*predict)(clr_self *self, clr_task *task, const clr_batch *batch);
 } clr_strategy;
 
@@ -58,32 +76,39 @@ typedef struct {
     CLR_STRUCT(clr_self, FIELDS); \
     static CLR_TABLE(clr_own_fields, clr_self, FIELDS)
 
-#define CLR_STRATEGY(id, ...)                                                  \
-    const clr_strategy clr_strategy_##id = {.component.family = "strategy",    \
-                                            .component.name = #id,             \
-                                            .component.table = clr_own_fields, \
-                                            __VA_ARGS__}
+#define CLR_STRATEGY(id, ...) CLR_DESCRIPTOR_(strategy, id, .component.table = clr_own_fields, __VA_ARGS__)
 
 /* The task being learnt, or last learnt. Tasks count from 1. */
 int clr_task_number(const clr_task *task);
+int clr_task_count(const clr_task *task);
+int clr_task_setting(const clr_task *task); /* one of CLR_IN_... */
 bool clr_has_old_classes(const clr_task *task);
+/* Outputs are numbered by first appearance. This many of them, on the head of the task `number`, had
+ * appeared by the end of that task; 0 for the task 0. */
+int clr_seen_outputs(const clr_task *task, int number);
+/* And this many of that head's are in the softmax now. */
+int clr_softmax_outputs(const clr_task *task, int number);
+/* Whether inputs are pixels in [0, 1]. */
+bool clr_inputs_are_fractions(const clr_task *task);
 const clr_batch *clr_task_examples(clr_task *task);
 /* The training examples of this task and all earlier ones. */
 const clr_batch *clr_examples_so_far(clr_task *task);
-/* The network's weights, one flat row. */
-clr_tensor *clr_weights(const clr_task *task);
-/* In evaluation mode, and not recorded: the last hidden layer, and the logits under any copy of the weights.
- */
-clr_tensor *clr_features(clr_task *task, const clr_batch *batch);
-clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch);
+/* In `training_set`: this many passes, instead of train.epochs or train.steps. */
+void clr_set_epochs(clr_task *task, int epochs);
+/* A random stream that depends on the seed, the name and the step. */
+clr_random clr_random_now(const clr_task *task, const char *name);
 /* Adds a scalar to the `metrics` table, as a mean over each logging interval. */
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value);
 
 clr_task *clr_step_task(const clr_step *step);
+/* The share of the task's steps that came before this one. */
+double clr_step_progress(const clr_step *step);
+double clr_learning_rate(const clr_step *step);
 /* The step's own examples, then those appended. */
 const clr_batch *clr_step_batch(const clr_step *step);
-/* From `criterion` on. */
+/* From `criterion` on: that batch's logits, and the features that the heads read. */
 clr_tensor *clr_step_logits(const clr_step *step);
+clr_tensor *clr_step_features(const clr_step *step);
 /* From `regularize` on; change it in place. The optimizer moves the layers and heads that a loss reached. */
 clr_tensor *clr_step_gradient(clr_step *step);
 
@@ -94,6 +119,10 @@ void clr_append_with_share(clr_step *step, const clr_batch *more, double share);
 clr_tensor *clr_logits(clr_step *step, const clr_batch *batch);
 /* In `loss`: adds weight * term, and logs the term under its name. */
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term);
+/* In `regularize`: as clr_add_loss for the term sum(importance (weights - anchor)^2), but idle heads stay
+ * idle. */
+void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor *importance,
+                     clr_tensor *anchor);
 /* Buffers that are updated after this step store the leading rows of `values` with its own examples. */
 void clr_store_column(clr_step *step, const char *name, const clr_tensor *values);
 

@@ -1,0 +1,104 @@
+#include <clr/strategy.h>
+
+#include <math.h>
+
+#define FIELDS(OPTION, STATE)                                                                            \
+    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                    \
+    OPTION(buffer, held_out, "further ones, kept to fit the correction",                                 \
+           .preset = "size=200 group_by=class update=start", .allowed = "update=start")                  \
+    OPTION(batch_size, batch, "stored examples added to each step")                                      \
+    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)") \
+    OPTION(integer, fit_steps, 500, "steps of the fit", .range = "[0, inf)")                             \
+    OPTION(optimizer, optimizer, adam, "of the fit; by default with lr 0.02", .preset = "lr=0.02")       \
+    STATE(parameters, correction) /* a and b: a new class's logit becomes (1 + a) logit + b */           \
+    STATE(tensor, is_new)         /* [1, outputs]: the classes that are corrected */                     \
+    STATE(tensor, teacher)
+CLR_DECLARE(FIELDS);
+
+static void setup(clr_self *self, clr_task *task)
+{
+    self->correction = clr_parameters_new(task, self->optimizer, 1, 2);
+}
+
+/* The old classes' share of those seen, or 0 if there are no new ones. */
+static double old_share(const clr_task *task)
+{
+    int old = clr_seen_outputs(task, clr_task_number(task) - 1),
+        seen = clr_seen_outputs(task, clr_task_number(task));
+    return old < seen ? (double)old / seen : 0;
+}
+
+/* Nothing is held out of a task that needs no correction, or would lose over half of its examples. */
+static const clr_batch *not_held_out(clr_self *self, clr_task *task)
+{
+    const clr_batch *all = clr_task_examples(task),
+                    *rest = clr_batch_without(all, clr_buffer_examples(self->held_out));
+    return old_share(task) > 0 && 2 * clr_batch_size(rest) >= clr_batch_size(all) ? rest : all;
+}
+
+static void rehearse(clr_self *self, clr_step *step)
+{
+    clr_append(step, clr_buffer_sample(self->buffer, self->batch));
+}
+
+static clr_tensor *corrected(const clr_self *self, clr_tensor *correction, clr_tensor *logits)
+{
+    if (!self->is_new)
+        return logits;
+    clr_tensor *change =
+        clr_add(clr_mul(logits, clr_slice_cols(correction, 0, 1)), clr_slice_cols(correction, 1, 1));
+    return clr_add(logits, clr_mul(self->is_new, change));
+}
+
+static clr_tensor *scores_under(clr_self *self, clr_task *task, clr_tensor *weights, const clr_batch *batch)
+{
+    return corrected(self, clr_detach(self->correction), clr_frozen_logits(task, weights, batch));
+}
+
+static clr_tensor *criterion(clr_self *self, clr_step *step)
+{
+    (void)self;
+    return clr_scale(clr_cross_entropy(clr_step_logits(step), clr_step_batch(step)),
+                     1 - old_share(clr_step_task(step)));
+}
+
+static void distil(clr_self *self, clr_step *step)
+{
+    clr_task *task = clr_step_task(step);
+    if (!self->teacher || old_share(task) == 0)
+        return;
+    int old = clr_seen_outputs(task, clr_task_number(task) - 1);
+    clr_tensor *taught =
+        clr_slice_cols(scores_under(self, task, self->teacher, clr_step_batch(step)), 0, old);
+    clr_add_loss(step, "distillation", old_share(task),
+                 clr_distillation(clr_slice_cols(clr_step_logits(step), 0, old), taught, self->temperature));
+}
+
+static void fit(clr_self *self, clr_task *task)
+{
+    clr_keep(&self->teacher, clr_weights(task));
+    clr_set_rows(self->correction, 0, clr_full(self->correction, 1, 2, 0));
+    const clr_batch *held =
+        clr_batch_without(clr_buffer_examples(self->held_out), clr_buffer_examples(self->buffer));
+    if (old_share(task) == 0 || clr_batch_size(held) == 0)
+        return;
+    clr_keep(&self->is_new, clr_class_mask(clr_batch_slice(held, 0, 1), CLR_NEW_CLASSES));
+    clr_tensor *logits = clr_frozen_logits(task, self->teacher, held);
+    clr_scope *scope = clr_scope_begin(logits);
+    for (int i = 0; i < self->fit_steps; i++) {
+        clr_descend(task, clr_cross_entropy(corrected(self, self->correction, logits), held));
+        clr_scope_clear(scope);
+    }
+}
+
+static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch)
+{
+    return scores_under(self, task, clr_weights(task), batch);
+}
+
+CLR_STRATEGY(
+    bic, .component.summary = "Replay and distillation, then a fitted correction of the new logits",
+    .component.paper = "Wu et al. 2019, Large Scale Incremental Learning. Exemplars are replayed at each "
+                       "step, not mixed into the task, and the held-out ones have a buffer of their own.",
+    .settings = CLR_IN_CLASS, .check_options = "fit_steps: 10", .setup = setup, .training_set = not_held_out,
+    .batch = rehearse, .criterion = criterion, .loss = distil, .task_end = fit, .predict = predict);

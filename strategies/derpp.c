@@ -1,0 +1,25 @@
+#include <clr/strategy.h>
+
+#define FIELDS(OPTION, STATE)                                                                \
+    OPTION(buffer, buffer, "examples kept, with their logits",                               \
+           .preset = "group_by=none select=reservoir update=step", .allowed = "update=step") \
+    OPTION(batch_size, batch, "examples in each rehearsal batch")                            \
+    OPTION(real, alpha, 0.5, "weight of the remembered logits", .range = "[0, inf)")         \
+    OPTION(real, beta, 0.5, "weight of the remembered labels", .range = "[0, inf)")
+CLR_DECLARE(FIELDS);
+
+static void loss(clr_self *self, clr_step *step)
+{
+    clr_store_column(step, "logits", clr_step_logits(step));
+    if (clr_buffer_count(self->buffer) == 0)
+        return;
+    /* The two terms use independent draws. */
+    const clr_batch *a = clr_buffer_sample(self->buffer, self->batch);
+    clr_add_loss(step, "logits", self->alpha, clr_mse(clr_logits(step, a), clr_column(a, "logits")));
+    const clr_batch *b = clr_buffer_sample(self->buffer, self->batch);
+    clr_add_loss(step, "labels", self->beta, clr_cross_entropy(clr_logits(step, b), b));
+}
+
+CLR_STRATEGY(derpp, .component.summary = "Matches stored examples' old logits, and their labels (DER++)",
+             .component.paper = "Buzzega et al. 2020, Dark Experience for General Continual Learning",
+             .loss = loss);

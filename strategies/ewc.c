@@ -1,0 +1,45 @@
+#include <clr/strategy.h>
+
+#include <float.h>
+
+#define FIELDS(OPTION, STATE)                                                                          \
+    OPTION(real, lambda, 100, "the penalty is lambda / 2 times sum F (w - w*)^2", .range = "[0, inf)") \
+    OPTION(choice, fisher, exact, "the labels in the Fisher information", .choices = CLR_FISHER_KINDS) \
+    OPTION(integer, examples, none, "estimate it from this many of a task's examples, not all",        \
+           .range = "[1, inf)")                                                                        \
+    OPTION(flag, online, false, "keep one anchor, the latest, instead of one for each task")           \
+    OPTION(real, gamma, 1, "multiplies the earlier tasks' F after each task", .range = "[0, 1]")       \
+    STATE(tensor, importance)                                                                          \
+    STATE(tensor, anchor)
+CLR_DECLARE(FIELDS);
+
+static void regularize(clr_self *self, clr_step *step)
+{
+    if (self->anchor)
+        clr_add_penalty(step, "ewc", self->lambda / 2, self->importance, self->anchor);
+}
+
+/* The tasks' penalties add up to one, plus a constant: its F is their sum, and its anchor their mean by F. */
+static void task_end(clr_self *self, clr_task *task)
+{
+    if (clr_task_number(task) == clr_task_count(task))
+        return;
+    const clr_batch *examples = clr_task_examples(task);
+    if (self->examples)
+        examples = clr_batch_sample(examples, self->examples);
+    clr_tensor *fisher = clr_fisher(task, examples, (clr_fisher_kind)self->fisher),
+               *anchor = clr_weights(task);
+    clr_keep(&self->importance,
+             self->anchor ? clr_add(clr_scale(self->importance, self->gamma), fisher) : fisher);
+    if (self->anchor && !self->online) {
+        clr_tensor *share = clr_div(fisher, clr_at_least(self->importance, FLT_MIN));
+        anchor = clr_add(self->anchor, clr_mul(share, clr_sub(anchor, self->anchor)));
+    }
+    clr_keep(&self->anchor, anchor);
+}
+
+CLR_STRATEGY(ewc, .component.summary = "Holds weights near their old values, by their Fisher information",
+             .component.paper =
+                 "Kirkpatrick et al. 2017, Overcoming Catastrophic Forgetting in Neural Networks; the "
+                 "online form is from Schwarz et al. 2018, Progress & Compress",
+             .regularize = regularize, .task_end = task_end);

@@ -1,0 +1,108 @@
+/* What strategies can ask of the run's network. */
+#include "loop/learner.h"
+
+clr_tensor *clr_weights(const clr_task *task)
+{
+    return task->learner->weights;
+}
+
+int clr_input_width(const clr_task *task)
+{
+    return task->learner->network->shape.inputs;
+}
+
+void clr_reset_weights(clr_task *task)
+{
+    clr_draw_weights(task->learner->weights, task->learner->network);
+    clr_optimizer_forget(task->learner->optimizer);
+}
+
+clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                          clr_mode mode)
+{
+    clr_tensor *features = clr_network_features(learner->network, weights, clr_inputs(batch), mode);
+    return clr_network_heads(learner->network, weights, features, clr_batch_heads(batch), mode);
+}
+
+static clr_tensor *features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                               clr_mode mode)
+{
+    return clr_network_features(learner->network, weights, clr_inputs(batch), mode);
+}
+
+/* However large the batch, only one evaluation batch of inputs and activations exists at a time. */
+static clr_tensor *in_pieces(const clr_learner *learner, __typeof__(features_in) *forward,
+                             clr_tensor *weights, const clr_batch *batch, int width)
+{
+    int piece = learner->evaluate->batch;
+    if (batch->rows <= piece)
+        return forward(learner, weights, batch, CLR_EVALUATION);
+    clr_tensor *all = clr_scratch_tensor(learner->engine, batch->rows, width);
+    clr_scope *scope = clr_scope_begin(all);
+    for (int first = 0; first < batch->rows; first += piece) {
+        clr_set_rows(all, first,
+                     forward(learner, weights, clr_batch_slice(batch, first, piece), CLR_EVALUATION));
+        clr_scope_clear(scope);
+    }
+    return all;
+}
+
+clr_tensor *clr_features(clr_task *task, const clr_batch *batch)
+{
+    const clr_learner *learner = task->learner;
+    return in_pieces(learner, features_in, learner->weights, batch, learner->network->features);
+}
+
+clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch)
+{
+    return in_pieces(task->learner, clr_logits_in, weights, batch, task->learner->network->shape.outputs);
+}
+
+clr_tensor *clr_representation(clr_task *task, const clr_batch *batch, int use)
+{
+    return use ? clr_features(task, batch) : clr_inputs(batch);
+}
+
+clr_tensor *clr_probe_logits(clr_task *task, const clr_batch *batch)
+{
+    return clr_logits_in(task->learner, task->learner->weights, batch, CLR_PROBING);
+}
+
+static clr_mode mode_for(const clr_task *task, const clr_tensor *weights)
+{
+    return weights == task->learner->weights ? CLR_TRAINING : CLR_EVALUATION;
+}
+
+clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs)
+{
+    return clr_network_features(task->learner->network, weights, inputs, mode_for(task, weights));
+}
+
+clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, int number)
+{
+    const clr_network *network = task->learner->network;
+    int head = clr_numbered_task(task, "clr_head", number)->head;
+    return clr_apply_linear(clr_laid_out(network, weights, mode_for(task, weights)),
+                            network->first_head + 2 * head, features, false);
+}
+
+int clr_part_count(const clr_task *task)
+{
+    return task->learner->network->layout.count;
+}
+
+clr_part clr_part_at(const clr_task *task, int index)
+{
+    const clr_network *network = task->learner->network;
+    if (index < 0 || index >= network->layout.count)
+        clr_fail(task->learner->engine->context, CLR_FAILED, "the weights have no part %d among %d", index,
+                 network->layout.count);
+    const clr_slice *slice = &network->layout.slices[index];
+    return (clr_part){slice->offset, slice->rows * slice->cols, index % 2, index >= network->first_head};
+}
+
+clr_tensor *clr_part_of(const clr_task *task, clr_tensor *flat, int index)
+{
+    clr_part_at(task, index);
+    return clr_weights_slice(clr_laid_out(task->learner->network, flat, CLR_EVALUATION), index);
+}

@@ -1,0 +1,82 @@
+/* Weights that strategies train by themselves. */
+#include "loop/learner.h"
+
+struct clr_mlp {
+    clr_network network; /* only its layout, and the model's settings */
+    clr_tensor *weights;
+};
+
+static clr_context *require_setup(const clr_task *task, const char *function)
+{
+    clr_context *context = task->learner->engine->context;
+    if (!task->learner->in_setup)
+        clr_fail(context, CLR_FAILED, "%s works only in the `setup` hook", function);
+    return context;
+}
+
+static clr_tensor *adopt(clr_learner *learner, clr_field_optimizer optimizer, clr_tensor *weights)
+{
+    CLR_RESERVE(learner->engine->context, learner->own, learner->own_capacity, learner->own_count + 1);
+    learner->own[learner->own_count++] = (clr_own_weights){weights, clr_optimizer_new(optimizer, weights)};
+    return weights;
+}
+
+clr_tensor *clr_parameters_new(clr_task *task, clr_field_optimizer optimizer, int rows, int cols)
+{
+    clr_context *context = require_setup(task, "clr_parameters_new");
+    clr_tensor *weights = clr_lasting_tensor(task->learner->engine, rows, cols);
+    clr_layout *layout = CLR_NEW(context, clr_layout, 1);
+    *layout = (clr_layout){CLR_NEW(context, clr_slice, 1), 1, 1, clr_size(weights)};
+    *layout->slices = (clr_slice){"parameters", 0, rows, cols};
+    clr_fill(weights->engine, weights->data, clr_size(weights), 0);
+    weights->layout = layout;
+    weights->tracked = true;
+    return adopt(task->learner, optimizer, weights);
+}
+
+clr_mlp *clr_mlp_new(clr_task *task, clr_field_optimizer optimizer, int inputs, clr_integers hidden,
+                     int outputs)
+{
+    clr_learner *learner = task->learner;
+    clr_context *context = require_setup(task, "clr_mlp_new");
+    clr_mlp *mlp = CLR_NEW(context, clr_mlp, 1);
+    mlp->network.settings = learner->network->settings;
+    for (int i = 0, width; i <= hidden.count; i++, inputs = width) {
+        width = i < hidden.count ? hidden.items[i] : outputs;
+        if (inputs < 1 || width < 1)
+            clr_fail(context, CLR_FAILED, "clr_mlp_new: a layer cannot be %d x %d", inputs, width);
+        clr_network_add_linear(context, &mlp->network,
+                               clr_format(context, "own.%d.%d", learner->own_count, i), inputs, width);
+    }
+    mlp->weights = adopt(learner, optimizer, clr_initial_weights(learner->engine, &mlp->network));
+    return mlp;
+}
+
+clr_tensor *clr_mlp_weights(const clr_mlp *mlp)
+{
+    return mlp->weights;
+}
+
+clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *inputs)
+{
+    weights = clr_laid_out(&mlp->network, weights, weights == mlp->weights ? CLR_TRAINING : CLR_EVALUATION);
+    for (int slice = 0; slice < weights->layout->count; slice += 2)
+        inputs = clr_apply_linear(weights, slice, inputs, slice + 2 < weights->layout->count);
+    return inputs;
+}
+
+void clr_descend(clr_task *task, clr_tensor *loss)
+{
+    const clr_learner *learner = task->learner;
+    int moved = 0;
+    clr_backward(loss, NULL);
+    for (const clr_own_weights *own = learner->own; own < learner->own + learner->own_count; own++) {
+        if (own->weights->pass != learner->engine->pass)
+            continue;
+        clr_optimizer_step(own->optimizer, clr_found_gradient(own->weights), learner->position);
+        moved++;
+    }
+    if (!moved)
+        clr_fail(learner->engine->context, CLR_FAILED,
+                 "clr_descend: the loss depends on none of the strategy's own weights");
+}

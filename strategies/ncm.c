@@ -1,0 +1,35 @@
+#include <clr/strategy.h>
+
+#define FIELDS(OPTION, STATE)                    \
+    CLR_USE_OPTION(OPTION)                       \
+    STATE(tensor, sums)   /* [outputs, width] */ \
+    STATE(tensor, counts) /* [outputs, 1] */
+CLR_DECLARE(FIELDS);
+
+static void observe(clr_self *self, clr_step *step)
+{
+    const clr_batch *batch = clr_step_batch(step);
+    clr_tensor *members = clr_transpose(clr_one_hot(batch));
+    clr_accumulate(&self->sums,
+                   clr_matmul(members, clr_representation(clr_step_task(step), batch, self->use)));
+    clr_accumulate(&self->counts, clr_row_sums(members));
+}
+
+/* -|x - m|^2 / 2, less what all classes share. Both are taken from the overall mean, which keeps the digits.
+ */
+static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch *batch)
+{
+    if (!self->sums)
+        return NULL;
+    clr_tensor *centre = clr_div(clr_mean_row(self->sums), clr_mean(self->counts));
+    clr_tensor *means = clr_sub(clr_div(self->sums, clr_at_least(self->counts, 1)), centre);
+    clr_tensor *x = clr_sub(clr_representation(task, batch, self->use), centre);
+    clr_tensor *bias = clr_transpose(clr_scale(clr_row_sums(clr_square(means)), -0.5));
+    return clr_mask_logits(clr_add(clr_matmul(x, clr_transpose(means)), bias),
+                           clr_transpose(clr_above(self->counts, 0)));
+}
+
+CLR_STRATEGY(
+    ncm, .component.summary = "Predicts the nearest class mean, with no gradients",
+    .component.paper = "Mensink et al. 2013, Distance-Based Image Classification, without the learnt metric",
+    .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .step = observe, .predict = nearest_mean);

@@ -1,0 +1,50 @@
+#include <clr/strategy.h>
+
+#define FIELDS(OPTION, STATE)                                                                        \
+    CLR_USE_OPTION(OPTION)                                                                           \
+    OPTION(integer, width, 2000, "size of the random projection", .range = "[1, 30000]")             \
+    OPTION(real, ridge, 0.001, "as a share of the Gram matrix's mean diagonal", .range = "(0, inf)") \
+    STATE(tensor, projection)                                                                        \
+    STATE(tensor, gram) /* H'H */                                                                    \
+    STATE(tensor, trace)                                                                             \
+    STATE(tensor, targets) /* H'Y */                                                                 \
+    STATE(tensor, head)
+CLR_DECLARE(FIELDS);
+
+static clr_tensor *expand(clr_self *self, clr_tensor *x)
+{
+    return clr_relu(clr_matmul(x, self->projection));
+}
+
+static void observe(clr_self *self, clr_step *step)
+{
+    const clr_batch *batch = clr_step_batch(step);
+    clr_tensor *x = clr_representation(clr_step_task(step), batch, self->use);
+    if (!self->projection)
+        clr_keep(&self->projection, clr_normal(x, clr_cols(x), self->width));
+    clr_tensor *h = expand(self, x), *transposed = clr_transpose(h);
+    clr_accumulate(&self->gram, clr_matmul(transposed, h));
+    clr_accumulate(&self->trace, clr_dot(h, h));
+    clr_accumulate(&self->targets, clr_matmul(transposed, clr_one_hot(batch)));
+}
+
+static void solve(clr_self *self, clr_task *task)
+{
+    (void)task;
+    if (self->gram)
+        clr_keep(&self->head, clr_solve(self->gram, self->ridge * clr_item(self->trace) / self->width + 1e-30,
+                                        self->targets));
+}
+
+static clr_tensor *regress(clr_self *self, clr_task *task, const clr_batch *batch)
+{
+    return self->head ? clr_matmul(expand(self, clr_representation(task, batch, self->use)), self->head)
+                      : NULL;
+}
+
+CLR_STRATEGY(ranpac, .component.summary = "Ridge regression on a fixed random projection, with no gradients",
+             .component.paper =
+                 "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual "
+                 "Learning. There is no tuning on the first task, and the ridge is set, not searched.",
+             .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .check_options = "width: 40, ridge: 0.01",
+             .step = observe, .task_end = solve, .predict = regress);

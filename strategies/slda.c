@@ -1,0 +1,56 @@
+#include <clr/strategy.h>
+
+#define FIELDS(OPTION, STATE)                                                                    \
+    CLR_USE_OPTION(OPTION)                                                                       \
+    OPTION(real, shrinkage, 0.0001, "the identity's share in the covariance", .range = "(0, 1]") \
+    STATE(tensor, means)   /* [outputs, width] */                                                \
+    STATE(tensor, counts)  /* [outputs, 1] */                                                    \
+    STATE(tensor, scatter) /* [width, width], around each example's class mean */                \
+    STATE(tensor, centre)  /* the scores are (x - centre) directions + bias */                   \
+    STATE(tensor, directions)                                                                    \
+    STATE(tensor, bias)
+CLR_DECLARE(FIELDS);
+
+/* Welford's update, for a batch: the scatter gains (x - the old mean)'(x - the new mean). */
+static void observe(clr_self *self, clr_step *step)
+{
+    const clr_batch *batch = clr_step_batch(step);
+    clr_tensor *x = clr_representation(clr_step_task(step), batch, self->use);
+    clr_tensor *labels = clr_one_hot(batch), *members = clr_transpose(labels);
+    if (!self->means) /* any start is exact, and one near the data keeps the digits */
+        clr_keep(&self->means, clr_add(clr_full(x, clr_cols(labels), 1, 0), clr_mean_row(x)));
+    clr_tensor *before = clr_sub(x, clr_matmul(labels, self->means));
+    clr_accumulate(&self->counts, clr_row_sums(members));
+    clr_accumulate(&self->means, clr_div(clr_matmul(members, before), clr_at_least(self->counts, 1)));
+    clr_accumulate(&self->scatter,
+                   clr_matmul(clr_transpose(before), clr_sub(x, clr_matmul(labels, self->means))));
+}
+
+static void solve(clr_self *self, clr_task *task)
+{
+    (void)task;
+    if (!self->means)
+        return;
+    clr_keep(&self->centre, clr_mean_row(self->means));
+    clr_tensor *means = clr_sub(self->means, self->centre);
+    clr_tensor *covariance = clr_scale(clr_div(self->scatter, clr_sum(self->counts)), 1 - self->shrinkage);
+    clr_keep(&self->directions, clr_solve(covariance, self->shrinkage, clr_transpose(means)));
+    clr_tensor *bias = clr_scale(clr_row_sums(clr_mul(means, clr_transpose(self->directions))), -0.5);
+    clr_keep(&self->bias, clr_transpose(clr_mask_logits(bias, clr_above(self->counts, 0))));
+}
+
+static clr_tensor *discriminants(clr_self *self, clr_task *task, const clr_batch *batch)
+{
+    if (!self->bias)
+        return NULL;
+    return clr_add(
+        clr_matmul(clr_sub(clr_representation(task, batch, self->use), self->centre), self->directions),
+        self->bias);
+}
+
+CLR_STRATEGY(slda, .component.summary = "Class means with one shrunk covariance, with no gradients",
+             .component.paper =
+                 "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant "
+                 "Analysis. The covariance is exact, so the order of the examples does not matter.",
+             .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .check_options = "shrinkage: 0.01", .step = observe,
+             .task_end = solve, .predict = discriminants);
