@@ -74,19 +74,38 @@ static void distil(clr_self *self, clr_step *step)
                  clr_distillation(clr_slice_cols(clr_step_logits(step), 0, old), taught, self->temperature));
 }
 
+static double classes_among(const clr_batch *batch)
+{
+    return clr_batch_size(batch) ? clr_item(clr_sum(clr_above(clr_mean_row(clr_one_hot(batch)), 0))) : 0;
+}
+
+/* The held-out examples that are not also replayed; or all, if that would leave a class without any. */
+static const clr_batch *fitting_set(clr_self *self)
+{
+    const clr_batch *all = clr_buffer_examples(self->held_out),
+                    *rest = clr_batch_without(all, clr_buffer_examples(self->buffer));
+    return classes_among(rest) == classes_among(all) ? rest : all;
+}
+
 static void fit(clr_self *self, clr_task *task)
 {
     clr_keep(&self->teacher, clr_weights(task));
     clr_set_rows(self->correction, 0, clr_full(self->correction, 1, 2, 0));
-    const clr_batch *held =
-        clr_batch_without(clr_buffer_examples(self->held_out), clr_buffer_examples(self->buffer));
+    const clr_batch *held = fitting_set(self);
     if (old_share(task) == 0 || clr_batch_size(held) == 0)
         return;
     clr_keep(&self->is_new, clr_class_mask(clr_batch_slice(held, 0, 1), CLR_NEW_CLASSES));
+    clr_tensor *labels = clr_one_hot(held), *frequencies = clr_mean_row(labels);
+    if (clr_item(clr_dot(frequencies, self->is_new)) == 0)
+        return;
+    /* Every class weighs the same. */
+    clr_tensor *rarity = clr_div(clr_full(labels, 1, 1, 1), clr_row_sums(clr_mul(labels, frequencies)));
+    clr_tensor *shares = clr_div(rarity, clr_sum(rarity));
     clr_tensor *logits = clr_frozen_logits(task, self->teacher, held);
     clr_scope *scope = clr_scope_begin(logits);
     for (int i = 0; i < self->fit_steps; i++) {
-        clr_descend(task, clr_cross_entropy(corrected(self, self->correction, logits), held));
+        clr_descend(task,
+                    clr_dot(shares, clr_example_losses(corrected(self, self->correction, logits), held)));
         clr_scope_clear(scope);
     }
 }
