@@ -1,29 +1,30 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                    \
-    CLR_USE_OPTION(OPTION)                       \
-    STATE(tensor, sums)   /* [outputs, width] */ \
+#define FIELDS(OPTION, STATE)                                                              \
+    CLR_USE_OPTION(OPTION)                                                                 \
+    STATE(tensor, origin) /* the first batch's mean: measuring from it keeps the digits */ \
+    STATE(tensor, sums)   /* [outputs, width] */                                           \
     STATE(tensor, counts) /* [outputs, 1] */
 CLR_DECLARE(FIELDS);
 
 static void observe(clr_self *self, clr_step *step)
 {
     const clr_batch *batch = clr_step_batch(step);
+    clr_tensor *x = clr_representation(clr_step_task(step), batch, self->use);
     clr_tensor *members = clr_transpose(clr_one_hot(batch));
-    clr_accumulate(&self->sums,
-                   clr_matmul(members, clr_representation(clr_step_task(step), batch, self->use)));
+    if (!self->origin)
+        clr_keep(&self->origin, clr_mean_row(x));
+    clr_accumulate(&self->sums, clr_matmul(members, clr_sub(x, self->origin)));
     clr_accumulate(&self->counts, clr_row_sums(members));
 }
 
-/* -|x - m|^2 / 2, less what all classes share. Both are taken from the overall mean, which keeps the digits.
- */
+/* -|x - m|^2 / 2, less what all classes share. */
 static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch *batch)
 {
     if (!self->sums)
         return NULL;
-    clr_tensor *centre = clr_div(clr_mean_row(self->sums), clr_mean(self->counts));
-    clr_tensor *means = clr_sub(clr_div(self->sums, clr_at_least(self->counts, 1)), centre);
-    clr_tensor *x = clr_sub(clr_representation(task, batch, self->use), centre);
+    clr_tensor *means = clr_div(self->sums, clr_at_least(self->counts, 1));
+    clr_tensor *x = clr_sub(clr_representation(task, batch, self->use), self->origin);
     clr_tensor *bias = clr_transpose(clr_scale(clr_row_sums(clr_square(means)), -0.5));
     return clr_mask_logits(clr_add(clr_matmul(x, clr_transpose(means)), bias),
                            clr_transpose(clr_above(self->counts, 0)));

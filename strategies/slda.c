@@ -3,11 +3,11 @@
 #define FIELDS(OPTION, STATE)                                                                    \
     CLR_USE_OPTION(OPTION)                                                                       \
     OPTION(real, shrinkage, 0.0001, "the identity's share in the covariance", .range = "(0, 1]") \
-    STATE(tensor, means)   /* [outputs, width] */                                                \
-    STATE(tensor, counts)  /* [outputs, 1] */                                                    \
-    STATE(tensor, scatter) /* [width, width], around each example's class mean */                \
-    STATE(tensor, centre)  /* the scores are (x - centre) directions + bias */                   \
-    STATE(tensor, directions)                                                                    \
+    STATE(tensor, origin)     /* the first batch's mean: measuring from it keeps the digits */   \
+    STATE(tensor, means)      /* [outputs, width] */                                             \
+    STATE(tensor, counts)     /* [outputs, 1] */                                                 \
+    STATE(tensor, scatter)    /* [width, width], around each example's class mean */             \
+    STATE(tensor, directions) /* the scores are (x - origin) directions + bias */                \
     STATE(tensor, bias)
 CLR_DECLARE(FIELDS);
 
@@ -17,8 +17,11 @@ static void observe(clr_self *self, clr_step *step)
     const clr_batch *batch = clr_step_batch(step);
     clr_tensor *x = clr_representation(clr_step_task(step), batch, self->use);
     clr_tensor *labels = clr_one_hot(batch), *members = clr_transpose(labels);
-    if (!self->means) /* any start is exact, and one near the data keeps the digits */
-        clr_keep(&self->means, clr_add(clr_full(x, clr_cols(labels), 1, 0), clr_mean_row(x)));
+    if (!self->means) {
+        clr_keep(&self->origin, clr_mean_row(x));
+        clr_keep(&self->means, clr_full(x, clr_cols(labels), clr_cols(x), 0));
+    }
+    x = clr_sub(x, self->origin);
     clr_tensor *before = clr_sub(x, clr_matmul(labels, self->means));
     clr_accumulate(&self->counts, clr_row_sums(members));
     clr_accumulate(&self->means, clr_div(clr_matmul(members, before), clr_at_least(self->counts, 1)));
@@ -31,11 +34,9 @@ static void solve(clr_self *self, clr_task *task)
     (void)task;
     if (!self->means)
         return;
-    clr_keep(&self->centre, clr_mean_row(self->means));
-    clr_tensor *means = clr_sub(self->means, self->centre);
     clr_tensor *covariance = clr_scale(clr_div(self->scatter, clr_sum(self->counts)), 1 - self->shrinkage);
-    clr_keep(&self->directions, clr_solve(covariance, self->shrinkage, clr_transpose(means)));
-    clr_tensor *bias = clr_scale(clr_row_sums(clr_mul(means, clr_transpose(self->directions))), -0.5);
+    clr_keep(&self->directions, clr_solve(covariance, self->shrinkage, clr_transpose(self->means)));
+    clr_tensor *bias = clr_scale(clr_row_sums(clr_mul(self->means, clr_transpose(self->directions))), -0.5);
     clr_keep(&self->bias, clr_transpose(clr_mask_logits(bias, clr_above(self->counts, 0))));
 }
 
@@ -44,7 +45,7 @@ static clr_tensor *discriminants(clr_self *self, clr_task *task, const clr_batch
     if (!self->bias)
         return NULL;
     return clr_add(
-        clr_matmul(clr_sub(clr_representation(task, batch, self->use), self->centre), self->directions),
+        clr_matmul(clr_sub(clr_representation(task, batch, self->use), self->origin), self->directions),
         self->bias);
 }
 
