@@ -73,12 +73,16 @@ static void task_begin(clr_self *self, clr_task *task)
     allow(self, task, FREE);
 }
 
-static void after_step(clr_self *self, clr_step *step)
+static void before_step(clr_self *self, clr_step *step)
 {
     clr_task *task = clr_step_task(step);
-    hold(self, task);
     if (self->pruned < clr_task_number(task) && clr_step_progress(step) >= 1 - self->retrain)
         prune(self, task);
+}
+
+static void after_step(clr_self *self, clr_step *step)
+{
+    hold(self, clr_step_task(step));
 }
 
 static void task_end(clr_self *self, clr_task *task)
@@ -101,5 +105,5 @@ CLR_STRATEGY(packnet,
              .component.paper =
                  "Mallya and Lazebnik 2018, PackNet: Adding Multiple Tasks to a Single Network by Iterative "
                  "Pruning. Retraining is the end of the task's own steps, not extra ones.",
-             .settings = CLR_IN_TASK, .setup = setup, .task_begin = task_begin, .after_step = after_step,
-             .task_end = task_end, .predict = predict);
+             .settings = CLR_IN_TASK, .setup = setup, .task_begin = task_begin, .batch = before_step,
+             .after_step = after_step, .task_end = task_end, .predict = predict);
