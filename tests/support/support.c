@@ -33,6 +33,16 @@ void check_near(double actual, double expected, double tolerance, const char *wh
     _fail(file, line);
 }
 
+void check_all_near(const float *actual, const float *expected, int count, double tolerance, const char *file,
+                    int line)
+{
+    for (int i = 0; i < count; i++) {
+        char what[32];
+        snprintf(what, sizeof what, "value %d", i);
+        check_near(actual[i], expected[i], tolerance, what, file, line);
+    }
+}
+
 void assert_fails_with(clr_context *context, void (*body)(void *), void *argument, const char *words)
 {
     assert_int_not_equal(clr_try(context, body, argument), CLR_OK);
@@ -86,11 +96,17 @@ const clr_dataset *dataset_of(clr_context *context, const clr_value *settings)
 
 clr_dataset *tiny_dataset(clr_context *context, int count, const int *classes, const float *values)
 {
+    return tiny_table(context, count, 1, classes, values);
+}
+
+clr_dataset *tiny_table(clr_context *context, int count, int width, const int *classes, const float *values)
+{
     clr_dataset *data = CLR_NEW(context, clr_dataset, 1);
     data->name = "tiny";
-    clr_dataset_allocate(context, data, data->name, count, 1, false);
-    for (int i = 0; i < count; i++) {
+    clr_dataset_allocate(context, data, data->name, count, width, false);
+    for (int i = 0; i < count * width; i++)
         data->floats[i] = values ? values[i] : (float)i;
+    for (int i = 0; i < count; i++) {
         data->labels[i] = classes[i];
         data->classes = CLR_MAX(data->classes, classes[i] + 1);
     }
@@ -159,4 +175,100 @@ double mean_accuracy(clr_learner *learner)
         sum += (double)score.correct / score.total;
     }
     return sum / learner->feed->stream->task_count;
+}
+
+const float *test_scores(clr_learner *learner, int task)
+{
+    return values_of(
+        clr_scores_of(learner, clr_batch_of(learner->feed, task, learner->feed->stream->tasks[task].test)));
+}
+
+void set_values(clr_tensor *x, const float *values)
+{
+    clr_upload(x->engine, x->data, values, (size_t)clr_size(x) * sizeof *values);
+}
+
+#define FIELDS(OPTION, STATE)
+CLR_DECLARE(FIELDS);
+
+struct probe probe;
+
+static void plant(clr_self *self, clr_step *step)
+{
+    (void)self;
+    if (probe.planted)
+        set_values(clr_step_gradient(step), probe.planted);
+}
+
+static void keep_used(clr_self *self, clr_step *step)
+{
+    (void)self;
+    probe.used = values_of(clr_step_gradient(step));
+}
+
+/* Without CLR_STRATEGY, which a program can use only once. */
+static const clr_strategy probe_strategy = {{.family = "strategy", .name = "probe", .table = clr_own_fields},
+                                            .regularize = plant,
+                                            .after_step = keep_used};
+
+clr_learner *probed_linear(clr_context *context, const char *settings, const char *strategies,
+                           const clr_dataset *data, const float *weights)
+{
+    const char *yaml =
+        clr_format(context, "model: {hidden: []}, %s, strategy: [probe, %s]", settings, strategies);
+    clr_learner *learner =
+        new_learner(context, (learner_recipe){yaml, &probe_strategy.component, data, 0, 1});
+    set_values(learner->weights, weights);
+    probe = (struct probe){0};
+    return learner;
+}
+
+clr_learner *frozen_linear(clr_context *context, const char *scenario, const char *strategies,
+                           const clr_dataset *data, const float *weights)
+{
+    return probed_linear(context, clr_format(context, "optimizer: {lr: 0}, scenario: {%s}", scenario),
+                         strategies, data, weights);
+}
+
+static double plain_odds(plain_head head, double x, int label)
+{
+    return exp((head.weights[label] * x + head.weights[head.outputs + label]) / head.temperature);
+}
+
+double plain_probability(plain_head head, double x, int label)
+{
+    double sum = 0;
+    for (int c = 0; c < head.classes; c++)
+        sum += plain_odds(head, x, c);
+    return plain_odds(head, x, label) / sum;
+}
+
+double plain_cross_entropy(plain_head head, double x, int label, double share, float *gradient)
+{
+    for (int c = 0; c < head.classes; c++) {
+        double slope = share * (plain_probability(head, x, c) - (c == label)) / head.temperature;
+        gradient[c] += (float)(slope * x);
+        gradient[head.outputs + c] += (float)slope;
+    }
+    return -share * log(plain_probability(head, x, label));
+}
+
+double plain_divergence(plain_head student, plain_head teacher, double x, double share, float *gradient)
+{
+    double sum = 0;
+    for (int c = 0; c < teacher.classes; c++) {
+        double q = plain_probability(teacher, x, c);
+        sum += plain_cross_entropy(student, x, c, share * q, gradient) + share * q * log(q);
+    }
+    return sum;
+}
+
+double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+double binary_cross_entropy(double logit, double target)
+{
+    return -target * log(sigmoid(logit)) - (1 - target) * log(1 - sigmoid(logit));
 }

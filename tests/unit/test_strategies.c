@@ -1,51 +1,6 @@
 /* The built-in strategies against numbers worked out by hand. */
 #include "support/support.h"
 
-#include <clr/check.h>
-
-/* A strategy that replaces the gradient before it is projected, and keeps what the optimizer used. */
-#define FIELDS(OPTION, STATE)
-CLR_DECLARE(FIELDS);
-
-static const float *planted, *used;
-
-static void plant(clr_self *self, clr_step *step)
-{
-    (void)self;
-    clr_tensor *gradient = clr_step_gradient(step);
-    if (planted)
-        clr_set_rows(gradient, 0, clr_from_host(gradient, 1, clr_cols(gradient), planted));
-}
-
-static void keep_used(clr_self *self, clr_step *step)
-{
-    (void)self;
-    used = values_of(clr_step_gradient(step));
-}
-
-CLR_STRATEGY(probe, .regularize = plant, .after_step = keep_used);
-
-/* A linear model of one input that learning does not change. Its weights are [w..., b...] for each head. */
-static clr_learner *frozen_linear(clr_context *context, const char *scenario, const char *strategy,
-                                  const clr_dataset *data, const float *weights)
-{
-    const char *yaml =
-        clr_format(context, "model: {hidden: []}, optimizer: {lr: 0}, scenario: {%s}, strategy: [%s, probe]",
-                   scenario, strategy);
-    clr_learner *learner =
-        new_learner(context, (learner_recipe){yaml, &clr_strategy_probe.component, data, 0, 1});
-    clr_upload(learner->engine, learner->weights->data, weights,
-               (size_t)clr_size(learner->weights) * sizeof *weights);
-    planted = NULL;
-    return learner;
-}
-
-static void assert_used(const float *expected, int count)
-{
-    for (int i = 0; i < count; i++)
-        assert_near(used[i], expected[i], 1e-6);
-}
-
 /* The stored example has x = 0 and the label 0, so r is (0, 0, p - 1, 1 - p) with p its probability. Along
  * (1, 0, 0, 0) and (0, 0, -1, 1), the cases are g = (1, -1) and g = (1, 1) with r along (0, 1), then r = 0.
  */
@@ -64,9 +19,9 @@ static void agem_projects_only_a_conflicting_gradient(clr_context *context)
             frozen_linear(context, "tasks: 2", "agem", tiny_dataset(context, 2, (int[]){0, 1}, NULL),
                           (float[]){0, 0, cases[i].bias, 0});
         clr_learn_task(learner, 0);
-        planted = cases[i].gradient;
+        probe.planted = cases[i].gradient;
         assert_int_equal(clr_learn_task(learner, 1).replayed, 1);
-        assert_used(cases[i].projected, 4);
+        assert_used(4, cases[i].projected);
     }
 }
 
@@ -76,9 +31,9 @@ static void agem_sends_stored_examples_through_their_own_head(clr_context *conte
     clr_learner *learner = frozen_linear(context, "tasks: 2, setting: task", "agem", data, (float[8]){0});
     clr_learn_task(learner, 0);
     /* r is (-0.5, 0.5, 0, 0) on head 1 and zero on head 2, so only head 1 is corrected. */
-    planted = (const float[]){1, 0, 0, 0, 1, 0, 0, 0};
+    probe.planted = (const float[]){1, 0, 0, 0, 1, 0, 0, 0};
     clr_learn_task(learner, 1);
-    assert_used((float[]){0.5F, 0.5F, 0, 0, 1, 0, 0, 0}, 8);
+    assert_used(8, (float[]){0.5F, 0.5F, 0, 0, 1, 0, 0, 0});
 }
 
 static void replay_weighs_by_example_or_by_task(clr_context *context)
@@ -96,20 +51,10 @@ static void replay_weighs_by_example_or_by_task(clr_context *context)
         clr_dataset *data = tiny_dataset(context, 5, (int[]){0, 1, 2, 2, 2}, NULL);
         clr_learner *learner = frozen_linear(context, "tasks: 3", cases[i].strategy, data, (float[6]){0});
         learn_all_tasks(learner);
-        used += 3;
-        assert_used(cases[i].biases, 3);
+        probe.used += 3;
+        assert_used(3, cases[i].biases);
         assert_near(last_metric(learner, "loss"), log(3), 1e-6);
     }
-}
-
-static double sigmoid(double x)
-{
-    return 1 / (1 + exp(-x));
-}
-
-static double binary_cross_entropy(double logit, double target)
-{
-    return -target * log(sigmoid(logit)) - (1 - target) * log(1 - sigmoid(logit));
 }
 
 static void icarl_learns_new_classes_from_labels_and_old_ones_from_the_teacher(clr_context *context)
@@ -125,7 +70,7 @@ static void icarl_learns_new_classes_from_labels_and_old_ones_from_the_teacher(c
     double exemplar = binary_cross_entropy(-1, sigmoid(1 / 2.0)) + binary_cross_entropy(0.5, 0);
     double fresh = binary_cross_entropy(-2, sigmoid(2 / 2.0)) + binary_cross_entropy(1, 1);
     assert_near(last_metric(learner, "loss"), (exemplar + fresh) / 2, 1e-6);
-    assert_true(used[2] == 0 && used[5] == 0); /* the class not yet seen */
+    assert_true(probe.used[2] == 0 && probe.used[5] == 0); /* the class not yet seen */
 }
 
 static void icarl_predicts_the_nearest_mean_among_seen_classes(clr_context *context)
@@ -185,6 +130,47 @@ static void strategies_that_remember_do_so_in_every_scenario_and_setting(clr_con
     assert_true(accuracy_of(context, "split", "class", "agem") > naive + 0.1);
 }
 
+static void learn_awkward_stream(clr_context *context, const char *scenario, int setting,
+                                 const char *strategy)
+{
+    static const char *const settings[] = {"task", "domain", "class"};
+    clr_context *scope = clr_context_child(context);
+    const char *yaml = clr_format(scope,
+                                  "dataset: {name: synthetic, classes: 6, shape: [3], train: 9, test: 6}, "
+                                  "model: {hidden: [4], dropout: 0.1},"
+                                  "train: {epochs: 2, batch: 2}, scenario: {%s, setting: %s}, strategy: {%s}",
+                                  scenario, settings[setting], strategy);
+    clr_learner *learner = new_learner(scope, (learner_recipe){.yaml = yaml, .threads = 1});
+    mean_accuracy(learner);
+    learn_all_tasks(learner);
+    clr_weights_hash(learner); /* fails unless they are finite */
+    assert_true(isfinite(test_scores(learner, 0)[0]));
+    clr_context_free(scope);
+}
+
+static void every_strategy_takes_awkward_streams_and_tiny_buffers(clr_context *context)
+{
+    static const char *const scenarios[] = {"tasks: 1", "classes: [3, 1, 2]",
+                                            "classes: [1, 3, 1], examples: 1, outputs: all",
+                                            "name: instances, tasks: 9", "name: permuted, tasks: 2"};
+    for (const clr_component *const *member = clr_strategies.members; *member; member++) {
+        const clr_strategy *strategy = (const clr_strategy *)*member;
+        const char *options = clr_format(context, "name: %s, %s", (*member)->name,
+                                         strategy->check_options ? strategy->check_options : "");
+        bool has_buffer = false;
+        for (const clr_field *field = (*member)->table(); field->kind != CLR_FIELD_END; field++)
+            has_buffer |= field->table == clr_buffer_options;
+        for (int i = 0; i < 3 * CLR_COUNT(scenarios); i++) {
+            if (!clr_serves(strategy, 1 << i % 3))
+                continue;
+            learn_awkward_stream(context, scenarios[i / 3], i % 3, options);
+            for (int size = 0; has_buffer && size < 2; size++)
+                learn_awkward_stream(context, scenarios[i / 3], i % 3,
+                                     clr_format(context, "buffer: {size: %d}, %s", size, options));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +181,7 @@ int main(void)
         TEST(icarl_predicts_the_nearest_mean_among_seen_classes),
         TEST(icarl_takes_uneven_tasks),
         TEST(strategies_that_remember_do_so_in_every_scenario_and_setting),
+        TEST(every_strategy_takes_awkward_streams_and_tiny_buffers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
