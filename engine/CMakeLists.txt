@@ -1,5 +1,5 @@
 # The CUDA plug-in has its own copy of this, which holds no state.
-add_library(clr_base STATIC base/archive.c base/arena.c base/context.c base/hash.c base/random.c)
+add_library(clr_base STATIC base/archive.c base/arena.c base/context.c base/files.c base/hash.c base/random.c)
 target_include_directories(clr_base PUBLIC . include)
 target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash)

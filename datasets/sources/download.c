@@ -1,10 +1,11 @@
 #include "sources/download.h"
 
+#include "base/files.h"
+
 #include <curl/curl.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* One attempt at one address. Freeing it removes the partial file. */
@@ -105,24 +106,16 @@ static void attempt(void *argument)
         clr_fail(t->context, CLR_UNAVAILABLE, "cannot write %s: %s", t->target, strerror(errno));
 }
 
-static void make_parent_folders(clr_context *context, char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            clr_fail(context, CLR_UNAVAILABLE, "cannot make the folder %s: %s; set CLRUN_DATA to another",
-                     path, strerror(errno));
-        *slash = '/';
-    }
-}
-
 const char *clr_download_file(clr_context *context, const clr_data_access *access,
                               clr_download_request request)
 {
     char *target = clr_format(context, "%s/%s/%s", access->folder, request.dataset, request.file);
     if (access->offline)
         clr_fail(context, CLR_UNAVAILABLE, "%s is missing, and CLRUN_OFFLINE forbids downloading it", target);
-    make_parent_folders(context, target);
+    int error = clr_make_parent_folders(context, target);
+    if (error)
+        clr_fail(context, CLR_UNAVAILABLE, "cannot make the folder of %s: %s; set CLRUN_DATA to another",
+                 target, strerror(error));
     const char *own_mirror[2] = {0};
     if (access->mirror) {
         const char *slash = access->mirror[strlen(access->mirror) - 1] == '/' ? "" : "/";

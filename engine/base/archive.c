@@ -6,7 +6,7 @@
 void clr_archive_require(const clr_archive *archive, bool consistent)
 {
     if (!consistent)
-        clr_fail(archive->context, CLR_FAILED, "the saved state does not fit this run, at byte %zu",
+        clr_fail(archive->context, CLR_BAD_INPUT, "the saved state does not fit this run, at byte %zu",
                  archive->at);
 }
 

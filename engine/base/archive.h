@@ -1,5 +1,6 @@
 /* Saved state. One function for each kind of object both saves and loads it, so the two cannot drift apart.
- * Numbers are stored as they are in memory. Loading trusts nothing: what is out of range fails the context.
+ * Numbers are stored as they are in memory. Loading trusts nothing: what is out of range fails with
+ * CLR_BAD_INPUT.
  */
 #ifndef CLR_BASE_ARCHIVE_H
 #define CLR_BASE_ARCHIVE_H

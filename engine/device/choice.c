@@ -1,16 +1,14 @@
 #include "device/choice.h"
 
+#include "base/files.h"
+
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 const clr_cuda_plugin *clr_load_cuda(clr_context *context)
 {
-    char program[PATH_MAX] = "";
-    const char *slash = realpath("/proc/self/exe", program) ? strrchr(program, '/') : program;
-    const char *path = clr_format(context, "%.*s/libclr-cuda.so", (int)(slash - program), program);
+    const char *path = clr_beside_program(context, "libclr-cuda.so");
     if (access(path, F_OK) != 0)
         clr_fail(context, CLR_UNAVAILABLE,
                  "the CUDA plug-in %s is missing; build clrun where the CUDA toolkit's nvcc is on the PATH",

@@ -23,6 +23,8 @@ static inline bool clr_is_option(const clr_field *field)
 
 /* The family must exist. */
 const clr_family *clr_registry_family(const clr_registry *registry, const char *name);
+/* A copy with one more component, unless that is NULL. */
+clr_registry clr_registry_with(clr_context *context, clr_registry registry, const clr_component *component);
 /* In any letter case; NULL if there is none. */
 const clr_component *clr_family_find(const clr_family *family, const char *name);
 clr_names clr_family_names(clr_context *context, const clr_family *family);

@@ -54,7 +54,7 @@ static void report_metrics(clr_learner *learner)
     clr_journal_report(learner->journal, learner->observer.metric, learner->observer.listener);
 }
 
-/* Earlier tasks' examples in a training set count as replayed, unless the strategy keeps all data anyway. */
+/* Earlier tasks' examples in a training set count as replayed, unless all tasks are trained at once. */
 static void count_examples(const clr_learner *learner, const clr_batch *examples, clr_task_cost *cost)
 {
     for (int i = 0; i < examples->rows; i++) {

@@ -135,6 +135,9 @@ class Case(unittest.TestCase):
     def clrun(self, *words, status=0):
         return self.finish(self.start(*words), status)
 
+    def strategies(self):
+        return [line.split()[0] for line in self.clrun("list", "strategies").stdout.splitlines()]
+
     def run_text(self, text, *words, status=0):
         """Runs `text` as the experiment file e.yaml."""
         return self.clrun(self.write("e.yaml", text), *words, status=status)

@@ -1,10 +1,11 @@
 """What a run stores: the database's columns, the metrics' definitions, labels, costs and buffers."""
 
 import json
+import textwrap
 import unittest
 from statistics import mean
 
-from support import STRATEGIES, TINY, Case, comparing, idx_files
+from support import STRATEGIES, TINY, Case, comparing, idx_files, table_row
 
 COLUMNS = {
     "runs": "id key experiment method variant role seed status dataset device config weights_hash error "
@@ -222,6 +223,27 @@ class Costs(Stored):
         self.assertEqual(self.column("SELECT sum(size) FROM buffer_groups WHERE after_task = 10000"), [50])
         self.assertEqual(self.column("SELECT count(DISTINCT buffer_bytes) FROM tasks WHERE task > 200"), [1])
         self.assertLess(len(result.stdout), 2000)
+
+
+class Published(Case):
+    def test_the_table_shows_the_papers_figure_beside_ours(self):
+        self.run_text(TINY)
+        (ours,) = self.column("SELECT round(100 * accuracy, 2) FROM summary")
+        text = f"""\
+            published: {{source: "Someone 2020"}}
+            compare:
+              near: {{published: {{accuracy: {ours + 1.4}}}}}
+              far: {{published: {{accuracy: {ours - 1.6}, deviation: 0.1}}}}
+              noisy: {{published: {{accuracy: {ours + 3.9}, deviation: 2}}}}
+              new: {{}}
+            """
+        output = self.run_text(TINY + textwrap.dedent(text)).stdout
+        self.assertEqual(table_row(output, "near")[-2:], [f"{ours + 1.4:.2f}", "yes"])
+        self.assertEqual(table_row(output, "far")[-2:], [f"{ours - 1.6:.2f} ± 0.10", "no"])
+        self.assertEqual(table_row(output, "noisy")[-1], "yes")
+        self.assertEqual(table_row(output, "new")[-2:], ["-", "-"])
+        self.assertEqual(output.count("Source: Someone 2020"), 1)
+        self.assertEqual(self.identity(TINY, "published.accuracy=50"), self.identity(TINY))
 
 
 if __name__ == "__main__":

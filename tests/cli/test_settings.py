@@ -107,7 +107,7 @@ class Overrides(Case):
         for word, expected in (
             ("optimizer.rl=1", "command line (optimizer.rl=1): optimizer: unknown key 'rl' for sgd"),
             ("strategy=reply", "did you mean 'replay'?"),
-            ("lr", "'lr': after the experiment file come KEY=VALUE"),
+            ("lr", "'lr': after the file come KEY=VALUE"),
             ("=1", "expected KEY=VALUE"),
             ("optimizer.lr=", "optimizer.lr: has no value"),
             ("model.hidden=4,4", "expected a list in brackets"),

@@ -20,7 +20,7 @@ class WithStandIn(Case):
         )
         for name in ("product", "gather", "herding", "compare", "log_softmax"):
             self.assertRegex(report, rf"\n  {name} +ok\n")
-        for name in STRATEGIES:
+        for name in self.strategies():
             self.assertEqual(report.count(f"\n  {name} "), 4 + 2 * (name == "replay"))
 
     def test_runs_agree_with_the_cpu_and_are_kept_apart_from_it(self):

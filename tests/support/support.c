@@ -69,22 +69,8 @@ const float *values_of(const clr_tensor *x)
 
 const clr_registry *registry_with(clr_context *context, const clr_component *extra)
 {
-    enum { ROOM = 64 };
-    const clr_family **families = CLR_NEW(context, const clr_family *, ROOM);
-    for (int f = 0; clr_built_ins.families[f]; f++) {
-        clr_family *family = CLR_NEW(context, clr_family, 1);
-        const clr_component **members = CLR_NEW(context, const clr_component *, ROOM);
-        *family = *clr_built_ins.families[f];
-        int count = 0;
-        for (; family->members[count]; count++)
-            members[count] = family->members[count];
-        if (extra && strcmp(extra->family, family->name) == 0)
-            members[count] = extra;
-        family->members = members;
-        families[f] = family;
-    }
     clr_registry *registry = CLR_NEW(context, clr_registry, 1);
-    registry->families = families;
+    *registry = clr_registry_with(context, clr_built_ins, extra);
     return registry;
 }
 

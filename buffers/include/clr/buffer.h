@@ -10,6 +10,8 @@
 #include <clr/options.h>
 #include <clr/random.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct clr_buffer clr_buffer;
 
 clr_table clr_buffer_options;
@@ -50,5 +52,7 @@ clr_tensor *clr_candidate_features(clr_selection *selection);
 void clr_swap_candidates(clr_selection *selection, int first, int second);
 /* Moves the candidates at the `quota` distinct positions in `best` to the front, in that order. */
 void clr_rank_candidates(clr_selection *selection, const int *best);
+
+#pragma GCC visibility pop
 
 #endif

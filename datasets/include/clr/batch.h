@@ -7,6 +7,8 @@
 
 #include <clr/tensor.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct clr_batch clr_batch;
 
 int clr_batch_size(const clr_batch *batch);
@@ -50,5 +52,7 @@ clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch);
  * the class of example p of `prototypes`. A class scores its best prototype, or -infinity. Not recorded. */
 clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch,
                              const clr_batch *prototypes);
+
+#pragma GCC visibility pop
 
 #endif

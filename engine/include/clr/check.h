@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct {
     double rtol, atol;
     bool equal_nan;
@@ -41,5 +43,7 @@ typedef struct {
 /* Compares the recorded gradient at `x` (as `actual`) with central differences, for a fixed random weighting
  * of the function's outputs. Every evaluation sees the same dropout masks. */
 bool clr_check_gradient(const clr_tensor *x, clr_gradient_check check, clr_mismatch *mismatch);
+
+#pragma GCC visibility pop
 
 #endif

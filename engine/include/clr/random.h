@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct {
     uint64_t key, index;
     uint64_t drawn; /* 32-bit words so far */
@@ -20,5 +22,7 @@ double clr_random_uniform(clr_random *random);
 double clr_random_normal(clr_random *random);
 /* Moves a uniform sample of `wanted` of the `count` items, in random order, to the front. */
 void clr_random_sample(clr_random *random, int32_t *items, int count, int wanted);
+
+#pragma GCC visibility pop
 
 #endif

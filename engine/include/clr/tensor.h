@@ -8,6 +8,8 @@
 
 #include <stddef.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct clr_tensor clr_tensor;
 typedef struct clr_scope clr_scope;
 
@@ -99,5 +101,7 @@ typedef enum { CLR_SQUARED, CLR_ABSOLUTE } clr_gradient_size;
 /* The sum over examples of the size of each one's own gradient, at the cost of one backward pass. `losses` is
  * [rows, 1], from one forward pass, and row i depends on example i alone. */
 clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size);
+
+#pragma GCC visibility pop
 
 #endif

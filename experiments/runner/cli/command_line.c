@@ -15,15 +15,18 @@ const char clr_help[] =
     "  clrun query SQL [--format F]                read-only SQL; text, markdown, csv or latex\n"
     "  clrun show RUN_ID                           an experiment file that repeats the run\n"
     "  clrun data fetch NAME                       download a dataset ahead of time\n"
+    "  clrun new NAME                              write NAME.c, a working strategy to edit\n"
+    "  clrun check FILE.c|NAME [KEY=VALUE ...]     test a strategy in tiny runs\n"
     "  clrun selftest [--device D]                 test this build on this hardware\n"
     "\n"
     "Options:\n"
     "  --db PATH              results database (default results.db)\n"
     "  --device D             cpu (default), cuda, cuda:0,1 or auto\n"
     "  --threads N            threads for a run (default: the usable cores, up to 8)\n"
+    "  --module FILE          load a strategy or a selector from a .c or .so file\n"
     "  --only LABEL,...       run only these methods of `compare`\n"
     "  --dry-run[=settings]   check settings and data, or settings alone, and list the runs\n"
-    "  --force                repeat finished runs instead of skipping them\n"
+    "  --force                start runs again instead of skipping or resuming them\n"
     "  --quiet                no progress\n"
     "  --help, --version\n"
     "\n"
@@ -32,6 +35,7 @@ const char clr_help[] =
     "  CLRUN_OFFLINE=1        never download\n"
     "  CLRUN_MIRROR           download only from $CLRUN_MIRROR/DATASET/FILE\n"
     "  CLRUN_TIMEOUT          seconds before a silent server is given up (default 20)\n"
+    "  CC                     the compiler for modules (default cc)\n"
     "\n"
     "Exit status: 0 all runs finished; 1 a run failed or diverged; 2 bad usage, settings or data.\n"
     "\n"
@@ -44,6 +48,7 @@ static const struct option options[] = {
     {"db", required_argument, NULL, FIRST_CODE + CLR_FLAG_DB},
     {"device", required_argument, NULL, FIRST_CODE + CLR_FLAG_DEVICE},
     {"threads", required_argument, NULL, FIRST_CODE + CLR_FLAG_THREADS},
+    {"module", required_argument, NULL, FIRST_CODE + CLR_FLAG_MODULE},
     {"only", required_argument, NULL, FIRST_CODE + CLR_FLAG_ONLY},
     {"dry-run", optional_argument, NULL, FIRST_CODE + CLR_FLAG_DRY_RUN},
     {"force", no_argument, NULL, FIRST_CODE + CLR_FLAG_FORCE},
@@ -85,6 +90,8 @@ clr_command_line clr_parse_command_line(clr_context *context, int argc, char **a
             clr_fail(context, CLR_BAD_INPUT, "%s %s", spelling(context, flag),
                      code == '?' ? "takes no value" : "needs a value");
         line.flags[flag] = optarg ? optarg : "";
+        if (flag == CLR_FLAG_MODULE)
+            clr_names_add(context, &line.modules, optarg);
     }
     while (optind < argc)
         clr_names_add(context, &line.words, argv[optind++]);

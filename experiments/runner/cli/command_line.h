@@ -9,6 +9,7 @@ typedef enum {
     CLR_FLAG_DB,
     CLR_FLAG_DEVICE,
     CLR_FLAG_THREADS,
+    CLR_FLAG_MODULE,
     CLR_FLAG_ONLY,
     CLR_FLAG_DRY_RUN,
     CLR_FLAG_FORCE,
@@ -21,6 +22,7 @@ typedef enum {
 
 typedef struct {
     clr_names words;                   /* all that is not an option */
+    clr_names modules;                 /* --module may be repeated */
     const char *flags[CLR_FLAG_COUNT]; /* each one's value, "" if it has none, or NULL if it is not given */
 } clr_command_line;
 
@@ -38,6 +40,7 @@ void clr_choose_device(clr_session *session, const clr_command_line *line);
 
 /* `words` are those after the command's name. */
 typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
-clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command;
+clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,
+    clr_check_command;
 
 #endif

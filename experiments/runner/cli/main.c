@@ -2,6 +2,7 @@
 #include "selftest/selftest.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,24 +72,29 @@ static const struct {
     unsigned flags;
     clr_command *run;
 } commands[] = {
-    {"list", "list [FAMILY]", 0, 1, 0, clr_list_command},
-    {"describe", "describe NAME", 1, 1, 0, clr_describe_command},
+    {"list", "list [FAMILY]", 0, 1, FLAG(MODULE), clr_list_command},
+    {"describe", "describe NAME", 1, 1, FLAG(MODULE), clr_describe_command},
     {"query", "query \"SQL\" [--db PATH] [--format F]", 1, 1, FLAG(DB) | FLAG(FORMAT), clr_query_command},
     {"show", "show RUN_ID [--db PATH]", 1, 1, FLAG(DB), clr_show_command},
     {"data", "data fetch NAME", 2, 2, 0, fetch_command},
+    {"new", "new NAME", 1, 1, 0, clr_new_command},
+    {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE), clr_check_command},
     {"selftest", "selftest [--device D] [--threads N]", 0, 0, FLAG(DEVICE) | FLAG(THREADS), selftest_command},
 };
+
+static void load_modules(clr_session *session, const clr_command_line *line)
+{
+    for (int i = 0; i < line->modules.count; i++)
+        clr_load_module(&session->modules, clr_value_text(session->context, line->modules.items[i],
+                                                          (clr_origin){"--module", 0}));
+}
 
 static bool run_file(clr_session *session, const clr_command_line *line, const char *path,
                      clr_names overrides)
 {
     clr_context *context = session->context;
     clr_allow_flags(context, line, ~FLAG(FORMAT), "running an experiment");
-    for (int i = 0; i < overrides.count; i++)
-        if (!strchr(overrides.items[i], '='))
-            clr_fail(context, CLR_BAD_INPUT,
-                     "'%s': after the experiment file come KEY=VALUE, as in optimizer.lr=0.05",
-                     overrides.items[i]);
+    load_modules(session, line);
     clr_choose_device(session, line);
     session->force = line->flags[CLR_FLAG_FORCE];
     if (line->flags[CLR_FLAG_DRY_RUN])
@@ -99,7 +105,7 @@ static bool run_file(clr_session *session, const clr_command_line *line, const c
                 ? CLR_CHECK_SETTINGS
                 : CLR_CHECK_ALL;
     clr_experiment experiment =
-        clr_experiment_load(context, session->registry, path, overrides, line->flags[CLR_FLAG_ONLY]);
+        clr_experiment_load(context, &session->modules, path, overrides, line->flags[CLR_FLAG_ONLY]);
     catch_signals();
     return clr_run_experiment(session, &experiment);
 }
@@ -115,6 +121,7 @@ static void dispatch(program *p, const clr_command_line *line)
             clr_allow_flags(context, line, commands[i].flags | FLAG(QUIET), first);
             if (rest.count < commands[i].fewest_words || rest.count > commands[i].most_words)
                 clr_fail(context, CLR_BAD_INPUT, "usage: clrun %s", commands[i].usage);
+            load_modules(session, line);
             commands[i].run(session, line, rest);
             return;
         }
@@ -130,6 +137,8 @@ static void run_program(void *argument)
 {
     program *p = argument;
     clr_session *session = &p->session;
+    session->modules = (clr_modules){.context = session->context, .registry = clr_built_ins};
+    session->registry = &session->modules.registry;
     clr_command_line line = clr_parse_command_line(session->context, p->argc, p->argv);
     session->progress = clr_progress_new(line.flags[CLR_FLAG_QUIET]);
     session->database_path = line.flags[CLR_FLAG_DB] ? line.flags[CLR_FLAG_DB] : "results.db";
@@ -150,8 +159,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    program p = {
-        argc, argv, {.context = clr_context_new(), .registry = &clr_built_ins, .stop = &stop_signal}};
+    program p = {argc, argv, {.context = clr_context_new(), .stop = &stop_signal}};
     if (!p.session.context) {
         fputs("clrun: out of memory\n", stderr);
         return EXIT_BAD_INPUT;

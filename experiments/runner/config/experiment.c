@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #define COMMAND_LINE "command line"
-#define EXPERIMENT_KEYS "name seeds compare"
+#define EXPERIMENT_KEYS "name seeds modules compare"
 
 typedef struct {
     clr_context *context;
@@ -27,6 +27,9 @@ static clr_names key_parts(clr_context *context, const char *override)
 static const clr_value *override_layer(clr_context *context, const char *override, clr_names parts)
 {
     clr_origin origin = {clr_format(context, COMMAND_LINE " (%.60s)", override), 0};
+    if (!strchr(override, '='))
+        clr_fail(context, CLR_BAD_INPUT, "'%s': after the file come KEY=VALUE, as in optimizer.lr=0.05",
+                 override);
     if (parts.count == 0 || parts.count > CLR_MOST_YAML_DEPTH)
         clr_reject(context, origin, "", "expected KEY=VALUE, as in optimizer.lr=0.05");
     if (strcasecmp(parts.items[0], "compare") == 0)
@@ -105,17 +108,23 @@ typedef struct {
     const clr_value *settings;
 } resolution;
 
+static const clr_value *layers_of(const sources *s, const clr_value *differences)
+{
+    clr_value *layers = clr_value_new(s->context, CLR_LIST, s->file->origin);
+    clr_value_add(s->context, layers, NULL, s->file);
+    if (differences)
+        clr_value_add(s->context, layers, NULL, differences);
+    for (int i = 0; i < s->overrides->count; i++)
+        clr_value_add(s->context, layers, NULL, s->overrides->entries[i].value);
+    return layers;
+}
+
 static void resolve_layers(void *argument)
 {
     resolution *r = argument;
     const sources *s = r->sources;
-    clr_value *layers = clr_value_new(s->context, CLR_LIST, s->file->origin);
-    clr_value_add(s->context, layers, NULL, s->file);
-    if (r->differences)
-        clr_value_add(s->context, layers, NULL, r->differences);
-    for (int i = 0; i < s->overrides->count; i++)
-        clr_value_add(s->context, layers, NULL, s->overrides->entries[i].value);
-    r->settings = clr_resolve(s->context, s->registry, clr_run_options, layers, EXPERIMENT_KEYS);
+    r->settings =
+        clr_resolve(s->context, s->registry, clr_run_options, layers_of(s, r->differences), EXPERIMENT_KEYS);
     clr_stack_check(s->context, s->registry, r->settings);
 }
 
@@ -201,14 +210,33 @@ static void read_methods(const sources *s, const char *only, clr_experiment *exp
             experiment->methods[experiment->method_count++] = compared_method(s, &compare->entries[i]);
 }
 
-clr_experiment clr_experiment_load(clr_context *context, const clr_registry *registry, const char *path,
+const clr_value *clr_settings_with(clr_context *context, const clr_registry *registry, const char *yaml,
+                                   clr_names overrides)
+{
+    sources s = {.context = context,
+                 .registry = registry,
+                 .file = clr_yaml_read_text(context, clr_format(context, "{%s}", yaml), "settings")};
+    add_overrides(&s, overrides);
+    return clr_resolve(context, registry, clr_run_options, layers_of(&s, NULL), "");
+}
+
+static void load_modules(const sources *s, clr_modules *modules)
+{
+    const clr_value *paths = experiment_setting(s, "modules");
+    for (int i = 0; paths && paths->type != CLR_NULL && i < clr_stack_size(paths); i++)
+        clr_load_module(modules, clr_stack_member(paths, i));
+}
+
+clr_experiment clr_experiment_load(clr_context *context, clr_modules *modules, const char *path,
                                    clr_names overrides, const char *only)
 {
-    sources s = {.context = context, .registry = registry, .file = clr_yaml_read_file(context, path)};
+    sources s = {
+        .context = context, .registry = &modules->registry, .file = clr_yaml_read_file(context, path)};
     if (s.file->type != CLR_MAP)
         clr_reject(context, s.file->origin, "", "%sexpected lines of KEY: VALUE, such as `dataset: mnist`",
                    s.file->type == CLR_NULL ? "the file is empty; " : "");
     add_overrides(&s, overrides);
+    load_modules(&s, modules);
     clr_experiment experiment = {.name = experiment_name(&s, path)};
     read_seeds(&s, &experiment);
     read_methods(&s, only, &experiment);

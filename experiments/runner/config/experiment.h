@@ -2,7 +2,7 @@
 #ifndef CLR_CONFIG_EXPERIMENT_H
 #define CLR_CONFIG_EXPERIMENT_H
 
-#include "options/resolve.h"
+#include "modules/modules.h"
 
 enum { CLR_MOST_SEEDS = 10000, CLR_MOST_RUNS = 100000 };
 
@@ -20,8 +20,12 @@ typedef struct {
     int seed_count;
 } clr_experiment;
 
-/* `overrides` are KEY=VALUE texts. `only` is a comma-separated list of method labels, or NULL. */
-clr_experiment clr_experiment_load(clr_context *context, const clr_registry *registry, const char *path,
+/* `overrides` are KEY=VALUE texts. `only` is a comma-separated list of method labels, or NULL. The
+ * modules that the file names are added to `modules`. */
+clr_experiment clr_experiment_load(clr_context *context, clr_modules *modules, const char *path,
                                    clr_names overrides, const char *only);
+/* One run's resolved settings. `yaml` is the inside of a flow mapping. */
+const clr_value *clr_settings_with(clr_context *context, const clr_registry *registry, const char *yaml,
+                                   clr_names overrides);
 
 #endif

@@ -1,8 +1,10 @@
 #include "results/database.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -165,7 +167,37 @@ static void choose_journal(clr_database *database)
 
 static void close_database(void *resource)
 {
-    sqlite3_close_v2(((clr_database *)resource)->handle);
+    const clr_database *database = resource;
+    sqlite3_close_v2(database->handle);
+    if (database->claims >= 0) /* only now: closing the file drops SQLite's locks on it too */
+        close(database->claims);
+}
+
+/* A claim is a lock on one byte of the database's file, chosen by the key, far past those that SQLite locks.
+ */
+static bool set_claim(clr_database *database, const char *key, short type)
+{
+    char digits[16] = "";
+    snprintf(digits, sizeof digits, "1%.14s", key);
+    struct flock lock = {
+        .l_type = type, .l_whence = SEEK_SET, .l_start = strtoll(digits, NULL, 16), .l_len = 1};
+    if (database->claims < 0)
+        database->claims = open(sqlite3_db_filename(database->handle, "main"), O_RDWR | O_CLOEXEC);
+    if (database->claims >= 0 && fcntl(database->claims, F_OFD_SETLK, &lock) == 0)
+        return true;
+    if (database->claims < 0 || (errno != EAGAIN && errno != EACCES))
+        clr_fail(database->context, CLR_FAILED, "%s: cannot lock a run: %s", database->path, strerror(errno));
+    return false;
+}
+
+bool clr_claim_run(clr_database *database, const char *key)
+{
+    return set_claim(database, key, F_WRLCK);
+}
+
+void clr_release_run(clr_database *database, const char *key)
+{
+    set_claim(database, key, F_UNLCK);
 }
 
 static void connect_to(clr_database *database, const char *name, int flags)
@@ -197,7 +229,7 @@ clr_database *clr_database_open(clr_context *context, const char *path, bool wri
         clr_fail(context, CLR_BAD_INPUT, "%s: %s; run an experiment first, or name a database with --db",
                  path, strerror(errno));
     clr_database *database = clr_alloc_resource(context, sizeof *database, close_database);
-    *database = (clr_database){.context = context, .path = path};
+    *database = (clr_database){.context = context, .path = path, .claims = -1};
     /* With a folder in front, SQLite takes any name as a plain file's. */
     const char *file = *path == '/' ? path : clr_format(context, "./%s", path);
     /* A read-only connection could not tidy the log's files away when it closes. */

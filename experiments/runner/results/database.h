@@ -15,6 +15,7 @@ typedef struct {
     clr_context *context;
     const char *path;
     sqlite3 *handle;
+    int claims; /* the file once more, for locks; -1 until one is needed */
 } clr_database;
 
 typedef struct {
@@ -48,6 +49,10 @@ typedef struct {
 
 /* Creates the file if it is missing and `writable`. Refuses another program's database, or a newer format. */
 clr_database *clr_database_open(clr_context *context, const char *path, bool writable);
+
+/* Says whether this process now holds the run with that key, until it lets go or ends in any way. */
+bool clr_claim_run(clr_database *database, const char *key);
+void clr_release_run(clr_database *database, const char *key);
 
 /* clr_free finalizes a statement. `values` may be NULL. */
 clr_statement *clr_prepare(clr_database *database, const char *sql, const clr_sql_value *values);

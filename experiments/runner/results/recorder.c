@@ -16,6 +16,16 @@ static const char *const inserts[CLR_ROW_KINDS] = {
     [CLR_ROW_BUFFER_CHANGE] = "INSERT INTO buffer_changes VALUES (?, ?, ?, ?, ?, ?, ?)",
 };
 
+/* Each kind's table, and columns that sort a run's rows by age, at least from one checkpoint to the next. */
+static const char *const ages[CLR_ROW_KINDS][2] = {
+    [CLR_ROW_ACCURACY] = {"accuracy", "after_task, task"},
+    [CLR_ROW_TASK] = {"tasks", "task"},
+    [CLR_ROW_CLASS] = {"classes", "task, output"},
+    [CLR_ROW_METRIC] = {"metrics", "rowid"},
+    [CLR_ROW_BUFFER_UPDATE] = {"buffer_updates", "task, buffer"},
+    [CLR_ROW_BUFFER_CHANGE] = {"buffer_changes", "task, buffer, position"},
+};
+
 /* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
  * not evaluated comes out NULL. */
 static const char *const insert_scores =
@@ -42,6 +52,7 @@ struct clr_recorder {
     int64_t run_id;
     row *rows;
     int count, capacity;
+    int64_t added[CLR_ROW_KINDS];
     double committed_at;
     const char *status, *weights_hash, *error; /* at the end */
 };
@@ -77,6 +88,41 @@ clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, con
     return recorder;
 }
 
+static void drop_later_rows(void *argument)
+{
+    clr_recorder *recorder = argument;
+    clr_context *context = recorder->context;
+    clr_database *database = recorder->database;
+    int64_t id = recorder->run_id = clr_execute(database, "SELECT id FROM runs WHERE key = ?",
+                                                CLR_VALUES(CLR_STRING(recorder->facts->key)));
+    for (int kind = 0; kind < CLR_ROW_KINDS; kind++) {
+        const char *table = ages[kind][0], *age = ages[kind][1];
+        const char *count = clr_format(context, "SELECT count(*) FROM %s WHERE run_id = ?", table);
+        if (!id || clr_execute(database, count, CLR_VALUES(CLR_INTEGER(id))) < recorder->added[kind])
+            clr_fail(context, CLR_BAD_INPUT, "the database lacks rows that the run had written by then");
+        clr_execute(database,
+                    clr_format(context,
+                               "DELETE FROM %s WHERE run_id = ?1 AND (%s) IN (SELECT %s FROM %s WHERE run_id "
+                               "= ?1 ORDER BY %s LIMIT -1 OFFSET ?2)",
+                               table, age, age, table, age),
+                    CLR_VALUES(CLR_INTEGER(id), CLR_INTEGER(recorder->added[kind])));
+    }
+    clr_execute(database, "DELETE FROM scores WHERE run_id = ?", CLR_VALUES(CLR_INTEGER(id)));
+    clr_execute(database, "UPDATE runs SET status = 'running', error = NULL, ended_at = NULL WHERE id = ?",
+                CLR_VALUES(CLR_INTEGER(id)));
+}
+
+clr_recorder *clr_recorder_resume(clr_context *context, clr_database *database, const clr_run_facts *facts,
+                                  clr_archive *archive)
+{
+    clr_recorder *recorder = CLR_NEW(context, clr_recorder, 1);
+    *recorder = (clr_recorder){.context = context, .database = database, .facts = facts};
+    for (int kind = 0; kind < CLR_ROW_KINDS; kind++)
+        CLR_ARCHIVE_WITHIN(archive, recorder->added[kind], 0, INT64_MAX / 2);
+    clr_transact(database, drop_later_rows, recorder);
+    return recorder;
+}
+
 int64_t clr_recorder_run_id(const clr_recorder *recorder)
 {
     return recorder->run_id;
@@ -86,6 +132,7 @@ void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_v
 {
     CLR_RESERVE(recorder->context, recorder->rows, recorder->capacity, recorder->count + 1);
     row *added = &recorder->rows[recorder->count++];
+    recorder->added[kind]++;
     *added = (row){kind, {CLR_INTEGER(recorder->run_id)}};
     for (int i = 0; values[i].type; i++)
         added->values[i + 1] = values[i];
@@ -109,13 +156,23 @@ static void insert_rows(void *argument)
         clr_free(statements[kind]);
 }
 
-void clr_recorder_offer_commit(clr_recorder *recorder)
+static void commit(clr_recorder *recorder)
 {
-    if (recorder->count == 0 || clr_seconds() - recorder->committed_at < SECONDS_BETWEEN_COMMITS)
-        return;
     clr_transact(recorder->database, insert_rows, recorder);
     recorder->count = 0;
     recorder->committed_at = clr_seconds();
+}
+
+void clr_recorder_offer_commit(clr_recorder *recorder)
+{
+    if (recorder->count > 0 && clr_seconds() - recorder->committed_at >= SECONDS_BETWEEN_COMMITS)
+        commit(recorder);
+}
+
+void clr_recorder_save(clr_recorder *recorder, clr_archive *archive)
+{
+    commit(recorder);
+    CLR_ARCHIVE(archive, recorder->added);
 }
 
 static void insert_ending(void *argument)

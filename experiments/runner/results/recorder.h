@@ -3,6 +3,7 @@
 #ifndef CLR_RESULTS_RECORDER_H
 #define CLR_RESULTS_RECORDER_H
 
+#include "base/archive.h"
 #include "results/database.h"
 
 typedef struct {
@@ -32,6 +33,11 @@ int64_t clr_finished_run(clr_database *database, const char *key);
 
 /* Replaces any run with the same key by a new one that is `running`. */
 clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts);
+/* Commits, and saves how many rows there are. The second goes on from there: it drops the run's later rows.
+ */
+void clr_recorder_save(clr_recorder *recorder, clr_archive *archive);
+clr_recorder *clr_recorder_resume(clr_context *context, clr_database *database, const clr_run_facts *facts,
+                                  clr_archive *archive);
 int64_t clr_recorder_run_id(const clr_recorder *recorder);
 /* Text must last until the next commit. */
 void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_value *values);

@@ -6,16 +6,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *variable(const char *name, const char *otherwise)
+const char *clr_variable(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
     return value && *value ? value : otherwise;
 }
 
+const char *clr_cache_folder(clr_context *context)
+{
+    return clr_format(
+        context, "%s/clrun",
+        clr_variable("XDG_CACHE_HOME", clr_format(context, "%s/.cache", clr_variable("HOME", "."))));
+}
+
 static double checked_variable(clr_context *context, const char *name, clr_field field)
 {
     const clr_value *given =
-        clr_value_text(context, variable(name, field.fallback), (clr_origin){"environment", 0});
+        clr_value_text(context, clr_variable(name, field.fallback), (clr_origin){"environment", 0});
     return clr_resolve_scalar(context, NULL, &field, given, name)->number;
 }
 
@@ -44,10 +51,9 @@ static bool show_download(void *listener, const char *file, double done, double 
 static clr_data_access access_from_environment(clr_session *session)
 {
     clr_context *context = session->context;
-    const char *cache = variable("XDG_CACHE_HOME", clr_format(context, "%s/.cache", variable("HOME", ".")));
     return (clr_data_access){
-        .folder = variable("CLRUN_DATA", clr_format(context, "%s/clrun", cache)),
-        .mirror = variable("CLRUN_MIRROR", NULL),
+        .folder = clr_variable("CLRUN_DATA", clr_cache_folder(context)),
+        .mirror = clr_variable("CLRUN_MIRROR", NULL),
         .offline = checked_variable(context, "CLRUN_OFFLINE",
                                     (clr_field){.kind = CLR_FIELD_FLAG, .fallback = "0"}) != 0,
         .timeout = (int)checked_variable(

@@ -47,6 +47,9 @@ static clr_hash key_of(const clr_session *session, clr_context *scope, const clr
     for (int i = 0; i < clr_stack_size(stack); i++)
         key = clr_hash_text(
             key, clr_format(scope, "%d", clr_component_of(strategies, clr_stack_member(stack, i))->revision));
+    for (int i = 0; i < session->modules.count; i++)
+        if (clr_uses_module(run->settings, &session->modules.items[i]))
+            key = clr_hash_text(key, session->modules.items[i].hash.hex);
     return key;
 }
 
@@ -62,6 +65,17 @@ static void check_against_data(const clr_session *session, clr_run *run)
     clr_context_free(scope);
 }
 
+static const clr_value *modules_of(const clr_session *session, const clr_value *settings)
+{
+    clr_value *paths = clr_value_new(session->context, CLR_LIST, settings->origin);
+    for (const clr_module *module = session->modules.items;
+         module < session->modules.items + session->modules.count; module++)
+        if (clr_uses_module(settings, module))
+            clr_value_add(session->context, paths, NULL,
+                          clr_value_text(session->context, module->path, settings->origin));
+    return paths;
+}
+
 /* [methods, seeds] */
 static clr_run *plan_runs(clr_session *session, const clr_experiment *experiment)
 {
@@ -75,7 +89,10 @@ static clr_run *plan_runs(clr_session *session, const clr_experiment *experiment
                 &session->progress,
                 clr_format(context, "the method '%s' does not use that strategy; to use it, add strategy: %s",
                            method->label, method->label));
-        clr_run run = {.experiment = experiment->name, .method = method->label, .settings = method->settings};
+        clr_run run = {.experiment = experiment->name,
+                       .method = method->label,
+                       .settings = method->settings,
+                       .modules = modules_of(session, method->settings)};
         if (session->mode != CLR_CHECK_SETTINGS) {
             const clr_value *dataset = clr_value_get(run.settings, "dataset");
             run.data = clr_session_dataset(session, &dataset);
@@ -152,6 +169,35 @@ static void print_results(const clr_session *session, const clr_experiment *expe
     clr_print_comparison(session->database, methods, experiment->method_count, stdout);
 }
 
+/* Says whether the run could be claimed. Another process may have finished it by now. */
+static bool take_on(clr_session *session, clr_run *run, bool even_if_finished)
+{
+    if (!clr_claim_run(session->database, run->key.hex))
+        return false;
+    run->id = even_if_finished ? 0 : clr_finished_run(session->database, run->key.hex);
+    run->finished = run->id != 0;
+    if (run->finished)
+        session->runs_to_do--;
+    else
+        clr_perform_run(session, run);
+    clr_release_run(session->database, run->key.hex);
+    clr_session_check_stop(session);
+    return true;
+}
+
+static void wait_for(clr_session *session, clr_run *run)
+{
+    for (bool said = false; !take_on(session, run, false); said = true) {
+        if (!said)
+            clr_progress_note(&session->progress,
+                              clr_format(session->context,
+                                         "%s, seed %d: waiting for another process that has this run",
+                                         run->method, run->seed));
+        sqlite3_sleep(100);
+        clr_session_check_stop(session);
+    }
+}
+
 bool clr_run_experiment(clr_session *session, const clr_experiment *experiment)
 {
     int count = experiment->method_count * experiment->seed_count;
@@ -163,12 +209,14 @@ bool clr_run_experiment(clr_session *session, const clr_experiment *experiment)
     session->database = clr_database_open(session->context, session->database_path, true);
     find_finished(session, runs, count);
     clr_progress_start(&session->progress);
-    bool all_finished = true;
-    for (clr_run *run = runs; run < runs + count; run++) {
-        if (!run->finished)
-            clr_perform_run(session, run);
-        all_finished &= run->finished;
-        clr_session_check_stop(session);
+    /* Runs that another process has are left until the end. */
+    bool *held = CLR_NEW(session->context, bool, count), all_finished = true;
+    for (int i = 0; i < count; i++)
+        held[i] = !runs[i].finished && !take_on(session, &runs[i], session->force);
+    for (int i = 0; i < count; i++) {
+        if (held[i])
+            wait_for(session, &runs[i]);
+        all_finished &= runs[i].finished;
     }
     print_results(session, experiment, runs);
     return all_finished;

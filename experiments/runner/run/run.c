@@ -1,9 +1,13 @@
-/* One run: train on each task, evaluate, and record. */
+/* One run: train on each task, evaluate and record, from the start or from a checkpoint. */
 #include "base/clock.h"
 #include "config/writer.h"
 #include "loop/learner.h"
 #include "results/recorder.h"
+#include "run/checkpoint.h"
 #include "run/session.h"
+
+#include <string.h>
+#include <unistd.h>
 
 typedef struct {
     clr_session *session;
@@ -13,6 +17,15 @@ typedef struct {
     clr_recorder *recorder;
     const clr_stream *stream;
     clr_learner *learner;
+    const char *checkpoint; /* its path */
+    double checkpoint_due;
+    bool cannot_save;
+
+    /* Where it stands. A task's row is written once its evaluation is done. */
+    int learnt, tested;
+    clr_task_cost cost;
+    double eval_seconds; /* the untrained model's count with the first task */
+
     clr_status status;
     const char *error;
     clr_hash weights_hash;
@@ -26,12 +39,46 @@ static void record_metric(void *listener, const char *name, double mean)
                                 CLR_INTEGER(p->learner->engine->step), CLR_STRING(name), CLR_REAL(mean)));
 }
 
-/* Called often, from training and from evaluation. */
+static void archive_run(performance *p, clr_archive *archive)
+{
+    clr_learner_archive(p->learner, archive);
+    p->learnt = p->learner->feed->task + !p->learner->set;
+    CLR_ARCHIVE_WITHIN(archive, p->tested, 0, p->stream->task_count);
+    CLR_ARCHIVE(archive, p->cost);
+    CLR_ARCHIVE(archive, p->eval_seconds);
+}
+
+static void schedule_checkpoint(performance *p)
+{
+    p->checkpoint_due = clr_seconds() + clr_value_get(p->run->settings, "checkpoint_every")->number;
+}
+
+/* The rows go first, so the database never has fewer than a checkpoint counts. */
+static void save(performance *p)
+{
+    clr_context *scope = clr_context_child(p->context);
+    clr_archive archive = clr_checkpoint_begin(scope, p->run->key.hex);
+    archive_run(p, &archive);
+    clr_recorder_save(p->recorder, &archive);
+    int error = clr_checkpoint_write(&archive, p->checkpoint);
+    if (error && !p->cannot_save)
+        clr_progress_warn(&p->session->progress, clr_format(scope, "cannot write the checkpoint %s: %s",
+                                                            p->checkpoint, strerror(error)));
+    p->cannot_save = error;
+    clr_context_free(scope);
+    schedule_checkpoint(p);
+}
+
+/* After each step and before each test set: the moments at which a run can be saved. */
 static void attend(void *listener, double task_done)
 {
-    const performance *p = listener;
+    performance *p = listener;
     clr_session *session = p->session;
-    clr_session_check_stop(session);
+    bool stop = *session->stop;
+    if (stop || clr_seconds() >= p->checkpoint_due)
+        save(p);
+    if (stop)
+        clr_session_check_stop(session);
     clr_recorder_offer_commit(p->recorder);
     if (!clr_progress_is_due(&session->progress))
         return;
@@ -60,34 +107,37 @@ static void record_stream(const performance *p)
     }
 }
 
-/* Evaluates as the settings ask once `learnt` tasks are done, and returns the seconds that took. */
-static double evaluate(performance *p, int learnt)
+/* Evaluates as the settings ask now that `learnt` tasks are done, or the rest of that. */
+static void evaluate(performance *p)
 {
     const struct clr_evaluate_settings *settings = p->learner->evaluate;
-    int tasks = p->stream->task_count;
+    int tasks = p->stream->task_count, learnt = p->learnt;
     bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learner->stack.trains_once;
     if (final_only && learnt < tasks)
-        return 0;
-    double start = clr_seconds();
+        return;
     int first = p->stream->one_test_set ? CLR_MAX(learnt, 1) : 1;
     int last = settings->tasks == CLR_SEEN_TASKS || p->stream->one_test_set ? learnt : tasks;
-    for (int task = first; task <= last; task++) {
+    for (int task = first + p->tested; task <= last; task++, p->tested++) {
         attend(p, 1);
+        double start = clr_seconds();
         clr_score score = clr_evaluate(p->learner, task - 1);
+        p->eval_seconds += clr_seconds() - start;
         clr_recorder_add(p->recorder, CLR_ROW_ACCURACY,
                          CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
                                     CLR_INTEGER(score.total)));
     }
-    return clr_seconds() - start;
 }
 
-static void record_task(const performance *p, int task, clr_task_cost cost, double eval_seconds)
+static void record_task(performance *p)
 {
+    int task = p->learnt;
+    clr_task_cost cost = p->cost;
     clr_recorder_add(p->recorder, CLR_ROW_TASK,
                      CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
                                 CLR_INTEGER(cost.replayed), CLR_REAL(cost.train_seconds),
-                                CLR_REAL(cost.update_seconds), CLR_REAL(eval_seconds),
+                                CLR_REAL(cost.update_seconds), CLR_REAL(p->eval_seconds),
                                 CLR_INTEGER(cost.buffer_bytes)));
+    p->eval_seconds = 0;
     for (int b = 0; b < p->learner->stack.buffer_count; b++) {
         clr_buffer *buffer = p->learner->stack.buffers[b];
         clr_recorder_add(
@@ -116,17 +166,18 @@ static const char *config_of(clr_context *context, const clr_run *run)
     clr_value_add(context, seeds, NULL, seed);
     clr_value_add(context, config, "name", clr_value_text(context, run->experiment, origin));
     clr_value_add(context, config, "seeds", seeds);
+    if (run->modules->count > 0)
+        clr_value_add(context, config, "modules", run->modules);
     for (int i = 0; i < run->settings->count; i++)
         clr_value_add(context, config, run->settings->entries[i].key, run->settings->entries[i].value);
     return clr_to_json(context, config, true);
 }
 
-static void start(performance *p)
+/* Sets the facts too. */
+static clr_device *open_device(performance *p)
 {
-    clr_run *run = p->run;
+    const clr_run *run = p->run;
     const clr_session *session = p->session;
-    uint64_t seed = (uint64_t)run->seed;
-    p->stream = clr_stream_new(p->context, clr_value_get(run->settings, "scenario"), run->data, seed);
     clr_device *device = clr_open_device(p->context, clr_session_device(session, run->settings));
     p->facts = (clr_run_facts){.key = run->key.hex,
                                .experiment = run->experiment,
@@ -141,22 +192,85 @@ static void start(performance *p)
                                .hardware = device->hardware,
                                .kernels = device->kernels,
                                .threads = session->device.cpu.threads};
-    p->recorder = clr_recorder_new(p->context, session->database, &p->facts);
-    run->id = clr_recorder_run_id(p->recorder);
+    return device;
+}
+
+static void make_learner(performance *p, clr_device *device)
+{
+    p->learner =
+        clr_learner_new(clr_engine_new(p->context, device, (uint64_t)p->run->seed), p->session->registry,
+                        p->run->settings, p->stream, (clr_observer){record_metric, attend, p});
+}
+
+static void load(void *argument)
+{
+    performance *p = argument;
+    clr_context *scope = clr_context_child(p->context);
+    clr_archive archive = clr_checkpoint_read(scope, p->checkpoint, p->run->key.hex);
+    make_learner(p, open_device(p));
+    archive_run(p, &archive);
+    p->recorder = clr_recorder_resume(p->context, p->session->database, &p->facts, &archive);
+    clr_context_free(scope);
+}
+
+/* Says whether the run is now where its checkpoint left it. */
+static bool resume(performance *p)
+{
+    if (p->session->force || access(p->checkpoint, F_OK) != 0)
+        return false;
+    performance attempt = *p;
+    p->context = clr_context_child(attempt.context);
+    clr_status status = clr_try(p->context, load, p);
+    if (status != CLR_OK) {
+        clr_context_free(p->context);
+        *p = attempt;
+    }
+    const char *name = clr_format(p->context, "%s, seed %d", p->run->method, p->run->seed);
+    if (status == CLR_OK)
+        clr_progress_note(&p->session->progress, clr_format(p->context, "%s: resuming after step %lld", name,
+                                                            (long long)p->learner->engine->step));
+    else if (status == CLR_BAD_INPUT)
+        clr_progress_warn(&p->session->progress,
+                          clr_format(p->context,
+                                     "%s: starting again, as the checkpoint %s cannot be used: %s", name,
+                                     p->checkpoint, clr_error(p->context)));
+    else
+        clr_fail(p->context, CLR_FAILED, "cannot resume from %s: %s. --force starts again", p->checkpoint,
+                 clr_error(p->context));
+    return status == CLR_OK;
+}
+
+static void start(performance *p)
+{
+    clr_checkpoint_remove(p->context, p->checkpoint);
+    clr_device *device = open_device(p);
+    p->recorder = clr_recorder_new(p->context, p->session->database, &p->facts);
     record_stream(p);
-    p->learner = clr_learner_new(clr_engine_new(p->context, device, seed), session->registry, run->settings,
-                                 p->stream, (clr_observer){record_metric, attend, p});
+    make_learner(p, device);
 }
 
 static void perform(void *argument)
 {
     performance *p = argument;
-    start(p);
-    double untrained_seconds = evaluate(p, 0); /* counted with the first task */
-    for (int task = clr_first_task(p->learner); task < p->stream->task_count; task++) {
-        clr_task_cost cost = clr_learn_task(p->learner, task);
-        record_task(p, task + 1, cost, untrained_seconds + evaluate(p, task + 1));
-        untrained_seconds = 0;
+    const clr_run *run = p->run;
+    p->stream =
+        clr_stream_new(p->context, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
+    p->checkpoint = clr_checkpoint_path(p->context, p->session->database, run->key.hex);
+    if (!resume(p))
+        start(p);
+    schedule_checkpoint(p);
+    for (;;) {
+        if (!p->learner->set) {
+            evaluate(p);
+            if (p->learnt > 0)
+                record_task(p);
+        }
+        if (p->learnt == p->stream->task_count)
+            break;
+        int task = CLR_MAX(p->learnt, clr_first_task(p->learner));
+        p->cost = clr_learn_task(p->learner, task);
+        p->learnt = task + 1;
+        p->tested = 0;
     }
     p->weights_hash = clr_weights_hash(p->learner);
 }
@@ -173,6 +287,8 @@ static void record_end(void *argument)
 {
     const performance *p = argument;
     clr_recorder_end(p->recorder, status_name(p->status), p->error ? NULL : p->weights_hash.hex, p->error);
+    if (p->status == CLR_OK || p->status == CLR_DIVERGED)
+        clr_checkpoint_remove(p->context, p->checkpoint);
 }
 
 static const char *final_accuracy(const performance *p)
@@ -185,7 +301,8 @@ static const char *final_accuracy(const performance *p)
 
 void clr_perform_run(clr_session *session, clr_run *run)
 {
-    performance p = {.session = session, .context = clr_context_child(session->context), .run = run};
+    clr_context *context = clr_context_child(session->context);
+    performance p = {.session = session, .context = context, .run = run};
     double started_at = clr_seconds();
     p.status = clr_try(p.context, perform, &p);
     p.error = p.status == CLR_OK ? NULL : clr_format(p.context, "%s", clr_error(p.context));
@@ -194,6 +311,7 @@ void clr_perform_run(clr_session *session, clr_run *run)
         p.error = clr_error(p.context);
     }
     session->runs_done++;
+    run->id = p.recorder ? clr_recorder_run_id(p.recorder) : 0;
     run->finished = p.status == CLR_OK;
     const char *name = clr_format(p.context, "%s, seed %d", run->method, run->seed);
     if (run->finished)
@@ -203,5 +321,5 @@ void clr_perform_run(clr_session *session, clr_run *run)
     else if (p.status != CLR_INTERRUPTED)
         clr_progress_warn(&session->progress,
                           clr_format(p.context, "%s: %s: %s", name, status_name(p.status), p.error));
-    clr_context_free(p.context);
+    clr_context_free(context);
 }

@@ -19,7 +19,8 @@ typedef struct {
 
 typedef struct {
     clr_context *context;
-    const clr_registry *registry;
+    clr_modules modules;
+    const clr_registry *registry; /* the modules' */
     const char *database_path;
     clr_device_choice device;
     clr_integers gpus; /* which runs take in turn, if the device is CUDA */
@@ -41,6 +42,7 @@ typedef struct {
     const char *experiment, *method;
     int seed;
     const clr_value *settings; /* with the dataset that is really used */
+    const clr_value *modules;  /* the paths of those that it uses */
     const clr_dataset *data;
     clr_hash key;
     int64_t id; /* in the database, once it has a row */
@@ -58,8 +60,13 @@ void clr_session_check_stop(const clr_session *session);
 /* Checks every run, then does those that are not finished and prints the results. Says whether all finished.
  * A failure of its own means that nothing has run, as long as session->runs_done is 0. */
 bool clr_run_experiment(clr_session *session, const clr_experiment *experiment);
-/* Trains, evaluates and records one run. Its failure is recorded and reported, and does not spread. */
+/* Trains, evaluates and records one run, which this process has claimed. Its failure is recorded and
+ * reported, and does not spread. */
 void clr_perform_run(clr_session *session, clr_run *run);
+
+/* An environment variable, unless it is unset or empty. */
+const char *clr_variable(const char *name, const char *otherwise);
+const char *clr_cache_folder(clr_context *context);
 
 /* The version, the source's revision and the compiler. */
 const char *clr_build_description(void);

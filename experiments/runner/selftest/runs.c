@@ -1,7 +1,7 @@
 /* Checks that compare two small runs. */
 #include "selftest/selftest.h"
 
-#include "config/yaml_reader.h"
+#include "config/experiment.h"
 
 #include <clr/check.h>
 
@@ -9,10 +9,7 @@
 
 const clr_value *clr_settings_of(clr_context *context, const clr_registry *registry, const char *yaml)
 {
-    const clr_value *layer = clr_yaml_read_text(context, clr_format(context, "{%s}", yaml), "test");
-    clr_value *layers = clr_value_new(context, CLR_LIST, layer->origin);
-    clr_value_add(context, layers, NULL, layer);
-    return clr_resolve(context, registry, clr_run_options, layers, "");
+    return clr_settings_with(context, registry, yaml, (clr_names){0});
 }
 
 const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy)
@@ -36,13 +33,20 @@ static void ignore_progress(void *listener, double done)
     (void)listener, (void)done;
 }
 
+clr_learner *clr_small_learner(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                               clr_device_choice device, clr_observer observer)
+{
+    const clr_dataset *data = clr_dataset_load(context, clr_value_get(settings, "dataset"),
+                                               &(clr_data_access){.folder = "", .offline = true});
+    const clr_stream *stream = clr_stream_new(context, clr_value_get(settings, "scenario"), data, 0);
+    return clr_learner_new(clr_engine_new(context, clr_open_device(context, device), 0), registry, settings,
+                           stream, observer);
+}
+
 clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device)
 {
-    const clr_value *settings = clr_settings_of(context, &clr_built_ins, yaml);
-    const clr_dataset *data = clr_dataset_load(context, clr_value_get(settings, "dataset"), NULL);
-    const clr_stream *stream = clr_stream_new(context, clr_value_get(settings, "scenario"), data, 0);
-    return clr_learner_new(clr_engine_new(context, clr_open_device(context, device), 0), &clr_built_ins,
-                           settings, stream, (clr_observer){ignore_metric, ignore_progress, NULL});
+    return clr_small_learner(context, &clr_built_ins, clr_settings_of(context, &clr_built_ins, yaml), device,
+                             (clr_observer){ignore_metric, ignore_progress, NULL});
 }
 
 /* Between them: bytes and floats, one head and several, each optimizer, dropout, and a short last batch.

@@ -32,7 +32,9 @@ double clr_time_product(clr_subject subject, int size);
 const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy);
 /* `yaml` is the inside of a flow mapping. */
 const clr_value *clr_settings_of(clr_context *context, const clr_registry *registry, const char *yaml);
-/* A learner of built-in parts and data, with seed 0, that reports nothing. */
+/* A learner with seed 0, on data that needs no download; and one of built-in parts that reports nothing. */
+clr_learner *clr_small_learner(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                               clr_device_choice device, clr_observer observer);
 clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device);
 
 #endif

@@ -8,6 +8,8 @@
 #include <clr/batch.h>
 #include <clr/options.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct clr_task clr_task;
 
 clr_tensor *clr_weights(const clr_task *task);
@@ -77,5 +79,7 @@ clr_tensor *clr_mlp_weights(const clr_mlp *mlp);
 clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *inputs);
 /* One optimizer step for all of the strategies' own weights that `loss` depends on. */
 void clr_descend(clr_task *task, clr_tensor *loss);
+
+#pragma GCC visibility pop
 
 #endif

@@ -16,6 +16,8 @@
 #include <clr/options.h>
 #include <clr/tensor.h>
 
+#pragma GCC visibility push(default)
+
 typedef struct clr_self clr_self; /* the strategy's own fields */
 typedef struct clr_step clr_step;
 
@@ -125,5 +127,7 @@ void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor
                      clr_tensor *anchor);
 /* Buffers that are updated after this step store the leading rows of `values` with its own examples. */
 void clr_store_column(clr_step *step, const char *name, const clr_tensor *values);
+
+#pragma GCC visibility pop
 
 #endif

@@ -1,0 +1,18 @@
+/* Whole files. Each function returns 0, or the errno of what went wrong. */
+#ifndef CLR_BASE_FILES_H
+#define CLR_BASE_FILES_H
+
+#include "base/context.h"
+
+/* The folders that lead to `path`, up to its last slash. */
+int clr_make_parent_folders(clr_context *context, const char *path);
+/* A zero byte follows the contents. */
+int clr_read_file(clr_context *context, const char *path, char **bytes, size_t *size);
+/* After a crash, `path` holds all of the old contents or all of the new. There must be one writer at a time.
+ */
+int clr_replace_file(clr_context *context, const char *path, const void *bytes, size_t size);
+
+/* The path of `name` in the running program's folder. */
+const char *clr_beside_program(clr_context *context, const char *name);
+
+#endif

@@ -1,0 +1,194 @@
+/* Which runs are compared, and the report. */
+#include "check/check.h"
+
+#include "config/experiment.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define STATIC_STATE "keep whatever outlives a hook in STATE fields, not in static variables"
+
+static const struct {
+    int setting;
+    const char *title, *scenario;
+} scenarios[] = {
+    {CLR_IN_TASK, "task setting, split", "name: split, classes: [3, 2, 2], setting: task"},
+    {CLR_IN_DOMAIN, "domain setting, permuted", "name: permuted, tasks: 3, examples: 56"},
+    {CLR_IN_CLASS, "class setting, split", "name: split, classes: [3, 2, 2], setting: class"},
+};
+
+typedef struct {
+    clr_context *context;
+    FILE *out;
+    clr_findings *shared; /* with the child */
+    FILE *saves[CLR_SAVE_POINTS];
+    int failures;
+    bool differs_from_naive;
+} checker;
+
+static void close_saves(checker *c)
+{
+    for (int i = 0; i < CLR_SAVE_POINTS; i++)
+        if (c->saves[i])
+            fclose(c->saves[i]);
+    memset(c->saves, 0, sizeof c->saves);
+}
+
+static void end_checker(void *resource)
+{
+    checker *c = resource;
+    close_saves(c);
+    if (c->shared)
+        munmap(c->shared, sizeof *c->shared);
+}
+
+static clr_findings in_new_process(const checker *c, void (*body)(void *), clr_rehearsal rehearsal)
+{
+    rehearsal.findings = memset(c->shared, 0, sizeof *c->shared);
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        if (clr_try(c->context, body, &rehearsal) != CLR_OK)
+            snprintf(c->shared->error, sizeof c->shared->error, "%s", clr_error(c->context));
+        _exit(0);
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        clr_fail(c->context, CLR_FAILED, "check: cannot start a process: %s", strerror(errno));
+    if (status != 0)
+        snprintf(c->shared->error, sizeof c->shared->error, "it crashed: %s",
+                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    return *c->shared;
+}
+
+/* `problem` is empty if there is none. */
+static void report(checker *c, const char *claim, const char *problem)
+{
+    fprintf(c->out, "  %-44s%s%s\n", claim, *problem ? "FAILED: " : "ok", problem);
+    c->failures += *problem != '\0';
+}
+
+static void report_skip(const checker *c, const char *claim, const char *reason)
+{
+    fprintf(c->out, "  %-44sskipped: %s\n", claim, reason);
+}
+
+static const char *difference(const checker *c, clr_rehearsal rehearsal, clr_hash expected,
+                              const char *advice)
+{
+    clr_findings found = in_new_process(c, clr_rehearse, rehearsal);
+    if (*found.error)
+        return clr_format(c->context, "%s", found.error);
+    return strcmp(found.state.hex, expected.hex) == 0
+               ? ""
+               : clr_format(c->context, "the results differ; %s", advice);
+}
+
+static bool is_saved(FILE *file)
+{
+    return lseek(fileno(file), 0, SEEK_END) > 0;
+}
+
+static void check_repeats(checker *c, clr_rehearsal plain, clr_hash expected)
+{
+    clr_rehearsal resumed = plain, threaded = plain, evaluated = plain;
+    const char *problem = "";
+    for (int point = 0; point < CLR_SAVE_POINTS && !*problem; point++)
+        if (is_saved(resumed.start_from = c->saves[point]))
+            problem = difference(c, resumed, expected, STATIC_STATE);
+    report(c, "resumes exactly in a new process", problem);
+    threaded.threads = evaluated.extra_evaluation = true;
+    report(c, "threads change nothing",
+           difference(c, threaded, expected, "draw random numbers from clrun alone"));
+    report(c, "extra evaluation changes nothing",
+           difference(c, evaluated, expected, "`predict` must change no field and draw from no buffer"));
+}
+
+static void check_gradients(checker *c, const clr_strategy *strategy, clr_rehearsal rehearsal)
+{
+    const char *claim = "its loss terms pass the gradient check";
+    rehearsal.start_from = c->saves[CLR_IN_LAST_TASK];
+    if (strategy->stops_gradients)
+        report_skip(c, claim, "it declares that it stops gradients");
+    else if (strategy->step || !is_saved(rehearsal.start_from))
+        report_skip(c, claim, "it has no loss");
+    else {
+        clr_findings found = in_new_process(c, clr_check_term_gradients, rehearsal);
+        report(c, claim, found.error);
+    }
+}
+
+static void check_scenario(checker *c, const clr_strategy *strategy, clr_rehearsal plain)
+{
+    close_saves(c);
+    for (int i = 0; i < CLR_SAVE_POINTS; i++)
+        if (!(c->saves[i] = tmpfile()))
+            clr_fail(c->context, CLR_FAILED, "check: cannot make a temporary file: %s", strerror(errno));
+    clr_rehearsal saving = plain;
+    saving.save_to = c->saves;
+    clr_findings first = in_new_process(c, clr_rehearse, saving);
+    report(c, "runs", first.error);
+    if (*first.error)
+        return;
+    check_repeats(c, plain, first.state);
+    check_gradients(c, strategy, plain);
+    const char *claim = "reads no old example outside its buffers";
+    if (strategy->keeps_all_data)
+        report_skip(c, claim, "it declares that it keeps all data");
+    else
+        report(c, claim,
+               first.stray_task
+                   ? clr_format(c->context,
+                                "it reads one of task %d; if that is meant, set .keeps_all_data = true",
+                                first.stray_task)
+                   : "");
+    const clr_value *naive = clr_value_get(clr_settings_of(c->context, plain.registry, ""), "strategy");
+    plain.settings = clr_value_with(c->context, plain.settings, "strategy", naive);
+    clr_findings baseline = in_new_process(c, clr_rehearse, plain);
+    c->differs_from_naive |= strcmp(baseline.outcome.hex, first.outcome.hex) != 0;
+}
+
+static const clr_value *tiny_settings(clr_context *context, const clr_registry *registry,
+                                      const char *scenario, const char *strategy, clr_names overrides)
+{
+    const char *yaml = clr_format(
+        context,
+        "dataset: {name: synthetic, classes: 7, shape: [5, 5, 1], train: 210, test: 35}, scenario: {%s},"
+        " model: {hidden: [24, 12], dropout: 0.1}, optimizer: {name: sgd, lr: 0.05, momentum: 0.5},"
+        " train: {epochs: 2, batch: 16, log_every: 3}, strategy: %s",
+        scenario, strategy);
+    return clr_settings_with(context, registry, yaml, overrides);
+}
+
+bool clr_check_strategy(clr_context *context, const clr_registry *registry, const char *yaml,
+                        clr_names overrides, FILE *out)
+{
+    checker *c = clr_alloc_resource(context, sizeof *c, end_checker);
+    void *shared = mmap(NULL, sizeof *c->shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        clr_fail(context, CLR_FAILED, "check: cannot share memory: %s", strerror(errno));
+    *c = (checker){.context = context, .out = out, .shared = shared};
+    const clr_strategy *strategy = clr_strategy_of(
+        registry, clr_value_get(tiny_settings(context, registry, "", yaml, (clr_names){0}), "strategy"));
+    for (int i = 0; i < CLR_COUNT(scenarios); i++) {
+        if (!clr_serves(strategy, scenarios[i].setting))
+            continue;
+        const clr_value *settings = tiny_settings(context, registry, scenarios[i].scenario, yaml, overrides);
+        clr_stack_check(context, registry, settings);
+        fprintf(out, "%s, %s\n", strategy->component.name, scenarios[i].title);
+        check_scenario(c, strategy,
+                       (clr_rehearsal){.context = context, .registry = registry, .settings = settings});
+    }
+    if (strcmp(strategy->component.name, "naive") != 0 && (c->differs_from_naive || c->failures == 0)) {
+        fprintf(out, "%s, over all of these\n", strategy->component.name);
+        report(c, "differs from naive",
+               c->differs_from_naive
+                   ? ""
+                   : "the weights and the scores are the same; is each hook named in CLR_STRATEGY?");
+    }
+    fprintf(out, c->failures ? "%d failed.\n" : "All passed.\n", c->failures);
+    return c->failures == 0;
+}

@@ -1,0 +1,38 @@
+/* `clrun new` and `clrun check`. */
+#include "base/files.h"
+#include "check/check.h"
+#include "cli/command_line.h"
+#include "options/scalar.h"
+
+#include <string.h>
+
+void clr_new_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)line;
+    const char *path = clr_write_new_module(session->context, session->registry, words.items[0]);
+    printf("Wrote %s. To run it and to test it:\n"
+           "  clrun EXPERIMENT.yaml --module %s strategy=%.*s\n"
+           "  clrun check %s\n"
+           "The interface is in %s.\n",
+           path, path, (int)strcspn(path, "."), path, path,
+           clr_beside_program(session->context, "include/clr/strategy.h"));
+}
+
+void clr_check_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)line;
+    clr_context *context = session->context;
+    const clr_value *subject = clr_value_text(context, words.items[0], (clr_origin){"check", 0});
+    clr_module module = {0};
+    if (strpbrk(subject->text, "./"))
+        module = clr_load_module(&session->modules, subject);
+    else
+        module.strategy =
+            clr_resolve_name(context, clr_registry_family(session->registry, "strategy"), subject, "");
+    /* A selector alone is tried in replay's buffer. */
+    const char *yaml = module.strategy ? clr_tiny_strategy(context, (const clr_strategy *)module.strategy)
+                                       : clr_format(context, "{name: replay, buffer: {size: 24, select: %s}}",
+                                                    module.selector->name);
+    clr_names overrides = {.items = words.items + 1, .count = words.count - 1};
+    session->any_failed = !clr_check_strategy(context, session->registry, yaml, overrides, stdout);
+}

@@ -1,0 +1,124 @@
+#include "modules/modules.h"
+
+#include "base/files.h"
+#include "options/scalar.h"
+
+#include <clr/strategy.h>
+
+#include <dlfcn.h>
+#include <string.h>
+
+typedef struct {
+    clr_modules *modules;
+    clr_context *scope;
+    clr_module module;
+} loading;
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static void require_free_name(const clr_modules *modules, const clr_component *component)
+{
+    const clr_component *rival =
+        clr_family_find(clr_registry_family(&modules->registry, component->family), component->name);
+    const char *owner = "a built-in one";
+    for (const clr_module *other = modules->items; other < modules->items + modules->count; other++)
+        owner = other->strategy == rival || other->selector == rival ? other->path : owner;
+    if (rival)
+        clr_fail(modules->context, CLR_BAD_INPUT, "the %s's name '%s' is taken by %s; choose another",
+                 component->family, component->name, owner);
+}
+
+/* A copy of the descriptor at its full size: what an older module lacks at the end is zero. */
+static const clr_component *adopt(const clr_modules *modules, void *library, const char *family, size_t size)
+{
+    const clr_component *const *exported =
+        dlsym(library, clr_format(modules->context, "clr_module_%s", family));
+    if (!exported)
+        return NULL;
+    if ((*exported)->abi != CLR_ABI || (size_t)(*exported)->size > size)
+        clr_fail(modules->context, CLR_BAD_INPUT,
+                 "it was built for another version of clrun (ABI %d, size %d; this has %d and %zu); build it "
+                 "again",
+                 (*exported)->abi, (*exported)->size, CLR_ABI, size);
+    clr_component *component =
+        memcpy(clr_alloc(modules->context, 1, size), *exported, (size_t)(*exported)->size);
+    component->summary = component->summary ? component->summary : "From a module";
+    require_free_name(modules, component);
+    return component;
+}
+
+static const char *find_library(loading *l)
+{
+    const char *path = l->module.path;
+    if (!ends_with(path, ".c") && !ends_with(path, ".so"))
+        clr_fail(l->scope, CLR_BAD_INPUT, "a module is a .c or a .so file");
+    char *bytes = NULL;
+    size_t size = 0;
+    int error = clr_read_file(l->scope, path, &bytes, &size);
+    if (error)
+        clr_fail(l->scope, CLR_BAD_INPUT, "%s", strerror(error));
+    l->module.hash = clr_hash_bytes((clr_hash){""}, bytes, size);
+    return ends_with(path, ".c") ? clr_compile_module(l->scope, path, &l->module.hash) : path;
+}
+
+static void load(void *argument)
+{
+    loading *l = argument;
+    clr_modules *modules = l->modules;
+    clr_module *module = &l->module;
+    const char *file = find_library(l);
+    for (int i = 0; i < modules->count; i++) {
+        if (strcmp(modules->items[i].hash.hex, module->hash.hex) == 0) {
+            *module = modules->items[i];
+            return;
+        }
+    }
+    void *library = dlopen(file, RTLD_NOW);
+    if (!library)
+        clr_fail(l->scope, CLR_BAD_INPUT, "it cannot be loaded: %s", dlerror());
+    module->strategy = adopt(modules, library, "strategy", sizeof(clr_strategy));
+    module->selector = adopt(modules, library, "selector", sizeof(clr_selector));
+    if (!module->strategy && !module->selector)
+        clr_fail(l->scope, CLR_BAD_INPUT, "it has neither a CLR_STRATEGY nor a CLR_SELECTOR");
+    if (module->selector && !((const clr_selector *)module->selector)->select)
+        clr_fail(l->scope, CLR_BAD_INPUT, "its CLR_SELECTOR has no .select");
+    modules->registry = clr_registry_with(modules->context, modules->registry, module->strategy);
+    modules->registry = clr_registry_with(modules->context, modules->registry, module->selector);
+    CLR_RESERVE(modules->context, modules->items, modules->capacity, modules->count + 1);
+    modules->items[modules->count++] = *module;
+}
+
+clr_module clr_load_module(clr_modules *modules, const clr_value *path)
+{
+    clr_context *context = modules->context;
+    const char *key = path->origin.line ? "modules" : "";
+    loading l = {.modules = modules, .scope = clr_context_child(context)};
+    l.module.path = clr_resolve_scalar(context, NULL, &(clr_field){.kind = CLR_FIELD_PATH}, path, key)->text;
+    clr_status status = clr_try(context, load, &l);
+    clr_context_free(l.scope);
+    if (status != CLR_OK)
+        clr_reject(context, path->origin, key, "%s: %s", path->text, clr_error(context));
+    return l.module;
+}
+
+static bool names(const clr_value *settings, const char *key, const clr_component *component)
+{
+    const clr_value *name = clr_value_get(settings, key);
+    return component && name && strcmp(name->text, component->name) == 0;
+}
+
+bool clr_uses_module(const clr_value *settings, const clr_module *module)
+{
+    const clr_value *stack = clr_value_get(settings, "strategy");
+    bool used = false;
+    for (int i = 0; i < clr_stack_size(stack); i++) {
+        const clr_value *member = clr_stack_member(stack, i);
+        used |= names(member, "name", module->strategy);
+        for (int option = 0; option < member->count; option++)
+            used |= names(member->entries[option].value, "select", module->selector);
+    }
+    return used;
+}

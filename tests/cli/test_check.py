@@ -1,0 +1,95 @@
+"""`clrun check` passes every built-in strategy, and catches each fault that it is meant to."""
+
+import re
+import unittest
+
+from support import Case
+
+MODULE = """\
+#include <clr/strategy.h>
+#include <signal.h>
+#define FIELDS(OPTION, STATE) STATE(integer, calls) STATE(tensor, kept)
+CLR_DECLARE(FIELDS);
+static void loss(clr_self *self, clr_step *step)
+{{
+    clr_task *task = clr_step_task(step);
+    clr_tensor *term = clr_mean(clr_square(clr_step_logits(step)));
+    double weight = 0.1;
+    (void)task;
+    {loss};
+    clr_add_loss(step, "term", weight, term);
+}}
+static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch)
+{{
+    {predict};
+    return NULL;
+}}
+CLR_STRATEGY(faulty, .settings = CLR_IN_CLASS, .loss = loss, .predict = predict, {flags});
+"""
+FROZEN = "clr_frozen_logits(task, clr_weights(task), clr_step_batch(step))"
+
+
+class Check(Case):
+    def failures(self, loss="", predict="", flags=""):
+        self.write("faulty.c", MODULE.format(loss=loss, predict=predict, flags=flags))
+        process = self.start("check", "faulty.c")
+        report, errors = process.communicate()
+        found = dict(re.findall(r"^  (.*?) +FAILED: (.*)", report, re.MULTILINE))
+        self.assertEqual(process.returncode, 1 if found else 0, report + errors)
+        return found
+
+    def assert_caught(self, claim, cause, **parts):
+        found = self.failures(**parts)
+        self.assertEqual(list(found), [claim])
+        self.assert_has(found[claim], cause)
+
+    def test_every_built_in_strategy_passes(self):
+        names = self.strategies()
+        self.assertEqual(len(names), 24)
+        for name in names:
+            report = self.clrun("check", name).stdout
+            self.assert_has(report, "All passed.")
+            self.assertEqual("keeps all data" in report, name in ("joint", "cumulative"))
+            self.assertNotIn("stops gradients", report)
+
+    def test_options_can_be_set(self):
+        self.assert_has(self.clrun("check", "dgr", "strategy.distill=true").stdout, "All passed.")
+        report = self.clrun("check", "ewc", "strategy.lambda=0", status=1).stdout
+        self.assertRegex(report, "differs from naive +FAILED")
+
+    def test_state_in_a_field_passes(self):
+        self.assertEqual(self.failures("weight /= ++self->calls"), {})
+
+    def test_hidden_static_state(self):
+        self.assert_caught(
+            "resumes exactly in a new process", "static", loss="static int calls; weight /= ++calls"
+        )
+
+    def test_a_prediction_with_side_effects(self):
+        claim = "extra evaluation changes nothing"
+        self.assert_caught(claim, "predict", loss="weight /= 1 + self->calls", predict="self->calls++")
+
+    def test_a_term_that_is_not_recorded(self):
+        claim = "its loss terms pass the gradient check"
+        half = f"term = clr_mean(clr_mul(clr_step_logits(step), {FROZEN}))"
+        self.assert_caught(claim, "'term' changes at the rate", loss=half)
+        self.assertIn(claim, self.failures(f"term = clr_mean(clr_square({FROZEN}))"))
+        self.assertEqual(self.failures(half, flags=".stops_gradients = true"), {})
+
+    def test_old_data_from_outside_a_buffer(self):
+        peek = (
+            "term = clr_mean(clr_square(clr_logits(step, clr_batch_slice(clr_examples_so_far(task), 0, 4))))"
+        )
+        self.assert_caught("reads no old example outside its buffers", "task 1", loss=peek)
+        self.assertEqual(self.failures(peek, flags=".keeps_all_data = true"), {})
+
+    def test_no_effect(self):
+        self.assert_caught("differs from naive", "the same", loss="weight = 0")
+
+    def test_errors_and_crashes(self):
+        self.assert_caught("runs", "copy it with clr_keep(&self->kept", loss="self->kept = term")
+        self.assert_caught("runs", "crashed: Killed", loss="raise(SIGKILL)")
+
+
+if __name__ == "__main__":
+    unittest.main()

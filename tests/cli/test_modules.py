@@ -1,0 +1,178 @@
+"""Strategies and selectors from users' files: `new`, `--module`, `modules:` and the manual's example."""
+
+import os
+import re
+import shlex
+import subprocess
+import unittest
+from pathlib import Path
+
+from support import CLRUN, EXPERIMENTS, TINY, Case, table_row
+
+SOURCE = EXPERIMENTS.parent
+HEADERS = Path(CLRUN).parent / "include"
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", (SOURCE / "docs/strategies.md").read_text(), re.DOTALL)
+
+
+class ModuleCase(Case):
+    def new(self, name="mine"):
+        self.clrun("new", name)
+        return (self.folder / f"{name}.c").read_text()
+
+    def build(self, source, library):
+        command = ["cc", "-fPIC", "-shared", "-I", HEADERS, source, "-o", library]
+        subprocess.run(command, cwd=self.folder, check=True)
+
+
+class Manual(ModuleCase):
+    def test_from_an_empty_folder_to_the_table(self):
+        self.write("mine.yaml", blocks("yaml")[0])
+        commands = [shlex.split(line)[1:] for block in blocks("sh") for line in block.splitlines()]
+        _, check, run, query = (self.clrun(*words).stdout for words in commands)
+        self.assert_has((self.folder / "steady.c").read_text(), blocks("c")[0])
+        self.assert_has(check, "All passed.")
+        accuracy = {name: float(table_row(run, name)[0].split()[0]) for name in ("naive", "steady")}
+        self.assertGreater(accuracy["steady"], accuracy["naive"] + 40)
+        self.assertEqual([line.split()[0] for line in query.splitlines()], ["task", "2", "3", "4", "5"])
+
+    def test_the_selector(self):
+        self.write("farthest.c", blocks("c")[1])
+        self.assert_has(self.clrun("list", "selectors", "--module", "farthest.c").stdout, "farthest")
+        self.assert_has(self.clrun("check", "farthest.c").stdout, "All passed.")
+        words = ["--module", "farthest.c", "strategy=replay", "strategy.buffer.size=6"]
+        ((key, weights),) = self.identity(TINY, *words, "strategy.buffer.select=farthest")
+        self.write("farthest.c", blocks("c")[1].replace("(distances)", "(clr_scale(distances, -1))"))
+        ((edited_key, nearest),) = self.identity(TINY, *words, "strategy.buffer.select=farthest")
+        self.assertNotEqual(key, edited_key)
+        self.assertNotEqual(weights, nearest)
+        self.assertEqual(nearest, self.identity(TINY, *words, "strategy.buffer.select=closest")[0][1])
+
+
+class Loading(ModuleCase):
+    def test_a_built_in_strategy_gives_the_same_bits_as_a_module(self):
+        for name in ("dgr", "ewc", "lwf", "slda"):  # a buffer's draws would depend on its strategy's name
+            text = (SOURCE / f"strategies/{name}.c").read_text()
+            self.write("copy.c", re.sub(r"CLR_STRATEGY\(\s*\w+", "CLR_STRATEGY(copy", text))
+            methods = f"modules: copy.c\ncompare: {{a: {{strategy: {name}}}, b: {{strategy: copy}}}}"
+            query = "SELECT weights_hash, accuracy FROM runs JOIN summary ON run_id = id"
+            built_in, module = self.fresh_rows(query, TINY + methods)
+            self.assertEqual(built_in, module)
+
+    def test_every_public_function_can_be_called(self):
+        text = "".join(path.read_text() for path in HEADERS.glob("clr/*.h"))
+        names = set(re.findall(r"^\w[\w *]*?\b(clr_\w+)\(", text, re.MULTILINE)) - {"clr_table"}
+        self.assertGreater(len(names), 100)
+        uses = "".join(f"(void (*)(void)){name}," for name in names)
+        self.write(
+            "all.c",
+            f"{self.new()}#include <clr/check.h>\n__attribute__((used)) void (*all[])(void) = {{{uses}}};",
+        )
+        self.assert_has(self.clrun("describe", "mine", "--module", "all.c").stdout, "alpha", "buffer.size")
+
+    def test_only_an_edit_repeats_its_runs(self):
+        source = self.new()
+        self.write(
+            "own dir#$/mine.c", '#include "own header.h"\n' + source.replace('"replay", 1,', '"replay", W,')
+        )
+        text = TINY + "modules: ['own dir#$/mine.c']\ncompare: {naive: {}, mine: {strategy: mine}}"
+        for weight, runs in ((1, 2), (1, 2), (2, 3), (1, 3)):
+            self.write("own dir#$/own header.h", f"#define W {weight}\n")
+            self.run_text(text)
+            self.assertEqual(self.column("SELECT count(DISTINCT weights_hash) FROM runs"), [runs])
+        cache = self.folder / "home/.cache/clrun/modules"
+        self.assertEqual([path.suffix for path in cache.iterdir()], [".so", ".so"])
+
+    def test_the_key_does_not_depend_on_the_path_and_show_repeats_the_run(self):
+        self.write("elsewhere/other.c", self.new())
+        here = self.identity(TINY, "--module", "mine.c", "strategy=mine")
+        self.assertEqual(self.identity(TINY, "modules=[elsewhere/other.c, mine.c]", "strategy=mine"), here)
+        self.run_text(TINY, "--module", "mine.c", "strategy=mine")
+        self.assertEqual(self.identity(self.clrun("show", 1).stdout), here)
+
+    def test_reading_results_loads_no_code(self):
+        self.write(
+            "mine.c",
+            self.new()
+            + '#include <stdio.h>\n__attribute__((constructor)) static void hello(void) { puts("LOADED"); }',
+        )
+        self.assert_has(self.run_text(TINY, "--module", "mine.c", "strategy=mine").stdout, "LOADED")
+        for words in (["show", 1], ["query", "SELECT * FROM summary"], ["e.yaml"]):
+            self.assertNotIn("LOADED", self.clrun(*words).stdout)
+
+    def test_a_built_library_needs_no_compiler(self):
+        self.new()
+        expected = self.identity(TINY, "--module", "mine.c", "strategy=mine")[0][1]
+        self.build("mine.c", "mine.so")
+        self.env["CC"] = "no-such-compiler"
+        self.assertEqual(self.identity(TINY, "--module", "mine.so", "strategy=mine")[0][1], expected)
+        self.assert_has(
+            self.refused_text(TINY, "--module", "mine.c"), "cannot run the compiler no-such-compiler"
+        )
+
+
+class Refusals(ModuleCase):
+    def test_a_compile_error_has_its_line(self):
+        source = self.new()
+        line = source[: source.index("clr_mse")].count("\n") + 1
+        self.write("mine.c", source.replace("clr_mse", "clr_mes"))
+        errors = self.refused_text(TINY + "modules: [mine.c]")
+        self.assert_has(
+            errors, f"mine.c:{line}:", "clr_mes", "e.yaml:6: modules: mine.c: it does not compile"
+        )
+
+    def test_files_that_are_no_module(self):
+        self.write_all(".", {"empty.c": "int x;", "text.so": "words", "mine.py": ""})
+        os.mkdir(self.folder / "folder.c")
+        causes = {
+            "missing.c": "No such file",
+            "folder.c": "Is a directory",
+            "empty.c": "neither a CLR_STRATEGY nor a CLR_SELECTOR",
+            "text.so": "cannot be loaded",
+            "mine.py": "a .c or a .so file",
+        }
+        for name, cause in causes.items():
+            self.assert_has(self.refused_text(TINY, "--module", name), f"--module: {name}: ", cause)
+
+    def test_another_abi(self):
+        self.write(
+            "old.c", self.new().replace("CLR_STRATEGY(", "#undef CLR_ABI\n#define CLR_ABI 99\nCLR_STRATEGY(")
+        )
+        self.build("old.c", "old.so")
+        self.assert_has(self.refused_text(TINY, "--module", "old.so"), "old.so", "another version", "ABI 99")
+
+    def test_name_clashes(self):
+        source = self.new()
+        self.write("twin.c", source + "\n")
+        self.write("clash.c", source.replace("CLR_STRATEGY(mine", "CLR_STRATEGY(Replay"))
+        self.assert_has(self.refused_text(TINY, "--module", "clash.c"), "'Replay' is taken by a built-in")
+        errors = self.refused_text(TINY, "--module", "mine.c", "--module", "twin.c")
+        self.assert_has(errors, "twin.c", f"'mine' is taken by {self.folder}/mine.c")
+
+    def test_options_are_checked(self):
+        self.new()
+        errors = self.refused_text(TINY + "strategy: {name: mine, alpha: -1}", "--module", "mine.c")
+        self.assert_has(errors, "e.yaml:6: strategy.alpha: must be at least 0")
+
+    def test_new_never_overwrites(self):
+        self.write("mine.c", "my work")
+        self.assert_has(self.refused("new", "mine"), "mine.c", "exists")
+        self.assertEqual((self.folder / "mine.c").read_text(), "my work")
+        self.assert_has(self.refused("new", "ewc"), "built-in")
+        self.assert_has(self.refused("new", "my-method"), "letters, digits or _")
+
+    def test_conflicts_and_settings_are_refused_by_name(self):
+        cases = {
+            "[agem, gem]": "agem and gem cannot be stacked: both project",
+            "[icarl, er_ace]": "icarl and er_ace cannot be stacked: both define the base loss",
+            "[slda, ewc]": "slda and ewc cannot be stacked: one replaces the whole step",
+            "[replay, packnet]": "packnet cannot serve the class setting; set scenario.setting to task",
+        }
+        for stack, cause in cases.items():
+            self.assert_has(self.refused_text(TINY + f"strategy: {stack}"), "e.yaml:6", cause)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,178 @@
+"""Checkpoints: a run that is stopped goes on to the same bits and rows, and has one process at a time."""
+
+import signal
+import unittest
+
+from support import TINY, Case
+
+# Raises a signal at the STOP_AT-th step or test batch of this process, or waits there for the file `go`.
+STOPPER = """\
+#include <clr/strategy.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define FIELDS(OPTION, STATE)
+CLR_DECLARE(FIELDS);
+static void count(void)
+{
+    static int events;
+    if (!getenv("STOP_AT") || ++events != atoi(getenv("STOP_AT")))
+        return;
+    raise(atoi(getenv("STOP_WITH")));
+    fclose(fopen("stopped", "w"));
+    while (!atoi(getenv("STOP_WITH")) && access("go", F_OK) != 0)
+        usleep(10000);
+}
+static void after_step(clr_self *self, clr_step *step) { count(); }
+static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch) { count(); return NULL; }
+CLR_STRATEGY(stopper, .after_step = after_step, .predict = predict);
+"""
+# 3 test sets, then for each of 3 tasks 10 steps and 3 test sets: 42 events.
+EXPERIMENT = TINY + "modules: [stopper.c]\nstrategy: [stopper, {name: derpp, buffer: {size: 30}}, si]\n"
+OPTIONS = [
+    "train.epochs=2",
+    "train.log_every=4",
+    "model.dropout=0.2",
+    "optimizer={name: adam, schedule: cosine}",
+]
+TABLES = [
+    "SELECT key, status, weights_hash, error FROM runs ORDER BY key",
+    "SELECT after_task, task, correct, total FROM accuracy",
+    "SELECT task, steps, examples, replayed, buffer_bytes FROM tasks",
+    "SELECT task, step, name, value FROM metrics ORDER BY rowid",
+    "SELECT task, output, label FROM classes",
+    "SELECT after_task, label, size, updates, resizes FROM buffer_groups",
+    "SELECT accuracy, forgetting, forward_transfer FROM summary",
+]
+
+
+class ResumeCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.write("stopper.c", STOPPER)
+        self.words = [self.write("e.yaml", EXPERIMENT), *OPTIONS, "--threads", 1]
+        self.checkpoints = self.folder / "results.db-checkpoints"
+
+    def start_stopping(self, event, number, *words):
+        self.env.update(STOP_AT=str(event), STOP_WITH=str(int(number)))
+        process = self.start(*self.words, *words)
+        del self.env["STOP_AT"]
+        return process
+
+    def stop(self, event, number=signal.SIGINT, *words):
+        return self.finish(self.start_stopping(event, number, *words), -number).stderr
+
+    def assert_as_if_unbroken(self, *words):
+        self.clrun(*self.words, *words, "--db", "unbroken.db")
+        for query in TABLES:
+            self.assertEqual(self.rows(query), self.rows(query, db="unbroken.db"), query)
+        self.assertFalse(self.checkpoints.exists())
+
+
+class Resuming(ResumeCase):
+    def test_stopped_at_every_step_and_test_set(self):
+        for event in range(38):  # a signal in a task's last test set is seen after the next step
+            self.stop(1, (signal.SIGINT, signal.SIGTERM)[event % 2])
+            self.assertEqual(self.rows("SELECT id, status FROM runs"), [(1, "interrupted")])
+        self.assert_has(self.clrun(*self.words).stderr, "resuming after step 30")
+        self.assert_as_if_unbroken()
+
+    def test_a_kill_goes_back_to_the_last_checkpoint(self):
+        self.stop(8, signal.SIGKILL, "checkpoint_every=0")
+        self.assert_has(self.clrun(*self.words).stderr, "resuming after step 4")
+        self.assert_as_if_unbroken()
+
+    def test_rows_after_the_checkpoint_are_dropped(self):
+        self.stop(9)
+        (checkpoint,) = self.checkpoints.iterdir()
+        early = checkpoint.read_bytes()
+        self.stop(25)
+        checkpoint.write_bytes(early)
+        self.assert_has(self.clrun(*self.words).stderr, "resuming after step 6")
+        self.assert_as_if_unbroken()
+
+    def test_joint_and_instances(self):
+        for words in (["strategy=[stopper, joint]"], ["scenario={name: instances, tasks: 3}"]):
+            self.stop(11, signal.SIGINT, *words)
+            self.assert_has(self.clrun(*self.words, *words).stderr, "resuming")
+            self.assert_as_if_unbroken(*words)
+
+    def test_a_short_run_writes_no_checkpoint(self):
+        self.stop(40, signal.SIGKILL)
+        self.assertFalse(self.checkpoints.exists())
+
+    def test_force_starts_again(self):
+        self.stop(20)
+        self.assertNotIn("resuming", self.clrun(*self.words, "--force").stderr)
+        self.assert_as_if_unbroken()
+
+
+class BadCheckpoints(ResumeCase):
+    def test_a_damaged_one_is_reported_and_not_trusted(self):
+        def flip(data):
+            return data[:999] + bytes([data[999] ^ 1]) + data[1000:]
+
+        damages = [
+            (flip, "checksum"),
+            (lambda data: data[:-100], "checksum"),
+            (lambda data: b"", "does not start"),
+        ]
+        for damage, cause in damages:
+            self.stop(20, signal.SIGINT, "--force")
+            (checkpoint,) = self.checkpoints.iterdir()
+            checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+            self.assert_has(
+                self.clrun(*self.words).stderr, "starting again", str(checkpoint), "damaged", cause
+            )
+            self.assert_as_if_unbroken()
+
+    def test_another_runs(self):
+        self.stop(20)
+        (first,) = self.checkpoints.iterdir()
+        self.stop(20, signal.SIGINT, "seeds=[5]")
+        (second,) = set(self.checkpoints.iterdir()) - {first}
+        second.rename(first)
+        self.assert_has(self.clrun(*self.words).stderr, "starting again", "another run's")
+
+    def test_one_whose_database_is_gone(self):
+        self.stop(20)
+        (self.folder / "results.db").unlink()
+        self.assert_has(self.clrun(*self.words).stderr, "starting again", "the database lacks rows")
+        self.assert_as_if_unbroken()
+
+    def test_a_run_goes_on_if_it_cannot_save(self):
+        self.checkpoints.write_text("in the way")
+        self.assertEqual(
+            self.clrun(*self.words, "checkpoint_every=0").stderr.count("cannot write the checkpoint"), 1
+        )
+        self.checkpoints.unlink()
+        self.assert_as_if_unbroken()
+
+
+class TwoProcesses(ResumeCase):
+    def hold_the_first_seed(self):
+        first = self.start_stopping(20, 0, "seeds=2", "checkpoint_every=0")
+        self.wait_until((self.folder / "stopped").exists, first)
+        second = self.start(*self.words, "seeds=2")
+        while "seed 0: waiting for another process" not in (line := second.stderr.readline()):
+            self.assertTrue(line)
+        self.assertEqual(self.rows("SELECT seed, status FROM runs"), [(0, "running"), (1, "finished")])
+        return first, second
+
+    def test_they_share_the_runs(self):
+        first, second = self.hold_the_first_seed()
+        self.write("go", "")
+        self.assertNotIn("seed 1: accuracy", self.finish(first).stderr)
+        self.assertNotIn("seed 0: accuracy", self.finish(second).stderr)
+        self.assertEqual(self.column("SELECT id FROM runs WHERE status = 'finished'"), [1, 2])
+
+    def test_one_takes_over_when_the_other_dies(self):
+        first, second = self.hold_the_first_seed()
+        first.kill()
+        self.assert_has(self.finish(second).stderr, "seed 0: resuming after step 13")
+        self.assertEqual(self.column("SELECT id FROM runs WHERE status = 'finished'"), [1, 2])
+
+
+if __name__ == "__main__":
+    unittest.main()
