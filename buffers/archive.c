@@ -8,7 +8,7 @@ static void archive_columns(clr_buffer *buffer, clr_archive *archive)
     const clr_batch_column **next = &buffer->columns;
     while (clr_archive_number(archive, *next != NULL, 0, 1)) {
         clr_batch_column *column =
-            archive->loading ? CLR_NEW(buffer->context, clr_batch_column, 1) : (clr_batch_column *)*next;
+            *next ? (clr_batch_column *)*next : CLR_NEW(buffer->context, clr_batch_column, 1);
         column->name = clr_archive_text(archive, buffer->context, column->name);
         clr_archive_kept(archive, buffer->feed->engine, &column->values);
         clr_archive_require(archive, column->values && column->values->rows == buffer->cell_capacity);

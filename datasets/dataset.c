@@ -112,22 +112,23 @@ static void index_classes(clr_context *context, const clr_value *settings, clr_d
 
 /* The same for every seed, so that all runs are tested on the same examples. A class of two or more gives at
  * least one example to each part. */
-static void hold_out(clr_context *context, clr_dataset *data, double fraction)
+static void hold_out(clr_context *context, clr_dataset *data, clr_indices pool, double fraction,
+                     const char *purpose)
 {
     int *wanted = CLR_NEW(context, int, data->classes), *left = CLR_NEW(context, int, data->classes);
-    for (int i = 0; i < data->count; i++)
-        left[data->labels[i]]++;
+    for (int i = 0; i < pool.count; i++)
+        left[data->labels[pool.items[i]]]++;
     for (int c = 0; c < data->classes; c++)
         wanted[c] = (int)fmin(fmax(round(fraction * left[c]), 1), left[c] - 1);
-    data->train = (clr_indices){CLR_NEW(context, int32_t, data->count), 0};
-    data->test = (clr_indices){CLR_NEW(context, int32_t, data->count), 0};
-    clr_random random = clr_random_stream(0, "test split", 0);
-    for (int i = 0; i < data->count; i++) {
-        int c = data->labels[i];
+    data->train = (clr_indices){CLR_NEW(context, int32_t, pool.count), 0};
+    data->test = (clr_indices){CLR_NEW(context, int32_t, pool.count), 0};
+    clr_random random = clr_random_stream(0, purpose, 0);
+    for (int i = 0; i < pool.count; i++) {
+        int c = data->labels[pool.items[i]];
         bool held = clr_random_below(&random, left[c]--) < wanted[c];
         wanted[c] -= held;
         clr_indices *part = held ? &data->test : &data->train;
-        part->items[part->count++] = i;
+        part->items[part->count++] = pool.items[i];
     }
 }
 
@@ -155,7 +156,8 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
         pad_images(context, clr_value_get(settings, "pad"), data);
     index_classes(context, settings, data);
     if (data->test_count == 0) {
-        hold_out(context, data, options->test_fraction > 0 ? options->test_fraction : DEFAULT_TEST_FRACTION);
+        hold_out(context, data, clr_index_range(context, 0, data->count),
+                 options->test_fraction > 0 ? options->test_fraction : DEFAULT_TEST_FRACTION, "test split");
     } else if (options->test_fraction > 0) {
         CLR_REJECT(context, clr_value_get(settings, "test_fraction"),
                    "this dataset has a test part of its own; remove the option");
@@ -166,4 +168,13 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
     clr_dataset_measure(context, data, options->standardize);
     data->checksum = checksum(data);
     return data;
+}
+
+clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction)
+{
+    clr_dataset *view = memcpy(CLR_NEW(context, clr_dataset, 1), data, sizeof *data);
+    hold_out(context, view, data->train, fraction, "validation split");
+    clr_dataset_measure(context, view, data->standardized);
+    view->is_for_tuning = true;
+    return view;
 }

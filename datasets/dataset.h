@@ -29,7 +29,7 @@ typedef struct {
     const char **class_names;
     clr_indices train, test;
     float *scale, *shift; /* [features]: an input is stored * scale + shift */
-    bool standardized;
+    bool standardized, is_for_tuning;
     bool uniform; /* they are the same for every feature */
     clr_sparsity sparsity;
     clr_hash checksum; /* of the shape, values, labels and parts */
@@ -69,6 +69,10 @@ extern const clr_source clr_source_mnist, clr_source_fashion_mnist, clr_source_m
 /* Fails with CLR_UNAVAILABLE if the data can be neither found nor downloaded; following `fallback` is up to
  * the caller. */
 clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, const clr_data_access *access);
+
+/* The same stored examples, with a share of each class of the training part as the test part. The real test
+ * part is in neither. */
+clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction);
 
 /* For sources. Checks the limits, naming `what`, and allocates the values and labels. */
 void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *what, int64_t count,

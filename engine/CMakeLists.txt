@@ -7,7 +7,7 @@ target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash)
 add_library(clr_engine STATIC
   options/bind.c options/names.c options/registry.c options/resolve.c options/scalar.c options/value.c
   device/choice.c device/engine.c
-  cpu/blas.c cpu/device.c cpu/solve.c cpu/threads.c
+  cpu/blas.c cpu/cores.c cpu/device.c cpu/solve.c cpu/threads.c
   autograd/check.c autograd/elementwise.c autograd/indexing.c autograd/linear.c autograd/reduction.c
   autograd/softmax.c autograd/solve.c autograd/tape.c autograd/tensor.c
   models/mlp.c models/network.c

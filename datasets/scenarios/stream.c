@@ -65,7 +65,10 @@ clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, cons
         const clr_stream_task *task = &stream->tasks[t];
         if (task->train.count == 0 || task->test.count == 0)
             CLR_REJECT(context, settings, "task %d, which has the class %s, has no %s examples in %s", t + 1,
-                       data->class_names[task->classes.items[0]], task->train.count ? "test" : "training",
+                       data->class_names[task->classes.items[0]],
+                       !task->train.count    ? "training"
+                       : data->is_for_tuning ? "validation"
+                                             : "test",
                        data->name);
     }
     assign_heads(stream);

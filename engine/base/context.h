@@ -19,8 +19,9 @@
 
 typedef enum {
     CLR_OK,
-    CLR_BAD_INPUT,   /* usage, settings or data */
-    CLR_UNAVAILABLE, /* a dataset that can be neither found nor downloaded */
+    CLR_BAD_INPUT,      /* usage, settings or data */
+    CLR_NO_SUCH_OPTION, /* bad settings: a key that the component does not have */
+    CLR_UNAVAILABLE,    /* a dataset that can be neither found nor downloaded */
     CLR_DIVERGED,
     CLR_INTERRUPTED,
     CLR_FAILED,

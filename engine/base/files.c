@@ -55,9 +55,17 @@ int clr_replace_file(clr_context *context, const char *path, const void *bytes, 
     return error;
 }
 
+const char *clr_program_path(clr_context *context)
+{
+    char program[PATH_MAX];
+    if (!realpath("/proc/self/exe", program))
+        clr_fail(context, CLR_UNAVAILABLE, "cannot find clrun's own file: /proc/self/exe: %s",
+                 strerror(errno));
+    return clr_format(context, "%s", program);
+}
+
 const char *clr_beside_program(clr_context *context, const char *name)
 {
-    char program[PATH_MAX] = "";
-    const char *slash = realpath("/proc/self/exe", program) ? strrchr(program, '/') : program;
-    return clr_format(context, "%.*s/%s", (int)(slash - program), program, name);
+    const char *program = clr_program_path(context);
+    return clr_format(context, "%.*s/%s", (int)(strrchr(program, '/') - program), program, name);
 }

@@ -26,6 +26,9 @@ void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, 
 /* How many threads clr_cpu_share gives work to, at most. */
 int clr_cpu_team(const clr_cpu *cpu, double cycles);
 
+/* The CPU quota of the cgroups that the file `membership` lists, under `mount`; infinite if there is none. */
+double clr_cgroup_cores(const char *membership, const char *mount);
+
 /* The name of OpenBLAS's kernels. Also keeps it from starting threads for our calls. */
 const char *clr_blas_start(void);
 /* Whether OpenBLAS's kernels `core` use the full width of the kernel set `kernels`. */

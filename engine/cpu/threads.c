@@ -2,8 +2,6 @@
 #include "cpu/cpu.h"
 
 #include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 /* Below this, waking a thread and moving the operands to its cache cost more than it saves. */
 #define CYCLES_PER_THREAD 40e3
@@ -27,17 +25,4 @@ void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, 
         if (thread < team)
             worker(job, (int)(units * thread / team), (int)(units * (thread + 1) / team), (int)thread);
     }
-}
-
-int clr_cpu_cores(void)
-{
-    int cores = omp_get_num_procs();
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r"); /* "QUOTA PERIOD", or "max PERIOD" */
-    if (!file)
-        return cores;
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    double quota = strtod(line, &rest), period = strtod(rest, NULL);
-    return quota > 0 && period > 0 ? (int)fmax(1, fmin(cores, quota / period)) : cores;
 }

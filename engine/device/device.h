@@ -52,7 +52,7 @@ typedef struct {
 clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options);
 /* The names of the kernel sets that this processor can run, best first, then NULL. */
 const char *clr_cpu_kernel_set(int index);
-/* The cores that this process may use, by its affinity and its cgroup's quota. */
+/* The cores that this process may use, by its affinity, its cgroups' quotas and Slurm's allocation. */
 int clr_cpu_cores(void);
 /* For every device: replaces the `columns` vectors in `b` by the solutions of a x = b, and spoils the
  * symmetric `a`. Says whether that is positive definite. */

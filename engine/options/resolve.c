@@ -42,8 +42,8 @@ static _Noreturn void reject_key(resolver *r, const clr_entry *entry, clr_names 
     if (owner && clr_family_find(clr_registry_family(r->registry, owner->family), value))
         advice =
             clr_format(r->context, "%s\n  To choose this %s, write name: %s", advice, owner->family, value);
-    clr_reject(r->context, entry->origin, path, "unknown key '%s'%s%s; %s", entry->key, owner ? " for " : "",
-               owner ? owner->name : "", advice);
+    clr_reject_key(r->context, entry->origin, path, "unknown key '%s'%s%s; %s", entry->key,
+                   owner ? " for " : "", owner ? owner->name : "", advice);
 }
 
 static void check_keys(resolver *r, const clr_value *layers, clr_names valid, const char *path,
@@ -215,8 +215,8 @@ static void adjust_stack(resolver *r, const clr_family *family, stack_draft *sta
             clr_value_add(r->context, member->layers, NULL, entry->value);
             rest = clr_value_with(r->context, rest, entry->key, NULL);
         } else if (named) {
-            clr_reject(r->context, entry->origin, path, "%s is not in use; to use it, write {name: %s, ...}",
-                       named->name, named->name);
+            clr_reject_key(r->context, entry->origin, path,
+                           "%s is not in use; to use it, write {name: %s, ...}", named->name, named->name);
         } else if (stack->count > 1) {
             clr_reject(r->context, entry->origin, path,
                        "several are stacked; say whose '%s' this is, as in %s.%s.%s", entry->key, path,

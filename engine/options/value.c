@@ -56,7 +56,8 @@ clr_value *clr_value_with(clr_context *context, const clr_value *map, const char
     return copy;
 }
 
-void clr_reject(clr_context *context, clr_origin origin, const char *path, const char *format, ...)
+void clr_reject_as(clr_context *context, clr_status status, clr_origin origin, const char *path,
+                   const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -65,6 +66,5 @@ void clr_reject(clr_context *context, clr_origin origin, const char *path, const
     const char *line = origin.line ? clr_format(context, ":%d", origin.line) : "";
     const char *note =
         strstr(cause, CLR_NO_BREAK_SPACE) ? "\n  That text has " CLR_NO_BREAK_SPACE_ADVICE : "";
-    clr_fail(context, CLR_BAD_INPUT, "%s%s: %s%s%s%s", origin.source, line, path, *path ? ": " : "", cause,
-             note);
+    clr_fail(context, status, "%s%s: %s%s%s%s", origin.source, line, path, *path ? ": " : "", cause, note);
 }

@@ -53,9 +53,11 @@ clr_value *clr_value_with(clr_context *context, const clr_value *map, const char
 #define CLR_NO_BREAK_SPACE "\xC2\xA0"
 #define CLR_NO_BREAK_SPACE_ADVICE "a no-break space (U+00A0); type a plain space instead."
 
-/* Fails with CLR_BAD_INPUT and "FILE:LINE: PATH: message". `path` may be empty. */
-_Noreturn void clr_reject(clr_context *context, clr_origin origin, const char *path, const char *format, ...)
-    CLR_PRINTF(4);
+/* Fails with "FILE:LINE: PATH: message". `path` may be empty. */
+#define clr_reject(context, ...) clr_reject_as(context, CLR_BAD_INPUT, __VA_ARGS__)
+#define clr_reject_key(context, ...) clr_reject_as(context, CLR_NO_SUCH_OPTION, __VA_ARGS__)
+_Noreturn void clr_reject_as(clr_context *context, clr_status status, clr_origin origin, const char *path,
+                             const char *format, ...) CLR_PRINTF(5);
 /* The same for a resolved setting. */
 #define CLR_REJECT(context, value, ...) clr_reject(context, (value)->origin, (value)->path, __VA_ARGS__)
 

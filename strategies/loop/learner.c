@@ -65,7 +65,7 @@ static void count_examples(const clr_learner *learner, const clr_batch *examples
 }
 
 /* With `epochs` a pass ends with whatever is left; with `steps` batches are full, if the set can fill one. */
-static void train(clr_learner *learner, double start)
+static void train(clr_learner *learner)
 {
     clr_engine *engine = learner->engine;
     const struct clr_train_settings *train = learner->train;
@@ -88,7 +88,7 @@ static void train(clr_learner *learner, double start)
             clr_take_step(learner, examples);
             clr_rewind(engine, step);
             learner->cost.steps = ++position->step;
-            learner->cost.train_seconds = clr_seconds() - start;
+            learner->cost.train_seconds = clr_seconds() - learner->started_at;
             if (position->step % train->log_every == 0)
                 report_metrics(learner);
             learner->observer.progress(learner->observer.listener,
@@ -141,16 +141,16 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task)
 {
     const clr_stack *stack = &learner->stack;
     clr_mark mark = clr_mark_scratch(learner->engine);
-    double start = clr_seconds() - (learner->set ? learner->cost.train_seconds : 0);
+    learner->started_at = clr_seconds() - (learner->set ? learner->cost.train_seconds : 0);
     if (!learner->set)
         begin_task(learner, task);
     if (learner->set->rows > 0)
-        train(learner, start);
+        train(learner);
     learner->set = NULL;
     report_metrics(learner);
     clr_rewind(learner->engine, mark);
     clr_task_cost cost = learner->cost;
-    cost.train_seconds = clr_seconds() - start;
+    cost.train_seconds = clr_seconds() - learner->started_at;
 
     offer_task(learner, CLR_UPDATE_AT_TASK);
     CLR_EACH_WITH(task_end, entry, stack)
@@ -161,7 +161,7 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task)
         cost.replayed += stack->buffers[i]->replayed;
         cost.buffer_bytes += clr_buffer_bytes(stack->buffers[i]);
     }
-    cost.update_seconds = clr_seconds() - start - cost.train_seconds;
+    cost.update_seconds = clr_seconds() - learner->started_at - cost.train_seconds;
     return cost;
 }
 

@@ -22,6 +22,8 @@ enum { CLR_AFTER_EACH_TASK, CLR_AFTER_FINAL_TASK };
     OPTION(choice, tasks, all, "test every task, the untrained model too, or only those seen so far",   \
            .choices = "all|seen")                                                                       \
     OPTION(choice, when, task, "test after each task, or after the last only", .choices = "task|final") \
+    OPTION(integer, every, none, "also test the tasks so far after every so many steps",                \
+           .range = "[1, inf)")                                                                         \
     OPTION(integer, batch, 512, "examples tested at a time", .range = "[1, inf)")
 CLR_STRUCT(clr_evaluate_settings, CLR_EVALUATE_FIELDS);
 
@@ -76,6 +78,7 @@ struct clr_learner {
     int epochs;           /* if a strategy chose them, or 0 */
     clr_position position;
     clr_task_cost cost;
+    double started_at; /* as if it had trained without a pause */
 };
 
 typedef struct {
@@ -91,6 +94,8 @@ int clr_first_task(const clr_learner *learner);
 /* Goes on with the task, if the learner was saved in the middle of it. */
 clr_task_cost clr_learn_task(clr_learner *learner, int task);
 clr_score clr_evaluate(clr_learner *learner, int task);
+/* Also gives the output predicted for each test example, or -1 where no score is a number. */
+clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
 /* Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);
 

@@ -17,6 +17,14 @@ static CLR_TABLE(cuda_options, cuda, CUDA);
 CLR_STRUCT(published, PUBLISHED);
 static CLR_TABLE(published_options, published, PUBLISHED);
 
+#define VALIDATION(OPTION, STATE)                                                                       \
+    OPTION(real, fraction, 0.1, "share of each class's training examples that trials are judged on",    \
+           .range = "(0, 1)")                                                                           \
+    OPTION(integer, tasks, none, "trials learn only this many of the first tasks", .range = "[1, inf)") \
+    OPTION(integer, seeds, 1, "trials of each candidate", .range = "[1, 1000]")
+CLR_STRUCT(validation, VALIDATION);
+static CLR_TABLE(validation_options, validation, VALIDATION);
+
 /* `train` comes before `strategy`, whose batch sizes default to its own. */
 #define SECTIONS(OPTION, STATE)                                                                              \
     OPTION(component, dataset, mnist, "the examples", .family = "dataset")                                   \
@@ -26,6 +34,7 @@ static CLR_TABLE(published_options, published, PUBLISHED);
     OPTION(group, train, clr_train_options, "How long each task is trained, and in what batches")            \
     OPTION(group, evaluate, clr_evaluate_options, "What is tested, and when")                                \
     OPTION(stack, strategy, naive, "one strategy, or a list of several", .family = "strategy")               \
+    OPTION(group, validation, validation_options, "How `tune` judges its candidates")                        \
     OPTION(group, published, published_options, "A paper's result, to show beside ours", .incidental = true) \
     OPTION(real, checkpoint_every, 60, "seconds between checkpoints", .range = "[0, inf)",                   \
            .incidental = true)                                                                               \

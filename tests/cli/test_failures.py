@@ -97,7 +97,7 @@ class Stopping(Case):
             return 0
 
     def start_endless(self, run=2):
-        process = self.start(self.write("endless.yaml", ENDLESS), "--threads", 1)
+        process = self.start(self.write("endless.yaml", ENDLESS), "--threads", 1, "--jobs", 1)
         self.wait_until(lambda: self.tasks_stored(run) >= 2, process)
         return process
 

@@ -252,7 +252,7 @@ class Limits(Case):
     def test_runs(self):
         self.assert_has(self.refused_text(TINY, "seeds=10001"), "seeds: expected a count from 1 to 10000")
         text = TINY + "seeds: 10000\ncompare:\n" + "".join(f"  m{i}: {{}}\n" for i in range(11))
-        self.assert_has(self.refused_text(text), "11 methods with 10000 seeds are past the limit of 100000")
+        self.assert_has(self.refused_text(text), "its 110000 runs are past the limit of 100000")
 
     def test_data(self):
         message = self.refused_text(TINY, "dataset.shape=[100000, 100000, 3]")

@@ -13,7 +13,7 @@ import unittest
 
 from support import DEADLINE, EXPERIMENTS, TINY, Case, comparing, table_row
 
-BAR = r"\r\[([#-]{20})\] +(\d+)%  (\S+) left  run 1/1, task \d+/\d+: "
+BAR = r"\r\[([#-]{20})\] +(\d+)%  (\S+) left  run 1/1(?:, task \d+/\d+)?: "
 SHADED_CELL = r"\x1b\[48;5;(\d+);38;5;\d+m *([\d.]+)\x1b\[0m"
 
 

@@ -44,7 +44,7 @@ class Formats(Query):
                 r"method & score & n \\",
                 r"\midrule",
                 r"naive & 0.666667 & 7 \\",
-                r"größe 拂 &  & -10 \\",
+                r"größe 拂 &  & $-$10 \\",
                 r"\bottomrule",
                 r"\end{tabular}",
             ],

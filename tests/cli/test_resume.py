@@ -19,6 +19,8 @@ static void count(void)
     static int events;
     if (!getenv("STOP_AT") || ++events != atoi(getenv("STOP_AT")))
         return;
+    if (atoi(getenv("STOP_WITH")) == SIGKILL)
+        kill(getppid(), SIGKILL);
     raise(atoi(getenv("STOP_WITH")));
     fclose(fopen("stopped", "w"));
     while (!atoi(getenv("STOP_WITH")) && access("go", F_OK) != 0)
@@ -51,7 +53,7 @@ class ResumeCase(Case):
     def setUp(self):
         super().setUp()
         self.write("stopper.c", STOPPER)
-        self.words = [self.write("e.yaml", EXPERIMENT), *OPTIONS, "--threads", 1]
+        self.words = [self.write("e.yaml", EXPERIMENT), *OPTIONS, "--threads", 1, "--jobs", 1]
         self.checkpoints = self.folder / "results.db-checkpoints"
 
     def start_stopping(self, event, number, *words):

@@ -31,11 +31,9 @@ class WithStandIn(Case):
         self.assertEqual(len(self.rows(cells, "cuda")), 4 * 12 + 3)
         self.assertEqual(self.rows(cells, "cuda"), self.rows(cells, "cpu"))
 
-    def test_runs_take_the_listed_gpus_in_turn(self):
-        self.run_text(TINY, "seeds=3", "--device", "cuda:1,0")
-        self.assertEqual(
-            self.column("SELECT hardware FROM runs"), [f"Stand-in {i}, sm_86" for i in (1, 0, 1)]
-        )
+    def test_jobs_spread_over_the_listed_gpus(self):
+        self.run_text(TINY, "seeds=2", "train.epochs=100", "--device", "cuda:1,0")
+        self.assertEqual(self.column("SELECT hardware FROM runs"), [f"Stand-in {i}, sm_86" for i in (1, 0)])
         self.assert_has(self.refused_text(TINY, "--device", "cuda:0,2"), "there is no GPU 2")
 
     def test_only_tf32_is_part_of_the_key(self):

@@ -2,11 +2,12 @@
 #include "check/check.h"
 
 #include "config/experiment.h"
+#include "config/yaml_reader.h"
+#include "run/processes.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define STATIC_STATE "keep whatever outlives a hook in STATE fields, not in static variables"
@@ -48,19 +49,8 @@ static void end_checker(void *resource)
 static clr_findings in_new_process(const checker *c, void (*body)(void *), clr_rehearsal rehearsal)
 {
     rehearsal.findings = memset(c->shared, 0, sizeof *c->shared);
-    fflush(NULL);
-    pid_t child = fork();
-    if (child == 0) {
-        if (clr_try(c->context, body, &rehearsal) != CLR_OK)
-            snprintf(c->shared->error, sizeof c->shared->error, "%s", clr_error(c->context));
-        _exit(0);
-    }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) != child)
-        clr_fail(c->context, CLR_FAILED, "check: cannot start a process: %s", strerror(errno));
-    if (status != 0)
-        snprintf(c->shared->error, sizeof c->shared->error, "it crashed: %s",
-                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    const char *problem = clr_try_in_child(c->context, body, &rehearsal);
+    c->shared->error = problem ? problem : "";
     return *c->shared;
 }
 
@@ -81,7 +71,7 @@ static const char *difference(const checker *c, clr_rehearsal rehearsal, clr_has
 {
     clr_findings found = in_new_process(c, clr_rehearse, rehearsal);
     if (*found.error)
-        return clr_format(c->context, "%s", found.error);
+        return found.error;
     return strcmp(found.state.hex, expected.hex) == 0
                ? ""
                : clr_format(c->context, "the results differ; %s", advice);
@@ -171,13 +161,12 @@ bool clr_check_strategy(clr_context *context, const clr_registry *registry, cons
     if (shared == MAP_FAILED)
         clr_fail(context, CLR_FAILED, "check: cannot share memory: %s", strerror(errno));
     *c = (checker){.context = context, .out = out, .shared = shared};
-    const clr_strategy *strategy = clr_strategy_of(
-        registry, clr_value_get(tiny_settings(context, registry, "", yaml, (clr_names){0}), "strategy"));
+    const clr_value *given = clr_yaml_read_text(context, yaml, "check");
+    const clr_strategy *strategy = clr_strategy_of(registry, given);
     for (int i = 0; i < CLR_COUNT(scenarios); i++) {
         if (!clr_serves(strategy, scenarios[i].setting))
             continue;
         const clr_value *settings = tiny_settings(context, registry, scenarios[i].scenario, yaml, overrides);
-        clr_stack_check(context, registry, settings);
         fprintf(out, "%s, %s\n", strategy->component.name, scenarios[i].title);
         check_scenario(c, strategy,
                        (clr_rehearsal){.context = context, .registry = registry, .settings = settings});

@@ -16,11 +16,11 @@ enum { CLR_IN_SECOND_TASK, CLR_BEFORE_LAST_TASK, CLR_IN_LAST_TASK, CLR_SAVE_POIN
 
 /* What a run tells its parent. */
 typedef struct {
-    char error[1024]; /* empty if it ran to the end */
-    clr_hash state;   /* of all that a checkpoint would hold, and every metric */
-    clr_hash outcome; /* of the weights, and the scores on the test data */
-    int stray_task;   /* of an old example that was read from outside the buffers, or 0 */
-    int terms;        /* whose gradients were checked */
+    const char *error; /* empty if it ran to the end */
+    clr_hash state;    /* of all that a checkpoint would hold, and every metric */
+    clr_hash outcome;  /* of the weights, and the scores on the test data */
+    int stray_task;    /* of an old example that was read from outside the buffers, or 0 */
+    int terms;         /* whose gradients were checked */
 } clr_findings;
 
 typedef struct {

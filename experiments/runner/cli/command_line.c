@@ -12,8 +12,12 @@ const char clr_help[] =
     "  clrun FILE.yaml [KEY=VALUE ...] [options]   run an experiment; VALUE is YAML\n"
     "  clrun list [FAMILY]                         list strategies, datasets, scenarios, ...\n"
     "  clrun describe NAME                         a component's options, defaults and paper\n"
-    "  clrun query SQL [--format F]                read-only SQL; text, markdown, csv or latex\n"
+    "  clrun table [--metric M] [--format F]       means and deviations; text, markdown, csv or latex\n"
+    "  clrun report -o FILE.html                   tables and plots in one page\n"
+    "  clrun query SQL [--format F]                read-only SQL\n"
     "  clrun show RUN_ID                           an experiment file that repeats the run\n"
+    "  clrun merge OUT.db IN.db ...                combine databases\n"
+    "  clrun submit FILE.yaml --shards N [-- ...]  run on Slurm; after -- come sbatch's options\n"
     "  clrun data fetch NAME                       download a dataset ahead of time\n"
     "  clrun new NAME                              write NAME.c, a working strategy to edit\n"
     "  clrun check FILE.c|NAME [KEY=VALUE ...]     test a strategy in tiny runs\n"
@@ -22,11 +26,18 @@ const char clr_help[] =
     "Options:\n"
     "  --db PATH              results database (default results.db)\n"
     "  --device D             cpu (default), cuda, cuda:0,1 or auto\n"
-    "  --threads N            threads for a run (default: the usable cores, up to 8)\n"
+    "  --jobs N, --threads N  runs at a time, and threads for each (default: share out the cores)\n"
     "  --module FILE          load a strategy or a selector from a .c or .so file\n"
     "  --only LABEL,...       run only these methods of `compare`\n"
     "  --dry-run[=settings]   check settings and data, or settings alone, and list the runs\n"
     "  --force                start runs again instead of skipping or resuming them\n"
+    "  --shard I/N            do the I-th of N shares of the runs, counted from 0\n"
+    "  --trials-only          stop after the trials of `tune`\n"
+    "  --known DB             also skip the runs that are finished in that database\n"
+    "  --experiment NAME,...  table and report: only these\n"
+    "  --baseline METHOD      table and report: paired differences from it\n"
+    "  --output FILE, -o      report: the page\n"
+    "  --plots FOLDER         report: also each plot as an SVG file\n"
     "  --quiet                no progress\n"
     "  --help, --version\n"
     "\n"
@@ -54,6 +65,16 @@ static const struct option options[] = {
     {"force", no_argument, NULL, FIRST_CODE + CLR_FLAG_FORCE},
     {"quiet", no_argument, NULL, FIRST_CODE + CLR_FLAG_QUIET},
     {"format", required_argument, NULL, FIRST_CODE + CLR_FLAG_FORMAT},
+    {"jobs", required_argument, NULL, FIRST_CODE + CLR_FLAG_JOBS},
+    {"shard", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARD},
+    {"shards", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARDS},
+    {"known", required_argument, NULL, FIRST_CODE + CLR_FLAG_KNOWN},
+    {"trials-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_TRIALS_ONLY},
+    {"experiment", required_argument, NULL, FIRST_CODE + CLR_FLAG_EXPERIMENT},
+    {"metric", required_argument, NULL, FIRST_CODE + CLR_FLAG_METRIC},
+    {"baseline", required_argument, NULL, FIRST_CODE + CLR_FLAG_BASELINE},
+    {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
+    {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
     {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},
     {"version", no_argument, NULL, FIRST_CODE + CLR_FLAG_VERSION},
     {0},
@@ -76,15 +97,16 @@ clr_command_line clr_parse_command_line(clr_context *context, int argc, char **a
 {
     clr_command_line line = {0};
     /* "-" keeps the words in order, and ":" leaves the messages to us. */
-    for (int code, at = optind; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1; at = optind) {
+    for (int code, at = optind; (code = getopt_long(argc, argv, "-:ho:", options, NULL)) != -1; at = optind) {
         const char *word = argv[at];
-        int flag = code == 'h' ? CLR_FLAG_HELP : (code >= FIRST_CODE ? code : optopt) - FIRST_CODE;
+        int given = code == '?' || code == ':' ? optopt : code;
+        int flag = given == 'h' ? CLR_FLAG_HELP : given == 'o' ? CLR_FLAG_OUTPUT : given - FIRST_CODE;
         if (code == 1) {
             clr_names_add(context, &line.words, word);
             continue;
         }
         /* An abbreviation would break as soon as another option shared it. */
-        if (flag < 0 || (code != 'h' && strcspn(word, "=") != strlen(spelling(context, flag))))
+        if (flag < 0 || (given >= FIRST_CODE && strcspn(word, "=") != strlen(spelling(context, flag))))
             reject_option(context, word);
         if (code == '?' || code == ':' || (optarg && !*optarg))
             clr_fail(context, CLR_BAD_INPUT, "%s %s", spelling(context, flag),
@@ -93,8 +115,10 @@ clr_command_line clr_parse_command_line(clr_context *context, int argc, char **a
         if (flag == CLR_FLAG_MODULE)
             clr_names_add(context, &line.modules, optarg);
     }
-    while (optind < argc)
-        clr_names_add(context, &line.words, argv[optind++]);
+    for (; optind < argc; optind++) {
+        clr_names_add(context, &line.words, argv[optind]);
+        clr_names_add(context, &line.passed_on, argv[optind]);
+    }
     return line;
 }
 
@@ -106,9 +130,19 @@ void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigne
             clr_fail(context, CLR_BAD_INPUT, "%s does not apply to %s", spelling(context, flag), command);
 }
 
+const char *clr_flag_name(clr_context *context, clr_flag flag)
+{
+    return spelling(context, (int)flag);
+}
+
+int clr_flag_part(clr_context *context, clr_flag flag, const char *text, clr_field field)
+{
+    const clr_value *given = clr_value_text(context, text, (clr_origin){"command line", 0});
+    return (int)clr_resolve_scalar(context, NULL, &field, given, clr_flag_name(context, flag))->number;
+}
+
 int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field)
 {
-    const char *text = line->flags[flag] && *line->flags[flag] ? line->flags[flag] : field.fallback;
-    const clr_value *given = clr_value_text(context, text, (clr_origin){"command line", 0});
-    return (int)clr_resolve_scalar(context, NULL, &field, given, spelling(context, (int)flag))->number;
+    return clr_flag_part(context, flag,
+                         line->flags[flag] && *line->flags[flag] ? line->flags[flag] : field.fallback, field);
 }

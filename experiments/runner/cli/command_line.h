@@ -15,6 +15,16 @@ typedef enum {
     CLR_FLAG_FORCE,
     CLR_FLAG_QUIET,
     CLR_FLAG_FORMAT,
+    CLR_FLAG_JOBS,
+    CLR_FLAG_SHARD,
+    CLR_FLAG_SHARDS,
+    CLR_FLAG_KNOWN,
+    CLR_FLAG_TRIALS_ONLY,
+    CLR_FLAG_EXPERIMENT,
+    CLR_FLAG_METRIC,
+    CLR_FLAG_BASELINE,
+    CLR_FLAG_OUTPUT,
+    CLR_FLAG_PLOTS,
     CLR_FLAG_HELP,
     CLR_FLAG_VERSION,
     CLR_FLAG_COUNT,
@@ -22,6 +32,7 @@ typedef enum {
 
 typedef struct {
     clr_names words;                   /* all that is not an option */
+    clr_names passed_on;               /* the last of those, which came after -- */
     clr_names modules;                 /* --module may be repeated */
     const char *flags[CLR_FLAG_COUNT]; /* each one's value, "" if it has none, or NULL if it is not given */
 } clr_command_line;
@@ -35,12 +46,19 @@ void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigne
 /* An option's number, or the index of its choice, checked as `field` says; its fallback is the default. */
 int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field);
 
+/* The same for a part of its value. */
+int clr_flag_part(clr_context *context, clr_flag flag, const char *text, clr_field field);
+clr_table_format clr_chosen_format(clr_context *context, const clr_command_line *line);
+const char *clr_flag_name(clr_context *context, clr_flag flag);
+
+/* Checks --device, --threads and --jobs without looking for a GPU. Returns 0 for the CPU. */
+int clr_read_device_flags(clr_session *session, const clr_command_line *line);
 /* Sets the session's device. A GPU that is asked for by name must open. */
 void clr_choose_device(clr_session *session, const clr_command_line *line);
 
 /* `words` are those after the command's name. */
 typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
 clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,
-    clr_check_command;
+    clr_check_command, clr_merge_command, clr_submit_command, clr_table_command, clr_report_command;
 
 #endif

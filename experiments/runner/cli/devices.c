@@ -1,13 +1,12 @@
-/* --device and --threads. */
+/* --device, --threads and --jobs. */
 #include "cli/command_line.h"
 
-#include "options/scalar.h"
+#include "run/processes.h"
 
 #include <string.h>
 #include <strings.h>
 
-/* An op of a typical network is too short to share among more. */
-enum { MOST_DEFAULT_THREADS = 8 };
+enum { CPU, CUDA, AUTO };
 
 /* `list` is "0,1". */
 static clr_integers gpu_numbers(clr_context *context, const char *list)
@@ -17,17 +16,31 @@ static clr_integers gpu_numbers(clr_context *context, const char *list)
         clr_fail(context, CLR_BAD_INPUT, "--device: after cuda: come the GPUs' numbers, as in cuda:0,1");
     int *numbers = CLR_NEW(context, int, words.count);
     for (int i = 0; i < words.count; i++)
-        numbers[i] = (int)clr_resolve_scalar(
-                         context, NULL, &(clr_field){.kind = CLR_FIELD_INTEGER, .range = "[0, inf)"},
-                         clr_value_text(context, words.items[i], (clr_origin){"command line", 0}), "--device")
-                         ->number;
+        numbers[i] = clr_flag_part(context, CLR_FLAG_DEVICE, words.items[i],
+                                   (clr_field){.kind = CLR_FIELD_INTEGER, .range = "[0, inf)"});
     return (clr_integers){words.count, numbers};
 }
 
-static void try_gpus(void *argument)
+int clr_read_device_flags(clr_session *session, const clr_command_line *line)
 {
-    clr_session *session = argument;
-    session->device.plugin = clr_load_cuda(session->context);
+    clr_context *context = session->context;
+    const clr_field count = {.kind = CLR_FIELD_INTEGER, .range = "[1, 1024]"};
+    session->threads =
+        line->flags[CLR_FLAG_THREADS] ? clr_flag_value(context, line, CLR_FLAG_THREADS, count) : 0;
+    session->jobs = line->flags[CLR_FLAG_JOBS] ? clr_flag_value(context, line, CLR_FLAG_JOBS, count) : 0;
+    const char *device = line->flags[CLR_FLAG_DEVICE];
+    bool numbered = device && strncasecmp(device, "cuda:", strlen("cuda:")) == 0;
+    session->gpus = gpu_numbers(context, numbered ? device + strlen("cuda:") : "0");
+    return numbered
+               ? CUDA
+               : clr_flag_value(
+                     context, line, CLR_FLAG_DEVICE,
+                     (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "cpu", .choices = "cpu|cuda|auto"});
+}
+
+static void open_each_gpu(void *argument)
+{
+    const clr_session *session = argument;
     for (int i = 0; i < session->gpus.count; i++) {
         clr_context *scope = clr_context_child(session->context);
         session->device.plugin->open(scope, (clr_cuda_options){.index = session->gpus.items[i]});
@@ -35,29 +48,24 @@ static void try_gpus(void *argument)
     }
 }
 
+/* In another process, since CUDA cannot be used in the child of one that has used it. */
+static void try_gpus(void *argument)
+{
+    clr_session *session = argument;
+    session->device.plugin = clr_load_cuda(session->context);
+    const char *problem = clr_try_in_child(session->context, open_each_gpu, session);
+    if (problem)
+        clr_fail(session->context, CLR_UNAVAILABLE, "%s", problem);
+}
+
 void clr_choose_device(clr_session *session, const clr_command_line *line)
 {
-    enum { CPU, CUDA, AUTO };
     clr_context *context = session->context;
-    const char *usual = clr_format(context, "%d", CLR_MIN(clr_cpu_cores(), MOST_DEFAULT_THREADS));
-    session->device.cpu.threads =
-        clr_flag_value(context, line, CLR_FLAG_THREADS,
-                       (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = usual, .range = "[1, 1024]"});
-
-    const char *device = line->flags[CLR_FLAG_DEVICE];
-    bool numbered = device && strncasecmp(device, "cuda:", strlen("cuda:")) == 0;
-    int kind =
-        numbered ? CUDA
-                 : clr_flag_value(
-                       context, line, CLR_FLAG_DEVICE,
-                       (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "cpu", .choices = "cpu|cuda|auto"});
-    if (kind == CPU)
-        return;
-    session->gpus = gpu_numbers(context, numbered ? device + strlen("cuda:") : "0");
-    if (clr_try(context, try_gpus, session) == CLR_OK)
+    int kind = clr_read_device_flags(session, line);
+    if (kind == CPU || clr_try(context, try_gpus, session) == CLR_OK)
         return;
     if (kind == CUDA)
-        clr_fail(context, CLR_BAD_INPUT, "--device %s: %s", device, clr_error(context));
+        clr_fail(context, CLR_BAD_INPUT, "--device %s: %s", line->flags[CLR_FLAG_DEVICE], clr_error(context));
     session->device.plugin = NULL;
     clr_progress_warn(&session->progress,
                       clr_format(context, "--device auto: using the CPU, because %s", clr_error(context)));

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -12,29 +13,15 @@
 enum { EXIT_RUN_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
 #define FLAG(name) (1U << CLR_FLAG_##name)
-
-/* The program's one mutable global: a signal handler can reach nothing else. */
-static volatile sig_atomic_t stop_signal;
+#define RUN_FLAGS \
+    (FLAG(DB) | FLAG(DEVICE) | FLAG(THREADS) | FLAG(JOBS) | FLAG(MODULE) | FLAG(ONLY) | FLAG(DRY_RUN))
+#define TABLE_FLAGS (FLAG(DB) | FLAG(EXPERIMENT) | FLAG(METRIC) | FLAG(BASELINE))
 
 typedef struct {
     int argc;
     char **argv;
     clr_session session;
 } program;
-
-static void note_signal(int number)
-{
-    stop_signal = number;
-}
-
-/* The first signal stops the work in good order; a second one kills. */
-static void catch_signals(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM};
-    struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    for (int i = 0; i < CLR_COUNT(numbers); i++)
-        sigaction(numbers[i], &action, NULL);
-}
 
 static void fetch_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
@@ -49,8 +36,8 @@ static void fetch_command(clr_session *session, const clr_command_line *line, cl
     clr_value_add(context, layers, NULL, layer);
     const clr_value *settings =
         clr_value_get(clr_resolve(context, session->registry, clr_run_options, layers, ""), "dataset");
-    catch_signals();
-    const clr_dataset *data = clr_session_dataset(session, &settings);
+    clr_catch_signals(true);
+    const clr_dataset *data = clr_session_dataset(session, &settings, 0);
     printf("%s is ready: %d training and %d test examples, %d classes\n", data->name, data->train.count,
            data->test.count, data->classes);
 }
@@ -61,6 +48,8 @@ static void selftest_command(clr_session *session, const clr_command_line *line,
     clr_choose_device(session, line);
     for (int i = 0; i < (session->device.plugin ? session->gpus.count : 1); i++) {
         clr_device_choice device = session->device;
+        device.cpu.threads =
+            session->threads ? session->threads : CLR_MIN(clr_cpu_cores(), CLR_MOST_DEFAULT_THREADS);
         device.cuda.index = device.plugin ? session->gpus.items[i] : 0;
         session->any_failed |= !clr_selftest(session->context, device, stdout);
     }
@@ -75,6 +64,13 @@ static const struct {
     {"list", "list [FAMILY]", 0, 1, FLAG(MODULE), clr_list_command},
     {"describe", "describe NAME", 1, 1, FLAG(MODULE), clr_describe_command},
     {"query", "query \"SQL\" [--db PATH] [--format F]", 1, 1, FLAG(DB) | FLAG(FORMAT), clr_query_command},
+    {"table", "table [--experiment NAME] [--metric M] [--baseline METHOD] [--format F]", 0, 0,
+     TABLE_FLAGS | FLAG(FORMAT), clr_table_command},
+    {"report", "report -o FILE.html [--plots FOLDER]", 0, 0, TABLE_FLAGS | FLAG(OUTPUT) | FLAG(PLOTS),
+     clr_report_command},
+    {"merge", "merge OUT.db IN.db ...", 2, INT_MAX, 0, clr_merge_command},
+    {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX, RUN_FLAGS | FLAG(SHARDS),
+     clr_submit_command},
     {"show", "show RUN_ID [--db PATH]", 1, 1, FLAG(DB), clr_show_command},
     {"data", "data fetch NAME", 2, 2, 0, fetch_command},
     {"new", "new NAME", 1, 1, 0, clr_new_command},
@@ -89,14 +85,34 @@ static void load_modules(clr_session *session, const clr_command_line *line)
                                                           (clr_origin){"--module", 0}));
 }
 
-static bool run_file(clr_session *session, const clr_command_line *line, const char *path,
+static void read_shard(clr_session *session, const char *text)
+{
+    clr_context *context = session->context;
+    clr_names parts = clr_names_split(context, text, "/");
+    if (parts.count != 2)
+        clr_fail(context, CLR_BAD_INPUT, "--shard: expected I/N, as in 0/4, not '%s'", text);
+    session->shards = clr_flag_part(context, CLR_FLAG_SHARD, parts.items[1],
+                                    (clr_field){.kind = CLR_FIELD_INTEGER, .range = "[1, inf)"});
+    session->shard = clr_flag_part(context, CLR_FLAG_SHARD, parts.items[0],
+                                   (clr_field){.kind = CLR_FIELD_INTEGER, .range = "[0, inf)"});
+    if (session->shard >= session->shards)
+        clr_fail(context, CLR_BAD_INPUT, "--shard %s: shards count from 0 to %d", text, session->shards - 1);
+}
+
+static void run_file(clr_session *session, const clr_command_line *line, const char *path,
                      clr_names overrides)
 {
     clr_context *context = session->context;
-    clr_allow_flags(context, line, ~FLAG(FORMAT), "running an experiment");
+    clr_allow_flags(context, line,
+                    RUN_FLAGS | FLAG(FORCE) | FLAG(QUIET) | FLAG(SHARD) | FLAG(KNOWN) | FLAG(TRIALS_ONLY),
+                    "running an experiment");
     load_modules(session, line);
     clr_choose_device(session, line);
     session->force = line->flags[CLR_FLAG_FORCE];
+    session->trials_only = line->flags[CLR_FLAG_TRIALS_ONLY];
+    session->known_path = line->flags[CLR_FLAG_KNOWN];
+    if (line->flags[CLR_FLAG_SHARD])
+        read_shard(session, line->flags[CLR_FLAG_SHARD]);
     if (line->flags[CLR_FLAG_DRY_RUN])
         session->mode =
             clr_flag_value(
@@ -106,8 +122,8 @@ static bool run_file(clr_session *session, const clr_command_line *line, const c
                 : CLR_CHECK_ALL;
     clr_experiment experiment =
         clr_experiment_load(context, &session->modules, path, overrides, line->flags[CLR_FLAG_ONLY]);
-    catch_signals();
-    return clr_run_experiment(session, &experiment);
+    clr_catch_signals(true);
+    clr_run_experiment(session, &experiment);
 }
 
 static void dispatch(program *p, const clr_command_line *line)
@@ -130,7 +146,7 @@ static void dispatch(program *p, const clr_command_line *line)
     if (!strpbrk(first, "./") && access(first, F_OK) != 0)
         clr_fail(context, CLR_BAD_INPUT, "'%s' is neither a file nor a command; %s", first,
                  clr_names_advice(context, names, first));
-    session->any_failed = !run_file(session, line, first, rest);
+    run_file(session, line, first, rest);
 }
 
 static void run_program(void *argument)
@@ -159,7 +175,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    program p = {argc, argv, {.context = clr_context_new(), .stop = &stop_signal}};
+    program p = {argc, argv, {.context = clr_context_new()}};
     if (!p.session.context) {
         fputs("clrun: out of memory\n", stderr);
         return EXIT_BAD_INPUT;
@@ -172,7 +188,8 @@ int main(int argc, char **argv)
         exit_status = EXIT_RUN_FAILED;
     }
     clr_context_free(p.session.context);
-    if (stop_signal) /* so that a shell or a scheduler sees why */
-        raise(stop_signal);
+    if (clr_stop_signal() &&
+        signal(clr_stop_signal(), SIG_DFL) != SIG_ERR) /* so that a shell or a scheduler sees why */
+        raise(clr_stop_signal());
     return exit_status;
 }

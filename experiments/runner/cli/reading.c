@@ -3,11 +3,7 @@
 #include "config/writer.h"
 #include "config/yaml_reader.h"
 
-static const char *column_text(const clr_statement *statement, int column)
-{
-    const unsigned char *text = sqlite3_column_text(statement->handle, column);
-    return text ? (const char *)text : "";
-}
+#include <string.h>
 
 static void print_column(clr_printer *printer, const clr_statement *row, int column, clr_table_format format)
 {
@@ -20,15 +16,13 @@ static void print_column(clr_printer *printer, const clr_statement *row, int col
         clr_print_figure(printer, rounded);
     } else {
         (type == SQLITE_INTEGER || type == SQLITE_FLOAT ? clr_print_figure
-                                                        : clr_print_text)(printer, column_text(row, column));
+                                                        : clr_print_text)(printer, clr_text_at(row, column));
     }
 }
 
 void clr_query_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
-    clr_table_format format = (clr_table_format)clr_flag_value(
-        session->context, line, CLR_FLAG_FORMAT,
-        (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "text", .choices = CLR_TABLE_FORMATS});
+    clr_table_format format = clr_chosen_format(session->context, line);
     clr_statement *query =
         clr_prepare_query(clr_database_open(session->context, session->database_path, false), words.items[0]);
     int columns = sqlite3_column_count(query->handle);
@@ -50,19 +44,22 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
 {
     (void)line;
     clr_context *context = session->context;
-    clr_statement *run =
-        clr_prepare(clr_database_open(context, session->database_path, false),
-                    "SELECT config, method FROM runs WHERE id = ?", CLR_VALUES(CLR_STRING(words.items[0])));
+    clr_statement *run = clr_prepare(clr_database_open(context, session->database_path, false),
+                                     "SELECT config, method, role FROM runs WHERE id = ?",
+                                     CLR_VALUES(CLR_STRING(words.items[0])));
     if (!clr_next_row(run))
         clr_fail(context, CLR_BAD_INPUT,
                  "%s: has no run '%s'; for the ids: clrun query \"SELECT id, method, seed FROM runs\"",
                  session->database_path, words.items[0]);
     /* JSON is YAML. A `compare` of one keeps the method's label, which is part of the run's key. */
-    const clr_value *config = clr_yaml_read_text(context, column_text(run, 0), session->database_path);
+    const clr_value *config = clr_yaml_read_text(context, clr_text_at(run, 0), session->database_path);
     if (config->type != CLR_MAP)
         clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path,
                  words.items[0]);
     clr_value *compare = clr_value_new(context, CLR_MAP, config->origin);
-    clr_value_add(context, compare, column_text(run, 1), clr_value_new(context, CLR_MAP, config->origin));
+    clr_value_add(context, compare, clr_text_at(run, 1), clr_value_new(context, CLR_MAP, config->origin));
+    if (strcmp(clr_text_at(run, 2), "trial") == 0)
+        puts("# This was a tuning trial. As a file it trains on all of the data, and is tested on the test "
+             "part.");
     clr_write_yaml(context, clr_value_with(context, config, "compare", compare), stdout);
 }

@@ -9,6 +9,7 @@
 
 #define COMMAND_LINE "command line"
 #define EXPERIMENT_KEYS "name seeds modules compare"
+#define OTHER_KEYS EXPERIMENT_KEYS " grid tune"
 
 typedef struct {
     clr_context *context;
@@ -34,13 +35,8 @@ static const clr_value *override_layer(clr_context *context, const char *overrid
         clr_reject(context, origin, "", "expected KEY=VALUE, as in optimizer.lr=0.05");
     if (strcasecmp(parts.items[0], "compare") == 0)
         clr_reject(context, origin, "", "compare is set in the file; choose among its methods with --only");
-    const clr_value *value = clr_yaml_read_text(context, strchr(override, '=') + 1, origin.source);
-    for (int i = parts.count - 1; i >= 0; i--) {
-        clr_value *map = clr_value_new(context, CLR_MAP, origin);
-        clr_value_add(context, map, parts.items[i], value);
-        value = map;
-    }
-    return value;
+    return clr_nested_layer(context, parts,
+                            clr_yaml_read_text(context, strchr(override, '=') + 1, origin.source));
 }
 
 /* Wider overrides go first, so `strategy.batch=5 strategy=agem` means the same in either order. */
@@ -104,28 +100,48 @@ static void read_seeds(const sources *s, clr_experiment *experiment)
 
 typedef struct {
     const sources *sources;
-    const clr_value *differences; /* from `compare`, or NULL */
-    const clr_value *settings;
-} resolution;
+    clr_experiment *experiment;
+    int capacity;
+    clr_axes shared, overriding; /* of the file's top level, and of the command line */
+    const clr_entry *entry;      /* of `compare`, or NULL */
+    clr_sweep sweep;             /* of that method */
+    int combinations;
+} reading;
 
-static const clr_value *layers_of(const sources *s, const clr_value *differences)
+static void report_misfits(reading *r, const clr_axes *axes, bool is_certain)
 {
-    clr_value *layers = clr_value_new(s->context, CLR_LIST, s->file->origin);
-    clr_value_add(s->context, layers, NULL, s->file);
-    if (differences)
-        clr_value_add(s->context, layers, NULL, differences);
-    for (int i = 0; i < s->overrides->count; i++)
-        clr_value_add(s->context, layers, NULL, s->overrides->entries[i].value);
-    return layers;
+    clr_context *context = r->sources->context;
+    for (int i = 0; i < axes->count; i++) {
+        const clr_axis *axis = axes->items[i];
+        if (!axis->applies && axis->misfit && is_certain)
+            clr_fail(context, CLR_BAD_INPUT, "%s", axis->misfit);
+        if (!axis->applies && axis->misfit)
+            clr_names_add(
+                context, &r->experiment->warnings,
+                clr_format(context, "%s is not varied, as none of these methods has it", axis->path));
+    }
 }
 
-static void resolve_layers(void *argument)
+static void expand(void *argument)
 {
-    resolution *r = argument;
+    reading *r = argument;
     const sources *s = r->sources;
-    r->settings =
-        clr_resolve(s->context, s->registry, clr_run_options, layers_of(s, r->differences), EXPERIMENT_KEYS);
-    clr_stack_check(s->context, s->registry, r->settings);
+    const clr_value *differences = r->entry ? r->entry->value : NULL;
+    clr_value *before = clr_value_new(s->context, CLR_LIST, s->file->origin);
+    clr_value_add(s->context, before, NULL, s->file);
+    if (differences)
+        clr_value_add(s->context, before, NULL, differences);
+    clr_axes axes = r->shared, own = {0};
+    clr_read_axes(s->context, &own, differences);
+    clr_merge_axes(s->context, &axes, &own);
+    clr_merge_axes(s->context, &axes, &r->overriding);
+    for (int i = 0; i < s->overrides->count; i++)
+        clr_drop_settled_axes(&axes, s->overrides->entries[i].value);
+    r->sweep = (clr_sweep){s->context,   s->registry, before,
+                           s->overrides, OTHER_KEYS,  .room = CLR_MOST_COMBINATIONS - r->combinations};
+    clr_expand_sweep(&r->sweep, axes);
+    r->combinations += r->sweep.count;
+    report_misfits(r, &own, true);
 }
 
 static clr_names strategy_names(clr_context *context, const clr_value *settings)
@@ -137,24 +153,40 @@ static clr_names strategy_names(clr_context *context, const clr_value *settings)
     return names;
 }
 
-static clr_method only_method(const sources *s)
+/* One method for each variant of the sweep. */
+static void add_variants(reading *r, int position)
 {
-    resolution r = {.sources = s};
-    resolve_layers(&r);
-    return (clr_method){clr_names_join(s->context, strategy_names(s->context, r.settings), "+"), r.settings,
-                        false};
+    clr_context *context = r->sources->context;
+    clr_experiment *experiment = r->experiment;
+    const clr_combination *end = r->sweep.items + r->sweep.count;
+    for (const clr_combination *first = r->sweep.items, *next = first; first < end; first = next) {
+        while (next < end && strcmp(next->variant, first->variant) == 0)
+            next++;
+        const char *label =
+            r->entry ? r->entry->key : clr_names_join(context, strategy_names(context, first->settings), "+");
+        const clr_value *seeds = clr_value_get(clr_value_get(first->settings, "validation"), "seeds");
+        CLR_RESERVE(context, experiment->methods, r->capacity, experiment->method_count + 1);
+        experiment->methods[experiment->method_count++] =
+            (clr_method){label,
+                         clr_format(context, "%s%s%s", label, *first->variant ? ", " : "", first->variant),
+                         position,
+                         first,
+                         (int)(next - first),
+                         *first->tuned ? (int)seeds->number : 0};
+    }
 }
 
-static clr_method compared_method(const sources *s, const clr_entry *entry)
+static void add_compared_method(reading *r, int position)
 {
+    const sources *s = r->sources;
+    const clr_entry *entry = r->entry;
     clr_names whole = clr_names_split(s->context, EXPERIMENT_KEYS, " ");
     for (int i = 0; i < whole.count; i++)
         if (clr_value_entry(entry->value, whole.items[i]))
             clr_reject(s->context, clr_value_entry(entry->value, whole.items[i])->origin, entry->key,
                        "'%s' belongs at the top of the file%s", whole.items[i],
                        i == 0 ? "; a method chooses its strategy with strategy: NAME" : "");
-    resolution r = {s, entry->value, NULL};
-    clr_status status = clr_try(s->context, resolve_layers, &r);
+    clr_status status = clr_try(s->context, expand, r);
     if (status != CLR_OK) {
         const char *message = clr_error(s->context);
         if (strncmp(message, COMMAND_LINE, strlen(COMMAND_LINE)) == 0)
@@ -164,10 +196,13 @@ static clr_method compared_method(const sources *s, const clr_entry *entry)
                      message, entry->key);
         clr_fail(s->context, status, "%s", message);
     }
-    bool names_a_strategy = clr_family_find(clr_registry_family(s->registry, "strategy"), entry->key);
-    return (clr_method){entry->key, r.settings,
-                        names_a_strategy &&
-                            clr_names_find(strategy_names(s->context, r.settings), entry->key) < 0};
+    add_variants(r, position);
+    if (clr_family_find(clr_registry_family(s->registry, "strategy"), entry->key) &&
+        clr_names_find(strategy_names(s->context, r->sweep.items->settings), entry->key) < 0)
+        clr_names_add(s->context, &r->experiment->warnings,
+                      clr_format(s->context,
+                                 "the method '%s' does not use that strategy; to use it, add strategy: %s",
+                                 entry->key, entry->key));
 }
 
 /* A label that holds a comma can be given on its own. */
@@ -196,18 +231,30 @@ static void read_methods(const sources *s, const char *only, clr_experiment *exp
     if (compare && (compare->type != CLR_MAP || compare->count == 0))
         clr_reject(s->context, compare->origin, "compare",
                    "expected a line for each method, such as `replay: {strategy: replay}`");
-    experiment->methods = CLR_NEW(s->context, clr_method, compare ? compare->count : 1);
+    experiment->is_whole = !only && !s->strategy_is_set;
+    reading r = {.sources = s, .experiment = experiment};
+    clr_read_axes(s->context, &r.shared, s->file);
+    for (int i = 0; i < s->overrides->count; i++)
+        clr_read_axes(s->context, &r.overriding, s->overrides->entries[i].value);
     clr_names labels = {0};
     if (!compare) {
-        experiment->methods[experiment->method_count++] = only_method(s);
-        clr_names_add(s->context, &labels, experiment->methods[0].label);
+        expand(&r);
+        add_variants(&r, 0);
     }
-    for (int i = 0; compare && i < compare->count; i++)
-        clr_names_add(s->context, &labels, compare->entries[i].key);
+    for (int i = 0; i < (compare ? compare->count : experiment->method_count); i++)
+        clr_names_add(s->context, &labels, compare ? compare->entries[i].key : experiment->methods[i].label);
     const bool *chosen = choose(s->context, labels, only);
-    for (int i = 0; compare && i < compare->count; i++)
-        if (chosen[i])
-            experiment->methods[experiment->method_count++] = compared_method(s, &compare->entries[i]);
+    if (!compare)
+        experiment->method_count = 0;
+    for (int i = 0; i < labels.count; i++) {
+        r.entry = compare ? &compare->entries[i] : NULL;
+        if (compare && chosen[i])
+            add_compared_method(&r, i);
+        else if (!compare && chosen[clr_names_find(labels, labels.items[i])])
+            experiment->methods[experiment->method_count++] = experiment->methods[i];
+    }
+    report_misfits(&r, &r.shared, experiment->is_whole);
+    report_misfits(&r, &r.overriding, true);
 }
 
 const clr_value *clr_settings_with(clr_context *context, const clr_registry *registry, const char *yaml,
@@ -217,7 +264,11 @@ const clr_value *clr_settings_with(clr_context *context, const clr_registry *reg
                  .registry = registry,
                  .file = clr_yaml_read_text(context, clr_format(context, "{%s}", yaml), "settings")};
     add_overrides(&s, overrides);
-    return clr_resolve(context, registry, clr_run_options, layers_of(&s, NULL), "");
+    clr_value *before = clr_value_new(context, CLR_LIST, s.file->origin);
+    clr_value_add(context, before, NULL, s.file);
+    clr_sweep one = {context, registry, before, s.overrides, "", .room = 1};
+    clr_expand_sweep(&one, (clr_axes){0});
+    return one.items->settings;
 }
 
 static void load_modules(const sources *s, clr_modules *modules)
@@ -240,8 +291,12 @@ clr_experiment clr_experiment_load(clr_context *context, clr_modules *modules, c
     clr_experiment experiment = {.name = experiment_name(&s, path)};
     read_seeds(&s, &experiment);
     read_methods(&s, only, &experiment);
-    if (experiment.method_count * experiment.seed_count > CLR_MOST_RUNS)
-        clr_reject(context, s.file->origin, "", "%d methods with %d seeds are past the limit of %d runs",
-                   experiment.method_count, experiment.seed_count, CLR_MOST_RUNS);
+    long long runs = 0;
+    for (const clr_method *method = experiment.methods; method < experiment.methods + experiment.method_count;
+         method++)
+        runs += experiment.seed_count + method->candidate_count * method->trial_seeds;
+    if (runs > CLR_MOST_RUNS)
+        clr_reject(context, s.file->origin, "", "its %lld runs are past the limit of %d runs", runs,
+                   CLR_MOST_RUNS);
     return experiment;
 }

@@ -2,14 +2,18 @@
 #ifndef CLR_CONFIG_EXPERIMENT_H
 #define CLR_CONFIG_EXPERIMENT_H
 
+#include "config/sweep.h"
 #include "modules/modules.h"
 
 enum { CLR_MOST_SEEDS = 10000, CLR_MOST_RUNS = 100000 };
 
+/* A method at one point of its grid. */
 typedef struct {
-    const char *label;
-    const clr_value *settings; /* resolved */
-    bool misleading;           /* the label names a strategy that the settings do not use */
+    const char *label, *title; /* the second names the grid's values too */
+    int position;              /* of the method in the file */
+    const clr_combination *candidates;
+    int candidate_count;
+    int trial_seeds; /* 0 unless it is tuned */
 } clr_method;
 
 typedef struct {
@@ -18,6 +22,8 @@ typedef struct {
     int method_count;
     int *seeds;
     int seed_count;
+    bool is_whole; /* no method of the file is left out */
+    clr_names warnings;
 } clr_experiment;
 
 /* `overrides` are KEY=VALUE texts. `only` is a comma-separated list of method labels, or NULL. The

@@ -1,5 +1,7 @@
 #include "config/writer.h"
 
+#include "options/names.h"
+
 #include <sqlite3.h>
 #include <string.h>
 #include <strings.h>
@@ -73,6 +75,19 @@ const char *clr_to_json(clr_context *context, const clr_value *value, bool with_
     const char *text = clr_format(context, "%s", sqlite3_str_value(*json));
     clr_free(json);
     return text;
+}
+
+const char *clr_to_label(clr_context *context, const clr_value *value)
+{
+    if (value->type != CLR_LIST && value->type != CLR_MAP)
+        return value->type == CLR_NULL ? "none" : value->text;
+    clr_names items = {0};
+    for (const clr_entry *entry = value->entries; entry < value->entries + value->count; entry++)
+        clr_names_add(context, &items,
+                      clr_format(context, "%s%s%s", entry->key ? entry->key : "", entry->key ? ": " : "",
+                                 clr_to_label(context, entry->value)));
+    return clr_format(context, value->type == CLR_LIST ? "[%s]" : "{%s}",
+                      clr_names_join(context, items, ", "));
 }
 
 /* These return the node's id, or 0 on failure. */

@@ -8,6 +8,8 @@
 
 /* On one line, in the tables' order, so equal settings give equal text. */
 const char *clr_to_json(clr_context *context, const clr_value *value, bool with_incidental);
+/* For people: as it would be typed, with no quotes. */
+const char *clr_to_label(clr_context *context, const clr_value *value);
 /* Top-level keys get a line each. */
 void clr_write_yaml(clr_context *context, const clr_value *map, FILE *out);
 

@@ -2,13 +2,12 @@
 #include "modules/modules.h"
 
 #include "base/files.h"
+#include "run/processes.h"
 #include "run/session.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Mistakes that C lets pass, and that would crash a run, are errors. */
@@ -49,16 +48,14 @@ static void run_compiler(clr_context *context, const char *source, const char *o
         clr_fail(context, CLR_BAD_INPUT, "clrun's headers are missing from %s", headers);
     clr_names words =
         clr_names_split(context, clr_format(context, "%s %s", command(context), options), " \t");
-    const char *const files[] = {
-        "-isystem", headers, "-o", output, source, strstr(options, "-shared") ? "-lm" : NULL, NULL};
-    for (int i = 0; i < CLR_COUNT(files); i++)
+    const char *const files[] = {"-isystem", headers, "-o", output, source, "-lm"};
+    for (int i = 0; i < CLR_COUNT(files) - !strstr(options, "-shared"); i++)
         clr_names_add(context, &words, files[i]);
-    pid_t child = 0;
-    int status = 0, error = posix_spawnp(&child, words.items[0], NULL, NULL, (char **)words.items, environ);
-    if (error)
+    int error = clr_run_program(context, words, NULL, 0);
+    if (error > 0)
         clr_fail(context, CLR_BAD_INPUT, "cannot run the compiler %s: %s; install one, or name one in CC",
                  words.items[0], strerror(error));
-    if (waitpid(child, &status, 0) != child || status != 0)
+    if (error)
         clr_fail(context, CLR_BAD_INPUT, "it does not compile; the compiler's messages are above");
 }
 

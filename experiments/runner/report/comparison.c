@@ -1,36 +1,28 @@
 #include "report/comparison.h"
 
 #include "options/names.h"
+#include "report/statistics.h"
 #include "report/table.h"
 
 #include <math.h>
 
 enum { MOST_TASKS_SHOWN = 12 };
 
-/* Welford's running mean and sum of squared deviations. */
-typedef struct {
-    int count;
-    double mean, squares;
-} tally;
-
-static void add_column(tally *t, const clr_statement *row, int column, double scale)
+static void add_column(clr_tally *t, const clr_statement *row, int column, double scale)
 {
-    if (sqlite3_column_type(row->handle, column) == SQLITE_NULL)
-        return;
-    double value = scale * sqlite3_column_double(row->handle, column), step = value - t->mean;
-    t->mean += step / ++t->count;
-    t->squares += step * (value - t->mean);
+    if (sqlite3_column_type(row->handle, column) != SQLITE_NULL)
+        clr_tally_add(t, scale * sqlite3_column_double(row->handle, column));
 }
 
 typedef struct {
     int tasks, shown, runs;
-    tally cells[MOST_TASKS_SHOWN + 1][MOST_TASKS_SHOWN + 1]; /* [after][on], by shown_task */
+    clr_tally cells[MOST_TASKS_SHOWN + 1][MOST_TASKS_SHOWN + 1]; /* [after][on], by shown_task */
 } matrix;
 
 /* The task in place 0 .. shown: the untrained model, the first task, and on to the last. */
 static int shown_task(const matrix *m, int place)
 {
-    return place <= 1 ? place : 1 + (int)((int64_t)(place - 1) * (m->tasks - 1) / (m->shown - 1));
+    return place == 0 ? 0 : clr_spaced_task(place - 1, m->shown, m->tasks);
 }
 
 static void add_run(clr_database *database, int64_t id, matrix *m)
@@ -55,7 +47,7 @@ static void add_run(clr_database *database, int64_t id, matrix *m)
     clr_free(cell);
 }
 
-static void print_cell(tally cell, int width, bool shaded, FILE *out)
+static void print_cell(clr_tally cell, int width, bool shaded, FILE *out)
 {
     /* xterm's palette from dark purple to yellow, with finer steps where accuracies usually are. */
     static const int colours[] = {53, 54, 60, 24, 30, 36, 71, 113, 149, 185, 227};
@@ -96,17 +88,17 @@ void clr_print_matrix(clr_database *database, clr_method_runs method, bool shade
     fputs("\n\n", out);
 }
 
-static void print_tally(clr_context *context, clr_printer *printer, tally t, bool with_deviation)
+static void print_tally(clr_context *context, clr_printer *printer, clr_tally t, bool with_deviation)
 {
     const char *text = t.count ? clr_format(context, "%.2f", t.mean) : "-";
     if (t.count > 1 && with_deviation)
-        text = clr_format(context, "%s ± %.2f", text, sqrt(t.squares / (t.count - 1)));
+        text = clr_format(context, "%s ± %.2f", text, clr_deviation(t));
     clr_print_figure(printer, text);
 }
 
 /* The published figure, and whether ours reproduces it. */
 static void print_published(clr_context *context, clr_printer *printer, const clr_value *published,
-                            tally ours)
+                            clr_tally ours)
 {
     const clr_value *accuracy = clr_value_get(published, "accuracy"),
                     *deviation = clr_value_get(published, "deviation");
@@ -154,7 +146,7 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
                     NULL);
     bool any_deviation = false;
     for (const clr_method_runs *method = methods; method < methods + count; method++) {
-        tally measures[MEASURES] = {{0}};
+        clr_tally measures[MEASURES] = {{0}};
         for (int i = 0; i < method->count; i++) {
             clr_rebind(run, CLR_VALUES(CLR_INTEGER(method->run_ids[i])));
             bool found = clr_next_row(run);

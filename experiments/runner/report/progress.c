@@ -83,7 +83,7 @@ void clr_progress_show(clr_progress *progress, const char *label, double done)
 
 void clr_progress_clear(clr_progress *progress)
 {
-    if (progress->bar_is_shown)
+    if (progress->bar_is_shown || (progress->is_shared && progress->on_terminal && !progress->quiet))
         fputs("\r\033[K", stderr);
     fflush(stderr);
     progress->bar_is_shown = false;

@@ -9,6 +9,7 @@
 typedef struct {
     bool quiet, on_terminal;
     bool bar_is_shown;
+    bool is_shared;              /* another process draws the bar */
     double started_at, shown_at; /* of the job, and of its last display */
 } clr_progress;
 

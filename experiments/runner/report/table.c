@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *text;
-    bool is_figure;
+    bool is_figure, is_best;
 } cell;
 
 /* Plain text waits for the widths of all rows; the other formats are written as they come. */
@@ -31,6 +31,7 @@ clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format f
             fputc('l', out);
         fputs("}\n\\toprule\n", out);
     }
+    fputs(format == CLR_AS_HTML ? "<table>\n" : "", out);
     return printer;
 }
 
@@ -57,6 +58,21 @@ void clr_write_plain(FILE *out, const char *text)
 void clr_write_plain_lines(FILE *out, const char *text)
 {
     write_without_controls(out, text, true);
+}
+
+void clr_write_markup(FILE *out, const char *text)
+{
+    for (; *text; text++) {
+        const char *entity = *text == '&'   ? "&amp;"
+                             : *text == '<' ? "&lt;"
+                             : *text == '>' ? "&gt;"
+                             : *text == '"' ? "&quot;"
+                                            : NULL;
+        if (entity)
+            fputs(entity, out);
+        else
+            fputc(*text == '\n' ? '\n' : plain(*text), out);
+    }
 }
 
 static bool is_decimal(const char *text)
@@ -96,7 +112,12 @@ static void write_latex(FILE *out, cell c)
                                            ['['] = "{[}",
                                            ['*'] = "{*}"}; /* these two would join the \\ before them */
     for (const char *at = c.text; *at; at++) {
-        if ((unsigned char)*at < CLR_COUNT(spelt) && spelt[(unsigned char)*at])
+        if (strncmp(at, "±", strlen("±")) == 0) {
+            fputs("$\\pm$", out);
+            at += strlen("±") - 1;
+        } else if (c.is_figure && *at == '-' && isdigit((unsigned char)at[1]))
+            fputs("$-$", out);
+        else if ((unsigned char)*at < CLR_COUNT(spelt) && spelt[(unsigned char)*at])
             fputs(spelt[(unsigned char)*at], out);
         else
             fprintf(out, strchr("&%$#_{}", *at) ? "\\%c" : "%c", plain(*at));
@@ -106,14 +127,18 @@ static void write_latex(FILE *out, cell c)
 static void write_cell(clr_printer *printer, cell c)
 {
     static const struct {
-        const char *before, *between, *after;
-    } styles[] = {[CLR_AS_MARKDOWN] = {"| ", " | ", " |\n"},
-                  [CLR_AS_CSV] = {"", ",", "\n"},
-                  [CLR_AS_LATEX] = {"", " & ", " \\\\\n"}};
+        const char *before, *between, *after, *bold, *end_bold;
+    } styles[] = {[CLR_AS_MARKDOWN] = {"| ", " | ", " |\n", "**", "**"},
+                  [CLR_AS_CSV] = {"", ",", "\n", "", ""},
+                  [CLR_AS_LATEX] = {"", " & ", " \\\\\n", "\\textbf{", "}"},
+                  [CLR_AS_HTML] = {"<tr><td>", "</td><td>", "</td></tr>\n", "<strong>", "</strong>"}};
     FILE *out = printer->out;
     clr_table_format format = printer->format;
     fputs(printer->printed % printer->columns ? styles[format].between : styles[format].before, out);
-    if (format == CLR_AS_MARKDOWN)
+    fputs(c.is_best ? styles[format].bold : "", out);
+    if (format == CLR_AS_HTML)
+        clr_write_markup(out, c.text);
+    else if (format == CLR_AS_MARKDOWN)
         write_markdown(out, c);
     else if (format == CLR_AS_LATEX)
         write_latex(out, c);
@@ -121,6 +146,7 @@ static void write_cell(clr_printer *printer, cell c)
         fputs("\"\"", out); /* readers of CSV skip an empty line */
     else
         write_csv(out, c);
+    fputs(c.is_best ? styles[format].end_bold : "", out);
     if (++printer->printed % printer->columns == 0)
         fputs(styles[format].after, out);
     if (printer->printed != printer->columns)
@@ -138,17 +164,23 @@ static void add_cell(clr_printer *printer, cell c)
         return;
     }
     CLR_RESERVE(printer->context, printer->cells, printer->capacity, printer->count + 1);
-    printer->cells[printer->count++] = (cell){clr_format(printer->context, "%s", c.text), c.is_figure};
+    printer->cells[printer->count++] =
+        (cell){clr_format(printer->context, "%s%s", c.is_best ? "* " : "", c.text), c.is_figure, false};
 }
 
 void clr_print_text(clr_printer *printer, const char *text)
 {
-    add_cell(printer, (cell){text, false});
+    add_cell(printer, (cell){.text = text});
 }
 
 void clr_print_figure(clr_printer *printer, const char *text)
 {
-    add_cell(printer, (cell){text, true});
+    clr_print_ranked(printer, text, false);
+}
+
+void clr_print_ranked(clr_printer *printer, const char *text, bool is_best)
+{
+    add_cell(printer, (cell){text, true, is_best});
 }
 
 static int display_width(const char *text)
@@ -194,4 +226,6 @@ void clr_printer_end(clr_printer *printer)
         write_aligned(printer);
     else if (printer->format == CLR_AS_LATEX)
         fputs("\\bottomrule\n\\end{tabular}\n", printer->out);
+    else if (printer->format == CLR_AS_HTML)
+        fputs("</table>\n", printer->out);
 }

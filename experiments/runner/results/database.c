@@ -62,6 +62,12 @@ bool clr_next_row(clr_statement *statement)
     return code == SQLITE_ROW;
 }
 
+const char *clr_text_at(const clr_statement *statement, int column)
+{
+    const unsigned char *text = sqlite3_column_text(statement->handle, column);
+    return text ? (const char *)text : "";
+}
+
 int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value *values)
 {
     clr_statement *statement = clr_prepare(database, sql, values);
@@ -175,12 +181,12 @@ static void close_database(void *resource)
 
 /* A claim is a lock on one byte of the database's file, chosen by the key, far past those that SQLite locks.
  */
-static bool set_claim(clr_database *database, const char *key, short type)
+bool clr_claim_run(clr_database *database, const char *key)
 {
     char digits[16] = "";
     snprintf(digits, sizeof digits, "1%.14s", key);
     struct flock lock = {
-        .l_type = type, .l_whence = SEEK_SET, .l_start = strtoll(digits, NULL, 16), .l_len = 1};
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = strtoll(digits, NULL, 16), .l_len = 1};
     if (database->claims < 0)
         database->claims = open(sqlite3_db_filename(database->handle, "main"), O_RDWR | O_CLOEXEC);
     if (database->claims >= 0 && fcntl(database->claims, F_OFD_SETLK, &lock) == 0)
@@ -188,16 +194,6 @@ static bool set_claim(clr_database *database, const char *key, short type)
     if (database->claims < 0 || (errno != EAGAIN && errno != EACCES))
         clr_fail(database->context, CLR_FAILED, "%s: cannot lock a run: %s", database->path, strerror(errno));
     return false;
-}
-
-bool clr_claim_run(clr_database *database, const char *key)
-{
-    return set_claim(database, key, F_WRLCK);
-}
-
-void clr_release_run(clr_database *database, const char *key)
-{
-    set_claim(database, key, F_UNLCK);
 }
 
 static void connect_to(clr_database *database, const char *name, int flags)

@@ -11,6 +11,29 @@
 enum { CLR_APPLICATION_ID = 0x636c726e, CLR_FORMAT_VERSION = 1 };
 extern const char *const clr_schema[]; /* statements, then NULL */
 
+/* A table of rows that belong to a run. */
+typedef struct {
+    const char *name;
+    const char *values; /* for INSERT: ?1 is the run's id */
+    const char *age;    /* columns that sort a run's rows by age, at least from one checkpoint to the next */
+} clr_run_table;
+
+/* The kinds of row, with the values that each takes. They are the first of clr_run_tables. */
+typedef enum {
+    CLR_ROW_ACCURACY,       /* after_task, task, correct, total */
+    CLR_ROW_TASK,           /* task, steps, examples, replayed, train_, update_, eval_seconds, buffer_bytes */
+    CLR_ROW_CLASS,          /* task, output, label */
+    CLR_ROW_METRIC,         /* task, step, name, value */
+    CLR_ROW_BUFFER_UPDATE,  /* buffer, task, updates */
+    CLR_ROW_BUFFER_CHANGE,  /* buffer, position, task, label, size, resizes */
+    CLR_ROW_CLASS_ACCURACY, /* after_task, task, label, correct, total */
+    CLR_ROW_CONFUSION,      /* task, output, predicted_output, label, predicted, count */
+    CLR_ROW_ANYTIME,        /* during_task, step, task, correct, total */
+    CLR_ROW_KINDS,
+} clr_row_kind;
+
+extern const clr_run_table clr_run_tables[]; /* ends with one that has no name */
+
 typedef struct {
     clr_context *context;
     const char *path;
@@ -50,15 +73,16 @@ typedef struct {
 /* Creates the file if it is missing and `writable`. Refuses another program's database, or a newer format. */
 clr_database *clr_database_open(clr_context *context, const char *path, bool writable);
 
-/* Says whether this process now holds the run with that key, until it lets go or ends in any way. */
+/* Says whether this process now holds the run with that key, until it closes the database or ends. */
 bool clr_claim_run(clr_database *database, const char *key);
-void clr_release_run(clr_database *database, const char *key);
 
 /* clr_free finalizes a statement. `values` may be NULL. */
 clr_statement *clr_prepare(clr_database *database, const char *sql, const clr_sql_value *values);
 void clr_rebind(clr_statement *statement, const clr_sql_value *values);
 /* Says whether there is another row. */
 bool clr_next_row(clr_statement *statement);
+/* Of the current row; "" for NULL. */
+const char *clr_text_at(const clr_statement *statement, int column);
 /* Runs one statement. Returns the first column of its first row as an integer, or 0. */
 int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value *values);
 /* Calls `body` in a write transaction, which a failure rolls back. */

@@ -2,29 +2,13 @@
 
 #include "base/clock.h"
 
+#include <stdio.h>
+#include <sys/resource.h>
+
 #define SECONDS_BETWEEN_COMMITS 0.1
 #define NOW "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
 
 enum { WIDEST_ROW = 9 };
-
-static const char *const inserts[CLR_ROW_KINDS] = {
-    [CLR_ROW_ACCURACY] = "INSERT INTO accuracy VALUES (?1, ?2, ?3, ?4, ?5, 1.0 * ?4 / ?5)",
-    [CLR_ROW_TASK] = "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    [CLR_ROW_CLASS] = "INSERT INTO classes VALUES (?, ?, ?, ?)",
-    [CLR_ROW_METRIC] = "INSERT INTO metrics VALUES (?, ?, ?, ?, ?)",
-    [CLR_ROW_BUFFER_UPDATE] = "INSERT INTO buffer_updates VALUES (?, ?, ?, ?)",
-    [CLR_ROW_BUFFER_CHANGE] = "INSERT INTO buffer_changes VALUES (?, ?, ?, ?, ?, ?, ?)",
-};
-
-/* Each kind's table, and columns that sort a run's rows by age, at least from one checkpoint to the next. */
-static const char *const ages[CLR_ROW_KINDS][2] = {
-    [CLR_ROW_ACCURACY] = {"accuracy", "after_task, task"},
-    [CLR_ROW_TASK] = {"tasks", "task"},
-    [CLR_ROW_CLASS] = {"classes", "task, output"},
-    [CLR_ROW_METRIC] = {"metrics", "rowid"},
-    [CLR_ROW_BUFFER_UPDATE] = {"buffer_updates", "task, buffer"},
-    [CLR_ROW_BUFFER_CHANGE] = {"buffer_changes", "task, buffer, position"},
-};
 
 /* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
  * not evaluated comes out NULL. */
@@ -33,12 +17,29 @@ static const char *const insert_scores =
     " by_task AS (SELECT j, max(a) FILTER (WHERE i = ?2) AS final, max(a) FILTER (WHERE i = j) AS learnt,"
     "   max(a) FILTER (WHERE i >= j AND i < ?2) AS best, max(a) FILTER (WHERE i = j - 1) AS before,"
     "   max(a) FILTER (WHERE i = 0) AS untrained FROM r GROUP BY j) "
-    "INSERT INTO scores SELECT ?1, avg(final),"
+    "INSERT INTO scores (run_id, accuracy, incremental_accuracy, forgetting, backward_transfer, "
+    "forward_transfer)"
+    " SELECT ?1, avg(final),"
     " (SELECT CASE WHEN count(*) = ?2 THEN avg(mean) END FROM (SELECT avg(a) AS mean FROM r WHERE j <= i "
     "GROUP BY i)),"
     " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2), avg(before - untrained) FILTER (WHERE j "
     "> 1) "
     "FROM by_task";
+
+/* p has a row for each moment of `anytime`: in task i, the mean accuracy on all tasks so far, and on earlier
+ * ones. */
+static const char *const update_anytime_scores =
+    "WITH a AS (SELECT during_task AS i, step, task AS j, accuracy FROM anytime WHERE run_id = ?1),"
+    " p AS (SELECT i, step, avg(accuracy) AS seen, avg(accuracy) FILTER (WHERE j < i) AS old FROM a GROUP BY "
+    "i, step),"
+    " ends AS (SELECT i, max(step), seen FROM p GROUP BY i),"
+    " lows AS (SELECT i, min(old) AS low FROM p GROUP BY i),"
+    " worst AS (SELECT min(accuracy) AS low FROM a WHERE j < i GROUP BY j"
+    "   UNION ALL SELECT accuracy FROM a WHERE j = ?2 AND step = (SELECT max(step) FROM a)) "
+    "UPDATE scores SET anytime_accuracy = (SELECT avg(seen) FROM p),"
+    " worst_case_accuracy = (SELECT CASE WHEN count(*) = ?2 AND (SELECT count(*) FROM ends) = ?2 THEN "
+    "avg(low) END FROM worst),"
+    " stability_gap = (SELECT avg(seen - low) FROM ends JOIN lows ON lows.i = ends.i + 1) WHERE run_id = ?1";
 
 typedef struct {
     clr_row_kind kind;
@@ -57,10 +58,25 @@ struct clr_recorder {
     const char *status, *weights_hash, *error; /* at the end */
 };
 
-int64_t clr_finished_run(clr_database *database, const char *key)
+int64_t clr_finished_run(clr_database *database, const char *key, double *accuracy)
 {
-    return clr_execute(database, "SELECT id FROM runs WHERE key = ? AND status = 'finished'",
-                       CLR_VALUES(CLR_STRING(key)));
+    clr_statement *run = clr_prepare(
+        database,
+        "SELECT id, accuracy FROM runs LEFT JOIN scores ON run_id = id WHERE key = ? AND status = 'finished'",
+        CLR_VALUES(CLR_STRING(key)));
+    int64_t id = clr_next_row(run) ? sqlite3_column_int64(run->handle, 0) : 0;
+    if (id && accuracy)
+        *accuracy = sqlite3_column_double(run->handle, 1);
+    clr_free(run);
+    return id;
+}
+
+void clr_record_crash(clr_database *database, const char *key, const char *error)
+{
+    clr_execute(database,
+                "UPDATE runs SET status = 'failed', error = ?, ended_at = " NOW
+                " WHERE key = ? AND status = 'running'",
+                CLR_VALUES(CLR_STRING(error), CLR_STRING(key)));
 }
 
 static void insert_run(void *argument)
@@ -68,15 +84,17 @@ static void insert_run(void *argument)
     clr_recorder *recorder = argument;
     const clr_run_facts *run = recorder->facts;
     clr_execute(recorder->database, "DELETE FROM runs WHERE key = ?", CLR_VALUES(CLR_STRING(run->key)));
-    clr_execute(recorder->database,
-                "INSERT INTO runs (key, experiment, method, seed, dataset, device, config, task_count,"
-                " data_checksum, build, hardware, kernels, threads, status, started_at)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', " NOW ")",
-                CLR_VALUES(CLR_STRING(run->key), CLR_STRING(run->experiment), CLR_STRING(run->method),
-                           CLR_INTEGER(run->seed), CLR_STRING(run->dataset), CLR_STRING(run->device),
-                           CLR_STRING(run->config), CLR_INTEGER(run->task_count),
-                           CLR_STRING(run->data_checksum), CLR_STRING(run->build), CLR_STRING(run->hardware),
-                           CLR_STRING(run->kernels), CLR_INTEGER(run->threads)));
+    clr_execute(
+        recorder->database,
+        "INSERT INTO runs (key, experiment, method, seed, dataset, device, config, task_count,"
+        " data_checksum, build, hardware, kernels, threads, variant, tuned, recipe, role, status, started_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', " NOW ")",
+        CLR_VALUES(CLR_STRING(run->key), CLR_STRING(run->experiment), CLR_STRING(run->method),
+                   CLR_INTEGER(run->seed), CLR_STRING(run->dataset), CLR_STRING(run->device),
+                   CLR_STRING(run->config), CLR_INTEGER(run->task_count), CLR_STRING(run->data_checksum),
+                   CLR_STRING(run->build), CLR_STRING(run->hardware), CLR_STRING(run->kernels),
+                   CLR_INTEGER(run->threads), CLR_STRING(run->variant), CLR_STRING(run->tuned),
+                   CLR_STRING(run->recipe), CLR_STRING(run->is_trial ? "trial" : "final")));
     recorder->run_id = sqlite3_last_insert_rowid(recorder->database->handle);
 }
 
@@ -96,7 +114,7 @@ static void drop_later_rows(void *argument)
     int64_t id = recorder->run_id = clr_execute(database, "SELECT id FROM runs WHERE key = ?",
                                                 CLR_VALUES(CLR_STRING(recorder->facts->key)));
     for (int kind = 0; kind < CLR_ROW_KINDS; kind++) {
-        const char *table = ages[kind][0], *age = ages[kind][1];
+        const char *table = clr_run_tables[kind].name, *age = clr_run_tables[kind].age;
         const char *count = clr_format(context, "SELECT count(*) FROM %s WHERE run_id = ?", table);
         if (!id || clr_execute(database, count, CLR_VALUES(CLR_INTEGER(id))) < recorder->added[kind])
             clr_fail(context, CLR_BAD_INPUT, "the database lacks rows that the run had written by then");
@@ -138,6 +156,13 @@ void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_v
         added->values[i + 1] = values[i];
 }
 
+static clr_statement *prepare_insert(clr_database *database, const clr_run_table *table)
+{
+    char sql[256];
+    snprintf(sql, sizeof sql, "INSERT INTO %s VALUES (%s)", table->name, table->values);
+    return clr_prepare(database, sql, NULL);
+}
+
 static void insert_rows(void *argument)
 {
     const clr_recorder *recorder = argument;
@@ -148,7 +173,7 @@ static void insert_rows(void *argument)
     clr_statement *statements[CLR_ROW_KINDS] = {0};
     for (const row *next = recorder->rows; next < recorder->rows + recorder->count; next++) {
         if (!statements[next->kind])
-            statements[next->kind] = clr_prepare(database, inserts[next->kind], NULL);
+            statements[next->kind] = prepare_insert(database, &clr_run_tables[next->kind]);
         clr_rebind(statements[next->kind], next->values);
         clr_next_row(statements[next->kind]);
     }
@@ -179,13 +204,20 @@ static void insert_ending(void *argument)
 {
     const clr_recorder *recorder = argument;
     insert_rows(argument);
+    const clr_sql_value *run =
+        CLR_VALUES(CLR_INTEGER(recorder->run_id), CLR_INTEGER(recorder->facts->task_count));
     if (!recorder->error)
-        clr_execute(recorder->database, insert_scores,
-                    CLR_VALUES(CLR_INTEGER(recorder->run_id), CLR_INTEGER(recorder->facts->task_count)));
+        clr_execute(recorder->database, insert_scores, run);
+    if (!recorder->error && recorder->added[CLR_ROW_ANYTIME] > 0)
+        clr_execute(recorder->database, update_anytime_scores, run);
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
     clr_execute(recorder->database,
-                "UPDATE runs SET status = ?, weights_hash = ?, error = ?, ended_at = " NOW " WHERE id = ?",
+                "UPDATE runs SET status = ?, weights_hash = ?, error = ?, peak_bytes = max(?, "
+                "coalesce(peak_bytes, 0)), ended_at = " NOW " WHERE id = ?",
                 CLR_VALUES(CLR_STRING(recorder->status), CLR_STRING(recorder->weights_hash),
-                           CLR_STRING(recorder->error), CLR_INTEGER(recorder->run_id)));
+                           CLR_STRING(recorder->error), CLR_INTEGER(1024LL * usage.ru_maxrss),
+                           CLR_INTEGER(recorder->run_id)));
 }
 
 void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash, const char *error)

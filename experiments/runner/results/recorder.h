@@ -13,23 +13,34 @@ typedef struct {
     int task_count;
     const char *data_checksum, *build, *hardware, *kernels;
     int threads;
+    const char *variant, *tuned, *recipe;
+    bool is_trial;
 } clr_run_facts;
-
-/* The kinds of row, with the values that each takes. */
-typedef enum {
-    CLR_ROW_ACCURACY,      /* after_task, task, correct, total */
-    CLR_ROW_TASK,          /* task, steps, examples, replayed, train_, update_, eval_seconds, buffer_bytes */
-    CLR_ROW_CLASS,         /* task, output, label */
-    CLR_ROW_METRIC,        /* task, step, name, value */
-    CLR_ROW_BUFFER_UPDATE, /* buffer, task, updates */
-    CLR_ROW_BUFFER_CHANGE, /* buffer, position, task, label, size, resizes */
-    CLR_ROW_KINDS,
-} clr_row_kind;
 
 typedef struct clr_recorder clr_recorder;
 
-/* The id of the finished run with this key, or 0. */
-int64_t clr_finished_run(clr_database *database, const char *key);
+/* The id of the finished run with this key, or 0. `accuracy` may be NULL. */
+int64_t clr_finished_run(clr_database *database, const char *key, double *accuracy);
+/* Marks the run as failed, if it is still `running`. */
+void clr_record_crash(clr_database *database, const char *key, const char *error);
+/* A finished run gets a new name when its grid gains a setting. */
+void clr_rename_variant(clr_database *database, int64_t id, const char *variant);
+
+typedef struct {
+    const char *method, *variant;
+    int position;
+} clr_planned_cell;
+
+typedef struct {
+    const char *experiment;
+    const clr_planned_cell *cells;
+    int cell_count;
+    const int *seeds;
+    int seed_count;
+    bool is_whole; /* replaces the experiment's whole plan, and not only these methods' */
+} clr_plan;
+
+void clr_record_plan(clr_database *database, clr_plan plan);
 
 /* Replaces any run with the same key by a new one that is `running`. */
 clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts);

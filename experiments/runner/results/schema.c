@@ -10,11 +10,35 @@ const char *const clr_schema[] = {
     "  role TEXT NOT NULL DEFAULT 'final', seed INTEGER NOT NULL, status TEXT NOT NULL,\n"
     "  dataset TEXT NOT NULL, device TEXT NOT NULL, config TEXT NOT NULL, weights_hash TEXT, error TEXT,\n"
     "  started_at TEXT NOT NULL, ended_at TEXT, task_count INTEGER NOT NULL, data_checksum TEXT NOT NULL,\n"
-    "  build TEXT NOT NULL, hardware TEXT NOT NULL, kernels TEXT NOT NULL, threads INTEGER NOT NULL)",
+    "  build TEXT NOT NULL, hardware TEXT NOT NULL, kernels TEXT NOT NULL, threads INTEGER NOT NULL,\n"
+    "  tuned TEXT NOT NULL, recipe TEXT NOT NULL, peak_bytes INTEGER)",
+
+    "CREATE INDEX runs_by_recipe ON runs (recipe, seed)",
+    "CREATE INDEX runs_by_experiment ON runs (experiment)",
+
+    "CREATE TABLE plans (\n"
+    "  experiment TEXT NOT NULL, method TEXT NOT NULL, variant TEXT NOT NULL, seed INTEGER NOT NULL,\n"
+    "  method_position INTEGER NOT NULL, variant_position INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (experiment, method, variant, seed)) WITHOUT ROWID",
 
     "CREATE TABLE accuracy (\n  " RUN_ID "  after_task INTEGER NOT NULL, task INTEGER NOT NULL,\n"
     "  correct INTEGER NOT NULL, total INTEGER NOT NULL, accuracy REAL NOT NULL,\n"
     "  PRIMARY KEY (run_id, after_task, task)) WITHOUT ROWID",
+
+    "CREATE TABLE class_accuracy (\n  " RUN_ID
+    "  after_task INTEGER NOT NULL, task INTEGER NOT NULL, label TEXT NOT NULL,\n"
+    "  correct INTEGER NOT NULL, total INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (run_id, after_task, task, label)) WITHOUT ROWID",
+
+    "CREATE TABLE confusion (\n  " RUN_ID
+    "  task INTEGER NOT NULL, output INTEGER NOT NULL, predicted_output INTEGER NOT NULL,\n"
+    "  label TEXT NOT NULL, predicted TEXT, count INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (run_id, task, output, predicted_output)) WITHOUT ROWID",
+
+    "CREATE TABLE anytime (\n  " RUN_ID
+    "  during_task INTEGER NOT NULL, step INTEGER NOT NULL, task INTEGER NOT NULL,\n"
+    "  correct INTEGER NOT NULL, total INTEGER NOT NULL, accuracy REAL NOT NULL,\n"
+    "  PRIMARY KEY (run_id, during_task, step, task)) WITHOUT ROWID",
 
     "CREATE TABLE tasks (\n  " RUN_ID
     "  task INTEGER NOT NULL, steps INTEGER NOT NULL, examples INTEGER NOT NULL, replayed INTEGER NOT NULL,\n"
@@ -28,18 +52,24 @@ const char *const clr_schema[] = {
 
     "CREATE TABLE metrics (\n  " RUN_ID
     "  task INTEGER NOT NULL, step INTEGER NOT NULL, name TEXT NOT NULL, value REAL)",
-    "CREATE INDEX metrics_by_run ON metrics (run_id, name, step)",
+    "CREATE INDEX metrics_by_run ON metrics (run_id, name, step, value)",
 
     "CREATE TABLE scores (\n  " RUN_ID
     "  accuracy REAL, incremental_accuracy REAL, forgetting REAL, backward_transfer REAL,\n"
-    "  forward_transfer REAL,\n"
+    "  forward_transfer REAL, anytime_accuracy REAL, worst_case_accuracy REAL, stability_gap REAL,\n"
     "  PRIMARY KEY (run_id))",
 
     "CREATE VIEW summary AS\n"
     "SELECT id AS run_id, experiment, method, variant, seed, status,\n"
     "  accuracy, incremental_accuracy, forgetting, backward_transfer, forward_transfer,\n"
     "  (SELECT sum(train_seconds + update_seconds) FROM tasks WHERE run_id = id) AS train_seconds,\n"
-    "  (SELECT sum(eval_seconds) FROM tasks WHERE run_id = id) AS eval_seconds\n"
+    "  (SELECT sum(eval_seconds) FROM tasks WHERE run_id = id) AS eval_seconds,\n"
+    "  anytime_accuracy, worst_case_accuracy, stability_gap,\n"
+    "  (SELECT sum(steps) FROM tasks WHERE run_id = id) AS steps,\n"
+    "  (SELECT sum(replayed) FROM tasks WHERE run_id = id) AS replayed,\n"
+    "  (SELECT max(buffer_bytes) FROM tasks WHERE run_id = id) AS buffer_bytes,\n"
+    "  (SELECT sum(train_seconds + update_seconds + eval_seconds) FROM tasks WHERE run_id = id) AS seconds,\n"
+    "  peak_bytes, tuned, recipe\n"
     "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'",
 
     /* A group has a row only for the tasks that resized it, so a long stream stores no more than its changes.
@@ -62,4 +92,18 @@ const char *const clr_schema[] = {
     "  AND u.task >= c.task AND u.task < coalesce(c.next_task, 1 << 62)",
 
     NULL,
+};
+
+const clr_run_table clr_run_tables[] = {
+    [CLR_ROW_ACCURACY] = {"accuracy", "?1, ?2, ?3, ?4, ?5, 1.0 * ?4 / ?5", "after_task, task"},
+    [CLR_ROW_TASK] = {"tasks", "?, ?, ?, ?, ?, ?, ?, ?, ?", "task"},
+    [CLR_ROW_CLASS] = {"classes", "?, ?, ?, ?", "task, output"},
+    [CLR_ROW_METRIC] = {"metrics", "?, ?, ?, ?, ?", "rowid"},
+    [CLR_ROW_BUFFER_UPDATE] = {"buffer_updates", "?, ?, ?, ?", "task, buffer"},
+    [CLR_ROW_BUFFER_CHANGE] = {"buffer_changes", "?, ?, ?, ?, ?, ?, ?", "task, buffer, position"},
+    [CLR_ROW_CLASS_ACCURACY] = {"class_accuracy", "?, ?, ?, ?, ?, ?", "after_task, task, label"},
+    [CLR_ROW_CONFUSION] = {"confusion", "?, ?, ?, ?, ?, ?, ?", "task, output, predicted_output"},
+    [CLR_ROW_ANYTIME] = {"anytime", "?1, ?2, ?3, ?4, ?5, ?6, 1.0 * ?5 / ?6", "during_task, step, task"},
+    [CLR_ROW_KINDS] = {"scores", NULL, "run_id"},
+    {0},
 };

@@ -45,7 +45,7 @@ static bool show_download(void *listener, const char *file, double done, double 
         snprintf(label, sizeof label, "%s, %.1f MB", file, done / 1e6);
         clr_progress_show(&session->progress, label, total > 0 ? done / total : 0);
     }
-    return !*session->stop;
+    return !clr_stop_signal();
 }
 
 static clr_data_access access_from_environment(clr_session *session)
@@ -98,6 +98,13 @@ static const clr_dataset *load_or_announce(clr_session *session, const clr_value
     return l.data;
 }
 
+static const clr_dataset *remember(clr_session *session, const char *name, const clr_dataset *data)
+{
+    CLR_RESERVE(session->context, session->datasets, session->dataset_capacity, session->dataset_count + 1);
+    session->datasets[session->dataset_count++] = (clr_loaded_dataset){name, data};
+    return data;
+}
+
 static const clr_dataset *find_or_load(clr_session *session, const clr_value *settings,
                                        const clr_value *fallback)
 {
@@ -105,20 +112,28 @@ static const clr_dataset *find_or_load(clr_session *session, const clr_value *se
     for (int i = 0; i < session->dataset_count; i++)
         if (strcmp(session->datasets[i].settings, json) == 0 && (session->datasets[i].data || fallback))
             return session->datasets[i].data;
-    const clr_dataset *data = load_or_announce(session, settings, fallback);
-    CLR_RESERVE(session->context, session->datasets, session->dataset_capacity, session->dataset_count + 1);
-    session->datasets[session->dataset_count++] = (clr_loaded_dataset){json, data};
-    return data;
+    return remember(session, json, load_or_announce(session, settings, fallback));
 }
 
-const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings)
+static const clr_dataset *for_tuning(clr_session *session, const clr_value *settings, const clr_dataset *data,
+                                     double fraction)
+{
+    const char *name =
+        clr_format(session->context, "%s %a", clr_to_json(session->context, settings, true), fraction);
+    for (int i = 0; i < session->dataset_count; i++)
+        if (strcmp(session->datasets[i].settings, name) == 0)
+            return session->datasets[i].data;
+    return remember(session, name, clr_dataset_for_tuning(session->context, data, fraction));
+}
+
+const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation)
 {
     for (;;) {
         const clr_value *fallback = clr_value_get(*settings, "fallback");
         *settings = clr_value_with(session->context, *settings, "fallback", NULL);
         const clr_dataset *data = find_or_load(session, *settings, fallback);
         if (data || !fallback)
-            return data;
+            return validation > 0 ? for_tuning(session, *settings, data, validation) : data;
         *settings = fallback;
     }
 }

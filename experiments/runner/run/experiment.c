@@ -1,223 +1,237 @@
-/* All runs of an experiment: check them, do those that are not finished, and print the results. */
-#include "config/writer.h"
-#include "loop/learner.h"
+/* An experiment in stages: the trials, the choice of winners, the final runs, and the results. */
 #include "report/comparison.h"
 #include "report/table.h"
 #include "results/recorder.h"
-#include "run/session.h"
+#include "run/plan.h"
 
-#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-void clr_session_check_stop(const clr_session *session)
+enum { MOST_MATRICES = 12 };
+
+typedef struct {
+    clr_run **items;
+    int count, capacity;
+} run_list;
+
+typedef struct {
+    clr_session *session;
+    const clr_experiment *experiment;
+    clr_cell *cells;
+} sweep;
+
+static bool is_ours(const clr_session *session, int index)
 {
-    if (*session->stop)
-        clr_fail(session->context, CLR_INTERRUPTED, "stopped by a signal");
+    return !session->shards || index % session->shards == session->shard;
 }
 
-clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings)
+static void add_run(const sweep *s, run_list *list, clr_run *run)
 {
-    const clr_value *cuda = clr_value_get(settings, "cuda"), *cap = clr_value_get(settings, "device_memory");
-    clr_device_choice device = session->device;
-    if (device.plugin)
-        device.cuda =
-            (clr_cuda_options){.index = session->gpus.items[session->runs_done % session->gpus.count],
-                               .memory = cap ? cap->number : 0,
-                               .tf32 = clr_value_get(cuda, "tf32")->number != 0,
-                               .no_graphs = clr_value_get(cuda, "graphs")->number == 0};
-    return device;
+    CLR_RESERVE(s->session->context, list->items, list->capacity, list->count + 1);
+    list->items[list->count++] = run;
 }
 
-/* Everything that decides a run's results, and nothing else: not threads, and not paths. */
-static clr_hash key_of(const clr_session *session, clr_context *scope, const clr_run *run)
+/* Of the cells that have their settings, or of all. */
+static run_list our_finals(const sweep *s, bool of_all)
 {
-    clr_device_choice device = clr_session_device(session, run->settings);
-    const char *const parts[] = {run->experiment,
-                                 run->method,
-                                 clr_to_json(scope, run->settings, false),
-                                 clr_format(scope, "%d", run->seed),
-                                 run->data->checksum.hex,
-                                 !device.plugin     ? "cpu"
-                                 : device.cuda.tf32 ? "cuda with tf32"
-                                                    : "cuda"};
-    clr_hash key = {""};
-    for (int i = 0; i < CLR_COUNT(parts); i++)
-        key = clr_hash_text(key, parts[i]);
-    const clr_value *stack = clr_value_get(run->settings, "strategy");
-    const clr_family *strategies = clr_registry_family(session->registry, "strategy");
-    for (int i = 0; i < clr_stack_size(stack); i++)
-        key = clr_hash_text(
-            key, clr_format(scope, "%d", clr_component_of(strategies, clr_stack_member(stack, i))->revision));
-    for (int i = 0; i < session->modules.count; i++)
-        if (clr_uses_module(run->settings, &session->modules.items[i]))
-            key = clr_hash_text(key, session->modules.items[i].hash.hex);
-    return key;
+    run_list finals = {0};
+    int seeds = s->experiment->seed_count;
+    for (int i = 0; !s->session->trials_only && i < s->experiment->method_count * seeds; i++)
+        if (is_ours(s->session, i) && (of_all || s->cells[i / seeds].winner >= 0))
+            add_run(s, &finals, &s->cells[i / seeds].finals[i % seeds]);
+    return finals;
 }
 
-/* Building the tasks and the network's layout finds whatever does not fit the data. */
-static void check_against_data(const clr_session *session, clr_run *run)
+static bool has_our_final(const sweep *s, int cell)
 {
-    clr_session_check_stop(session);
-    clr_context *scope = clr_context_child(session->context);
-    clr_network_for(
-        scope, run->settings,
-        clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed));
-    run->key = key_of(session, scope, run);
-    clr_context_free(scope);
+    bool found = false;
+    for (int i = 0; i < s->experiment->seed_count; i++)
+        found |= is_ours(s->session, cell * s->experiment->seed_count + i);
+    return found;
 }
 
-static const clr_value *modules_of(const clr_session *session, const clr_value *settings)
+/* A winner needs all of its cell's trials. Only a stage of trials alone can share them out. */
+static run_list our_trials(const sweep *s)
 {
-    clr_value *paths = clr_value_new(session->context, CLR_LIST, settings->origin);
-    for (const clr_module *module = session->modules.items;
-         module < session->modules.items + session->modules.count; module++)
-        if (clr_uses_module(settings, module))
-            clr_value_add(session->context, paths, NULL,
-                          clr_value_text(session->context, module->path, settings->origin));
-    return paths;
-}
-
-/* [methods, seeds] */
-static clr_run *plan_runs(clr_session *session, const clr_experiment *experiment)
-{
-    clr_context *context = session->context;
-    clr_run *runs = CLR_NEW(context, clr_run, experiment->method_count * experiment->seed_count),
-            *next = runs;
-    for (const clr_method *method = experiment->methods;
-         method < experiment->methods + experiment->method_count; method++) {
-        if (method->misleading)
-            clr_progress_warn(
-                &session->progress,
-                clr_format(context, "the method '%s' does not use that strategy; to use it, add strategy: %s",
-                           method->label, method->label));
-        clr_run run = {.experiment = experiment->name,
-                       .method = method->label,
-                       .settings = method->settings,
-                       .modules = modules_of(session, method->settings)};
-        if (session->mode != CLR_CHECK_SETTINGS) {
-            const clr_value *dataset = clr_value_get(run.settings, "dataset");
-            run.data = clr_session_dataset(session, &dataset);
-            run.settings = clr_value_with(context, run.settings, "dataset", dataset);
-        }
-        for (int i = 0; i < experiment->seed_count; i++) {
-            run.seed = experiment->seeds[i];
-            if (run.data)
-                check_against_data(session, &run);
-            *next++ = run;
-        }
+    run_list trials = {0};
+    for (int m = 0, index = 0; m < s->experiment->method_count; m++) {
+        const clr_method *method = s->cells[m].method;
+        bool needed = has_our_final(s, m);
+        for (int i = 0; i < method->candidate_count * method->trial_seeds; i++)
+            if (s->session->trials_only ? is_ours(s->session, index++) : needed)
+                add_run(s, &trials, &s->cells[m].trials[i]);
     }
-    return runs;
+    return trials;
 }
 
-static const char *name_of(const clr_run *run, const char *section)
-{
-    return clr_value_get(clr_value_get(run->settings, section), "name")->text;
-}
-
-static void list_runs(const clr_session *session, const clr_run *runs, int count)
+static void list_runs(const sweep *s)
 {
     static const char *const header[] = {"experiment", "method", "seed",     "dataset",
                                          "scenario",   "model",  "optimizer"};
     enum { FIRST_SECTION = 3 };
-    clr_printer *printer = clr_printer_new(session->context, stdout, CLR_AS_TEXT, CLR_COUNT(header));
+    clr_context *context = s->session->context;
+    run_list runs = our_trials(s), finals = our_finals(s, true);
+    int trials = runs.count;
+    for (int i = 0; i < finals.count; i++)
+        add_run(s, &runs, finals.items[i]);
+    clr_printer *printer = clr_printer_new(context, stdout, CLR_AS_TEXT, CLR_COUNT(header));
     for (int i = 0; i < CLR_COUNT(header); i++)
         clr_print_text(printer, header[i]);
-    for (const clr_run *run = runs; run < runs + count; run++) {
+    for (int r = 0; r < runs.count; r++) {
+        const clr_run *run = runs.items[r];
         clr_print_text(printer, run->experiment);
-        clr_print_text(printer, run->method);
-        clr_print_figure(printer, clr_format(session->context, "%d", run->seed));
+        clr_print_text(printer,
+                       clr_format(context, "%.*s", (int)(strrchr(run->name, ',') - run->name), run->name));
+        clr_print_figure(printer, clr_format(context, "%d", run->seed));
         for (int i = FIRST_SECTION; i < CLR_COUNT(header); i++)
-            clr_print_text(printer, name_of(run, header[i]));
+            clr_print_text(printer, clr_value_get(clr_value_get(run->settings, header[i]), "name")->text);
     }
     clr_printer_end(printer);
-    printf("%d run%s; the settings%s are valid. Nothing was trained.\n", count, count == 1 ? "" : "s",
-           session->mode == CLR_CHECK_ALL ? " and the data" : "");
+    printf("%d run%s%s; the settings%s are valid. Nothing was trained.\n", runs.count,
+           runs.count == 1 ? "" : "s", trials ? clr_format(context, ", %d of them trials", trials) : "",
+           s->session->mode == CLR_CHECK_ALL ? " and the data" : "");
 }
 
-static void find_finished(clr_session *session, clr_run *runs, int count)
+void clr_record_experiment(clr_session *session, const clr_experiment *experiment)
 {
-    for (clr_run *run = runs; run < runs + count; run++) {
-        run->id = session->force ? 0 : clr_finished_run(session->database, run->key.hex);
-        run->finished = run->id != 0;
-        session->runs_to_do += !run->finished;
+    clr_context *scope = clr_context_child(session->context);
+    clr_planned_cell *cells = CLR_NEW(scope, clr_planned_cell, experiment->method_count);
+    for (int m = 0; m < experiment->method_count; m++) {
+        const clr_method *method = &experiment->methods[m];
+        cells[m] = (clr_planned_cell){method->label, method->candidates->variant, method->position};
     }
-    if (session->runs_to_do < count)
+    clr_database *database = clr_database_open(scope, session->database_path, true);
+    session->last_old_id = clr_execute(database, "SELECT max(id) FROM runs", NULL);
+    clr_record_plan(database, (clr_plan){experiment->name, cells, experiment->method_count, experiment->seeds,
+                                         experiment->seed_count, experiment->is_whole});
+    clr_context_free(scope);
+}
+
+/* Sets the accuracy of each finished run, and returns the others. */
+static run_list find_unfinished(const sweep *s, run_list runs)
+{
+    const clr_session *session = s->session;
+    clr_context *scope = clr_context_child(session->context);
+    clr_database *own = clr_database_open(scope, session->database_path, true);
+    bool has_known = session->known_path && access(session->known_path, F_OK) == 0;
+    clr_database *known = has_known ? clr_database_open(scope, session->known_path, false) : NULL;
+    run_list unfinished = {0};
+    for (int i = 0; i < runs.count; i++) {
+        clr_run *run = runs.items[i];
+        int64_t id = clr_finished_run(own, run->key.hex, &run->accuracy);
+        if (id && *run->variant)
+            clr_rename_variant(own, id, run->variant);
+        if (!id && !(known && clr_finished_run(known, run->key.hex, &run->accuracy)))
+            add_run(s, &unfinished, run);
+        else if (run->state == CLR_RUN_TO_DO)
+            run->state = CLR_RUN_FINISHED;
+    }
+    clr_context_free(scope);
+    return unfinished;
+}
+
+/* `later` runs of another stage count towards the progress. */
+static void do_stage(sweep *s, run_list runs, const char *kind, int later)
+{
+    clr_session *session = s->session;
+    run_list to_do = session->force ? runs : find_unfinished(s, runs);
+    if (to_do.count < runs.count)
         clr_progress_note(&session->progress,
                           clr_format(session->context,
-                                     "skipping %d of %d runs, which are finished; --force repeats them",
-                                     count - session->runs_to_do, count));
+                                     "skipping %d of %d %s, which are finished; --force repeats them",
+                                     runs.count - to_do.count, runs.count, kind));
+    session->runs_to_do = session->runs_done + to_do.count + later;
+    clr_run_jobs(session, to_do.items, to_do.count);
+    find_unfinished(s, to_do);
 }
 
-static void print_results(const clr_session *session, const clr_experiment *experiment, const clr_run *runs)
+static void choose_winners(const sweep *s)
 {
-    clr_method_runs *methods = CLR_NEW(session->context, clr_method_runs, experiment->method_count);
+    for (int m = 0; !s->session->trials_only && m < s->experiment->method_count; m++) {
+        clr_cell *cell = &s->cells[m];
+        if (cell->winner < 0 && has_our_final(s, m) && !clr_choose_winner(s->session, s->experiment, cell))
+            clr_progress_warn(
+                &s->session->progress,
+                clr_format(s->session->context,
+                           "%s: not run, as tuning has no winner: a trial failed, or all diverged",
+                           cell->method->title));
+    }
+}
+
+static void print_winners(const sweep *s)
+{
+    bool any = false;
+    for (const clr_cell *cell = s->cells; cell < s->cells + s->experiment->method_count; cell++) {
+        if (!cell->method->trial_seeds || cell->winner < 0)
+            continue;
+        clr_write_plain(stdout,
+                        clr_format(s->session->context, "%s: tuning chose %s (%.2f%% on the validation data)",
+                                   cell->method->title, cell->finals->tuned, 100 * cell->score));
+        putchar('\n');
+        any = true;
+    }
+    fputs(any ? "\n" : "", stdout);
+}
+
+static void print_results(const sweep *s)
+{
+    const clr_session *session = s->session;
+    clr_context *context = session->context;
+    clr_database *database = clr_database_open(context, session->database_path, false);
+    int count = s->experiment->method_count, seeds = s->experiment->seed_count;
+    clr_method_runs *methods = CLR_NEW(context, clr_method_runs, count);
     clr_names datasets = {0};
-    const char *no_colour = getenv("NO_COLOR");
-    for (int m = 0; m < experiment->method_count; m++) {
-        int64_t *ids = CLR_NEW(session->context, int64_t, experiment->seed_count);
+    for (int m = 0; m < count; m++) {
+        const clr_run *runs = s->cells[m].finals;
+        int64_t *ids = CLR_NEW(context, int64_t, seeds);
         if (clr_names_find(datasets, runs->data->name) < 0)
-            clr_names_add(session->context, &datasets, runs->data->name);
-        for (int i = 0; i < experiment->seed_count; i++)
-            ids[i] = runs++->id;
-        methods[m] = (clr_method_runs){experiment->methods[m].label, ids, experiment->seed_count,
-                                       clr_value_get(experiment->methods[m].settings, "published")};
-        clr_print_matrix(session->database, methods[m], clr_is_terminal(stdout) && !(no_colour && *no_colour),
-                         stdout);
+            clr_names_add(context, &datasets, runs->data->name);
+        for (int i = 0; i < seeds; i++)
+            ids[i] =
+                runs[i].state == CLR_RUN_FINISHED ? clr_finished_run(database, runs[i].key.hex, NULL) : 0;
+        methods[m] = (clr_method_runs){s->cells[m].method->title, ids, seeds,
+                                       clr_value_get(runs->settings, "published")};
+        if (count <= MOST_MATRICES)
+            clr_print_matrix(database, methods[m], clr_is_terminal(stdout) && !clr_variable("NO_COLOR", NULL),
+                             stdout);
     }
-    clr_write_plain(stdout, experiment->name);
-    printf(", on %s; stored in %s\n", clr_names_join(session->context, datasets, " and "),
-           session->database_path);
-    clr_print_comparison(session->database, methods, experiment->method_count, stdout);
+    print_winners(s);
+    clr_write_plain(stdout, s->experiment->name);
+    printf(", on %s; stored in %s\n", clr_names_join(context, datasets, " and "), session->database_path);
+    clr_print_comparison(database, methods, count, stdout);
 }
 
-/* Says whether the run could be claimed. Another process may have finished it by now. */
-static bool take_on(clr_session *session, clr_run *run, bool even_if_finished)
+/* A part of the runs makes no table. */
+static void print_count(const sweep *s, run_list runs)
 {
-    if (!clr_claim_run(session->database, run->key.hex))
-        return false;
-    run->id = even_if_finished ? 0 : clr_finished_run(session->database, run->key.hex);
-    run->finished = run->id != 0;
-    if (run->finished)
-        session->runs_to_do--;
-    else
-        clr_perform_run(session, run);
-    clr_release_run(session->database, run->key.hex);
-    clr_session_check_stop(session);
-    return true;
+    int finished = 0;
+    for (int i = 0; i < runs.count; i++)
+        finished += runs.items[i]->state == CLR_RUN_FINISHED;
+    print_winners(s);
+    clr_write_plain(stdout, s->experiment->name);
+    if (s->session->shards)
+        printf(", shard %d/%d", s->session->shard, s->session->shards);
+    printf(": %d of %d %s are finished; stored in %s\n", finished, runs.count,
+           s->session->trials_only ? "trials" : "runs", s->session->database_path);
 }
 
-static void wait_for(clr_session *session, clr_run *run)
+void clr_run_experiment(clr_session *session, const clr_experiment *experiment)
 {
-    for (bool said = false; !take_on(session, run, false); said = true) {
-        if (!said)
-            clr_progress_note(&session->progress,
-                              clr_format(session->context,
-                                         "%s, seed %d: waiting for another process that has this run",
-                                         run->method, run->seed));
-        sqlite3_sleep(100);
-        clr_session_check_stop(session);
-    }
-}
-
-bool clr_run_experiment(clr_session *session, const clr_experiment *experiment)
-{
-    int count = experiment->method_count * experiment->seed_count;
-    clr_run *runs = plan_runs(session, experiment);
+    for (int i = 0; i < experiment->warnings.count; i++)
+        clr_progress_warn(&session->progress, experiment->warnings.items[i]);
+    sweep s = {.session = session, .experiment = experiment, .cells = clr_plan_cells(session, experiment)};
     if (session->mode != CLR_TRAIN) {
-        list_runs(session, runs, count);
-        return true;
+        list_runs(&s);
+        return;
     }
-    session->database = clr_database_open(session->context, session->database_path, true);
-    find_finished(session, runs, count);
+    clr_record_experiment(session, experiment);
     clr_progress_start(&session->progress);
-    /* Runs that another process has are left until the end. */
-    bool *held = CLR_NEW(session->context, bool, count), all_finished = true;
-    for (int i = 0; i < count; i++)
-        held[i] = !runs[i].finished && !take_on(session, &runs[i], session->force);
-    for (int i = 0; i < count; i++) {
-        if (held[i])
-            wait_for(session, &runs[i]);
-        all_finished &= runs[i].finished;
-    }
-    print_results(session, experiment, runs);
-    return all_finished;
+    run_list trials = our_trials(&s), finals = our_finals(&s, true);
+    do_stage(&s, trials, "trials", finals.count);
+    choose_winners(&s);
+    do_stage(&s, our_finals(&s, false), "runs", 0);
+    if (session->shards || session->trials_only || session->known_path)
+        print_count(&s, session->trials_only ? trials : finals);
+    else
+        print_results(&s);
 }

@@ -1,9 +1,8 @@
 /* One run: train on each task, evaluate and record, from the start or from a checkpoint. */
 #include "base/clock.h"
 #include "config/writer.h"
-#include "loop/learner.h"
-#include "results/recorder.h"
 #include "run/checkpoint.h"
+#include "run/measure.h"
 #include "run/session.h"
 
 #include <string.h>
@@ -12,11 +11,15 @@
 typedef struct {
     clr_session *session;
     clr_context *context;
-    clr_run *run;
+    clr_database *database;
+    const clr_run *run;
+    clr_run_report *report;
     clr_run_facts facts;
     clr_recorder *recorder;
-    const clr_stream *stream;
+    clr_stream *stream;
+    int tasks; /* that it learns: a trial may stop early */
     clr_learner *learner;
+    clr_tester *tester;
     const char *checkpoint; /* its path */
     double checkpoint_due;
     bool cannot_save;
@@ -70,24 +73,37 @@ static void save(performance *p)
 }
 
 /* After each step and before each test set: the moments at which a run can be saved. */
-static void attend(void *listener, double task_done)
+static void attend(performance *p, double task_done)
 {
-    performance *p = listener;
-    clr_session *session = p->session;
-    bool stop = *session->stop;
+    bool stop = clr_stop_signal();
     if (stop || clr_seconds() >= p->checkpoint_due)
         save(p);
     if (stop)
-        clr_session_check_stop(session);
+        clr_check_stop(p->context);
     clr_recorder_offer_commit(p->recorder);
-    if (!clr_progress_is_due(&session->progress))
-        return;
-    int task = p->learner->feed->task, first = clr_first_task(p->learner), tasks = p->stream->task_count;
-    double run_done = task < 0 ? 0 : (task - first + task_done) / (tasks - first);
-    char label[256];
-    snprintf(label, sizeof label, "run %d/%d, task %d/%d: %s, seed %d", session->runs_done + 1,
-             session->runs_to_do, task + 1, tasks, p->run->method, p->run->seed);
-    clr_progress_show(&session->progress, label, (session->runs_done + run_done) / session->runs_to_do);
+    int task = p->learner->feed->task, first = clr_first_task(p->learner);
+    p->report->task = task + 1;
+    p->report->millionths = task < 0 ? 0 : (int)(1e6 * (task - first + task_done) / (p->tasks - first));
+}
+
+/* Returns the seconds that it took. */
+static double test_anytime(performance *p)
+{
+    double start = clr_seconds();
+    clr_test_anytime(p->tester);
+    double seconds = clr_seconds() - start;
+    p->eval_seconds += seconds;
+    return seconds;
+}
+
+/* A task's last step is tested after the task's end, which may change the predictions. */
+static void after_step(void *listener, double task_done)
+{
+    performance *p = listener;
+    int every = p->learner->evaluate->every;
+    if (every && p->learner->engine->step % every == 0 && task_done < 1)
+        p->learner->started_at += test_anytime(p); /* it is not training time */
+    attend(p, task_done);
 }
 
 static void record_stream(const performance *p)
@@ -111,7 +127,7 @@ static void record_stream(const performance *p)
 static void evaluate(performance *p)
 {
     const struct clr_evaluate_settings *settings = p->learner->evaluate;
-    int tasks = p->stream->task_count, learnt = p->learnt;
+    int tasks = p->tasks, learnt = p->learnt;
     bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learner->stack.trains_once;
     if (final_only && learnt < tasks)
         return;
@@ -120,11 +136,8 @@ static void evaluate(performance *p)
     for (int task = first + p->tested; task <= last; task++, p->tested++) {
         attend(p, 1);
         double start = clr_seconds();
-        clr_score score = clr_evaluate(p->learner, task - 1);
+        clr_test_task(p->tester, learnt, task, learnt == tasks);
         p->eval_seconds += clr_seconds() - start;
-        clr_recorder_add(p->recorder, CLR_ROW_ACCURACY,
-                         CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
-                                    CLR_INTEGER(score.total)));
     }
 }
 
@@ -186,12 +199,16 @@ static clr_device *open_device(performance *p)
                                .dataset = run->data->name,
                                .device = device->kind,
                                .config = config_of(p->context, run),
-                               .task_count = p->stream->task_count,
+                               .task_count = p->tasks,
                                .data_checksum = run->data->checksum.hex,
                                .build = clr_build_description(),
                                .hardware = device->hardware,
                                .kernels = device->kernels,
-                               .threads = session->device.cpu.threads};
+                               .threads = session->device.cpu.threads,
+                               .variant = run->variant,
+                               .tuned = run->tuned,
+                               .recipe = run->recipe.hex,
+                               .is_trial = run->is_trial};
     return device;
 }
 
@@ -199,7 +216,7 @@ static void make_learner(performance *p, clr_device *device)
 {
     p->learner =
         clr_learner_new(clr_engine_new(p->context, device, (uint64_t)p->run->seed), p->session->registry,
-                        p->run->settings, p->stream, (clr_observer){record_metric, attend, p});
+                        p->run->settings, p->stream, (clr_observer){record_metric, after_step, p});
 }
 
 static void load(void *argument)
@@ -209,7 +226,7 @@ static void load(void *argument)
     clr_archive archive = clr_checkpoint_read(scope, p->checkpoint, p->run->key.hex);
     make_learner(p, open_device(p));
     archive_run(p, &archive);
-    p->recorder = clr_recorder_resume(p->context, p->session->database, &p->facts, &archive);
+    p->recorder = clr_recorder_resume(p->context, p->database, &p->facts, &archive);
     clr_context_free(scope);
 }
 
@@ -225,7 +242,7 @@ static bool resume(performance *p)
         clr_context_free(p->context);
         *p = attempt;
     }
-    const char *name = clr_format(p->context, "%s, seed %d", p->run->method, p->run->seed);
+    const char *name = p->run->name;
     if (status == CLR_OK)
         clr_progress_note(&p->session->progress, clr_format(p->context, "%s: resuming after step %lld", name,
                                                             (long long)p->learner->engine->step));
@@ -244,7 +261,8 @@ static void start(performance *p)
 {
     clr_checkpoint_remove(p->context, p->checkpoint);
     clr_device *device = open_device(p);
-    p->recorder = clr_recorder_new(p->context, p->session->database, &p->facts);
+    p->recorder = clr_recorder_new(p->context, p->database, &p->facts);
+    p->report->has_row = true;
     record_stream(p);
     make_learner(p, device);
 }
@@ -255,9 +273,15 @@ static void perform(void *argument)
     const clr_run *run = p->run;
     p->stream =
         clr_stream_new(p->context, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
-    p->checkpoint = clr_checkpoint_path(p->context, p->session->database, run->key.hex);
+    p->checkpoint = clr_checkpoint_path(p->context, p->database, run->key.hex);
+    const clr_value *first_tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
+    p->report->tasks = p->tasks = first_tasks ? (int)first_tasks->number : p->stream->task_count;
     if (!resume(p))
         start(p);
+    p->report->has_row = true;
+    p->tester = clr_tester_new(p->learner, p->recorder);
+    if (p->learner->stack.trains_once) /* at the last task, wherever that is */
+        p->stream->task_count = p->tasks;
     schedule_checkpoint(p);
     for (;;) {
         if (!p->learner->set) {
@@ -265,12 +289,14 @@ static void perform(void *argument)
             if (p->learnt > 0)
                 record_task(p);
         }
-        if (p->learnt == p->stream->task_count)
+        if (p->learnt >= p->tasks)
             break;
         int task = CLR_MAX(p->learnt, clr_first_task(p->learner));
         p->cost = clr_learn_task(p->learner, task);
         p->learnt = task + 1;
         p->tested = 0;
+        if (p->learner->evaluate->every)
+            test_anytime(p);
     }
     p->weights_hash = clr_weights_hash(p->learner);
 }
@@ -293,16 +319,17 @@ static void record_end(void *argument)
 
 static const char *final_accuracy(const performance *p)
 {
-    int64_t hundredths =
-        clr_execute(p->session->database, "SELECT round(1e4 * accuracy) FROM scores WHERE run_id = ?",
-                    CLR_VALUES(CLR_INTEGER(p->run->id)));
+    int64_t hundredths = clr_execute(p->database, "SELECT round(1e4 * accuracy) FROM scores WHERE run_id = ?",
+                                     CLR_VALUES(CLR_INTEGER(clr_recorder_run_id(p->recorder))));
     return clr_format(p->context, "%.2f%%", (double)hundredths / 100);
 }
 
-void clr_perform_run(clr_session *session, clr_run *run)
+clr_status clr_perform_run(clr_session *session, clr_database *database, const clr_run *run,
+                           clr_run_report *report)
 {
     clr_context *context = clr_context_child(session->context);
-    performance p = {.session = session, .context = context, .run = run};
+    performance p = {
+        .session = session, .context = context, .database = database, .run = run, .report = report};
     double started_at = clr_seconds();
     p.status = clr_try(p.context, perform, &p);
     p.error = p.status == CLR_OK ? NULL : clr_format(p.context, "%s", clr_error(p.context));
@@ -310,16 +337,14 @@ void clr_perform_run(clr_session *session, clr_run *run)
         p.status = CLR_FAILED;
         p.error = clr_error(p.context);
     }
-    session->runs_done++;
-    run->id = p.recorder ? clr_recorder_run_id(p.recorder) : 0;
-    run->finished = p.status == CLR_OK;
-    const char *name = clr_format(p.context, "%s, seed %d", run->method, run->seed);
-    if (run->finished)
-        clr_progress_note(&session->progress,
-                          clr_format(p.context, "%s: accuracy %s in %.1f s (run id %lld)", name,
-                                     final_accuracy(&p), clr_seconds() - started_at, (long long)run->id));
+    const char *name = run->name;
+    if (p.status == CLR_OK)
+        clr_progress_note(&session->progress, clr_format(p.context, "%s: accuracy %s in %.1f s (run id %lld)",
+                                                         name, final_accuracy(&p), clr_seconds() - started_at,
+                                                         (long long)clr_recorder_run_id(p.recorder)));
     else if (p.status != CLR_INTERRUPTED)
         clr_progress_warn(&session->progress,
                           clr_format(p.context, "%s: %s: %s", name, status_name(p.status), p.error));
     clr_context_free(context);
+    return p.status;
 }

@@ -8,7 +8,8 @@
 #include "report/progress.h"
 #include "results/database.h"
 
-#include <signal.h>
+/* An op of a typical network is too short to share among more. */
+enum { CLR_MOST_DEFAULT_THREADS = 8 };
 
 typedef enum { CLR_TRAIN, CLR_CHECK_ALL, CLR_CHECK_SETTINGS } clr_run_mode;
 
@@ -22,47 +23,72 @@ typedef struct {
     clr_modules modules;
     const clr_registry *registry; /* the modules' */
     const char *database_path;
+    const char *known_path; /* another database, whose finished runs count too; or NULL */
     clr_device_choice device;
-    clr_integers gpus; /* which runs take in turn, if the device is CUDA */
+    clr_integers gpus; /* which the jobs share, if the device is CUDA */
+    int threads, jobs; /* 0 unless the user set them */
+    int shard, shards; /* 0 and 0 for all of the runs */
     clr_run_mode mode;
-    bool force;
-    const volatile sig_atomic_t *stop; /* set by a signal */
+    bool force, trials_only;
     clr_progress progress;
 
     clr_loaded_dataset *datasets;
     int dataset_count, dataset_capacity;
     const char *downloading; /* the file whose progress is shown */
-    clr_database *database;
+    int64_t last_old_id;     /* the newest run in the database when the command began */
     int runs_done, runs_to_do;
     bool any_failed;
 } clr_session;
 
-/* One method with one seed. */
+typedef enum { CLR_RUN_TO_DO, CLR_RUN_FINISHED, CLR_RUN_DIVERGED, CLR_RUN_FAILED } clr_run_state;
+
+/* One combination of one method, with one seed. */
 typedef struct {
-    const char *experiment, *method;
+    const char *experiment, *method, *variant, *tuned;
+    const char *name; /* all of that, for messages */
     int seed;
+    bool is_trial;
     const clr_value *settings; /* with the dataset that is really used */
     const clr_value *modules;  /* the paths of those that it uses */
-    const clr_dataset *data;
-    clr_hash key;
-    int64_t id; /* in the database, once it has a row */
-    bool finished;
+    const clr_dataset *data;   /* a trial's has validation data for its test part */
+    clr_hash key, recipe;      /* the second leaves out the seed */
+
+    clr_run_state state;
+    double accuracy;
 } clr_run;
 
-/* Loads the resolved dataset *settings, once for the session, or else its fallback, with a warning.
- * *settings becomes those of the dataset that is returned. */
-const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings);
-/* The device for the next run, which has these settings. */
-clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings);
-/* Fails with CLR_INTERRUPTED once a signal has asked for that. */
-void clr_session_check_stop(const clr_session *session);
+/* How a run's process stands. Its parent reads this while it is written. */
+typedef struct {
+    _Atomic bool has_row;
+    _Atomic int task, tasks;
+    _Atomic int millionths; /* of the run that are done */
+} clr_run_report;
 
-/* Checks every run, then does those that are not finished and prints the results. Says whether all finished.
- * A failure of its own means that nothing has run, as long as session->runs_done is 0. */
-bool clr_run_experiment(clr_session *session, const clr_experiment *experiment);
+/* Loads the resolved dataset *settings, once for the session, or else its fallback, with a warning.
+ * *settings becomes those of the dataset that is returned. With a `validation` share above 0, that much of
+ * the training part stands in for the test part. */
+const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation);
+/* Its threads and GPU are those that the session has. */
+clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings);
+
+/* Checks every run, then does those that are not finished and prints the results. A failure of its own means
+ * that nothing has run, as long as session->runs_done is 0. */
+void clr_run_experiment(clr_session *session, const clr_experiment *experiment);
+/* Notes in the database which runs the experiment should have. */
+void clr_record_experiment(clr_session *session, const clr_experiment *experiment);
+/* Does the runs side by side, each in a process of its own, and sets their states. No database may be open.
+ */
+void clr_run_jobs(clr_session *session, clr_run *const *runs, int count);
 /* Trains, evaluates and records one run, which this process has claimed. Its failure is recorded and
- * reported, and does not spread. */
-void clr_perform_run(clr_session *session, clr_run *run);
+ * reported. */
+clr_status clr_perform_run(clr_session *session, clr_database *database, const clr_run *run,
+                           clr_run_report *report);
+
+/* SIGINT and SIGTERM ask the work to stop in good order. clr_check_stop then fails with CLR_INTERRUPTED. */
+void clr_catch_signals(bool second_kills);
+void clr_request_stop(int number);
+int clr_stop_signal(void);
+void clr_check_stop(clr_context *context);
 
 /* An environment variable, unless it is unset or empty. */
 const char *clr_variable(const char *name, const char *otherwise);

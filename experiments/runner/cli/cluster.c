@@ -1,0 +1,175 @@
+/* `clrun merge` and `clrun submit`. */
+#include "base/files.h"
+#include "cli/command_line.h"
+#include "results/merge.h"
+#include "run/plan.h"
+#include "run/processes.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void clr_merge_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)line;
+    clr_context *context = session->context;
+    const char **files = CLR_NEW(context, const char *, words.count);
+    for (int i = 1; i < words.count; i++) {
+        clr_context *scope = clr_context_child(context);
+        files[i] =
+            clr_format(context, "%s",
+                       sqlite3_db_filename(clr_database_open(scope, words.items[i], false)->handle, "main"));
+        clr_context_free(scope);
+    }
+    clr_database *out = clr_database_open(context, words.items[0], true);
+    for (int i = 1; i < words.count; i++) {
+        if (strcmp(files[i], sqlite3_db_filename(out->handle, "main")) == 0)
+            continue;
+        clr_merge_counts counts = clr_merge(out, files[i]);
+        printf("%s: %d runs copied, %d there already\n", words.items[i], counts.copied, counts.skipped);
+        if (counts.conflicts)
+            clr_progress_warn(&session->progress,
+                              clr_format(context,
+                                         "%s: %d runs have other weights than in %s, which keeps its own; "
+                                         "they may be from another build or processor",
+                                         words.items[i], counts.conflicts, words.items[0]));
+    }
+}
+
+typedef struct {
+    clr_context *context;
+    const char *clrun, *database, *folder; /* quoted for the shell, except the last */
+    const char *run;                       /* the command for one shard */
+    int shards;
+    clr_names options; /* the user's, for sbatch */
+    clr_names jobs;    /* so far */
+    bool dry;
+} submission;
+
+static const char *replaced(clr_context *context, const char *text, char old, const char *new)
+{
+    const char *found = strchr(text, old);
+    return found ? clr_format(context, "%.*s%s%s", (int)(found - text), text, new,
+                              replaced(context, found + 1, old, new))
+                 : text;
+}
+
+static const char *quoted(clr_context *context, const char *text)
+{
+    return clr_format(context, "'%s'", replaced(context, text, '\'', "'\\''"));
+}
+
+/* Each job waits for the one before, however that ends: what a shard finished is worth merging. */
+static void submit(submission *s, const char *name, bool is_array, const char *commands)
+{
+    clr_context *context = s->context;
+    char here[PATH_MAX];
+    if (!getcwd(here, sizeof here))
+        clr_fail(context, CLR_BAD_INPUT, "submit: the current folder: %s", strerror(errno));
+    const char *script =
+        clr_format(context, "#!/bin/sh\ncd %s || exit\n%s\n", quoted(context, here), commands);
+    const char *path = clr_format(context, "%s/%s.sh", s->folder, name);
+    clr_names words =
+        clr_names_split(context, clr_format(context, "sbatch --parsable --job-name=clrun-%s", name), " ");
+    clr_names_add(context, &words,
+                  clr_format(context, "--output=%s/%s-%s.log", replaced(context, s->folder, '%', "%%"), name,
+                             is_array ? "%A-%a" : "%j"));
+    for (int i = 0; i < s->options.count; i++)
+        clr_names_add(context, &words, s->options.items[i]);
+    if (is_array)
+        clr_names_add(context, &words, clr_format(context, "--array=0-%d", s->shards - 1));
+    if (s->jobs.count > 0)
+        clr_names_add(context, &words,
+                      clr_format(context, "--dependency=afterany:%s", s->jobs.items[s->jobs.count - 1]));
+    clr_names_add(context, &words, path);
+    if (s->dry) {
+        printf("# %s\n%s\n", clr_names_join(context, words, " "), script);
+        clr_names_add(context, &s->jobs, name);
+        return;
+    }
+    int error = clr_make_parent_folders(context, path);
+    if (error || (error = clr_replace_file(context, path, script, strlen(script))))
+        clr_fail(context, CLR_BAD_INPUT, "submit: cannot write %s: %s", path, strerror(error));
+    char answer[64] = "";
+    error = clr_run_program(context, words, answer, sizeof answer);
+    int digits = (int)strspn(answer, "0123456789");
+    if (error || digits == 0)
+        clr_fail(context, CLR_BAD_INPUT, "submit: %s%s%s",
+                 error > 0 ? clr_format(context, "cannot run sbatch: %s", strerror(error))
+                           : "sbatch refused the job",
+                 s->jobs.count ? "; these are queued: " : "", clr_names_join(context, s->jobs, " "));
+    clr_names_add(context, &s->jobs, clr_format(context, "%.*s", digits, answer));
+    printf("%-12s job %s\n", name, s->jobs.items[s->jobs.count - 1]);
+}
+
+static void submit_stage(submission *s, const char *name, const char *extra)
+{
+    clr_context *context = s->context;
+    const char *folder = quoted(context, s->folder);
+    submit(s, name, true,
+           clr_format(context,
+                      "exec %s %s --shard \"$SLURM_ARRAY_TASK_ID/%d\" --known %s --db "
+                      "%s/\"shard-$SLURM_ARRAY_TASK_ID.db\"%s",
+                      s->clrun, s->run, s->shards, s->database, folder, extra));
+    submit(s, clr_format(context, "merge-%s", name), false,
+           clr_format(context, "exec %s merge %s %s/shard-*.db", s->clrun, s->database, folder));
+}
+
+static const char *words_for_shards(clr_context *context, const clr_command_line *line, clr_names words)
+{
+    static const clr_flag passed_on[] = {CLR_FLAG_DEVICE, CLR_FLAG_THREADS, CLR_FLAG_JOBS, CLR_FLAG_ONLY};
+    clr_names all = {0};
+    for (int i = 0; i < words.count; i++)
+        clr_names_add(context, &all,
+                      quoted(context, i == 0 && *words.items[0] != '/'
+                                          ? clr_format(context, "./%s", words.items[0])
+                                          : words.items[i]));
+    for (int i = 0; i < line->modules.count; i++)
+        clr_names_add(context, &all,
+                      clr_format(context, "--module %s", quoted(context, line->modules.items[i])));
+    for (int i = 0; i < CLR_COUNT(passed_on); i++)
+        if (line->flags[passed_on[i]])
+            clr_names_add(context, &all,
+                          clr_format(context, "%s %s", clr_flag_name(context, passed_on[i]),
+                                     quoted(context, line->flags[passed_on[i]])));
+    return clr_names_join(context, all, " ");
+}
+
+void clr_submit_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    clr_context *context = session->context;
+    words.count -= line->passed_on.count;
+    if (!line->flags[CLR_FLAG_SHARDS] || words.count < 1)
+        clr_fail(context, CLR_BAD_INPUT, "usage: clrun submit FILE.yaml --shards N [-- SBATCH_OPTIONS]");
+    int shards = clr_flag_value(context, line, CLR_FLAG_SHARDS,
+                                (clr_field){.kind = CLR_FIELD_INTEGER, .range = "[1, 100000]"});
+    clr_read_device_flags(session, line); /* the GPUs are on other machines */
+    clr_experiment experiment = clr_experiment_load(
+        context, &session->modules, words.items[0],
+        (clr_names){.items = words.items + 1, .count = words.count - 1}, line->flags[CLR_FLAG_ONLY]);
+    clr_plan_cells(session, &experiment); /* also downloads the data, which a compute node may be unable to */
+    bool tuned = false;
+    for (int m = 0; m < experiment.method_count; m++)
+        tuned |= experiment.methods[m].trial_seeds > 0;
+    const char *database =
+        clr_format(context, "%s%s", *session->database_path == '/' ? "" : "./", session->database_path);
+    submission s = {.context = context,
+                    .clrun = quoted(context, clr_program_path(context)),
+                    .database = quoted(context, database),
+                    .folder = clr_format(context, "%s-shards/%.8s", database,
+                                         clr_hash_text((clr_hash){""}, experiment.name).hex),
+                    .run = words_for_shards(context, line, words),
+                    .shards = shards,
+                    .options = line->passed_on,
+                    .dry = line->flags[CLR_FLAG_DRY_RUN]};
+    if (!s.dry) /* a database that cannot be used shows now */
+        clr_record_experiment(session, &experiment);
+    if (tuned)
+        submit_stage(&s, "trials", " --trials-only");
+    submit_stage(&s, "runs", "");
+    if (!s.dry)
+        printf("Logs are in %s, and the results will be in %s. To cancel: scancel %s\n", s.folder,
+               session->database_path, clr_names_join(context, s.jobs, " "));
+}

@@ -1,0 +1,40 @@
+/* `clrun table` and `clrun report`. */
+#include "cli/command_line.h"
+#include "report/page.h"
+
+#include <string.h>
+#include <strings.h>
+
+static clr_summary summary_for(const clr_session *session, const clr_command_line *line)
+{
+    return clr_summarise(clr_database_open(session->context, session->database_path, false),
+                         (clr_summary_request){line->flags[CLR_FLAG_EXPERIMENT], line->flags[CLR_FLAG_METRIC],
+                                               line->flags[CLR_FLAG_BASELINE]});
+}
+
+clr_table_format clr_chosen_format(clr_context *context, const clr_command_line *line)
+{
+    return (clr_table_format)clr_flag_value(
+        context, line, CLR_FLAG_FORMAT,
+        (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "text", .choices = CLR_TABLE_FORMATS});
+}
+
+void clr_table_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)words;
+    clr_table_format format = clr_chosen_format(session->context, line);
+    clr_summary summary = summary_for(session, line);
+    clr_print_summary(&summary, format, stdout);
+}
+
+void clr_report_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    (void)words;
+    const char *path = line->flags[CLR_FLAG_OUTPUT], *dot = path ? strrchr(path, '.') : NULL;
+    /* The ending also keeps a slip from replacing the database. */
+    if (!dot || (strcasecmp(dot, ".html") != 0 && strcasecmp(dot, ".htm") != 0))
+        clr_fail(session->context, CLR_BAD_INPUT, "report: name the page with -o FILE.html");
+    clr_summary summary = summary_for(session, line);
+    clr_write_report(&summary, path, line->flags[CLR_FLAG_PLOTS]);
+    printf("Wrote %s\n", path);
+}

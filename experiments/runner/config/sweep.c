@@ -1,0 +1,231 @@
+#include "config/sweep.h"
+
+#include "config/writer.h"
+#include "config/yaml_reader.h"
+#include "loop/learner.h"
+
+#include <string.h>
+#include <strings.h>
+
+const clr_value *clr_nested_layer(clr_context *context, clr_names keys, const clr_value *value)
+{
+    for (int i = keys.count - 1; i >= 0; i--) {
+        clr_value *map = clr_value_new(context, CLR_MAP, value->origin);
+        clr_value_add(context, map, keys.items[i], value);
+        value = map;
+    }
+    return value;
+}
+
+static void drop_axis(clr_axes *axes, int index)
+{
+    for (axes->count--; index < axes->count; index++)
+        axes->items[index] = axes->items[index + 1];
+}
+
+static int find_axis(const clr_axes *axes, const char *path)
+{
+    int index = axes->count - 1;
+    while (index >= 0 && strcasecmp(axes->items[index]->path, path) != 0)
+        index--;
+    return index;
+}
+
+static void append_axis(clr_context *context, clr_axes *axes, clr_axis *axis)
+{
+    if (axes->count == CLR_MOST_AXES)
+        clr_reject(context, axis->values->origin, axis->path, "at most %d settings can vary", CLR_MOST_AXES);
+    axes->items[axes->count++] = axis;
+}
+
+static void check_axis(clr_context *context, const clr_axis *axis, const char *section)
+{
+    clr_origin origin = axis->values->origin;
+    if (axis->keys.count == 0 || axis->keys.count > CLR_MOST_YAML_DEPTH ||
+        (axis->values->type == CLR_LIST && axis->values->count == 0))
+        clr_reject(context, origin, section,
+                   "expected SETTING: [VALUE, ...], as in optimizer.lr: [0.03, 0.1]");
+    if (clr_names_find(
+            clr_names_split(
+                context,
+                "name seeds modules compare grid tune validation published checkpoint_every device_memory",
+                " "),
+            axis->keys.items[0]) >= 0)
+        clr_reject(context, origin, section, "'%s' cannot vary", axis->keys.items[0]);
+}
+
+/* Nested mappings are read as dotted paths. */
+static void read_axes(clr_context *context, clr_axes *axes, const char *path, const clr_value *given,
+                      bool tuned)
+{
+    for (int i = 0; given->type == CLR_MAP && i < given->count; i++)
+        read_axes(context, axes, clr_format(context, "%s.%s", path, given->entries[i].key),
+                  given->entries[i].value, tuned);
+    if (given->type == CLR_MAP)
+        return;
+    clr_axis *axis = CLR_NEW(context, clr_axis, 1);
+    *axis = (clr_axis){.keys = clr_names_split(context, path, ". "), .values = given, .tuned = tuned};
+    axis->path = clr_names_join(context, axis->keys, ".");
+    check_axis(context, axis, tuned ? "tune" : "grid");
+    if (find_axis(axes, axis->path) >= 0)
+        clr_reject(context, given->origin, axis->path, "is given twice, in `grid` or `tune`");
+    append_axis(context, axes, axis);
+}
+
+void clr_read_axes(clr_context *context, clr_axes *axes, const clr_value *layer)
+{
+    for (int tuned = 0; tuned < 2; tuned++) {
+        const clr_value *given = clr_value_get(layer, tuned ? "tune" : "grid");
+        if (given && (given->type == CLR_NULL || strcasecmp(given->text, "none") == 0))
+            axes->clears[tuned] = true;
+        else if (given)
+            read_axes(context, axes, "", given, tuned);
+    }
+}
+
+void clr_merge_axes(clr_context *context, clr_axes *axes, const clr_axes *later)
+{
+    for (int i = axes->count - 1; i >= 0; i--)
+        if (later->clears[axes->items[i]->tuned] || find_axis(later, axes->items[i]->path) >= 0)
+            drop_axis(axes, i);
+    for (int i = 0; i < later->count; i++)
+        append_axis(context, axes, later->items[i]);
+}
+
+void clr_drop_settled_axes(clr_axes *axes, const clr_value *layer)
+{
+    for (int i = axes->count - 1; i >= 0; i--) {
+        const clr_value *value = layer;
+        int key = 0;
+        for (; key < axes->items[i]->keys.count && value; key++)
+            value = clr_value_get(value, axes->items[i]->keys.items[key]);
+        /* An option of a component does not settle which component it is. */
+        if (value && (value->type != CLR_MAP || clr_value_get(value, "name")))
+            drop_axis(axes, i);
+    }
+}
+
+typedef struct {
+    clr_sweep *sweep;
+    clr_axes axes;                          /* the grid's first, and among those the widest first */
+    const clr_value *chosen[CLR_MOST_AXES]; /* NULL where an axis is left out, or not reached */
+    clr_context *scope;
+    const clr_value *settings;
+} expansion;
+
+static void resolve_chosen(void *argument)
+{
+    expansion *e = argument;
+    const clr_sweep *sweep = e->sweep;
+    clr_value *layers = clr_value_new(e->scope, CLR_LIST, sweep->before->origin);
+    for (int i = 0; i < sweep->before->count; i++)
+        clr_value_add(e->scope, layers, NULL, sweep->before->entries[i].value);
+    for (int i = 0; i < e->axes.count; i++)
+        if (e->chosen[i])
+            clr_value_add(e->scope, layers, NULL,
+                          clr_nested_layer(e->scope, e->axes.items[i]->keys, e->chosen[i]));
+    for (int i = 0; i < sweep->after->count; i++)
+        clr_value_add(e->scope, layers, NULL, sweep->after->entries[i].value);
+    e->settings = clr_resolve(e->scope, sweep->registry, clr_run_options, layers, sweep->other_keys);
+}
+
+/* Its last key, unless another axis ends in the same one. */
+static const char *short_name(const expansion *e, const clr_axis *axis)
+{
+    const char *last = axis->keys.items[axis->keys.count - 1];
+    for (int i = 0; i < e->axes.count; i++) {
+        const clr_axis *other = e->axes.items[i];
+        if (other != axis && e->chosen[i] && other->tuned == axis->tuned &&
+            strcasecmp(other->keys.items[other->keys.count - 1], last) == 0)
+            return axis->path;
+    }
+    return strcasecmp(last, "name") == 0 ? axis->keys.items[axis->keys.count - 2] : last;
+}
+
+static const char *label_of(const expansion *e, bool tuned)
+{
+    clr_context *context = e->sweep->context;
+    clr_names parts = {0};
+    for (int i = 0; i < e->axes.count; i++)
+        if (e->chosen[i] && e->axes.items[i]->tuned == tuned)
+            clr_names_add(context, &parts,
+                          clr_format(context, "%s=%s", short_name(e, e->axes.items[i]),
+                                     clr_to_label(context, e->chosen[i])));
+    return clr_names_join(context, parts, ", ");
+}
+
+static void add_combination(expansion *e)
+{
+    clr_sweep *sweep = e->sweep;
+    e->scope = sweep->context;
+    resolve_chosen(e);
+    clr_stack_check(sweep->context, sweep->registry, e->settings);
+    CLR_RESERVE(sweep->context, sweep->items, sweep->capacity, sweep->count + 1);
+    sweep->items[sweep->count++] = (clr_combination){label_of(e, false), label_of(e, true), e->settings};
+}
+
+/* Any other mistake comes up again in the whole combination. */
+static bool applies(expansion *e, int index)
+{
+    clr_axis *axis = e->axes.items[index];
+    e->scope = clr_context_child(e->sweep->context);
+    e->chosen[index] = clr_stack_member(axis->values, 0);
+    bool fits = clr_try(e->scope, resolve_chosen, e) != CLR_NO_SUCH_OPTION;
+    clr_context_free(e->scope);
+    e->chosen[index] = NULL;
+    axis->applies |= fits;
+    if (!fits) /* the last, since the first method is often the one with no options at all */
+        axis->misfit = clr_format(e->sweep->context, "%s", clr_error(e->sweep->context));
+    return fits;
+}
+
+/* Two values that give the same settings would be one run under two names. */
+static void require_new(const clr_sweep *sweep, clr_names *seen, int combination, const clr_axis *axis,
+                        const clr_value *value)
+{
+    clr_context *context = sweep->context;
+    clr_hash hash =
+        clr_hash_text((clr_hash){""}, clr_to_json(context, sweep->items[combination].settings, true));
+    if (clr_names_find(*seen, hash.hex) >= 0)
+        clr_reject(context, value->origin, axis->path, "%s gives the same settings as an earlier value",
+                   clr_to_label(context, value));
+    clr_names_add(context, seen, clr_format(context, "%s", hash.hex));
+}
+
+static void expand_from(expansion *e, int index)
+{
+    if (index == e->axes.count) {
+        add_combination(e);
+    } else if (!applies(e, index)) {
+        expand_from(e, index + 1);
+    } else {
+        const clr_axis *axis = e->axes.items[index];
+        clr_names seen = {0};
+        for (int i = 0; i < clr_stack_size(axis->values); i++) {
+            int first = e->sweep->count;
+            e->chosen[index] = clr_stack_member(axis->values, i);
+            expand_from(e, index + 1);
+            require_new(e->sweep, &seen, first, axis, e->chosen[index]);
+        }
+        e->chosen[index] = NULL;
+    }
+}
+
+void clr_expand_sweep(clr_sweep *sweep, clr_axes axes)
+{
+    expansion e = {.sweep = sweep};
+    double combinations = 1;
+    for (int rank = 0; rank < 2 * CLR_MOST_YAML_DEPTH; rank++) {
+        for (int i = 0; i < axes.count; i++) {
+            clr_axis *axis = axes.items[i];
+            int depth = axis->keys.count - (strcasecmp(axis->keys.items[axis->keys.count - 1], "name") == 0);
+            if (axis->tuned * CLR_MOST_YAML_DEPTH + depth - 1 != rank)
+                continue;
+            e.axes.items[e.axes.count++] = axis;
+            if ((combinations *= clr_stack_size(axis->values)) > sweep->room)
+                clr_reject(sweep->context, axis->values->origin, axis->path,
+                           "takes the sweep past the limit of %d combinations", CLR_MOST_COMBINATIONS);
+        }
+    }
+    expand_from(&e, 0);
+}

@@ -1,0 +1,191 @@
+#include "report/figures.h"
+
+#include <math.h>
+
+enum { MOST_POINTS = 200, MOST_CURVE_SEEDS = 3, MOST_BARS = 20, MOST_STACKS = 24 };
+
+typedef struct {
+    clr_context *context;
+    clr_database *database;
+    const clr_sample *sample;
+    int tasks;
+} source;
+
+static void add_point(const source *s, clr_series *series, clr_point point)
+{
+    CLR_RESERVE(s->context, series->points, series->capacity, series->count + 1);
+    series->points[series->count++] = point;
+}
+
+static double number_at(const clr_statement *row, int column)
+{
+    return sqlite3_column_double(row->handle, column);
+}
+
+/* [tasks + 1]: each task's place among those shown, or -1. */
+static int *places_of(const source *s, int shown)
+{
+    int *places = CLR_NEW(s->context, int, s->tasks + 1);
+    for (int task = 0; task <= s->tasks; task++)
+        places[task] = -1;
+    for (int place = 0; place < shown; place++)
+        places[clr_spaced_task(place, shown, s->tasks)] = place;
+    return places;
+}
+
+static void add_task_points(const source *s, const clr_tally *by_task, clr_series *series)
+{
+    for (int place = 0, shown = CLR_MIN(s->tasks, MOST_POINTS); place < shown; place++) {
+        int task = clr_spaced_task(place, shown, s->tasks);
+        if (by_task[task].count)
+            add_point(s, series, (clr_point){task, by_task[task].mean, clr_deviation(by_task[task])});
+    }
+}
+
+typedef struct {
+    clr_tally seen;     /* after this task */
+    double best, final; /* on it: before the end, and at the end; -1 for none */
+} task_record;
+
+static void read_accuracies(const source *s, clr_statement *row, task_record *run, const int *places,
+                            clr_tally *cells)
+{
+    for (int task = 1; task <= s->tasks; task++)
+        run[task] = (task_record){.best = -1, .final = -1};
+    while (clr_next_row(row)) {
+        int after = sqlite3_column_int(row->handle, 0), task = sqlite3_column_int(row->handle, 1);
+        double accuracy = 100 * number_at(row, 2);
+        if (after > s->tasks || task < 1 || task > s->tasks)
+            continue;
+        if (places[after] >= 0 && places[task] >= 0)
+            clr_tally_add(&cells[places[after] * CLR_MOST_GRID_SIDE + places[task]], accuracy);
+        if (task <= after)
+            clr_tally_add(&run[after].seen, accuracy);
+        if (after == s->tasks)
+            run[task].final = accuracy;
+        else if (task <= after)
+            run[task].best = fmax(run[task].best, accuracy);
+    }
+}
+
+static void load_accuracies(const source *s, clr_figures *figures)
+{
+    clr_heat_map *map = &figures->matrix;
+    map->side = CLR_MIN(s->tasks, CLR_MOST_GRID_SIDE);
+    const int *places = places_of(s, map->side);
+    clr_tally *seen = CLR_NEW(s->context, clr_tally, s->tasks + 1),
+              *forgotten = CLR_NEW(s->context, clr_tally, s->tasks + 1);
+    clr_tally cells[CLR_MOST_GRID_SIDE * CLR_MOST_GRID_SIDE] = {{0}};
+    task_record *run = CLR_NEW(s->context, task_record, s->tasks + 1);
+    clr_statement *row = clr_prepare(
+        s->database, "SELECT after_task, task, accuracy FROM accuracy WHERE run_id = ? AND after_task > 0",
+        NULL);
+    for (int i = 0; i < s->sample->finished_count; i++) {
+        clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id)));
+        read_accuracies(s, row, run, places, cells);
+        for (int task = 1; task <= s->tasks; task++) {
+            if (run[task].seen.count)
+                clr_tally_add(&seen[task], run[task].seen.mean);
+            if (run[task].best >= 0 && run[task].final >= 0)
+                clr_tally_add(&forgotten[task], run[task].best - run[task].final);
+        }
+    }
+    clr_free(row);
+    add_task_points(s, seen, &figures->curves[CLR_ACCURACY_CURVE]);
+    add_task_points(s, forgotten, &figures->curves[CLR_FORGETTING_CURVE]);
+    for (int i = 0; i < map->side * map->side; i++) {
+        clr_tally cell = cells[i / map->side * CLR_MOST_GRID_SIDE + i % map->side];
+        map->cells[i / map->side][i % map->side] = cell.count ? cell.mean : NAN;
+        map->tasks[i % map->side] = clr_spaced_task(i % map->side, map->side, s->tasks);
+    }
+}
+
+/* `sql` gives (step, value) for a run. Steps fall into equal bins, as seeds may differ in their steps. */
+static void load_by_step(const source *s, const char *sql, clr_series *series)
+{
+    double steps = (double)clr_execute(s->database, "SELECT sum(steps) FROM tasks WHERE run_id = ?",
+                                       CLR_VALUES(CLR_INTEGER(s->sample->finished[0].id)));
+    clr_tally xs[MOST_POINTS] = {{0}}, ys[MOST_POINTS] = {{0}};
+    clr_statement *row = clr_prepare(s->database, sql, NULL);
+    for (int i = 0; i < CLR_MIN(MOST_CURVE_SEEDS, s->sample->finished_count); i++) {
+        for (clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id))); clr_next_row(row);) {
+            int bin =
+                (int)fmax(0, fmin(MOST_POINTS * (number_at(row, 0) - 1) / fmax(steps, 1), MOST_POINTS - 1));
+            clr_tally_add(&xs[bin], number_at(row, 0));
+            clr_tally_add(&ys[bin], number_at(row, 1));
+        }
+    }
+    clr_free(row);
+    for (int bin = 0; bin < MOST_POINTS; bin++)
+        if (xs[bin].count)
+            add_point(s, series, (clr_point){xs[bin].mean, ys[bin].mean, NAN});
+}
+
+static void load_cost(const source *s, clr_series *series)
+{
+    clr_tally seconds = {0}, accuracy = {0};
+    clr_statement *row =
+        clr_prepare(s->database, "SELECT train_seconds, 100 * accuracy FROM summary WHERE run_id = ?", NULL);
+    for (int i = 0; i < s->sample->finished_count; i++) {
+        for (clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id))); clr_next_row(row);) {
+            clr_tally_add(&seconds, number_at(row, 0));
+            clr_tally_add(&accuracy, number_at(row, 1));
+        }
+    }
+    clr_free(row);
+    add_point(s, series, (clr_point){seconds.mean, accuracy.mean, clr_deviation(accuracy)});
+}
+
+/* Past MOST_STACKS groups, neighbours share a stack. */
+static void load_buffer(const source *s, clr_plot *plot)
+{
+#define FIRST_BUFFER                                                                                     \
+    " FROM buffer_changes WHERE run_id = ?1 AND buffer = (SELECT min(buffer) FROM buffer_changes WHERE " \
+    "run_id = ?1)"
+    const clr_sql_value *run = CLR_VALUES(CLR_INTEGER(s->sample->finished[0].id));
+    int groups = (int)clr_execute(s->database, "SELECT count(DISTINCT position)" FIRST_BUFFER, run);
+    if (groups == 0)
+        return;
+    int share = CLR_CEIL_DIV(groups, MOST_STACKS), bars = CLR_MIN(s->tasks, MOST_BARS);
+    *plot = (clr_plot){.x_label = "after task",
+                       .y_label = "examples stored",
+                       .kind = CLR_STACKED_BARS,
+                       .count = CLR_CEIL_DIV(groups, share)};
+    plot->series = CLR_NEW(s->context, clr_series, plot->count);
+    for (int i = 0; i < plot->count * bars; i++)
+        add_point(s, &plot->series[i / bars], (clr_point){clr_spaced_task(i % bars, bars, s->tasks), 0, NAN});
+    clr_statement *row =
+        clr_prepare(s->database, "SELECT position, task, size, label" FIRST_BUFFER " ORDER BY 1, 2", run);
+    double size = 0;
+    for (int group = -1, position = -1; clr_next_row(row); size = number_at(row, 2)) {
+        bool is_new = sqlite3_column_int(row->handle, 0) != position || group < 0;
+        position = sqlite3_column_int(row->handle, 0);
+        group += is_new;
+        clr_series *series = &plot->series[group / share];
+        series->style = group / share;
+        series->label = series->label
+                            ? series->label
+                            : clr_format(s->context, "%s%s", clr_text_at(row, 3), share > 1 ? " …" : "");
+        for (int bar = 0; bar < bars; bar++)
+            series->points[bar].y +=
+                series->points[bar].x >= number_at(row, 1) ? number_at(row, 2) - (is_new ? 0 : size) : 0;
+    }
+    clr_free(row);
+}
+
+clr_figures *clr_load_figures(clr_context *context, clr_database *database, const clr_sample *sample)
+{
+    int64_t tasks = clr_execute(database, "SELECT task_count FROM runs WHERE id = ?",
+                                CLR_VALUES(CLR_INTEGER(sample->finished[0].id)));
+    source s = {context, database, sample, (int)CLR_MAX(1, CLR_MIN(tasks, 1000000))};
+    clr_figures *figures = CLR_NEW(context, clr_figures, 1);
+    load_accuracies(&s, figures);
+    load_by_step(&s,
+                 "SELECT step, 100 * avg(accuracy) FROM anytime WHERE run_id = ? GROUP BY during_task, step",
+                 &figures->curves[CLR_ANYTIME_CURVE]);
+    load_by_step(&s, "SELECT step, value FROM metrics WHERE run_id = ? AND name = 'loss'",
+                 &figures->curves[CLR_LOSS_CURVE]);
+    load_cost(&s, &figures->curves[CLR_COST_POINT]);
+    load_buffer(&s, &figures->buffer);
+    return figures;
+}

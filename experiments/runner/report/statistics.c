@@ -1,0 +1,43 @@
+#include "report/statistics.h"
+
+#include <math.h>
+
+void clr_tally_add(clr_tally *tally, double value)
+{
+    double step = value - tally->mean;
+    tally->mean += step / ++tally->count;
+    tally->squares += step * (value - tally->mean);
+}
+
+double clr_deviation(clr_tally tally)
+{
+    return tally.count > 1 ? sqrt(tally.squares / (tally.count - 1)) : NAN;
+}
+
+/* P(|T| < sqrt(freedom) tan(angle)), by the finite series for whole degrees of freedom. */
+static double central_probability(double angle, int freedom)
+{
+    double cosine = cos(angle), term = freedom % 2 ? cosine : 1, sum = 0;
+    for (int power = freedom % 2; power <= freedom - 2; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (power + 1) / (power + 2);
+    }
+    return freedom % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
+}
+
+double clr_margin(clr_tally tally)
+{
+    if (tally.count < 2)
+        return NAN;
+    double low = 0, high = M_PI_2;
+    for (int i = 0; i < 45; i++) {
+        double middle = (low + high) / 2;
+        *(central_probability(middle, tally.count - 1) < 0.95 ? &low : &high) = middle;
+    }
+    return sqrt(tally.count - 1) * tan(low) * clr_deviation(tally) / sqrt(tally.count);
+}
+
+int clr_spaced_task(int place, int shown, int tasks)
+{
+    return place == 0 ? 1 : 1 + (int)((long long)place * (tasks - 1) / (shown - 1));
+}

@@ -1,0 +1,20 @@
+#ifndef CLR_REPORT_STATISTICS_H
+#define CLR_REPORT_STATISTICS_H
+
+/* Welford's running mean and sum of squared deviations. */
+typedef struct {
+    int count;
+    double mean, squares;
+} clr_tally;
+
+void clr_tally_add(clr_tally *tally, double value);
+/* The sample standard deviation, and half the width of the mean's 95% interval by Student's t. Both are NaN
+ * for fewer than two values. */
+double clr_deviation(clr_tally tally);
+double clr_margin(clr_tally tally);
+
+/* The `place`-th, from 0, of `shown` evenly spaced tasks that include the first and the last. Tasks count
+ * from 1. */
+int clr_spaced_task(int place, int shown, int tasks);
+
+#endif

@@ -1,0 +1,261 @@
+#include "report/summary.h"
+
+#include "options/names.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_CELLS = 2000000 };
+
+static const clr_measure measures[] = {
+    {"accuracy", "accuracy %", 100, 2, false},
+    {"incremental_accuracy", "incremental accuracy %", 100, 2, false},
+    {"forgetting", "forgetting %", 100, 2, true},
+    {"backward_transfer", "backward transfer %", 100, 2, false},
+    {"forward_transfer", "forward transfer %", 100, 2, false},
+    {"anytime_accuracy", "anytime accuracy %", 100, 2, false},
+    {"worst_case_accuracy", "worst-case accuracy %", 100, 2, false},
+    {"stability_gap", "stability gap %", 100, 2, true},
+    {"steps", "steps", 1, 0, true},
+    {"replayed", "examples replayed", 1, 0, true},
+    {"buffer_bytes", "buffer MB", 1e-6, 2, true},
+    {"seconds", "seconds", 1, 2, true},
+    {"train_seconds", "training seconds", 1, 2, true},
+    {"eval_seconds", "evaluation seconds", 1, 2, true},
+    {"peak_bytes", "peak memory MB", 1e-6, 1, true},
+};
+
+/* Exactly, or else in any letter case. */
+static int find_name(clr_context *context, clr_names names, const char *name, const char *option)
+{
+    for (int i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], name) == 0)
+            return i;
+    int found = clr_names_find(names, name);
+    if (found < 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s: there is no '%s'; %s", option, name,
+                 clr_names_advice(context, names, name));
+    return found;
+}
+
+static const clr_measure *find_measure(clr_context *context, const char *name)
+{
+    clr_names names = {0};
+    for (int i = 0; i < CLR_COUNT(measures); i++)
+        clr_names_add(context, &names, measures[i].column);
+    return &measures[name ? find_name(context, names, name, "--metric") : 0];
+}
+
+static const char *copy_of(const clr_statement *row, int column)
+{
+    return clr_format(row->database->context, "%s", clr_text_at(row, column));
+}
+
+/* In the order of their first runs, or as the user lists them. */
+static clr_names choose_experiments(clr_database *database, const char *wanted)
+{
+    clr_context *context = database->context;
+    clr_names all = {0}, chosen = {0};
+    clr_statement *row =
+        clr_prepare(database,
+                    "SELECT experiment FROM (SELECT experiment, id FROM runs UNION ALL"
+                    " SELECT DISTINCT experiment, 1 << 62 FROM plans) GROUP BY 1 ORDER BY min(id), 1",
+                    NULL);
+    while (clr_next_row(row))
+        clr_names_add(context, &all, copy_of(row, 0));
+    clr_free(row);
+    if (all.count == 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s: has no runs", database->path);
+    if (!wanted)
+        return all;
+    clr_names parts = clr_names_split(context, wanted, clr_names_find(all, wanted) >= 0 ? "" : ",");
+    for (int i = 0; i < CLR_MAX(parts.count, 1); i++) {
+        const char *part = parts.count ? parts.items[i] + strspn(parts.items[i], " ") : wanted;
+        const char *name = all.items[find_name(context, all, part, "--experiment")];
+        int earlier = clr_names_find(chosen, name);
+        if (earlier < 0 || chosen.items[earlier] != name)
+            clr_names_add(context, &chosen, name);
+    }
+    return chosen;
+}
+
+static bool same_cell(const clr_sample *a, const clr_sample *b)
+{
+    return strcmp(a->method, b->method) == 0 && strcmp(a->variant, b->variant) == 0;
+}
+
+static void add_run(clr_context *context, clr_sample *sample, const clr_statement *row)
+{
+    enum { ID = 3, SEED, STATUS, VALUE };
+    const char *status = clr_text_at(row, STATUS);
+    int64_t id = sqlite3_column_int64(row->handle, ID);
+    sample->first_id = CLR_MIN(sample->first_id, id);
+    sample->last_id = CLR_MAX(sample->last_id, id);
+    sample->diverged += strcmp(status, "diverged") == 0;
+    sample->failed += strcmp(status, "failed") == 0;
+    sample->unfinished += strcmp(status, "running") == 0 || strcmp(status, "interrupted") == 0;
+    if (strcmp(status, "finished") != 0)
+        return;
+    double value = sqlite3_column_type(row->handle, VALUE) == SQLITE_NULL
+                       ? NAN
+                       : sqlite3_column_double(row->handle, VALUE);
+    CLR_RESERVE(context, sample->finished, sample->finished_capacity, sample->finished_count + 1);
+    sample->finished[sample->finished_count++] =
+        (clr_outcome){id, sqlite3_column_int(row->handle, SEED), value};
+    if (!isnan(value))
+        clr_tally_add(&sample->tally, value);
+}
+
+/* A planned cell with no run at all is one row with the id 0. */
+static void load_samples(clr_summary *s, const char *experiment)
+{
+    clr_context *context = s->database->context;
+    clr_statement *row = clr_prepare(
+        s->database,
+        clr_format(context,
+                   "SELECT method, variant, recipe, run_id, seed, status, %s FROM summary WHERE experiment = "
+                   "?1 UNION ALL"
+                   " SELECT method, variant, '', 0, 0, '', NULL FROM (SELECT method, variant FROM plans "
+                   "WHERE experiment = ?1"
+                   " EXCEPT SELECT method, variant FROM summary WHERE experiment = ?1) ORDER BY 1, 2, 3, 5",
+                   s->measure->column),
+        CLR_VALUES(CLR_STRING(experiment)));
+    for (clr_sample *sample = NULL; clr_next_row(row); add_run(context, sample, row)) {
+        clr_sample next = {experiment, clr_text_at(row, 0), clr_text_at(row, 1), clr_text_at(row, 2),
+                           .version = ""};
+        if (sample && same_cell(sample, &next) && strcmp(sample->recipe, next.recipe) == 0)
+            continue;
+        CLR_RESERVE(context, s->samples, s->sample_capacity, s->sample_count + 1);
+        sample = &s->samples[s->sample_count++];
+        *sample = (clr_sample){experiment,      copy_of(row, 0), copy_of(row, 1),
+                               copy_of(row, 2), .version = "",   .first_id = INT64_MAX};
+    }
+    clr_free(row);
+}
+
+/* The plan is that of the latest command, so only the newest version can miss any of its seeds. */
+static void apply_plan(clr_database *database, clr_sample *samples, int count)
+{
+    clr_sample *newest = samples;
+    for (clr_sample *sample = samples; sample < samples + count; sample++)
+        newest = sample->last_id > newest->last_id ? sample : newest;
+    clr_statement *plan = clr_prepare(
+        database,
+        "SELECT coalesce(min(method_position), ?5), coalesce(min(variant_position), ?5), count(*) FILTER "
+        "(WHERE seed NOT IN"
+        " (SELECT seed FROM runs WHERE recipe = ?4)) FROM plans WHERE experiment = ?1 AND method = ?2 AND "
+        "variant = ?3",
+        CLR_VALUES(CLR_STRING(newest->experiment), CLR_STRING(newest->method), CLR_STRING(newest->variant),
+                   CLR_STRING(newest->recipe), CLR_INTEGER(INT_MAX)));
+    clr_next_row(plan);
+    for (clr_sample *sample = samples; sample < samples + count; sample++) {
+        sample->method_position = sqlite3_column_int(plan->handle, 0);
+        sample->variant_position = sqlite3_column_int(plan->handle, 1);
+    }
+    newest->missing = sqlite3_column_int(plan->handle, 2);
+    clr_free(plan);
+}
+
+static int in_order_of_the_file(const void *a, const void *b)
+{
+    const clr_sample *x = a, *y = b;
+    if (x->method_position != y->method_position)
+        return x->method_position < y->method_position ? -1 : 1;
+    if (x->variant_position != y->variant_position)
+        return x->variant_position < y->variant_position ? -1 : 1;
+    return (x->first_id > y->first_id) - (x->first_id < y->first_id);
+}
+
+static void add_experiment(clr_summary *s, const char *experiment)
+{
+    int start = s->sample_count;
+    load_samples(s, experiment);
+    for (int first = start, last = start; first < s->sample_count; first = last) {
+        while (last < s->sample_count && same_cell(&s->samples[first], &s->samples[last]))
+            last++;
+        apply_plan(s->database, s->samples + first, last - first);
+        if (last - first > 1)
+            clr_name_versions(s->database, s->samples + first, last - first);
+    }
+    if (s->sample_count > start)
+        qsort(s->samples + start, (size_t)(s->sample_count - start), sizeof *s->samples,
+              in_order_of_the_file);
+}
+
+static void assign_rows(clr_summary *s)
+{
+    clr_context *context = s->database->context;
+    s->rows = CLR_NEW(context, const char *, s->sample_count);
+    for (clr_sample *sample = s->samples; sample < s->samples + s->sample_count; sample++) {
+        const char *label = *sample->version ? clr_format(context, "%s (%s)", sample->method, sample->version)
+                                             : sample->method;
+        while (sample->row < s->row_count && strcmp(s->rows[sample->row], label) != 0)
+            sample->row++;
+        s->rows[sample->row] = label;
+        s->row_count += sample->row == s->row_count;
+    }
+}
+
+/* Whether it has no grid, in an experiment where others do. */
+static bool spans(const clr_summary *s, const clr_sample *sample)
+{
+    bool others_vary = false;
+    for (const clr_sample *other = s->samples; !*sample->variant && other < s->samples + s->sample_count;
+         other++) {
+        if (other->experiment == sample->experiment && *other->variant && other->row == sample->row)
+            return false;
+        others_vary |= other->experiment == sample->experiment && *other->variant;
+    }
+    return others_vary;
+}
+
+static void assign_cells(clr_summary *s, bool several_experiments)
+{
+    clr_context *context = s->database->context;
+    int *columns = CLR_NEW(context, int, s->sample_count); /* -1 for those that span */
+    s->columns = CLR_NEW(context, clr_summary_column, s->sample_count);
+    for (int i = 0; i < s->sample_count; i++) {
+        const clr_sample *sample = &s->samples[i];
+        int c = spans(s, sample) ? -1 : 0;
+        while (c >= 0 && c < s->column_count &&
+               (s->columns[c].experiment != sample->experiment ||
+                strcmp(s->columns[c].variant, sample->variant) != 0))
+            c++;
+        const char *title = !*sample->variant ? sample->experiment
+                            : !several_experiments
+                                ? sample->variant
+                                : clr_format(context, "%s, %s", sample->experiment, sample->variant);
+        if ((columns[i] = c) == s->column_count)
+            s->columns[s->column_count++] = (clr_summary_column){sample->experiment, sample->variant, title};
+    }
+    if ((int64_t)s->row_count * s->column_count > MOST_CELLS)
+        clr_fail(context, CLR_BAD_INPUT,
+                 "a table of %d x %d is past the limit of %d cells; choose with --experiment", s->row_count,
+                 s->column_count, MOST_CELLS);
+    s->cells = CLR_NEW(context, const clr_sample *, s->row_count * s->column_count);
+    for (int i = 0; i < s->sample_count; i++)
+        for (int c = CLR_MAX(columns[i], 0); c < (columns[i] < 0 ? s->column_count : columns[i] + 1); c++)
+            if (s->columns[c].experiment == s->samples[i].experiment)
+                s->cells[s->samples[i].row * s->column_count + c] = &s->samples[i];
+}
+
+clr_summary clr_summarise(clr_database *database, clr_summary_request request)
+{
+    clr_context *context = database->context;
+    clr_summary s = {.database = database, .measure = find_measure(context, request.measure), .baseline = -1};
+    clr_execute(database, "BEGIN", NULL); /* one view of it, though runs may be writing */
+    clr_names experiments = choose_experiments(database, request.experiments);
+    for (int i = 0; i < experiments.count; i++)
+        add_experiment(&s, experiments.items[i]);
+    if (s.sample_count == 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s: has only tuning trials", database->path);
+    assign_rows(&s);
+    assign_cells(&s, experiments.count > 1);
+    if (request.baseline)
+        s.baseline = find_name(context, (clr_names){.items = s.rows, .count = s.row_count}, request.baseline,
+                               "--baseline");
+    return s;
+}

@@ -1,0 +1,72 @@
+/* A database's final runs as a table: methods down, and experiments and grid values across. */
+#ifndef CLR_REPORT_SUMMARY_H
+#define CLR_REPORT_SUMMARY_H
+
+#include "options/value.h"
+#include "report/statistics.h"
+#include "report/table.h"
+#include "results/database.h"
+
+typedef struct {
+    const char *column, *title; /* in the view `summary`, and for people */
+    double scale;               /* from the one to the other */
+    int decimals;
+    bool lower_is_better;
+} clr_measure;
+
+typedef struct {
+    int64_t id;
+    int seed;
+    double value; /* NaN where the measure is not defined */
+} clr_outcome;
+
+/* Runs that differ in their seed alone. */
+typedef struct {
+    const char *experiment, *method, *variant, *recipe;
+    const char *version; /* what sets it apart from others of that method and variant, or "" */
+    int method_position, variant_position;
+    int64_t first_id, last_id;
+    clr_outcome *finished; /* by seed */
+    int finished_count, finished_capacity;
+    int diverged, failed, unfinished, missing;
+    clr_tally tally;
+    int row;
+} clr_sample;
+
+typedef struct {
+    const char *experiment, *variant, *title;
+} clr_summary_column;
+
+typedef struct {
+    clr_database *database;
+    const clr_measure *measure;
+    clr_sample *samples;
+    int sample_count, sample_capacity;
+    const char **rows; /* labels */
+    clr_summary_column *columns;
+    int row_count, column_count;
+    const clr_sample *
+        *cells;   /* [rows, columns], or NULL. A method with no grid fills its experiment's columns. */
+    int baseline; /* a row, or -1 */
+} clr_summary;
+
+/* Each may be NULL. `experiments` are separated by commas. */
+typedef struct {
+    const char *experiments, *measure, *baseline;
+} clr_summary_request;
+
+clr_summary clr_summarise(clr_database *database, clr_summary_request request);
+/* The sample's resolved settings. */
+const clr_value *clr_sample_settings(clr_context *context, clr_database *database, const clr_sample *sample);
+/* Sets `version` for these samples, which share an experiment, a method and a variant. */
+void clr_name_versions(clr_database *database, clr_sample *samples, int count);
+
+static inline const clr_sample *clr_cell_at(const clr_summary *summary, int row, int column)
+{
+    return summary->cells[(ptrdiff_t)row * summary->column_count + column];
+}
+
+/* CSV has a row for each cell, with plain numbers in the database's units. */
+void clr_print_summary(const clr_summary *summary, clr_table_format format, FILE *out);
+
+#endif

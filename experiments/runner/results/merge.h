@@ -1,0 +1,14 @@
+#ifndef CLR_RESULTS_MERGE_H
+#define CLR_RESULTS_MERGE_H
+
+#include "results/database.h"
+
+typedef struct {
+    int copied, skipped;
+    int conflicts; /* runs that finished in both, with different weights */
+} clr_merge_counts;
+
+/* All or nothing. `file` is the absolute path of another database of the same format. */
+clr_merge_counts clr_merge(clr_database *into, const char *file);
+
+#endif

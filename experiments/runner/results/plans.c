@@ -1,0 +1,40 @@
+/* What an experiment is meant to have, so that a table can show what is missing. */
+#include "results/recorder.h"
+
+typedef struct {
+    clr_database *database;
+    clr_plan plan;
+} planning;
+
+static void replace_plan(void *argument)
+{
+    clr_database *database = ((planning *)argument)->database;
+    clr_plan plan = ((planning *)argument)->plan;
+    for (int i = 0; i < plan.cell_count; i++)
+        if (i == 0 || (!plan.is_whole && plan.cells[i].method != plan.cells[i - 1].method))
+            clr_execute(database, "DELETE FROM plans WHERE experiment = ? AND (method = ? OR ?)",
+                        CLR_VALUES(CLR_STRING(plan.experiment), CLR_STRING(plan.cells[i].method),
+                                   CLR_INTEGER(plan.is_whole)));
+    clr_statement *insert =
+        clr_prepare(database, "INSERT OR IGNORE INTO plans VALUES (?, ?, ?, ?, ?, ?)", NULL);
+    for (int i = 0; i < plan.cell_count * plan.seed_count; i++) {
+        const clr_planned_cell *cell = &plan.cells[i / plan.seed_count];
+        clr_rebind(insert, CLR_VALUES(CLR_STRING(plan.experiment), CLR_STRING(cell->method),
+                                      CLR_STRING(cell->variant), CLR_INTEGER(plan.seeds[i % plan.seed_count]),
+                                      CLR_INTEGER(cell->position), CLR_INTEGER(cell - plan.cells)));
+        clr_next_row(insert);
+    }
+    clr_free(insert);
+}
+
+void clr_record_plan(clr_database *database, clr_plan plan)
+{
+    clr_transact(database, replace_plan, &(planning){database, plan});
+}
+
+void clr_rename_variant(clr_database *database, int64_t id, const char *variant)
+{
+    const clr_sql_value *values = CLR_VALUES(CLR_INTEGER(id), CLR_STRING(variant));
+    if (clr_execute(database, "SELECT variant <> ?2 FROM runs WHERE id = ?1", values))
+        clr_execute(database, "UPDATE runs SET variant = ?2 WHERE id = ?1", values);
+}

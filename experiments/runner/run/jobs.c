@@ -1,0 +1,242 @@
+/* Runs side by side, each in a child process. The children share the parent's data, which nobody writes, and
+ * a crash ends one run only. The parent has started no threads and no GPU, and has no database open: none of
+ * those survives a fork. */
+#include "results/recorder.h"
+#include "run/session.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    pid_t process; /* 0 if the job is idle */
+    clr_run *run;
+    bool patient; /* waits for a run that another process has */
+    /* From the child. */
+    clr_run_report report;
+    bool is_held, has_ended;
+    clr_status status;
+    int signal;
+} job;
+
+typedef struct {
+    clr_session *session;
+    clr_run **queue; /* the runs, then those of them that another process had */
+    int first_count, count, next;
+    job *jobs; /* shared with the children */
+    int job_count, cores;
+    sigset_t mask;
+} pool;
+
+typedef struct {
+    clr_session *session;
+    job *job;
+} errand;
+
+static void claim_and_perform(void *argument)
+{
+    clr_session *session = ((errand *)argument)->session;
+    job *j = ((errand *)argument)->job;
+    const char *key = j->run->key.hex;
+    clr_database *database = clr_database_open(session->context, session->database_path, true);
+    for (bool said = false; (j->is_held = !clr_claim_run(database, key)); said = true) {
+        if (!j->patient)
+            return;
+        if (!said)
+            clr_progress_note(&session->progress,
+                              clr_format(session->context,
+                                         "%s: waiting for another process that has this run", j->run->name));
+        j->report.has_row = true;
+        sqlite3_sleep(100);
+        clr_check_stop(session->context);
+    }
+    /* What another process has done since this command began stands, even with --force. */
+    const char *sql =
+        "SELECT 1 + (status = 'diverged') FROM runs WHERE key = ?1 AND status IN ('finished', 'diverged')"
+        " AND (id > ?2 OR (status = 'finished' AND NOT ?3))";
+    int64_t done = clr_execute(database, sql,
+                               CLR_VALUES(CLR_STRING(key), CLR_INTEGER(session->last_old_id),
+                                          CLR_INTEGER(session->force && !j->patient)));
+    j->status = done == 0   ? clr_perform_run(session, database, j->run, &j->report)
+                : done == 1 ? CLR_OK
+                            : CLR_DIVERGED;
+}
+
+static _Noreturn void work(const pool *p, job *j, pid_t parent, int threads)
+{
+    clr_session *session = p->session;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    clr_catch_signals(false); /* a terminal sends the signal to all, and the parent passes it on too */
+    sigprocmask(SIG_SETMASK, &p->mask, NULL);
+    session->progress.is_shared = true;
+    session->device.cpu.threads = threads;
+    if (session->device.plugin)
+        session->device.cuda.index = session->gpus.items[(j - p->jobs) % session->gpus.count];
+    clr_context *whole = session->context;
+    session->context = clr_context_child(whole);
+    clr_status status = clr_try(whole, claim_and_perform, &(errand){session, j});
+    if (status != CLR_OK && status != CLR_INTERRUPTED)
+        clr_progress_warn(&session->progress,
+                          clr_format(whole, "%s: failed: %s", j->run->name, clr_error(whole)));
+    j->status = status == CLR_OK ? j->status : status;
+    clr_context_free(session->context);
+    j->signal = clr_stop_signal();
+    j->has_ended = true;
+    exit(EXIT_SUCCESS);
+}
+
+static int busy_jobs(const pool *p)
+{
+    int busy = 0;
+    for (int i = 0; i < p->job_count; i++)
+        busy += p->jobs[i].process != 0;
+    return busy;
+}
+
+/* One at a time, until it has its row, so that ids follow the order of the runs. */
+static job *job_to_start(const pool *p)
+{
+    job *idle = NULL;
+    for (job *j = p->jobs + p->job_count - 1; j >= p->jobs; j--) {
+        if (j->process && !j->report.has_row)
+            return NULL;
+        idle = j->process ? idle : j;
+    }
+    return p->next < p->count && !clr_stop_signal() ? idle : NULL;
+}
+
+static void start(pool *p, job *j)
+{
+    int side_by_side = CLR_MIN(p->job_count, busy_jobs(p) + p->count - p->next);
+    int threads = p->session->threads
+                      ? p->session->threads
+                      : CLR_MAX(1, CLR_MIN(p->cores / side_by_side, CLR_MOST_DEFAULT_THREADS));
+    *j = (job){.run = p->queue[p->next], .patient = p->next >= p->first_count};
+    p->next++;
+    fflush(NULL);
+    pid_t parent = getpid(), child = fork();
+    if (child == 0)
+        work(p, j, parent, threads);
+    if (child < 0)
+        clr_fail(p->session->context, CLR_FAILED, "cannot start a process: %s; use fewer --jobs",
+                 strerror(errno));
+    j->process = child;
+}
+
+static void record_crash(const pool *p, const clr_run *run, int status)
+{
+    clr_session *session = p->session;
+    clr_context *scope = clr_context_child(session->context);
+    const char *error = !WIFSIGNALED(status)
+                            ? clr_format(scope, "its process exited with status %d", WEXITSTATUS(status))
+                        : WTERMSIG(status) == SIGKILL
+                            ? "its process was killed; if memory ran out, use fewer --jobs"
+                            : clr_format(scope, "its process crashed: %s", strsignal(WTERMSIG(status)));
+    clr_progress_warn(&session->progress, clr_format(scope, "%s: failed: %s", run->name, error));
+    clr_database *database = clr_database_open(scope, session->database_path, true);
+    if (clr_claim_run(database, run->key.hex))
+        clr_record_crash(database, run->key.hex, error);
+    clr_context_free(scope);
+}
+
+static void conclude(pool *p, job *j, int status)
+{
+    bool crashed = status != 0 || !j->has_ended;
+    j->process = 0;
+    if (j->signal)
+        clr_request_stop(j->signal);
+    if (j->is_held && !j->patient && !crashed) {
+        p->queue[p->count++] = j->run;
+        return;
+    }
+    p->session->runs_done++;
+    j->run->state = crashed                     ? CLR_RUN_FAILED
+                    : j->status == CLR_OK       ? CLR_RUN_FINISHED
+                    : j->status == CLR_DIVERGED ? CLR_RUN_DIVERGED
+                                                : CLR_RUN_FAILED;
+    p->session->any_failed |= j->run->state != CLR_RUN_FINISHED;
+    if (crashed)
+        record_crash(p, j->run, status);
+}
+
+static void show_progress(const pool *p)
+{
+    clr_session *session = p->session;
+    const job *shown = NULL;
+    double done = session->runs_done;
+    for (const job *j = p->jobs; j < p->jobs + p->job_count; j++) {
+        done += j->process ? j->report.millionths / 1e6 : 0;
+        shown = j->process && !shown ? j : shown;
+    }
+    if (!shown || !clr_progress_is_due(&session->progress))
+        return;
+    char label[256], others[32] = "", task[48] = "";
+    if (busy_jobs(p) > 1)
+        snprintf(others, sizeof others, " and %d more", busy_jobs(p) - 1);
+    if (shown->report.task > 0)
+        snprintf(task, sizeof task, ", task %d/%d", shown->report.task, shown->report.tasks);
+    snprintf(label, sizeof label, "run %d/%d%s%s: %s", session->runs_done + 1, session->runs_to_do, others,
+             task, shown->run->name);
+    clr_progress_show(&session->progress, label, done / session->runs_to_do);
+}
+
+/* Returns when a child has ended, a signal has come, or it is time to look again. */
+static void watch(pool *p, const sigset_t *child_ended)
+{
+    show_progress(p);
+    bool starting = p->next < p->count && busy_jobs(p) < p->job_count;
+    sigtimedwait(child_ended, NULL, &(struct timespec){0, starting ? 500000 : 50000000});
+    for (job *j = p->jobs; j < p->jobs + p->job_count; j++) {
+        int status = 0;
+        if (j->process && waitpid(j->process, &status, WNOHANG) == j->process)
+            conclude(p, j, status);
+        if (j->process && clr_stop_signal())
+            kill(j->process, clr_stop_signal());
+    }
+}
+
+static void end_pool(void *resource)
+{
+    pool *p = resource;
+    sigprocmask(SIG_SETMASK, &p->mask, NULL);
+    if (p->jobs)
+        munmap(p->jobs, (size_t)p->job_count * sizeof *p->jobs);
+}
+
+void clr_run_jobs(clr_session *session, clr_run *const *runs, int count)
+{
+    if (count == 0)
+        return;
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL);
+    pool *p = clr_alloc_resource(session->context, sizeof *p, end_pool);
+    *p = (pool){.session = session, .first_count = count, .count = count, .cores = clr_cpu_cores()};
+    sigprocmask(SIG_BLOCK, &child_ended, &p->mask);
+    p->queue =
+        memcpy(CLR_NEW(session->context, clr_run *, 2 * count), runs, (size_t)count * sizeof(clr_run *));
+    int usual =
+        session->device.plugin ? session->gpus.count : CLR_MAX(1, p->cores / CLR_MAX(session->threads, 1));
+    p->job_count = CLR_MIN(count, session->jobs ? session->jobs : usual);
+    void *jobs = mmap(NULL, (size_t)p->job_count * sizeof(job), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (jobs == MAP_FAILED)
+        clr_fail(session->context, CLR_FAILED, "cannot share memory: %s", strerror(errno));
+    p->jobs = jobs;
+    for (job *j; (j = job_to_start(p)) || busy_jobs(p) > 0;) {
+        if (j)
+            start(p, j);
+        else
+            watch(p, &child_ended);
+    }
+    clr_free(p);
+    clr_progress_clear(&session->progress);
+    clr_check_stop(session->context);
+}

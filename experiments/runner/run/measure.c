@@ -1,0 +1,107 @@
+#include "run/measure.h"
+
+#include <stdlib.h>
+
+struct clr_tester {
+    clr_learner *learner;
+    clr_recorder *recorder;
+    const clr_stream *stream;
+    clr_score *by_class; /* [classes], zero between tests */
+    int *class_of;       /* [outputs] */
+};
+
+static void name_outputs(clr_tester *tester, int task)
+{
+    clr_indices classes = tester->stream->tasks[task].classes;
+    for (int i = 0; i < classes.count; i++)
+        tester->class_of[clr_output_of(tester->stream, task, classes.items[i])] = classes.items[i];
+}
+
+clr_tester *clr_tester_new(clr_learner *learner, clr_recorder *recorder)
+{
+    clr_context *context = learner->engine->context;
+    const clr_stream *stream = learner->feed->stream;
+    clr_tester *tester = CLR_NEW(context, clr_tester, 1);
+    *tester = (clr_tester){learner, recorder, stream, CLR_NEW(context, clr_score, stream->data->classes),
+                           CLR_NEW(context, int, stream->outputs)};
+    for (int c = 0; stream->one_test_set && c < stream->data->classes; c++)
+        tester->class_of[stream->rank[c]] = c;
+    for (int task = 0; task < stream->task_count; task++)
+        name_outputs(tester, task);
+    return tester;
+}
+
+static void record_classes(clr_tester *tester, int learnt, int task, const int32_t *predictions)
+{
+    const clr_stream *stream = tester->stream;
+    clr_indices test = stream->tasks[task - 1].test;
+    for (int i = 0; i < test.count; i++) {
+        int c = stream->data->labels[test.items[i]];
+        tester->by_class[c].total++;
+        tester->by_class[c].correct += predictions[i] == clr_output_of(stream, task - 1, c);
+    }
+    for (int i = 0; i < test.count; i++) {
+        int c = stream->data->labels[test.items[i]];
+        clr_score score = tester->by_class[c];
+        if (score.total > 0)
+            clr_recorder_add(tester->recorder, CLR_ROW_CLASS_ACCURACY,
+                             CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task),
+                                        CLR_STRING(stream->data->class_names[c]), CLR_INTEGER(score.correct),
+                                        CLR_INTEGER(score.total)));
+        tester->by_class[c] = (clr_score){0};
+    }
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Where tasks share outputs, a prediction is named as the tested task would name it. */
+static void record_confusion(clr_tester *tester, int task, const int32_t *predictions)
+{
+    const clr_stream *stream = tester->stream;
+    clr_indices test = stream->tasks[task - 1].test;
+    int64_t *pairs = CLR_HOST_SCRATCH(tester->learner->engine, int64_t, test.count);
+    for (int i = 0; i < test.count; i++)
+        pairs[i] = (int64_t)stream->data->labels[test.items[i]] << 32 | (predictions[i] + 1);
+    qsort(pairs, (size_t)test.count, sizeof *pairs, ascending);
+    name_outputs(tester, task - 1);
+    const char **names = stream->data->class_names;
+    for (int first = 0, last = 0; first < test.count; first = last) {
+        while (last < test.count && pairs[last] == pairs[first])
+            last++;
+        int c = (int)(pairs[first] >> 32), predicted = (int)(pairs[first] & INT32_MAX) - 1;
+        clr_recorder_add(tester->recorder, CLR_ROW_CONFUSION,
+                         CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(clr_output_of(stream, task - 1, c)),
+                                    CLR_INTEGER(predicted), CLR_STRING(names[c]),
+                                    CLR_STRING(predicted < 0 ? NULL : names[tester->class_of[predicted]]),
+                                    CLR_INTEGER(last - first)));
+    }
+}
+
+void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion)
+{
+    clr_engine *engine = tester->learner->engine;
+    clr_mark mark = clr_mark_scratch(engine);
+    int32_t *predictions = CLR_HOST_SCRATCH(engine, int32_t, tester->stream->tasks[task - 1].test.count);
+    clr_score score = clr_evaluate_into(tester->learner, task - 1, predictions);
+    clr_recorder_add(tester->recorder, CLR_ROW_ACCURACY,
+                     CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
+                                CLR_INTEGER(score.total)));
+    record_classes(tester, learnt, task, predictions);
+    if (with_confusion)
+        record_confusion(tester, task, predictions);
+    clr_rewind(engine, mark);
+}
+
+void clr_test_anytime(clr_tester *tester)
+{
+    int current = tester->learner->feed->task + 1;
+    for (int task = tester->stream->one_test_set ? current : 1; task <= current; task++) {
+        clr_score score = clr_evaluate(tester->learner, task - 1);
+        clr_recorder_add(tester->recorder, CLR_ROW_ANYTIME,
+                         CLR_VALUES(CLR_INTEGER(current), CLR_INTEGER(tester->learner->engine->step),
+                                    CLR_INTEGER(task), CLR_INTEGER(score.correct), CLR_INTEGER(score.total)));
+    }
+}

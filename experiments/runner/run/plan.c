@@ -1,0 +1,163 @@
+#include "run/plan.h"
+
+#include "config/writer.h"
+#include "loop/learner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings)
+{
+    const clr_value *cuda = clr_value_get(settings, "cuda"), *cap = clr_value_get(settings, "device_memory");
+    clr_device_choice device = session->device;
+    device.cuda.memory = cap ? cap->number : 0;
+    device.cuda.tf32 = clr_value_get(cuda, "tf32")->number != 0;
+    device.cuda.no_graphs = clr_value_get(cuda, "graphs")->number == 0;
+    return device;
+}
+
+/* Everything that decides a run's results, and nothing else: not threads, and not paths. */
+static clr_hash key_of(const clr_session *session, clr_context *scope, const clr_run *run, const char *seed)
+{
+    clr_device_choice device = clr_session_device(session, run->settings);
+    const char *kind = !device.plugin ? "cpu" : device.cuda.tf32 ? "cuda with tf32" : "cuda";
+    const char *const parts[] = {
+        run->experiment,         run->method, clr_to_json(scope, run->settings, false), seed,
+        run->data->checksum.hex, kind};
+    clr_hash key = {""};
+    for (int i = 0; i < CLR_COUNT(parts); i++)
+        key = clr_hash_text(key, parts[i]);
+    const clr_value *stack = clr_value_get(run->settings, "strategy");
+    for (int i = 0; i < clr_stack_size(stack); i++)
+        key = clr_hash_text(
+            key,
+            clr_format(scope, "%d",
+                       clr_strategy_of(session->registry, clr_stack_member(stack, i))->component.revision));
+    for (int i = 0; i < run->modules->count; i++)
+        for (const clr_module *module = session->modules.items;
+             module < session->modules.items + session->modules.count; module++)
+            if (module->path == run->modules->entries[i].value->text)
+                key = clr_hash_text(key, module->hash.hex);
+    return key;
+}
+
+/* Building the tasks and the network's layout finds whatever does not fit the data. */
+static void check_against_data(const clr_session *session, clr_run *run)
+{
+    clr_check_stop(session->context);
+    clr_context *scope = clr_context_child(session->context);
+    const clr_stream *stream =
+        clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
+    clr_network_for(scope, run->settings, stream);
+    const clr_value *tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
+    if (tasks && tasks->number > stream->task_count)
+        CLR_REJECT(scope, tasks, "there are only %d tasks", stream->task_count);
+    run->key = key_of(session, scope, run, clr_format(scope, "%d", run->seed));
+    clr_context_free(scope);
+}
+
+/* In the order of their hashes, so that the order of loading does not matter. */
+static int by_hash(const void *a, const void *b)
+{
+    return strcmp(((const clr_module *)a)->hash.hex, ((const clr_module *)b)->hash.hex);
+}
+
+static const clr_value *modules_of(const clr_session *session, const clr_value *settings)
+{
+    clr_value *paths = clr_value_new(session->context, CLR_LIST, settings->origin);
+    for (const clr_module *module = session->modules.items;
+         module < session->modules.items + session->modules.count; module++)
+        if (clr_uses_module(settings, module))
+            clr_value_add(session->context, paths, NULL,
+                          clr_value_text(session->context, module->path, settings->origin));
+    return paths;
+}
+
+/* A trial keeps `validation`, less its seeds, and is tested once, at its end. A final run has no use for it.
+ */
+static const clr_value *settings_for(clr_context *context, const clr_value *settings, bool is_trial)
+{
+    if (!is_trial)
+        return clr_value_with(context, settings, "validation", NULL);
+    const clr_value *validation =
+        clr_value_with(context, clr_value_get(settings, "validation"), "seeds", NULL);
+    const clr_value *once = clr_value_get(
+        clr_settings_with(context, &clr_built_ins, "evaluate: {tasks: seen, when: final}", (clr_names){0}),
+        "evaluate");
+    once =
+        clr_value_with(context, once, "batch", clr_value_get(clr_value_get(settings, "evaluate"), "batch"));
+    return clr_value_with(context, clr_value_with(context, settings, "validation", validation), "evaluate",
+                          once);
+}
+
+/* `seeds` is NULL for trials, which count theirs from 0. */
+static void make_runs(clr_session *session, const clr_experiment *experiment, const clr_method *method,
+                      int candidate, const int *seeds, int count, clr_run *runs)
+{
+    clr_context *context = session->context;
+    const clr_combination *combination = &method->candidates[candidate];
+    clr_run run = {.experiment = experiment->name,
+                   .method = method->label,
+                   .variant = combination->variant,
+                   .tuned = combination->tuned,
+                   .is_trial = !seeds,
+                   .settings = settings_for(context, combination->settings, !seeds),
+                   .modules = modules_of(session, combination->settings)};
+    if (session->mode != CLR_CHECK_SETTINGS) {
+        const clr_value *dataset = clr_value_get(run.settings, "dataset");
+        const clr_value *fraction = clr_value_get(clr_value_get(run.settings, "validation"), "fraction");
+        run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
+        run.settings = clr_value_with(context, run.settings, "dataset", dataset);
+        run.recipe = key_of(session, context, &run, "");
+    }
+    for (int i = 0; i < count; i++) {
+        run.seed = seeds ? seeds[i] : i;
+        run.name = clr_format(context, "%s%s%s, seed %d", method->title, seeds ? "" : ", trial of ",
+                              seeds ? "" : run.tuned, run.seed);
+        if (run.data)
+            check_against_data(session, &run);
+        runs[i] = run;
+    }
+}
+
+clr_cell *clr_plan_cells(clr_session *session, const clr_experiment *experiment)
+{
+    clr_context *context = session->context;
+    if (session->modules.count > 1)
+        qsort(session->modules.items, (size_t)session->modules.count, sizeof(clr_module), by_hash);
+    clr_cell *cells = CLR_NEW(context, clr_cell, experiment->method_count);
+    for (int m = 0; m < experiment->method_count; m++) {
+        const clr_method *method = &experiment->methods[m];
+        int seeds = method->trial_seeds;
+        cells[m] = (clr_cell){.method = method,
+                              .trials = CLR_NEW(context, clr_run, method->candidate_count * seeds),
+                              .finals = CLR_NEW(context, clr_run, experiment->seed_count),
+                              .winner = seeds ? -1 : 0};
+        for (int c = 0; seeds && c < method->candidate_count; c++)
+            make_runs(session, experiment, method, c, NULL, seeds, cells[m].trials + c * seeds);
+        make_runs(session, experiment, method, 0, experiment->seeds, experiment->seed_count, cells[m].finals);
+    }
+    return cells;
+}
+
+bool clr_choose_winner(clr_session *session, const clr_experiment *experiment, clr_cell *cell)
+{
+    int winner = -1, seeds = cell->method->trial_seeds;
+    for (int c = 0; c < cell->method->candidate_count; c++) {
+        double mean = 0;
+        for (const clr_run *trial = cell->trials + c * seeds; trial < cell->trials + (c + 1) * seeds;
+             trial++) {
+            if (trial->state != CLR_RUN_FINISHED && trial->state != CLR_RUN_DIVERGED)
+                return false;
+            mean += trial->state == CLR_RUN_FINISHED ? trial->accuracy / seeds : -INFINITY;
+        }
+        if (mean >= 0 && (winner < 0 || mean > cell->score)) {
+            winner = c;
+            cell->score = mean;
+        }
+    }
+    if (winner >= 0)
+        make_runs(session, experiment, cell->method, cell->winner = winner, experiment->seeds,
+                  experiment->seed_count, cell->finals);
+    return winner >= 0;
+}

@@ -1,0 +1,75 @@
+#include "run/processes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void open_pipe(clr_context *context, int ends[2])
+{
+    fflush(NULL);
+    signal(SIGCHLD, SIG_DFL);
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        clr_fail(context, CLR_FAILED, "cannot start a process: %s", strerror(errno));
+}
+
+/* Reads the pipe to its end, keeping what fits, and closes it. Returns the child's status, or -1. */
+static int collect(pid_t child, const int ends[2], char *text, size_t size)
+{
+    close(ends[1]);
+    char rest[256];
+    size_t length = 0;
+    for (ssize_t got = 1; got > 0;) {
+        bool fits = length + 1 < size;
+        got = read(ends[0], fits ? text + length : rest, fits ? size - 1 - length : sizeof rest);
+        length += fits && got > 0 ? (size_t)got : 0;
+    }
+    if (size > 0)
+        text[length] = '\0';
+    close(ends[0]);
+    int status = 0;
+    return child > 0 && waitpid(child, &status, 0) == child ? status : -1;
+}
+
+int clr_run_program(clr_context *context, clr_names words, char *output, size_t size)
+{
+    char **arguments =
+        memcpy(CLR_NEW(context, char *, words.count + 1), words.items, (size_t)words.count * sizeof(char *));
+    int ends[2];
+    open_pipe(context, ends);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (output)
+        posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    pid_t child = 0;
+    int error = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    int status = collect(error ? 0 : child, ends, output, output ? size : 0);
+    return error ? error : status == 0 ? 0 : -1;
+}
+
+const char *clr_try_in_child(clr_context *context, void (*body)(void *), void *argument)
+{
+    int ends[2];
+    open_pipe(context, ends);
+    pid_t child = fork();
+    if (child == 0) {
+        bool done = clr_try(context, body, argument) == CLR_OK;
+        fflush(NULL);
+        dprintf(ends[1], "%c%s", done ? '+' : '-', done ? "" : clr_error(context));
+        _exit(0);
+    }
+    int error = errno;
+    char answer[4096];
+    int status = collect(child, ends, answer, sizeof answer);
+    if (status < 0)
+        clr_fail(context, CLR_FAILED, "cannot start a process: %s", strerror(error));
+    if (status != 0 || !*answer)
+        return clr_format(context, "it crashed: %s",
+                          WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    return *answer == '+' ? NULL : clr_format(context, "%s", answer + 1);
+}
