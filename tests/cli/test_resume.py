@@ -104,6 +104,14 @@ class Resuming(ResumeCase):
         self.stop(40, signal.SIGKILL)
         self.assertFalse(self.checkpoints.exists())
 
+    def test_going_on_elsewhere_is_recorded(self):
+        self.stop(9)
+        self.assertNotIn("another build", self.stop(9))
+        (here,) = self.column("SELECT hardware FROM runs")
+        self.rows("UPDATE runs SET hardware = 'abacus'")
+        self.assert_has(self.clrun(*self.words).stderr, "began with another build or processor")
+        self.assertEqual(self.column("SELECT hardware FROM runs"), [f"abacus; then {here}"])
+
     def test_force_starts_again(self):
         self.stop(20)
         self.assertNotIn("resuming", self.clrun(*self.words, "--force").stderr)

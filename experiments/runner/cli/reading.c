@@ -61,5 +61,7 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
     if (strcmp(clr_text_at(run, 2), "trial") == 0)
         puts("# This was a tuning trial. As a file it trains on all of the data, and is tested on the test "
              "part.");
+    if (clr_value_get(config, "modules"))
+        puts("# This repeats the run only if its modules are as they were: then it has the same key.");
     clr_write_yaml(context, clr_value_with(context, config, "compare", compare), stdout);
 }

@@ -8,6 +8,9 @@
 #define SECONDS_BETWEEN_COMMITS 0.1
 #define NOW "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
 
+#define THEN(column, value) \
+    "CASE WHEN instr(" column ", " value ") THEN " column " ELSE " column " || '; then ' || " value " END"
+
 enum { WIDEST_ROW = 9 };
 
 /* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
@@ -55,6 +58,7 @@ struct clr_recorder {
     int count, capacity;
     int64_t added[CLR_ROW_KINDS];
     double committed_at;
+    bool has_moved;
     const char *status, *weights_hash, *error; /* at the end */
 };
 
@@ -126,8 +130,17 @@ static void drop_later_rows(void *argument)
                     CLR_VALUES(CLR_INTEGER(id), CLR_INTEGER(recorder->added[kind])));
     }
     clr_execute(database, "DELETE FROM scores WHERE run_id = ?", CLR_VALUES(CLR_INTEGER(id)));
-    clr_execute(database, "UPDATE runs SET status = 'running', error = NULL, ended_at = NULL WHERE id = ?",
-                CLR_VALUES(CLR_INTEGER(id)));
+    const clr_run_facts *run = recorder->facts;
+    const clr_sql_value *here = CLR_VALUES(CLR_INTEGER(id), CLR_STRING(run->build), CLR_STRING(run->hardware),
+                                           CLR_STRING(run->kernels));
+    recorder->has_moved = clr_execute(
+        database, "SELECT (build, hardware, kernels) <> (?2, ?3, ?4) FROM runs WHERE id = ?1", here);
+    clr_execute(
+        database,
+        "UPDATE runs SET status = 'running', error = NULL, ended_at = NULL, build = " THEN(
+            "build", "?2") ", hardware = " THEN("hardware", "?3") ", kernels = " THEN("kernels",
+                                                                                      "?4") " WHERE id = ?1",
+        here);
 }
 
 clr_recorder *clr_recorder_resume(clr_context *context, clr_database *database, const clr_run_facts *facts,
@@ -139,6 +152,11 @@ clr_recorder *clr_recorder_resume(clr_context *context, clr_database *database, 
         CLR_ARCHIVE_WITHIN(archive, recorder->added[kind], 0, INT64_MAX / 2);
     clr_transact(database, drop_later_rows, recorder);
     return recorder;
+}
+
+bool clr_recorder_has_moved(const clr_recorder *recorder)
+{
+    return recorder->has_moved;
 }
 
 int64_t clr_recorder_run_id(const clr_recorder *recorder)

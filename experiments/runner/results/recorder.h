@@ -49,6 +49,8 @@ clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, con
 void clr_recorder_save(clr_recorder *recorder, clr_archive *archive);
 clr_recorder *clr_recorder_resume(clr_context *context, clr_database *database, const clr_run_facts *facts,
                                   clr_archive *archive);
+/* Whether some of the run was done by another build or on other hardware. Its row then names both. */
+bool clr_recorder_has_moved(const clr_recorder *recorder);
 int64_t clr_recorder_run_id(const clr_recorder *recorder);
 /* Text must last until the next commit. */
 void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_value *values);

@@ -254,6 +254,13 @@ static bool resume(performance *p)
     else
         clr_fail(p->context, CLR_FAILED, "cannot resume from %s: %s. --force starts again", p->checkpoint,
                  clr_error(p->context));
+    if (status == CLR_OK && clr_recorder_has_moved(p->recorder))
+        clr_progress_warn(
+            &p->session->progress,
+            clr_format(
+                p->context,
+                "%s: began with another build or processor, so its bits may differ from an unbroken run's",
+                name));
     return status == CLR_OK;
 }
 

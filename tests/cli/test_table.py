@@ -1,0 +1,226 @@
+"""`clrun table` and `clrun report`, on results whose values the tests set."""
+
+import csv
+import html.parser
+import io
+import re
+import shutil
+import subprocess
+import unittest
+import xml.etree.ElementTree as ET
+
+from support import TINY, Case, comparing, table_row
+
+SVG = "{http://www.w3.org/2000/svg}"
+LABELS = ["<b>a_b & 5%</b>", "=1+1", "</script><i>\\x{~^#$|*[", 'say "hi", twice']
+HOSTILE = TINY + "name: <u>e</u>\ncompare:\n" + "".join(f"  '{label}': {{}}\n" for label in LABELS)
+GRID = TINY + "seeds: 3\ngrid: {strategy.buffer.size: [6, 12]}\n" + comparing("naive", "replay", "agem")
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.texts, self.attributes = [], [], set()
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+class TableCase(Case):
+    def table(self, *words):
+        return self.clrun("table", *words).stdout
+
+    def records(self, *words):
+        return list(csv.DictReader(io.StringIO(self.table("--format", "csv", *words))))
+
+    def set_scores(self, method, values, column="accuracy"):
+        for seed, value in enumerate(values):
+            run = "SELECT id FROM runs WHERE method = ? AND seed = ?"
+            self.rows(f"UPDATE scores SET {column} = ? WHERE run_id IN ({run})", value, method, seed)
+
+
+class Table(TableCase):
+    def test_mean_deviation_and_best(self):
+        self.run_text(TINY + "seeds: 3\n" + comparing("naive", "replay"))
+        for column in ("accuracy", "forgetting"):
+            self.set_scores("naive", [0.01, 0.02, 0.03], column)
+            self.set_scores("replay", [0.5, 0.5, 0.8], column)
+        text = self.table()
+        self.assert_has(text, "accuracy %, mean ± SD (n)", "sample standard deviation")
+        self.assertEqual(table_row(text, "naive"), ["2.00 ± 1.00 (3)"])
+        self.assertEqual(table_row(text, "replay"), ["* 60.00 ± 17.32 (3)"])
+        self.assertEqual(table_row(self.table("--metric", "forgetting"), "naive"), ["* 2.00 ± 1.00 (3)"])
+        self.assert_has(self.table("--format", "markdown"), "| replay | **60.00 ± 17.32 (3)** |")
+        self.assert_has(self.table("--format", "latex"), r"replay & \textbf{60.00 $\pm$ 17.32 (3)} \\")
+        naive = self.records()[0]
+        self.assertEqual([naive[key] for key in ("mean", "std", "n", "best")], ["0.02", "0.01", "3", "0"])
+
+    def test_one_seed_has_no_deviation(self):
+        self.run_text(TINY)
+        self.set_scores("naive", [0.25])
+        self.assertEqual(table_row(self.table(), "naive"), ["25.00 (1)"])
+        self.assertEqual(self.records()[0]["std"], "")
+        self.assertEqual(
+            table_row(self.table("--metric", "stability_gap"), "naive"), ["- (0 of 1; 1 not defined)"]
+        )
+
+    def test_paired_differences_use_students_t(self):
+        self.run_text(TINY + "seeds: 6\n" + comparing("naive", "replay"))
+        self.set_scores("naive", [0.1, 0.5, 0.2, 0.4, 0.3, 0.6])
+        self.set_scores("replay", [0.11, 0.53, 0.22, 0.42, 0.32, 0.62])
+        # The differences' mean is 2 points throughout, and their sum of squares about it is 2.
+        for pairs, t in ((6, 2.570582), (5, 2.776445), (4, 3.182446), (3, 4.302653), (2, 12.706205)):
+            self.rows("UPDATE runs SET status = 'failed' WHERE method = 'naive' AND seed = ?", pairs)
+            replay = self.records("--baseline", "naive")[1]
+            self.assertEqual(replay["pairs"], str(pairs))
+            self.assertAlmostEqual(float(replay["difference"]), 0.02)
+            self.assertAlmostEqual(
+                float(replay["ci_high"]), 0.02 + 0.01 * t * (2 / (pairs - 1) / pairs) ** 0.5
+            )
+        self.assertEqual(table_row(self.table("--baseline", "naive"), "replay")[-1], "+2.00 [-10.71, +14.71]")
+
+    def test_grid_values_and_experiments_go_across(self):
+        self.run_text(GRID)
+        self.assertEqual(self.table().splitlines()[0].split()[-2:], ["size=6", "size=12"])
+        first, second = (cell.strip("* ") for cell in table_row(self.table(), "naive"))
+        self.assertEqual(first, second)
+        self.run_text(TINY, "name=other")
+        self.assertRegex(self.table(), "e, size=6 +e, size=12 +other\n")
+        self.assertEqual(table_row(self.table(), "replay")[-1], "-")
+        self.assertEqual([row["method"] for row in self.records("--experiment", "other")], ["naive"])
+
+    def test_failed_and_missing_runs_show(self):
+        text = TINY + "seeds: 4\ncompare: {tame: {}, wild: {optimizer: {lr: 1e30}}}"
+        self.run_text(text, "--shard", "0/2", status=1)
+        self.rows("UPDATE runs SET status = 'interrupted' WHERE method = 'tame' AND seed = 2")
+        self.assertRegex(table_row(self.table(), "tame")[0], r"^[\d.]+ \(1 of 4; 1 unfinished; 2 missing\)$")
+        self.assertEqual(table_row(self.table(), "wild"), ["- (0 of 4; 2 diverged; 2 missing)"])
+        self.rows("DELETE FROM runs WHERE method = 'wild'")
+        self.assertEqual(table_row(self.table(), "wild"), ["- (0 of 4; 4 missing)"])
+
+    def test_runs_whose_settings_differ_are_kept_apart(self):
+        self.run_text(TINY, "seeds=2")
+        self.run_text(TINY, "seeds=3", "optimizer.lr=0.02")
+        self.assertEqual(
+            [(row["version"], row["n"], row["missing"]) for row in self.records()],
+            [("optimizer.lr=0.1", "2", "0"), ("optimizer.lr=0.02", "3", "0")],
+        )
+        self.assert_has(self.table(), "naive (optimizer.lr=0.02)")
+
+    def test_an_edited_module_is_a_new_version(self):
+        self.clrun("new", "mine")
+        for _ in range(2):
+            self.run_text(TINY, "--module", "mine.c", "strategy=mine")
+            self.write("mine.c", (self.folder / "mine.c").read_text() + "\n")
+        self.assertEqual([row["version"] for row in self.records()], ["version 1", "version 2"])
+        self.assert_has(self.clrun("show", 1).stdout, "only if its modules are as they were")
+
+    def test_mistakes(self):
+        self.assert_has(self.refused("table"), "results.db", "run an experiment first")
+        self.run_text(TINY)
+        self.assert_has(self.refused("table", "--metric", "acuracy"), "did you mean 'accuracy'")
+        self.assert_has(self.refused("table", "--experiment", "f"), "--experiment: there is no 'f'")
+        self.assert_has(self.refused("table", "--baseline", "niave"), "did you mean 'naive'")
+        self.assert_has(self.refused("report"), "-o FILE.html")
+        self.assert_has(self.refused("report", "-o", "results.db"), "-o FILE.html")
+
+
+class Labels(TableCase):
+    def setUp(self):
+        super().setUp()
+        self.run_text(HOSTILE, "seeds=2")
+
+    def test_text_markdown_and_csv(self):
+        for label in LABELS:
+            self.assertEqual(len(table_row(self.table(), label)), 1)
+        self.assert_has(self.table("--format", "markdown"), r"| \<b\>a_b \& 5%\</b\> |")
+        self.assertEqual([row["method"] for row in self.records()], [LABELS[0], "'=1+1", *LABELS[2:]])
+
+    @unittest.skipUnless(
+        shutil.which("pdflatex") and shutil.which("pdftotext"), "needs pdflatex and pdftotext"
+    )
+    def test_latex_compiles(self):
+        self.write("table.tex", self.table("--format", "latex", "--baseline", LABELS[0]).encode())
+        self.write(
+            "paper.tex",
+            r"\documentclass{article}\usepackage{booktabs}\begin{document}\tiny\input{table}\end{document}",
+        )
+        quiet = {"cwd": self.folder, "check": True, "capture_output": True, "text": True}
+        subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], **quiet)
+        self.assert_has(subprocess.run(["pdftotext", "paper.pdf", "-"], **quiet).stdout, "b & 5%</b>", "=1+1")
+
+    def test_the_report_and_its_plots(self):
+        self.clrun("report", "-o", "r.html", "--plots", "plots")
+        page = Page((self.folder / "r.html").read_text())
+        self.assertEqual({"b", "i", "u"} & set(page.tags), set())
+        self.assertEqual(page.tags.count("script"), 1)
+        plot = ET.parse(self.folder / "plots/1-_u_e__u_-accuracy.svg")
+        for label in LABELS:
+            self.assertIn(label, page.texts)
+            self.assertIn(label, [text.text for text in plot.iter(SVG + "text")])
+
+
+class Report(TableCase):
+    def plots(self):
+        self.clrun("report", "-o", "out/r.html", "--plots", "plots")
+        self.assertNotRegex((self.folder / "out/r.html").read_text(), r"(?i)\b(nan|inf)\b")
+        return {path.stem: ET.parse(path) for path in (self.folder / "plots").iterdir()}
+
+    def test_it_stands_alone_and_has_every_plot(self):
+        self.run_text(GRID, "evaluate.every=2")
+        plots = self.plots()
+        kinds = ["accuracy", "anytime", "forgetting", "loss", "time", "buffer-2-replay", "buffer-3-agem"]
+        kinds += ["matrix-1-naive", "matrix-2-replay", "matrix-3-agem"]
+        self.assertEqual(
+            set(plots), {f"{column}-{kind}" for column in ("1-size_6", "2-size_12") for kind in kinds}
+        )
+        text = (self.folder / "out/r.html").read_text()
+        self.assertEqual(Page(text).tags.count("svg"), len(plots))
+        self.assertEqual({"src", "href"} & Page(text).attributes, set())
+        self.assert_has(text, "size: 12", "<strong>")
+        self.assertEqual(len(list(plots["1-size_6-accuracy"].iter(SVG + "polygon"))), 3)
+
+    def test_plots_show_the_stored_values(self):
+        self.run_text(TINY, "strategy=replay", "strategy.buffer.size=12")
+        self.rows("UPDATE accuracy SET accuracy = (10 * after_task + task) / 100.0")
+        plots = self.plots()
+        texts = [text.text for text in plots["1-e-matrix-1-replay"].iter(SVG + "text")]
+        self.assertEqual(
+            [text for text in texts if len(text) == 2 and text.isdigit()],
+            "11 12 13 21 22 23 31 32 33".split(),
+        )
+
+        ticks = {text.text: float(text.get("y")) - 4 for text in plots["1-e-accuracy"].iter(SVG + "text")}
+        (line,) = (path.get("d") for path in plots["1-e-accuracy"].iter(SVG + "path") if "L" in path.get("d"))
+        for y, expected in zip(re.findall(r",([\d.]+)", line), (11, 21.5, 32)):
+            self.assertAlmostEqual(
+                20 + 10 * (float(y) - ticks["20"]) / (ticks["30"] - ticks["20"]), expected, delta=0.05
+            )
+
+        bars = (
+            re.match(r"M[\d.]+,([\d.]+)h[\d.]+V([\d.]+)", path.get("d"))
+            for path in plots["1-e-buffer-1-replay"].iter(SVG + "path")
+        )
+        heights = [float(bar[1]) - float(bar[2]) for bar in bars if bar]
+        self.assertEqual([round(12 * height / heights[0]) for height in heights], [12, 6, 6, 4, 4, 4])
+
+    def test_unusual_runs(self):
+        methods = """\
+compare:
+  joint: {strategy: joint}
+  one task: {scenario: {tasks: 1}}
+  no loss: {strategy: ncm}
+  long: {scenario: {name: instances, tasks: 120}, strategy: replay}
+  wild: {optimizer: {lr: 1e30}}
+"""
+        self.run_text(TINY + methods, status=1)
+        self.assertEqual(sum("matrix" in name for name in self.plots()), 4)
+
+
+if __name__ == "__main__":
+    unittest.main()
