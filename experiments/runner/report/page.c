@@ -20,7 +20,7 @@ static const char head[] =
     "h1,h2,summary{overflow-wrap:anywhere}h2{margin-top:2em;border-bottom:1px solid #ccc}\n"
     ".scroll{overflow-x:auto}table{border-collapse:collapse;border-block:2px "
     "solid;font-variant-numeric:tabular-nums}\n"
-    "td{padding:3px 12px;white-space:nowrap}td+td{text-align:right}\n"
+    "td{padding:3px 12px}td+td{text-align:right;white-space:nowrap}\n"
     "tr:first-child td{font-weight:600;border-bottom:1px solid;white-space:normal}\n"
     ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,380px),1fr));gap:16px}\n"
     ".small{grid-template-columns:repeat(auto-fill,minmax(min(100%,290px),1fr))}\n"
@@ -214,7 +214,7 @@ static void write_section(page *p)
         }
     }
     fputs("<h2>", p->out);
-    clr_write_markup(p->out, s->columns[p->column].title);
+    clr_write_markup(p->out, s->column_count > 1 ? s->columns[p->column].title : "Plots");
     fputs(p->count ? "</h2>\n" : "</h2><p>No run has finished.</p>\n", p->out);
     if (left_out)
         fprintf(p->out, "<p class=\"note\">The plots show the first %d methods, and leave out %d.</p>\n",
