@@ -37,4 +37,4 @@ CLR_STRATEGY(mir, .component.summary = "Replays the stored examples that the nex
              .component.paper =
                  "Aljundi et al. 2019, Online Continual Learning with Maximally Interfered Retrieval. "
                  "Candidates include the current task's examples.",
-             .batch = rehearse);
+             .check_options = "batch: 2, candidates: 6", .batch = rehearse);

@@ -61,6 +61,7 @@ void clr_gpu_submit(clr_device *device)
     known->last_submit = ++gpu->submits;
     if (!known->graph && known->sightings++ == PLAIN_SIGHTINGS)
         capture(gpu, count, known);
+    device->graph_launches += known->graph != NULL;
     if (known->graph)
         CLR_CUDA(gpu, cudaGraphLaunch, known->graph, gpu->stream);
     else

@@ -15,6 +15,7 @@ struct clr_device {
     const char *kernels;  /* the code chosen for it */
     bool remote;          /* the host cannot touch its memory */
     clr_arena *staged;    /* where `stage` puts its copies; rewind it only after a `submit` */
+    int64_t graph_launches;
 
     /* Uninitialised memory, aligned as an arena's is. */
     void *(*allocate)(clr_device *device, size_t bytes);

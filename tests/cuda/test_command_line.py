@@ -18,10 +18,11 @@ class WithStandIn(Case):
         self.assert_has(
             report, "cuda: Stand-in 0", "with the CPU", "with graphs", "streamed", " and 0 failed"
         )
+        self.assert_has(report, "a save and a load", "data evicted", "tf32: true")
         for name in ("product", "gather", "herding", "compare", "log_softmax"):
             self.assertRegex(report, rf"\n  {name} +ok\n")
         for name in self.strategies():
-            self.assertEqual(report.count(f"\n  {name} "), 4 + 2 * (name == "replay"))
+            self.assertEqual(report.count(f"\n  {name} "), 5 + 2 * (name == "replay"))
 
     def test_runs_agree_with_the_cpu_and_are_kept_apart_from_it(self):
         for device in ("cpu", "auto"):

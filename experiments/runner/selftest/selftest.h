@@ -7,7 +7,8 @@
 
 #include <stdio.h>
 
-/* Prints one report, going on after a failure. Says whether all passed. */
+/* Prints one report, going on after a failure. Says whether all passed. The work is done in child processes,
+ * so the caller must have used neither a GPU nor threads. */
 bool clr_selftest(clr_context *context, clr_device_choice device, FILE *out);
 
 /* What a check of whole runs gets. A check that finds a difference fails the context. */
@@ -22,6 +23,9 @@ void clr_check_in_step_with_cpu(clr_subject subject);
 void clr_check_repeats(clr_subject subject);
 void clr_check_graphs(clr_subject subject);
 void clr_check_streaming(clr_subject subject);
+void clr_check_eviction(clr_subject subject);
+void clr_check_resuming(clr_subject subject);
+void clr_check_tf32(clr_subject subject);
 
 /* Seconds for one steady step of replay on a 784-`hidden`-`hidden`-10 network. */
 double clr_time_step(clr_subject subject, int hidden, int batch);
