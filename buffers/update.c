@@ -112,6 +112,20 @@ static clr_tensor *stored_column(clr_buffer *buffer, const clr_batch_column *off
     return column->values;
 }
 
+static void require_among(const clr_buffer *buffer, const clr_batch_column *wanted,
+                          const clr_batch_column *all)
+{
+    for (; wanted; wanted = wanted->next) {
+        const clr_batch_column *found = all;
+        while (found && strcmp(found->name, wanted->name) != 0)
+            found = found->next;
+        if (!found)
+            clr_fail(buffer->context, CLR_FAILED,
+                     "%s would hold examples without a value; store the column '%s' in every step",
+                     buffer->name, wanted->name);
+    }
+}
+
 static void store_columns(const update *u, const int32_t *rows, const int32_t *cells, int count)
 {
     clr_engine *engine = u->buffer->feed->engine;
@@ -164,6 +178,10 @@ static void resize(clr_buffer *buffer, int group)
 
 void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer)
 {
+    if (buffer->count > 0) {
+        require_among(buffer, buffer->columns, offer->columns);
+        require_among(buffer, offer->columns, buffer->columns);
+    }
     clr_engine *engine = buffer->feed->engine;
     clr_mark mark = clr_mark_scratch(engine);
     update u = {buffer, offer, CLR_HOST_SCRATCH(engine, int, offer->rows),

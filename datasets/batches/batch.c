@@ -56,17 +56,29 @@ static void require_row(const clr_batch *batch, const char *function, int row, i
                  batch->rows);
 }
 
+void clr_require_examples(const clr_batch *batch, const char *function)
+{
+    if (batch->rows == 0)
+        clr_fail(batch->feed->engine->context, CLR_FAILED,
+                 "%s: the batch is empty; test clr_buffer_count first, or clr_batch_size", function);
+}
+
 int clr_example_task(const clr_batch *batch, int row)
 {
     require_row(batch, "clr_example_task", row, batch->rows - 1);
+    if (batch->hides_labels && batch->feed->stream->setting != CLR_TASK_SETTING)
+        clr_fail(batch->feed->engine->context, CLR_FAILED,
+                 "clr_example_task: `predict` may know a test example's task only in the task setting");
     return batch->examples[row].task + 1;
 }
 
 const clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows)
 {
     require_row(batch, "clr_batch_slice", first, batch->rows);
-    return clr_batch_over(batch->feed, batch->examples + first,
-                          CLR_MAX(0, CLR_MIN(rows, batch->rows - first)));
+    clr_batch *slice =
+        clr_batch_over(batch->feed, batch->examples + first, CLR_MAX(0, CLR_MIN(rows, batch->rows - first)));
+    slice->hides_labels = batch->hides_labels;
+    return slice;
 }
 
 void clr_archive_examples(clr_archive *archive, const clr_feed *feed, clr_example *examples, int count)
@@ -87,6 +99,7 @@ clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch)
     clr_random random =
         clr_random_stream(feed->engine->seed, "example order", (uint64_t)feed->task << 32 | (uint64_t)epoch);
     clr_batch *shuffled = clr_batch_new(feed, batch->rows);
+    shuffled->hides_labels = batch->hides_labels;
     for (int i = 0; i < batch->rows; i++) {
         int64_t j = clr_random_below(&random, i + 1);
         if (j < i)
@@ -115,6 +128,7 @@ const clr_batch *clr_batch_concat(const clr_batch *first, const clr_batch *secon
     if (first->shares || second->shares)
         return clr_batch_mix(first, second, (double)second->rows / (first->rows + second->rows));
     clr_batch *both = clr_batch_new(first->feed, first->rows + second->rows);
+    both->hides_labels = first->hides_labels || second->hides_labels;
     memcpy(both->examples, first->examples, (size_t)first->rows * sizeof(clr_example));
     memcpy(both->examples + first->rows, second->examples, (size_t)second->rows * sizeof(clr_example));
     return both;
@@ -129,11 +143,14 @@ void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values
 
 clr_tensor *clr_column(const clr_batch *batch, const char *name)
 {
+    clr_require_examples(batch, "clr_column");
     for (const clr_batch_column *column = batch->columns; column; column = column->next)
         if (strcmp(column->name, name) == 0)
             return column->values;
     clr_fail(batch->feed->engine->context, CLR_FAILED,
-             "clr_column: these examples have no column '%s'; columns need a buffer with update: step", name);
+             "clr_column: these examples have no column '%s'; columns come straight from a buffer with "
+             "update: step, and clr_batch_slice, clr_batch_concat and the like drop them",
+             name);
 }
 
 /* With `streamed`, a row's example is that row of stage_examples. */
@@ -161,6 +178,7 @@ clr_tensor *clr_inputs(const clr_batch *batch)
 {
     const clr_feed *feed = batch->feed;
     const clr_dataset *data = feed->stream->data;
+    clr_require_examples(batch, "clr_inputs");
     clr_tensor *inputs = clr_scratch_tensor(feed->engine, batch->rows, data->features);
     if (feed->watch)
         feed->watch(feed->watcher, batch);

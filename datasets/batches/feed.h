@@ -35,6 +35,7 @@ struct clr_batch {
     clr_example *examples;
     const float *shares; /* each row's share of a mean, or NULL for equal shares */
     const clr_batch_column *columns;
+    bool hides_labels; /* it comes from the test examples that `predict` was given */
 };
 
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream);
@@ -44,6 +45,8 @@ clr_batch *clr_batch_new(clr_feed *feed, int rows);
 clr_batch *clr_batch_of(clr_feed *feed, int task, clr_indices examples);
 /* Shares the examples. */
 clr_batch *clr_batch_over(clr_feed *feed, clr_example *examples, int rows);
+/* Fails, naming `function`, if the batch is empty. */
+void clr_require_examples(const clr_batch *batch, const char *function);
 /* A copy in the order of the given epoch of the current task. */
 clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
 /* As clr_batch_concat, and `second` takes the given share of a mean. */

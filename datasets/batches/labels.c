@@ -68,8 +68,17 @@ static float *zero_matrix(const clr_batch *batch)
     return memset(CLR_HOST_SCRATCH(batch->feed->engine, float, count), 0, count * sizeof(float));
 }
 
+static void require_labels(const clr_batch *batch, const char *function)
+{
+    clr_require_examples(batch, function);
+    if (batch->hides_labels)
+        clr_fail(batch->feed->engine->context, CLR_FAILED,
+                 "%s: `predict` may not read the labels of test examples", function);
+}
+
 clr_tensor *clr_one_hot(const clr_batch *batch)
 {
+    require_labels(batch, "clr_one_hot");
     const clr_stream *stream = batch->feed->stream;
     float *values = zero_matrix(batch);
     for (ptrdiff_t i = 0; i < batch->rows; i++)
@@ -79,6 +88,7 @@ clr_tensor *clr_one_hot(const clr_batch *batch)
 
 clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
 {
+    clr_require_examples(batch, "clr_class_mask");
     const clr_feed *feed = batch->feed;
     const clr_stream *stream = feed->stream;
     float *values = zero_matrix(batch);
@@ -112,6 +122,7 @@ clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch)
 
 clr_tensor *clr_example_losses(clr_tensor *logits, const clr_batch *batch)
 {
+    require_labels(batch, "clr_cross_entropy");
     require_shape("clr_cross_entropy", logits, batch->rows, batch->feed->stream->outputs);
     return clr_softmax_losses(logits, clr_batch_targets(batch));
 }
@@ -132,6 +143,7 @@ static const clr_class_place *stage_places(const clr_batch *batch)
 clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch,
                              const clr_batch *prototypes)
 {
+    require_labels(prototypes, "clr_class_scores");
     require_shape("clr_class_scores", similarities, batch->rows, prototypes->rows);
     clr_tensor *scores = clr_scratch_tensor(similarities->engine, batch->rows, batch->feed->stream->outputs);
     const clr_class_place *rows = stage_places(batch);

@@ -15,6 +15,7 @@ const clr_batch *clr_batch_top(const clr_batch *batch, const clr_tensor *scores,
     clr_require_fit(scores->rows == batch->rows && scores->cols == 1, "clr_batch_top", scores, NULL);
     const int *order = clr_descending_order(scores);
     clr_batch *top = clr_batch_new(batch->feed, CLR_MAX(0, CLR_MIN(rows, batch->rows)));
+    top->hides_labels = batch->hides_labels;
     for (int i = 0; i < top->rows; i++)
         top->examples[i] = batch->examples[order[i]];
     return top;
@@ -33,6 +34,7 @@ const clr_batch *clr_batch_without(const clr_batch *batch, const clr_batch *excl
           compare_examples);
     clr_batch *rest = clr_batch_new(batch->feed, batch->rows);
     rest->rows = 0;
+    rest->hides_labels = batch->hides_labels;
     for (int i = 0; i < batch->rows; i++)
         if (!bsearch(&batch->examples[i], sorted, count, sizeof *sorted, compare_examples))
             rest->examples[rest->rows++] = batch->examples[i];

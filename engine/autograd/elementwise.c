@@ -101,13 +101,17 @@ static const uint64_t *next_draw(clr_engine *engine)
     return clr_stage(engine, &index, sizeof index);
 }
 
+static uint64_t noise_key(const clr_engine *engine, const char *name)
+{
+    return clr_random_stream(engine->seed, name, 0).key ^ engine->occasion;
+}
+
 clr_tensor *clr_normal(const clr_tensor *peer, int rows, int cols)
 {
     clr_engine *engine = peer->engine;
     clr_tensor *x = clr_scratch_tensor(engine, rows, cols);
     CLR_LAUNCH(engine, normal, {CLR_CEIL_DIV(clr_size(x), 4), 1, 4}, .total = clr_size(x),
-               .key = clr_random_stream(engine->seed, "normal", 0).key, .index = next_draw(engine),
-               .out = x->data);
+               .key = noise_key(engine, "normal"), .index = next_draw(engine), .out = x->data);
     return x;
 }
 
@@ -131,7 +135,7 @@ clr_tensor *clr_dropout(clr_tensor *x, double rate)
     clr_dropout_args args = {.grid = {CLR_CEIL_DIV(clr_size(x), 4), 1, 4},
                              .total = clr_size(x),
                              .rate = (float)rate,
-                             .key = clr_random_stream(engine->seed, "dropout", 0).key,
+                             .key = noise_key(engine, "dropout"),
                              .index = next_draw(engine),
                              .x = x->data,
                              .out = y->data};

@@ -120,11 +120,38 @@ clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x)
     return gradient;
 }
 
+/* Only a dense layer, which takes a slice, knows single examples' gradients; and sizes do not add up. */
+static void require_dense_once(const clr_tensor *scalar, const clr_tensor *weights)
+{
+    clr_engine *engine = scalar->engine;
+    bool *used = clr_host_scratch(scalar, weights->layout ? (size_t)weights->layout->count : 1);
+    for (const clr_tensor *node = scalar; node; node = node->previous) {
+        for (int i = 0; node->pass == engine->pass && i < CLR_COUNT(node->inputs) && node->inputs[i]; i++) {
+            const clr_tensor *input = node->inputs[i];
+            if (input == weights)
+                clr_fail(
+                    engine->context, CLR_FAILED,
+                    "clr_example_gradients: the losses must reach the weights only through the layers of "
+                    "the network or of a clr_mlp; call clr_gradient for each example instead");
+            if (input->whole != weights)
+                continue;
+            if (used[input->slice])
+                clr_fail(
+                    engine->context, CLR_FAILED,
+                    "clr_example_gradients: the losses pass through a layer twice; use one forward pass, "
+                    "or call clr_gradient for each example");
+            used[input->slice] = true;
+        }
+    }
+}
+
 clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size)
 {
     clr_engine *engine = losses->engine;
     clr_require_fit(losses->cols == 1, "clr_example_gradients", losses, NULL);
     engine->example_pass = engine->pass + 1;
     engine->example_size = size;
-    return clr_gradient(clr_sum(losses), weights);
+    clr_tensor *total = clr_sum(losses), *sizes = clr_gradient(total, weights);
+    require_dense_once(total, weights);
+    return sizes;
 }

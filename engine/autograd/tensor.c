@@ -102,17 +102,23 @@ void *clr_host_scratch(const clr_tensor *peer, size_t bytes)
 struct clr_scope {
     clr_engine *engine;
     clr_mark start;
+    uint64_t holds;
 };
 
 clr_scope *clr_scope_begin(const clr_tensor *peer)
 {
     clr_scope *scope = CLR_HOST_SCRATCH(peer->engine, clr_scope, 1);
-    *scope = (clr_scope){peer->engine, clr_mark_scratch(peer->engine)};
+    *scope = (clr_scope){peer->engine, clr_mark_scratch(peer->engine), peer->engine->holds};
     return scope;
 }
 
 void clr_scope_clear(clr_scope *scope)
 {
+    if (scope->holds != scope->engine->holds)
+        clr_fail(
+            scope->engine->context, CLR_FAILED,
+            "clr_scope_clear: the step still needs what %s was given in this scope; call that outside it",
+            scope->engine->holder);
     scope->start.masks = scope->engine->masks; /* so that each round draws anew */
     clr_rewind(scope->engine, scope->start);
 }

@@ -29,7 +29,14 @@ void clr_rewind(clr_engine *engine, clr_mark mark)
         clr_arena_rewind(device->staged, mark.staged);
     }
     engine->tape = mark.tape;
-    engine->masks = mark.masks;
+    if (!engine->occasion)
+        engine->masks = mark.masks;
+}
+
+void clr_hold_scratch(clr_engine *engine, const char *function)
+{
+    engine->holds++;
+    engine->holder = function;
 }
 
 const void *clr_stage(clr_engine *engine, const void *host, size_t bytes)

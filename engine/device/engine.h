@@ -17,7 +17,10 @@ typedef struct {
     uint64_t pass;         /* backward passes so far */
     uint64_t example_pass; /* the pass in which layers add up the sizes of single examples' gradients */
     clr_gradient_size example_size;
-    int masks; /* dropout masks and other noise drawn in this step */
+    int masks;          /* dropout masks and other noise drawn in this step, or this occasion */
+    uint64_t occasion;  /* 0 in a step; between two steps, it keeps different hooks' noise apart */
+    uint64_t holds;     /* calls so far that left scratch memory for the rest of their step to use */
+    const char *holder; /* the last of them */
 } clr_engine;
 
 typedef struct {
@@ -31,6 +34,9 @@ clr_engine *clr_engine_new(clr_context *context, clr_device *device, uint64_t se
 /* clr_rewind gives back the scratch memory taken since the mark, and forgets what was recorded. */
 clr_mark clr_mark_scratch(const clr_engine *engine);
 void clr_rewind(clr_engine *engine, clr_mark mark);
+
+/* `function` has left scratch memory in use until the step ends, so no scope that is open may be cleared. */
+void clr_hold_scratch(clr_engine *engine, const char *function);
 
 /* Uninitialised scratch memory. */
 #define CLR_HOST_SCRATCH(engine, type, count) \

@@ -8,9 +8,17 @@ static clr_tensor *features_for_selection(void *task, const clr_batch *batch)
     return clr_features(task, batch);
 }
 
-static void end_hooks(const clr_learner *learner, clr_mark mark)
+void clr_enter_phase(clr_learner *learner, clr_phase phase, uint64_t index)
 {
-    clr_stack_require_kept(&learner->stack, learner->engine->context);
+    learner->phase = phase;
+    learner->engine->occasion = phase == CLR_AT_STEP ? 0 : index * (CLR_AT_PREDICT + 1) + phase;
+    learner->engine->masks = 0;
+}
+
+static void end_hooks(clr_learner *learner, clr_mark mark)
+{
+    clr_enter_phase(learner, CLR_AT_STEP, 0);
+    clr_stack_check_fields(&learner->stack, learner->engine->context);
     clr_rewind(learner->engine, mark);
 }
 
@@ -36,10 +44,9 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
     learner->stack = clr_stack_new(learner->feed, registry, clr_value_get(settings, "strategy"),
                                    (clr_feature_source){features_for_selection, &learner->task});
     clr_mark mark = clr_mark_scratch(engine);
-    learner->in_setup = true;
+    clr_enter_phase(learner, CLR_AT_SETUP, 0);
     CLR_EACH_WITH(setup, entry, &learner->stack)
         entry->hooks->setup(entry->self, &learner->task);
-    learner->in_setup = false;
     end_hooks(learner, mark);
     return learner;
 }
@@ -123,18 +130,28 @@ static void begin_task(clr_learner *learner, int task)
         clr_optimizer_begin_task(learner->own[i].optimizer);
     for (int i = 0; i < stack->buffer_count; i++)
         clr_buffer_begin_task(stack->buffers[i]);
+    clr_enter_phase(learner, CLR_AT_TASK_BEGIN, (uint64_t)task);
     offer_task(learner, CLR_UPDATE_AT_START);
     CLR_EACH_WITH(task_begin, entry, stack)
         entry->hooks->task_begin(entry->self, &learner->task);
     end_hooks(learner, mark);
 
+    clr_enter_phase(learner, CLR_AT_TRAINING_SET, (uint64_t)task);
     CLR_EACH_WITH(training_set, entry, stack)
         learner->set = entry->hooks->training_set(entry->self, &learner->task);
-    clr_stack_require_kept(stack, learner->engine->context);
+    clr_enter_phase(learner, CLR_AT_STEP, 0);
+    clr_stack_check_fields(stack, learner->engine->context);
     if (!learner->set)
         learner->set = clr_task_examples(&learner->task);
     learner->engine->tape = mark.tape;
-    learner->engine->masks = mark.masks; /* as they are after a checkpoint is loaded */
+}
+
+/* Waits for the device, so that its work counts for the phase that asked for it. */
+static double seconds_in_task(const clr_learner *learner)
+{
+    float weight = 0;
+    clr_download(learner->engine, &weight, learner->weights->data, sizeof weight);
+    return clr_seconds() - learner->started_at;
 }
 
 clr_task_cost clr_learn_task(clr_learner *learner, int task)
@@ -150,8 +167,9 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task)
     report_metrics(learner);
     clr_rewind(learner->engine, mark);
     clr_task_cost cost = learner->cost;
-    cost.train_seconds = clr_seconds() - learner->started_at;
+    cost.train_seconds = seconds_in_task(learner);
 
+    clr_enter_phase(learner, CLR_AT_TASK_END, (uint64_t)task);
     offer_task(learner, CLR_UPDATE_AT_TASK);
     CLR_EACH_WITH(task_end, entry, stack)
         entry->hooks->task_end(entry->self, &learner->task);
@@ -161,7 +179,7 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task)
         cost.replayed += stack->buffers[i]->replayed;
         cost.buffer_bytes += clr_buffer_bytes(stack->buffers[i]);
     }
-    cost.update_seconds = clr_seconds() - learner->started_at - cost.train_seconds;
+    cost.update_seconds = seconds_in_task(learner) - cost.train_seconds;
     return cost;
 }
 
@@ -195,6 +213,19 @@ void clr_learner_archive(clr_learner *learner, clr_archive *archive)
     clr_stack_archive(&learner->stack, learner->engine, archive);
 }
 
+static clr_hash hash_tensor_fields(const clr_stack_entry *entry, clr_hash hash)
+{
+    for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END; field++) {
+        const clr_tensor *const *tensor = (void *)((char *)entry->self + field->offset);
+        if (field->kind != CLR_FIELD_TENSOR_STATE || !*tensor)
+            continue;
+        clr_mark mark = clr_mark_scratch((*tensor)->engine);
+        hash = clr_hash_bytes(hash, clr_host_values(*tensor), (size_t)clr_size(*tensor) * sizeof(float));
+        clr_rewind((*tensor)->engine, mark);
+    }
+    return hash;
+}
+
 clr_hash clr_weights_hash(clr_learner *learner)
 {
     clr_context *context = learner->engine->context;
@@ -208,5 +239,7 @@ clr_hash clr_weights_hash(clr_learner *learner)
                      (long long)learner->engine->step);
     clr_hash hash = clr_hash_bytes((clr_hash){""}, values, (size_t)count * sizeof *values);
     clr_free(values);
+    CLR_EACH_WITH(step, entry, &learner->stack)
+        hash = hash_tensor_fields(entry, hash);
     return hash;
 }

@@ -55,7 +55,21 @@ typedef struct {
 typedef struct {
     clr_tensor *weights;
     clr_optimizer *optimizer;
+    /* Within a step. */
+    bool descended;
+    clr_tensor *waiting;   /* the gradient of a clr_descend that came before the backward pass */
+    clr_tensor *from_loss; /* the gradient of the step's loss, if that reaches them */
 } clr_own_weights;
+
+/* Which hooks are running. The first is for steps, and for the time between hooks. */
+typedef enum {
+    CLR_AT_STEP,
+    CLR_AT_SETUP,
+    CLR_AT_TASK_BEGIN,
+    CLR_AT_TRAINING_SET,
+    CLR_AT_TASK_END,
+    CLR_AT_PREDICT
+} clr_phase;
 
 struct clr_learner {
     clr_engine *engine;
@@ -69,7 +83,8 @@ struct clr_learner {
     clr_journal *journal;
     clr_observer observer;
     clr_task task;
-    bool in_setup;
+    clr_phase phase;
+    bool in_forward;      /* the step's loss is being recorded */
     clr_own_weights *own; /* the strategies' */
     int own_count, own_capacity;
 
@@ -96,7 +111,8 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task);
 clr_score clr_evaluate(clr_learner *learner, int task);
 /* Also gives the output predicted for each test example, or -1 where no score is a number. */
 clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
-/* Fails with CLR_DIVERGED if a weight is not finite. */
+/* Of the weights, and the STATE tensors of a strategy with a `step` hook. Fails with CLR_DIVERGED if a weight
+ * is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);
 
 /* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
@@ -121,6 +137,7 @@ struct clr_step {
     clr_tensor *features, *logits, *loss, *gradient;
     const clr_term *terms; /* of the loss, last first */
     bool gradient_is_whole;
+    bool updated; /* the weights and the buffers */
 };
 
 /* The first phases of a step: the `batch` hooks, and then all up to the backward pass. */
@@ -128,6 +145,16 @@ void clr_step_gather(clr_step *step);
 void clr_step_forward(clr_step *step);
 clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                           clr_mode mode);
+/* Right after the step's backward pass, and at the step's end. */
+void clr_own_weights_after_backward(const clr_learner *learner);
+void clr_own_weights_after_step(const clr_learner *learner);
+/* Gives the phase noise of its own, which also depends on `index` and the steps so far. */
+void clr_enter_phase(clr_learner *learner, clr_phase phase, uint64_t index);
+/* Each fails, naming `function` and its `argument`, if `x` is NULL; the second also unless it is 1 x 1. */
+void clr_require_tensor(const clr_task *task, const char *function, const char *argument,
+                        const clr_tensor *x);
+void clr_require_scalar(const clr_task *task, const char *function, const char *argument,
+                        const clr_tensor *x);
 /* What predictions are made from. */
 clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch);
 /* Fails, naming `function`, unless `number` is a task's, from 1. */

@@ -55,6 +55,7 @@ clr_tensor *clr_features(clr_task *task, const clr_batch *batch)
 
 clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch)
 {
+    clr_require_tensor(task, "clr_frozen_logits", "weights", weights);
     return in_pieces(task->learner, clr_logits_in, weights, batch, task->learner->network->shape.outputs);
 }
 
@@ -75,12 +76,16 @@ static clr_mode mode_for(const clr_task *task, const clr_tensor *weights)
 
 clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs)
 {
+    clr_require_tensor(task, "clr_body", "weights", weights);
+    clr_require_tensor(task, "clr_body", "inputs", inputs);
     return clr_network_features(task->learner->network, weights, inputs, mode_for(task, weights));
 }
 
 clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, int number)
 {
     const clr_network *network = task->learner->network;
+    clr_require_tensor(task, "clr_head", "weights", weights);
+    clr_require_tensor(task, "clr_head", "features", features);
     int head = clr_numbered_task(task, "clr_head", number)->head;
     return clr_apply_linear(clr_laid_out(network, weights, mode_for(task, weights)),
                             network->first_head + 2 * head, features, false);
@@ -103,6 +108,7 @@ clr_part clr_part_at(const clr_task *task, int index)
 
 clr_tensor *clr_part_of(const clr_task *task, clr_tensor *flat, int index)
 {
+    clr_require_tensor(task, "clr_part_of", "flat", flat);
     clr_part_at(task, index);
     return clr_weights_slice(clr_laid_out(task->learner->network, flat, CLR_EVALUATION), index);
 }

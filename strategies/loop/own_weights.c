@@ -4,12 +4,13 @@
 struct clr_mlp {
     clr_network network; /* only its layout, and the model's settings */
     clr_tensor *weights;
+    const clr_task *task;
 };
 
 static clr_context *require_setup(const clr_task *task, const char *function)
 {
     clr_context *context = task->learner->engine->context;
-    if (!task->learner->in_setup)
+    if (task->learner->phase != CLR_AT_SETUP)
         clr_fail(context, CLR_FAILED, "%s works only in the `setup` hook", function);
     return context;
 }
@@ -17,7 +18,8 @@ static clr_context *require_setup(const clr_task *task, const char *function)
 static clr_tensor *adopt(clr_learner *learner, clr_field_optimizer optimizer, clr_tensor *weights)
 {
     CLR_RESERVE(learner->engine->context, learner->own, learner->own_capacity, learner->own_count + 1);
-    learner->own[learner->own_count++] = (clr_own_weights){weights, clr_optimizer_new(optimizer, weights)};
+    learner->own[learner->own_count++] =
+        (clr_own_weights){.weights = weights, .optimizer = clr_optimizer_new(optimizer, weights)};
     return weights;
 }
 
@@ -40,6 +42,7 @@ clr_mlp *clr_mlp_new(clr_task *task, clr_field_optimizer optimizer, int inputs, 
     clr_learner *learner = task->learner;
     clr_context *context = require_setup(task, "clr_mlp_new");
     clr_mlp *mlp = CLR_NEW(context, clr_mlp, 1);
+    mlp->task = task;
     mlp->network.settings = learner->network->settings;
     for (int i = 0, width; i <= hidden.count; i++, inputs = width) {
         width = i < hidden.count ? hidden.items[i] : outputs;
@@ -59,24 +62,73 @@ clr_tensor *clr_mlp_weights(const clr_mlp *mlp)
 
 clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *inputs)
 {
+    clr_require_tensor(mlp->task, "clr_mlp_apply", "weights", weights);
+    clr_require_tensor(mlp->task, "clr_mlp_apply", "inputs", inputs);
     weights = clr_laid_out(&mlp->network, weights, weights == mlp->weights ? CLR_TRAINING : CLR_EVALUATION);
     for (int slice = 0; slice < weights->layout->count; slice += 2)
         inputs = clr_apply_linear(weights, slice, inputs, slice + 2 < weights->layout->count);
     return inputs;
 }
 
+/* By the last backward pass, or NULL if that did not reach them. */
+static clr_tensor *found_gradient(const clr_own_weights *own)
+{
+    return own->weights->pass == own->weights->engine->pass ? clr_found_gradient(own->weights) : NULL;
+}
+
+/* The step's backward pass needs the values that its forward pass read. */
+static void put_off(clr_own_weights *own, clr_tensor *gradient)
+{
+    if (own->waiting)
+        clr_fail(
+            gradient->engine->context, CLR_FAILED,
+            "clr_descend: in `criterion` and `loss`, weights can take one step only; add the losses up, or "
+            "descend in `batch` or `after_step`");
+    own->waiting = gradient;
+    clr_hold_scratch(gradient->engine, "clr_descend");
+}
+
 void clr_descend(clr_task *task, clr_tensor *loss)
 {
     const clr_learner *learner = task->learner;
+    clr_require_scalar(task, "clr_descend", "loss", loss);
     int moved = 0;
     clr_backward(loss, NULL);
-    for (const clr_own_weights *own = learner->own; own < learner->own + learner->own_count; own++) {
-        if (own->weights->pass != learner->engine->pass)
+    for (int i = 0; i < learner->own_count; i++) {
+        clr_own_weights *own = &learner->own[i];
+        clr_tensor *gradient = found_gradient(own);
+        if (!gradient)
             continue;
-        clr_optimizer_step(own->optimizer, clr_found_gradient(own->weights), learner->position);
+        if (learner->in_forward)
+            put_off(own, gradient);
+        else
+            clr_optimizer_step(own->optimizer, gradient, learner->position);
+        own->descended = learner->phase == CLR_AT_STEP;
         moved++;
     }
     if (!moved)
         clr_fail(learner->engine->context, CLR_FAILED,
                  "clr_descend: the loss depends on none of the strategy's own weights");
+}
+
+void clr_own_weights_after_backward(const clr_learner *learner)
+{
+    for (int i = 0; i < learner->own_count; i++) {
+        clr_own_weights *own = &learner->own[i];
+        own->from_loss = found_gradient(own);
+        if (own->waiting)
+            clr_optimizer_step(own->optimizer, own->waiting, learner->position);
+        own->waiting = NULL;
+    }
+}
+
+void clr_own_weights_after_step(const clr_learner *learner)
+{
+    for (int i = 0; i < learner->own_count; i++) {
+        clr_own_weights *own = &learner->own[i];
+        if (own->from_loss && !own->descended)
+            clr_optimizer_step(own->optimizer, own->from_loss, learner->position);
+        own->from_loss = NULL;
+        own->descended = false;
+    }
 }

@@ -1,5 +1,7 @@
 #include "loop/stack.h"
 
+#include <string.h>
+
 // clang-format off
 #define BUILT_IN(STRATEGY) \
     STRATEGY(naive) STRATEGY(joint) STRATEGY(cumulative) STRATEGY(replay) STRATEGY(agem) STRATEGY(gem) \
@@ -76,9 +78,9 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
         const clr_value *member = clr_stack_member(settings, i);
         const clr_strategy *hooks = clr_strategy_of(registry, member);
         char *self = clr_bind(context, hooks->component.table, member);
-        stack.entries[i] = (clr_stack_entry){hooks, (clr_self *)self};
         stack.trains_once |= hooks->trains_once;
-        for (const clr_field *field = hooks->component.table(); field->kind != CLR_FIELD_END; field++) {
+        const clr_field *field = hooks->component.table();
+        for (; field->kind != CLR_FIELD_END; field++) {
             if (field->table != clr_buffer_options)
                 continue;
             clr_buffer *buffer = clr_buffer_new(
@@ -88,6 +90,8 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
             CLR_RESERVE(context, stack.buffers, stack.buffer_capacity, stack.buffer_count + 1);
             stack.buffers[stack.buffer_count++] = buffer;
         }
+        stack.entries[i] = (clr_stack_entry){
+            hooks, (clr_self *)self, memcpy(clr_alloc(context, 1, field->offset), self, field->offset)};
     }
     return stack;
 }
@@ -99,19 +103,35 @@ void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer)
             clr_buffer_update(stack->buffers[i], offer);
 }
 
-void clr_stack_require_kept(const clr_stack *stack, clr_context *context)
+static void check_field(const clr_stack_entry *entry, const clr_field *field, clr_context *context)
 {
-    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++) {
-        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END;
-             field++) {
-            const clr_tensor *const *tensor = (void *)((char *)entry->self + field->offset);
-            if (field->kind == CLR_FIELD_TENSOR_STATE && *tensor &&
-                (!(*tensor)->capacity || (*tensor)->tracked))
-                clr_fail(context, CLR_FAILED,
-                         "%s: the field %s was assigned a tensor; copy it with clr_keep(&self->%s, ...)",
-                         entry->hooks->component.name, field->name, field->name);
-        }
+    const char *strategy = entry->hooks->component.name;
+    const void *member = (char *)entry->self + field->offset;
+    if (field->kind == CLR_FIELD_TENSOR_STATE) {
+        const clr_tensor *tensor = *(const clr_tensor *const *)member;
+        if (tensor && (!tensor->capacity || tensor->tracked))
+            clr_fail(context, CLR_FAILED,
+                     "%s: the field %s was assigned a tensor; copy it with clr_keep(&self->%s, ...)",
+                     strategy, field->name, field->name);
+    } else if (field->kind == CLR_FIELD_HANDLE_STATE) {
+        if (!*(const void *const *)member)
+            clr_fail(context, CLR_FAILED,
+                     "%s: the field %s is NULL; set it in `setup`, with clr_mlp_new or clr_parameters_new",
+                     strategy, field->name);
+    } else if (field->kind != CLR_FIELD_STATE &&
+               memcmp(member, entry->initial + field->offset, field[1].offset - field->offset) != 0) {
+        clr_fail(
+            context, CLR_FAILED,
+            "%s: a hook changed the option %s, which no checkpoint holds; keep what changes in a STATE field",
+            strategy, field->name);
     }
+}
+
+void clr_stack_check_fields(const clr_stack *stack, clr_context *context)
+{
+    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++)
+        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END; field++)
+            check_field(entry, field, context);
 }
 
 void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive)

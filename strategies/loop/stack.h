@@ -9,6 +9,7 @@
 typedef struct {
     const clr_strategy *hooks;
     clr_self *self;
+    const char *initial; /* a copy of *self from before any hook */
 } clr_stack_entry;
 
 typedef struct {
@@ -33,8 +34,9 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
                         clr_feature_source features);
 /* Offers examples to the buffers whose `update` option is `moment`. */
 void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer);
-/* Fails if a tensor field holds a result, which is about to die, and not a kept copy. */
-void clr_stack_require_kept(const clr_stack *stack, clr_context *context);
+/* After hooks. Fails if an option has changed, if own weights have not been made, or if a tensor field holds
+ * a result, which is about to die, and not a kept copy. */
+void clr_stack_check_fields(const clr_stack *stack, clr_context *context);
 void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive);
 
 /* A loop over the entries that have the hook. */

@@ -50,14 +50,16 @@ clr_tensor *clr_step_gradient(clr_step *step)
 
 void clr_append(clr_step *step, const clr_batch *more)
 {
-    require_phase(step, !step->logits, "clr_append", "in the `batch` hook");
+    require_phase(step, !step->logits && !step->updated, "clr_append", "in the `batch` hook");
+    clr_hold_scratch(step->learner->engine, "clr_append");
     if (more->rows > 0)
         step->batch = clr_batch_concat(step->batch, more);
 }
 
 void clr_append_with_share(clr_step *step, const clr_batch *more, double share)
 {
-    require_phase(step, !step->logits, "clr_append_with_share", "in the `batch` hook");
+    require_phase(step, !step->logits && !step->updated, "clr_append_with_share", "in the `batch` hook");
+    clr_hold_scratch(step->learner->engine, "clr_append_with_share");
     if (more->rows > 0)
         step->batch = clr_batch_mix(step->batch, more, share);
 }
@@ -77,6 +79,8 @@ static void note_term(clr_step *step, const char *name, clr_tensor *value)
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term)
 {
     require_phase(step, step->loss && !step->gradient, "clr_add_loss", "in the `loss` hook");
+    clr_require_scalar(clr_step_task(step), "clr_add_loss", name, term);
+    clr_hold_scratch(step->learner->engine, "clr_add_loss");
     clr_journal_add(step->learner->journal, name, term);
     note_term(step, name, term);
     /* Left out at weight 0, so that it cannot wake an idle head or change a rounding. */
@@ -87,7 +91,9 @@ void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *t
 void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor *importance,
                      clr_tensor *anchor)
 {
-    require_phase(step, step->gradient, "clr_add_penalty", "in the `regularize` hook");
+    require_phase(step, step->gradient && !step->updated, "clr_add_penalty", "in the `regularize` hook");
+    clr_require_tensor(clr_step_task(step), "clr_add_penalty", "importance", importance);
+    clr_require_tensor(clr_step_task(step), "clr_add_penalty", "anchor", anchor);
     clr_tensor *gradient = clr_step_gradient(step);
     clr_scope *scope = clr_scope_begin(gradient);
     clr_tensor *shift = clr_sub(clr_detach(step->learner->weights), anchor),
@@ -100,6 +106,10 @@ void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor
 
 void clr_store_column(clr_step *step, const char *name, const clr_tensor *values)
 {
+    require_phase(step, !step->updated, "clr_store_column",
+                  "before `after_step`, which follows the buffers' update");
+    clr_require_tensor(clr_step_task(step), "clr_store_column", name, values);
+    clr_hold_scratch(step->learner->engine, "clr_store_column");
     clr_require_fit(values->rows >= step->own->rows, "clr_store_column", values, NULL);
     clr_batch_add_column(step->own, name, clr_detach(values));
 }
@@ -114,15 +124,18 @@ static clr_tensor *base_loss(clr_step *step)
 {
     CLR_EACH_WITH(criterion, entry, &step->learner->stack) {
         clr_tensor *loss = entry->hooks->criterion(entry->self, step);
-        if (loss)
+        if (loss) {
+            clr_require_scalar(clr_step_task(step), "`criterion`", "the base loss", loss);
             return loss;
+        }
     }
     return clr_cross_entropy(step->logits, step->batch);
 }
 
 void clr_step_forward(clr_step *step)
 {
-    const clr_learner *learner = step->learner;
+    clr_learner *learner = step->learner;
+    learner->in_forward = true;
     step->features =
         clr_network_features(learner->network, learner->weights, clr_inputs(step->batch), CLR_TRAINING);
     step->logits = clr_network_heads(learner->network, learner->weights, step->features,
@@ -131,6 +144,7 @@ void clr_step_forward(clr_step *step)
     note_term(step, "the base loss", step->loss);
     CLR_EACH_WITH(loss, entry, &learner->stack)
         entry->hooks->loss(entry->self, step);
+    learner->in_forward = false;
 }
 
 static void descend(clr_step *step)
@@ -144,6 +158,7 @@ static void descend(clr_step *step)
     clr_step_forward(step);
     clr_journal_add_loss(learner->journal, step->loss);
     step->gradient = clr_partial_gradient(step->loss, learner->weights);
+    clr_own_weights_after_backward(learner);
     CLR_EACH_WITH(regularize, entry, &learner->stack)
         entry->hooks->regularize(entry->self, step);
     CLR_EACH_WITH(project, entry, &learner->stack)
@@ -165,9 +180,11 @@ void clr_take_step(clr_learner *learner, clr_batch *examples)
     descend(&step);
     if (learner->position.epoch == 0)
         clr_stack_offer(stack, CLR_UPDATE_AT_STEP, examples);
+    step.updated = true;
     CLR_EACH_WITH(after_step, entry, stack)
         entry->hooks->after_step(entry->self, &step);
+    clr_own_weights_after_step(learner);
     set_in_step(stack, false);
-    clr_stack_require_kept(stack, learner->engine->context);
+    clr_stack_check_fields(stack, learner->engine->context);
     learner->engine->step++;
 }

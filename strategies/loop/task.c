@@ -31,6 +31,22 @@ const clr_stream_task *clr_numbered_task(const clr_task *task, const char *funct
     return &task->learner->feed->stream->tasks[number - 1];
 }
 
+void clr_require_tensor(const clr_task *task, const char *function, const char *argument, const clr_tensor *x)
+{
+    if (!x)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s: '%s' is NULL, as a STATE tensor is until clr_keep sets it", function, argument);
+}
+
+void clr_require_scalar(const clr_task *task, const char *function, const char *argument, const clr_tensor *x)
+{
+    clr_require_tensor(task, function, argument, x);
+    if (clr_size(x) != 1)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s: '%s' is %d x %d and must be 1 x 1; reduce it with clr_mean or clr_sum", function,
+                 argument, x->rows, x->cols);
+}
+
 int clr_seen_outputs(const clr_task *task, int number)
 {
     return number == 0 ? 0 : clr_numbered_task(task, "clr_seen_outputs", number)->seen;
@@ -50,6 +66,9 @@ bool clr_inputs_are_fractions(const clr_task *task)
 
 void clr_set_epochs(clr_task *task, int epochs)
 {
+    if (task->learner->phase != CLR_AT_TRAINING_SET && task->learner->phase != CLR_AT_TASK_BEGIN)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "clr_set_epochs works only before a task's first step");
     task->learner->epochs = CLR_MAX(epochs, 1);
 }
 
@@ -87,14 +106,21 @@ const clr_batch *clr_examples_so_far(clr_task *task)
 
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)
 {
+    clr_require_scalar(task, "clr_log_metric", name, value);
     clr_journal_add(task->learner->journal, name, value);
 }
 
 clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch)
 {
     clr_tensor *scores = NULL;
-    CLR_EACH_WITH(predict, entry, &learner->stack)
-        scores = entry->hooks->predict(entry->self, &learner->task, batch);
+    CLR_EACH_WITH(predict, entry, &learner->stack) {
+        clr_batch *tested = clr_batch_over(learner->feed, batch->examples, batch->rows);
+        tested->hides_labels = true;
+        clr_example first = batch->rows > 0 ? batch->examples[0] : (clr_example){0};
+        clr_enter_phase(learner, CLR_AT_PREDICT, (uint64_t)first.task << 32 | (uint64_t)first.index);
+        scores = entry->hooks->predict(entry->self, &learner->task, tested);
+        clr_enter_phase(learner, CLR_AT_STEP, 0);
+    }
     if (!scores)
         return clr_logits_in(learner, learner->weights, batch, CLR_EVALUATION);
     clr_require_fit(scores->rows == batch->rows && scores->cols == learner->network->shape.outputs,

@@ -83,12 +83,37 @@ class Check(Case):
         self.assert_caught("reads no old example outside its buffers", "task 1", loss=peek)
         self.assertEqual(self.failures(peek, flags=".keeps_all_data = true"), {})
 
+    def test_leaks_in_a_prediction(self):
+        peek = (
+            "if (clr_task_number(task) == 2) clr_inputs(clr_batch_concat(batch, clr_examples_so_far(task)))"
+        )
+        self.assert_caught("reads no old example outside its buffers", "task 1", predict=peek)
+        self.assert_caught("runs", "may not read the labels", predict="return clr_one_hot(batch)")
+
+    def test_scores_that_are_not_numbers(self):
+        scores = "clr_frozen_logits(task, clr_weights(task), batch)"
+        self.assert_caught("runs", "not a number", predict=f"return clr_scale({scores}, 0.0 / 0.0)")
+
+    def test_a_selector_beside_a_strategy_is_run(self):
+        selector = """
+            static void pick(clr_selection *selection) { clr_swap_candidates(selection, 0, -1); }
+            CLR_SELECTOR(wild, .select = pick);"""
+        self.write("both.c", MODULE.format(loss="", predict="", flags="") + selector)
+        report = self.clrun("check", "both.c", status=1).stdout
+        self.assert_has(report, "faulty, class setting", "the selector wild chose candidate -1")
+        self.assertNotIn("All passed", report)
+
+    def test_the_report_says_which_gradients_it_leaves_out(self):
+        report = self.clrun("check", "si").stdout
+        self.assertRegex(report, "gradient check +skipped")
+        self.assert_has(report, "only `criterion` and `loss` terms get the gradient check")
+
     def test_no_effect(self):
         self.assert_caught("differs from naive", "the same", loss="weight = 0")
 
     def test_errors_and_crashes(self):
         self.assert_caught("runs", "copy it with clr_keep(&self->kept", loss="self->kept = term")
-        self.assert_caught("runs", "crashed: Killed", loss="raise(SIGKILL)")
+        self.assert_caught("runs", "crashed: Killed; is a STATE tensor used before", loss="raise(SIGKILL)")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Manual(ModuleCase):
         self.assert_has(check, "All passed.")
         accuracy = {name: float(table_row(run, name)[0].split()[0]) for name in ("naive", "steady")}
         self.assertGreater(accuracy["steady"], accuracy["naive"] + 40)
-        self.assertEqual([line.split()[0] for line in query.splitlines()], ["task", "2", "3", "4", "5"])
+        self.assertEqual([line.split()[1] for line in query.splitlines()], ["task", "2", "3", "4", "5"])
 
     def test_the_selector(self):
         self.write("farthest.c", blocks("c")[1])
@@ -155,6 +155,18 @@ class Refusals(ModuleCase):
         self.new()
         errors = self.refused_text(TINY + "strategy: {name: mine, alpha: -1}", "--module", "mine.c")
         self.assert_has(errors, "e.yaml:6: strategy.alpha: must be at least 0")
+
+    def test_faults_in_the_list_of_fields(self):
+        causes = {
+            'choice, a, x, ""': "is a choice, so it needs .choices",
+            'real, a, 1, "", .range = "0..1"': "has the .range '0..1'",
+            'real, a, 1, "", .range = "[0, 1"': "has the .range '[0, 1'",
+            'integer, a, 1, "", .inherits = "train.bach"': ".inherits 'train.bach', which is not a setting",
+        }
+        for option, cause in causes.items():
+            fields = f"#define FIELDS(OPTION, STATE) OPTION({option})\nCLR_DECLARE(FIELDS);\n"
+            self.write("bad.c", f"#include <clr/strategy.h>\n{fields}CLR_STRATEGY(bad, .settings = 0);\n")
+            self.assert_has(self.refused_text(TINY, "--module", "bad.c"), f"bad.c: the option a {cause}")
 
     def test_new_never_overwrites(self):
         self.write("mine.c", "my work")

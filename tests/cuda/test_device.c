@@ -94,6 +94,26 @@ static void the_data_is_uploaded_once_as_bytes(clr_context *context)
     assert_in_range(standin.counts.uploaded_bytes, DATA_BYTES, 1.2 * DATA_BYTES);
 }
 
+static void the_work_of_a_tasks_end_is_done_when_it_is_timed(clr_context *context)
+{
+    clr_learner *learner = clr_quiet_learner(context, TINY ", strategy: ewc", gpu);
+    clr_learn_task(learner, 0);
+    assert_false(standin_is_busy());
+    assert_int_equal(((clr_gpu *)learner->engine->device)->command_count, 0);
+}
+
+static void check_graphs_without_any(void *context)
+{
+    clr_check_graphs((clr_subject){context,
+                                   {&clr_cuda, .cuda.no_graphs = true},
+                                   (const clr_strategy *)clr_family_find(&clr_strategies, "packnet")});
+}
+
+static void the_graph_check_needs_a_graph(clr_context *context)
+{
+    assert_fails_with(context, check_graphs_without_any, context, "no graph was launched");
+}
+
 static void tf32_is_off_unless_asked_for(clr_context *context)
 {
     for (int asked = 0; asked < 2; asked++) {
@@ -255,6 +275,8 @@ int main(void)
         GPU_TEST(a_steady_step_is_one_small_upload_and_one_graph),
         GPU_TEST(without_graphs_a_step_still_allocates_and_waits_for_nothing),
         GPU_TEST(the_data_is_uploaded_once_as_bytes),
+        GPU_TEST(the_work_of_a_tasks_end_is_done_when_it_is_timed),
+        GPU_TEST(the_graph_check_needs_a_graph),
         GPU_TEST(tf32_is_off_unless_asked_for),
         GPU_TEST(work_past_every_capacity_keeps_its_order),
         GPU_TEST(data_that_does_not_fit_streams_with_the_same_bits),

@@ -3,6 +3,8 @@
 
 #define FIELDS(OPTION, STATE)                                                 \
     OPTION(optimizer, optimizer, sgd, "", .preset = "lr=0.25 weight_decay=1") \
+    OPTION(real, rate, 1, "")                                                 \
+    OPTION(buffer, buffer, "", .preset = "update=step")                       \
     STATE(parameters, first)                                                  \
     STATE(parameters, second)                                                 \
     STATE(tensor, kept)
@@ -14,7 +16,7 @@ static void setup(clr_self *self, clr_task *task)
     self->second = clr_parameters_new(task, self->optimizer, 1, 1);
 }
 
-typedef enum { IN_BATCH, IN_LOSS, IN_REGULARIZE } hook;
+typedef enum { IN_BATCH, IN_LOSS, IN_REGULARIZE, AFTER_STEP, IN_PREDICT } hook;
 
 typedef struct {
     hook when;
@@ -33,8 +35,26 @@ static misuse planned;
 HOOK(batch, IN_BATCH)
 HOOK(loss, IN_LOSS)
 HOOK(regularize, IN_REGULARIZE)
+HOOK(after_step, AFTER_STEP)
 
-CLR_STRATEGY(user, .setup = setup, .batch = batch, .loss = loss, .regularize = regularize);
+static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *tested)
+{
+    if (planned.call && planned.when == IN_PREDICT)
+        planned.call(self, &(clr_step){.learner = task->learner, .batch = tested});
+    return NULL;
+}
+
+static double draws[16];
+static int draw_count;
+
+static void draw(clr_self *self, clr_task *task)
+{
+    (void)self;
+    draws[draw_count++ % CLR_COUNT(draws)] = clr_item(clr_normal(clr_weights(task), 1, 1));
+}
+
+CLR_STRATEGY(user, .setup = setup, .batch = batch, .loss = loss, .regularize = regularize,
+             .after_step = after_step, .task_begin = draw, .task_end = draw, .predict = predict);
 
 /* Two permuted tasks of the examples 0 to 5, and a model of four weights. */
 static clr_learner *six_examples(clr_context *context)
@@ -134,6 +154,13 @@ static void descend_moves_only_the_own_weights_that_the_loss_reaches(clr_context
 #define BATCH clr_step_batch(step)
 #define WEIGHTS clr_weights(TASK)
 #define ONE clr_full(WEIGHTS, 1, 1, 1)
+#define LOGITS clr_step_logits(step)
+#define NOTHING clr_batch_slice(BATCH, 0, 0)
+#define CLEARED(call) (scope = clr_scope_begin(WEIGHTS), (call), clr_scope_clear(scope))
+#define STORE_IN_TASK(number) \
+    (clr_task_number(TASK) == (number) ? clr_store_column(step, "x", LOGITS) : (void)0)
+#define SIZES(losses, weights) clr_example_gradients(losses, weights, CLR_SQUARED)
+static clr_scope *scope;
 // clang-format off
 #define MISUSES(X) \
     X(early_logits, IN_BATCH, clr_step_logits(step), "clr_step_logits works only after the `batch` hook") \
@@ -144,7 +171,7 @@ static void descend_moves_only_the_own_weights_that_the_loss_reaches(clr_context
     X(early_loss, IN_BATCH, clr_add_loss(step, "x", 1, ONE), "clr_add_loss works only in the `loss` hook") \
     X(late_loss, IN_REGULARIZE, clr_add_loss(step, "x", 1, ONE), "clr_add_loss works only in") \
     X(early_penalty, IN_LOSS, clr_add_penalty(step, "x", 1, ONE, ONE), "only in the `regularize` hook") \
-    X(wide_loss, IN_LOSS, clr_add_loss(step, "x", 1, WEIGHTS), "x: the shape [1, 4] does not fit") \
+    X(wide_loss, IN_LOSS, clr_add_loss(step, "x", 1, WEIGHTS), "'x' is 1 x 4 and must be 1 x 1") \
     X(taken_name, IN_LOSS, clr_log_metric(TASK, "loss", ONE), "'loss' is taken") \
     X(late_parameters, IN_LOSS, clr_parameters_new(TASK, self->optimizer, 1, 1), "only in the `setup` hook") \
     X(late_mlp, IN_LOSS, clr_mlp_new(TASK, self->optimizer, 1, (clr_integers){0}, 1), "clr_mlp_new works") \
@@ -159,11 +186,34 @@ static void descend_moves_only_the_own_weights_that_the_loss_reaches(clr_context
     X(no_row, IN_LOSS, clr_example_task(BATCH, 6), "clr_example_task: there is no row 6 among 6") \
     X(no_slice, IN_LOSS, clr_batch_slice(BATCH, 7, 1), "clr_batch_slice: there is no row 7") \
     X(few_scores, IN_LOSS, clr_batch_top(BATCH, ONE, 1), "clr_batch_top: the shape [1, 1]") \
-    X(no_column, IN_LOSS, clr_column(BATCH, "x"), "no column 'x'") \
+    X(no_column, IN_LOSS, clr_column(BATCH, "x"), "no column 'x'; columns come straight from a buffer") \
     X(short_column, IN_LOSS, clr_store_column(step, "x", ONE), "clr_store_column: the shape [1, 1]") \
+    X(late_penalty, AFTER_STEP, clr_add_penalty(step, "x", 1, ONE, ONE), "only in the `regularize` hook") \
+    X(late_column, AFTER_STEP, clr_store_column(step, "x", LOGITS), "only before `after_step`") \
+    X(late_epochs, IN_LOSS, clr_set_epochs(TASK, 2), "only before a task's first step") \
+    X(column_at_first, IN_LOSS, STORE_IN_TASK(1), "store the column 'x' in every step") \
+    X(column_at_last, IN_LOSS, STORE_IN_TASK(2), "store the column 'x' in every step") \
+    X(not_dense, IN_LOSS, SIZES(clr_mul(self->second, ONE), self->second), "only through the layers") \
+    X(twice, IN_LOSS, SIZES(clr_row_sums(clr_add(LOGITS, clr_logits(step, BATCH))), WEIGHTS), "layer twice") \
+    X(two_descents, IN_LOSS, (clr_descend(TASK, self->second), clr_descend(TASK, self->second)), "one step") \
+    X(cleared_loss, IN_LOSS, CLEARED(clr_add_loss(step, "x", 1, ONE)), "still needs what clr_add_loss") \
+    X(cleared_batch, IN_BATCH, CLEARED(clr_append(step, BATCH)), "still needs what clr_append") \
+    X(cleared_column, IN_LOSS, CLEARED(clr_store_column(step, "x", LOGITS)), "needs what clr_store_column") \
+    X(cleared_descent, IN_LOSS, CLEARED(clr_descend(TASK, self->second)), "still needs what clr_descend") \
+    X(null_teacher, IN_LOSS, clr_frozen_logits(TASK, self->kept, BATCH), "'weights' is NULL") \
+    X(null_body, IN_LOSS, clr_body(TASK, self->kept, ONE), "clr_body: 'weights' is NULL") \
+    X(null_term, IN_LOSS, clr_add_loss(step, "x", 1, self->kept), "clr_add_loss: 'x' is NULL") \
+    X(null_anchor, IN_REGULARIZE, clr_add_penalty(step, "x", 1, ONE, self->kept), "'anchor' is NULL") \
+    X(null_parameters, IN_LOSS, self->first = NULL, "the field first is NULL; set it in `setup`") \
+    X(changed_option, IN_LOSS, self->rate /= 2, "a hook changed the option rate") \
+    X(no_inputs, IN_LOSS, clr_inputs(NOTHING), "empty; test clr_buffer_count first") \
+    X(test_labels, IN_PREDICT, clr_one_hot(clr_batch_sample(BATCH, 2)), "labels of test examples") \
+    X(test_losses, IN_PREDICT, clr_example_losses(ONE, clr_batch_concat(NOTHING, BATCH)), "labels of test") \
+    X(test_prototypes, IN_PREDICT, clr_class_scores(ONE, BATCH, clr_batch_slice(BATCH, 0, 1)), "labels of") \
+    X(test_task, IN_PREDICT, clr_example_task(BATCH, 0), "only in the task setting") \
     X(indefinite, IN_LOSS, clr_solve(ONE, -2, ONE), "not positive definite")
 #define DEFINE(name, when, call, message) \
-    static void name(clr_self *self, clr_step *step) { (void)self, (void)(call); }
+    static void name(clr_self *self, clr_step *step) { (void)self, (void)step, (void)(call); }
 #define LIST(name, when, call, message) {when, name, message},
 MISUSES(DEFINE)
 // clang-format on
@@ -171,6 +221,7 @@ MISUSES(DEFINE)
 static void learn(void *learner)
 {
     learn_all_tasks(learner);
+    clr_evaluate(learner, 0);
 }
 
 static void misuse_names_the_call_and_the_fault(clr_context *context)
@@ -183,6 +234,68 @@ static void misuse_names_the_call_and_the_fault(clr_context *context)
     }
 }
 
+/* The term is `second` times the sum of the network's weights. */
+static void add_product(clr_self *self, clr_step *step)
+{
+    clr_add_loss(step, "x", 1, clr_mul(self->second, clr_sum(WEIGHTS)));
+}
+
+static void add_product_and_descend(clr_self *self, clr_step *step)
+{
+    add_product(self, step);
+    clr_descend(TASK, clr_scale(self->second, 3));
+}
+
+static clr_learner *after_one_step(clr_context *context, void (*call)(clr_self *, clr_step *))
+{
+    clr_learner *learner = six_examples(context);
+    set_values(learner->weights, (float[]){1, 2, 3, -4});
+    set_values(learner->stack.entries[0].self->first, (float[]){1, 1});
+    set_values(learner->stack.entries[0].self->second, (float[]){5});
+    planned = (misuse){.when = IN_LOSS, .call = call};
+    assert_int_equal(clr_learn_task(learner, 0).steps, 1);
+    return learner;
+}
+
+/* The gradient is 2 from the term or 3 from the descent, and the decay adds 5. */
+static void own_weights_take_one_step_and_leave_the_networks_gradient_alone(clr_context *context)
+{
+    const clr_learner *plain = after_one_step(context, add_product);
+    const clr_learner *descending = after_one_step(context, add_product_and_descend);
+    assert_near(clr_item(plain->stack.entries[0].self->second), 5 - 7 / 4.0, 0);
+    assert_near(clr_item(clr_sum(plain->stack.entries[0].self->first)), 2, 0);
+    assert_near(clr_item(descending->stack.entries[0].self->second), 5 - 8 / 4.0, 0);
+    assert_all_near(values_of(descending->weights), values_of(plain->weights), 4, 0);
+}
+
+static void draw_in_step(clr_self *self, clr_step *step)
+{
+    draw(self, TASK);
+}
+
+static void no_two_hooks_draw_the_same_noise(clr_context *context)
+{
+    clr_learner *learner = six_examples(context);
+    draw_count = 0;
+    planned = (misuse){.when = IN_LOSS, .call = draw_in_step};
+    learn_all_tasks(learner);
+    planned.when = IN_PREDICT;
+    mean_accuracy(learner);
+    assert_int_equal(draw_count, 8);
+    for (int i = 0; i < draw_count; i++)
+        for (int j = 0; j < i; j++)
+            assert_true(draws[i] != draws[j]);
+}
+
+static void the_hash_covers_what_a_strategy_with_its_own_step_learnt(clr_context *context)
+{
+    clr_learner *learner = new_learner(
+        context, (learner_recipe){.yaml = "dataset: synthetic, model: {hidden: []}, strategy: ncm"});
+    clr_hash untrained = clr_weights_hash(learner);
+    clr_learn_task(learner, 0);
+    assert_string_not_equal(clr_weights_hash(learner).hex, untrained.hex);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +306,9 @@ int main(void)
         TEST(a_masked_logit_has_no_probability_and_no_gradient),
         TEST(descend_moves_only_the_own_weights_that_the_loss_reaches),
         TEST(misuse_names_the_call_and_the_fault),
+        TEST(own_weights_take_one_step_and_leave_the_networks_gradient_alone),
+        TEST(no_two_hooks_draw_the_same_noise),
+        TEST(the_hash_covers_what_a_strategy_with_its_own_step_learnt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

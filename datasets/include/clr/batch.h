@@ -1,7 +1,10 @@
 /* A batch is a list of examples, each with its task. It lives as long as a tensor does.
  *
  * Logits have a head's full width, and each row comes from its own task's head. The functions here know which
- * outputs take part for each row. */
+ * outputs take part for each row.
+ *
+ * The test examples that `predict` is given hide their labels, and outside the task setting their task: a
+ * function that would read these fails. */
 #ifndef CLR_BATCH_H
 #define CLR_BATCH_H
 

@@ -33,7 +33,9 @@ clr_tensor *clr_detach(const clr_tensor *x);
 
 /* Zeroed memory on the host that lives as long as a result. */
 void *clr_host_scratch(const clr_tensor *peer, size_t bytes);
-/* For long loops: clr_scope_clear ends the life of every result and batch made since clr_scope_begin. */
+/* For long loops: clr_scope_clear ends the life of every result and batch made since clr_scope_begin. It
+ * fails if the step still needs one: after clr_append, clr_add_loss, clr_store_column or a clr_descend that
+ * waits. */
 clr_scope *clr_scope_begin(const clr_tensor *peer);
 void clr_scope_clear(clr_scope *scope);
 
@@ -99,7 +101,8 @@ clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x);
 typedef enum { CLR_SQUARED, CLR_ABSOLUTE } clr_gradient_size;
 
 /* The sum over examples of the size of each one's own gradient, at the cost of one backward pass. `losses` is
- * [rows, 1], from one forward pass, and row i depends on example i alone. */
+ * [rows, 1], from one forward pass, and row i depends on example i alone. `weights` are the network's or a
+ * clr_mlp's, and it fails unless the losses reach them only through their dense layers, each at most once. */
 clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size);
 
 #pragma GCC visibility pop

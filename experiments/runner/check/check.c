@@ -27,6 +27,7 @@ typedef struct {
     clr_findings *shared; /* with the child */
     FILE *saves[CLR_SAVE_POINTS];
     int failures;
+    int stray_task; /* in any run of this scenario */
     bool differs_from_naive;
 } checker;
 
@@ -46,10 +47,14 @@ static void end_checker(void *resource)
         munmap(c->shared, sizeof *c->shared);
 }
 
-static clr_findings in_new_process(const checker *c, void (*body)(void *), clr_rehearsal rehearsal)
+static clr_findings in_new_process(checker *c, void (*body)(void *), clr_rehearsal rehearsal)
 {
     rehearsal.findings = memset(c->shared, 0, sizeof *c->shared);
     const char *problem = clr_try_in_child(c->context, body, &rehearsal);
+    if (problem && strstr(problem, "it crashed") == problem)
+        problem = clr_format(
+            c->context, "%s; is a STATE tensor used before clr_keep sets it? It is NULL until then", problem);
+    c->stray_task = CLR_MAX(c->stray_task, c->shared->stray_task);
     c->shared->error = problem ? problem : "";
     return *c->shared;
 }
@@ -66,8 +71,7 @@ static void report_skip(const checker *c, const char *claim, const char *reason)
     fprintf(c->out, "  %-44sskipped: %s\n", claim, reason);
 }
 
-static const char *difference(const checker *c, clr_rehearsal rehearsal, clr_hash expected,
-                              const char *advice)
+static const char *difference(checker *c, clr_rehearsal rehearsal, clr_hash expected, const char *advice)
 {
     clr_findings found = in_new_process(c, clr_rehearse, rehearsal);
     if (*found.error)
@@ -103,12 +107,17 @@ static void check_gradients(checker *c, const clr_strategy *strategy, clr_rehear
     rehearsal.start_from = c->saves[CLR_IN_LAST_TASK];
     if (strategy->stops_gradients)
         report_skip(c, claim, "it declares that it stops gradients");
-    else if (strategy->step || !is_saved(rehearsal.start_from))
-        report_skip(c, claim, "it has no loss");
+    else if (strategy->step || !(strategy->criterion || strategy->loss))
+        report_skip(c, claim, "it has no `criterion` or `loss` hook");
+    else if (!is_saved(rehearsal.start_from))
+        report_skip(c, claim, "it takes no step in the last task");
     else {
         clr_findings found = in_new_process(c, clr_check_term_gradients, rehearsal);
         report(c, claim, found.error);
     }
+    if (strategy->regularize || strategy->project || strategy->step || strategy->setup)
+        report_skip(c, "its other gradients and updates",
+                    "only `criterion` and `loss` terms get the gradient check");
 }
 
 static void check_scenario(checker *c, const clr_strategy *strategy, clr_rehearsal plain)
@@ -117,6 +126,7 @@ static void check_scenario(checker *c, const clr_strategy *strategy, clr_rehears
     for (int i = 0; i < CLR_SAVE_POINTS; i++)
         if (!(c->saves[i] = tmpfile()))
             clr_fail(c->context, CLR_FAILED, "check: cannot make a temporary file: %s", strerror(errno));
+    c->stray_task = 0;
     clr_rehearsal saving = plain;
     saving.save_to = c->saves;
     clr_findings first = in_new_process(c, clr_rehearse, saving);
@@ -130,10 +140,10 @@ static void check_scenario(checker *c, const clr_strategy *strategy, clr_rehears
         report_skip(c, claim, "it declares that it keeps all data");
     else
         report(c, claim,
-               first.stray_task
+               c->stray_task
                    ? clr_format(c->context,
                                 "it reads one of task %d; if that is meant, set .keeps_all_data = true",
-                                first.stray_task)
+                                c->stray_task)
                    : "");
     const clr_value *naive = clr_value_get(clr_settings_of(c->context, plain.registry, ""), "strategy");
     plain.settings = clr_value_with(c->context, plain.settings, "strategy", naive);
@@ -153,8 +163,8 @@ static const clr_value *tiny_settings(clr_context *context, const clr_registry *
     return clr_settings_with(context, registry, yaml, overrides);
 }
 
-bool clr_check_strategy(clr_context *context, const clr_registry *registry, const char *yaml,
-                        clr_names overrides, FILE *out)
+int clr_check_strategy(clr_context *context, const clr_registry *registry, const char *yaml,
+                       clr_names overrides, FILE *out)
 {
     checker *c = clr_alloc_resource(context, sizeof *c, end_checker);
     void *shared = mmap(NULL, sizeof *c->shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -178,6 +188,5 @@ bool clr_check_strategy(clr_context *context, const clr_registry *registry, cons
                    ? ""
                    : "the weights and the scores are the same; is each hook named in CLR_STRATEGY?");
     }
-    fprintf(out, c->failures ? "%d failed.\n" : "All passed.\n", c->failures);
-    return c->failures == 0;
+    return c->failures;
 }

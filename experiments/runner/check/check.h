@@ -5,10 +5,10 @@
 
 #include "selftest/selftest.h"
 
-/* `yaml` gives the strategy and its options, and `overrides` are KEY=VALUE. Prints a report, and says whether
- * all passed. */
-bool clr_check_strategy(clr_context *context, const clr_registry *registry, const char *yaml,
-                        clr_names overrides, FILE *out);
+/* `yaml` gives the strategy and its options, and `overrides` are KEY=VALUE. Prints a report, and returns the
+ * number of failures. */
+int clr_check_strategy(clr_context *context, const clr_registry *registry, const char *yaml,
+                       clr_names overrides, FILE *out);
 
 /* Between this folder's files. */
 
@@ -34,7 +34,7 @@ typedef struct {
 
     clr_learner *learner;
     clr_hash metrics;
-    bool evaluating;
+    const clr_batch *scored; /* the test examples in hand, or NULL */
 } clr_rehearsal;
 
 /* Sets `learner`: a new one, loaded from `start_from` if there is one. */

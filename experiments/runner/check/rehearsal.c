@@ -3,8 +3,6 @@
 
 #include "base/files.h"
 
-#include <string.h>
-
 static void archive(clr_rehearsal *r, clr_archive *state)
 {
     CLR_ARCHIVE(state, r->metrics);
@@ -24,15 +22,20 @@ static void save(clr_rehearsal *r, int point)
 static clr_hash hash_scores(clr_rehearsal *r, clr_hash hash)
 {
     const clr_stream *stream = r->learner->feed->stream;
-    r->evaluating = true;
     for (int task = 0; task < stream->task_count; task++) {
         clr_mark mark = clr_mark_scratch(r->learner->engine);
-        const clr_tensor *scores =
-            clr_scores_of(r->learner, clr_batch_of(r->learner->feed, task, stream->tasks[task].test));
-        hash = clr_hash_bytes(hash, clr_host_values(scores), (size_t)clr_size(scores) * sizeof(float));
+        r->scored = clr_batch_of(r->learner->feed, task, stream->tasks[task].test);
+        const clr_tensor *scores = clr_scores_of(r->learner, r->scored);
+        r->scored = NULL;
+        const float *values = clr_host_values(scores);
+        for (int i = 0; i < clr_size(scores); i++)
+            if (isnan(values[i]))
+                clr_fail(r->context, CLR_FAILED,
+                         "a score for task %d is not a number after step %lld; see `predict`", task + 1,
+                         (long long)r->learner->engine->step);
+        hash = clr_hash_bytes(hash, values, (size_t)clr_size(scores) * sizeof(float));
         clr_rewind(r->learner->engine, mark);
     }
-    r->evaluating = false;
     return hash;
 }
 
@@ -54,20 +57,29 @@ static void after_step(void *listener, double done)
         save(r, CLR_IN_LAST_TASK);
 }
 
-static bool is_stored(const clr_stack *stack, clr_example example)
+static bool is_among(const clr_example *examples, int count, clr_example example)
 {
-    for (int b = 0; b < stack->buffer_count; b++)
-        for (int cell = 0; cell < stack->buffers[b]->count; cell++)
-            if (memcmp(&stack->buffers[b]->cells[cell], &example, sizeof example) == 0)
-                return true;
+    for (int i = 0; i < count; i++)
+        if (examples[i].index == example.index && examples[i].task == example.task)
+            return true;
     return false;
+}
+
+static bool may_read(const clr_rehearsal *r, clr_example example)
+{
+    const clr_stack *stack = &r->learner->stack;
+    bool allowed = example.task == r->learner->feed->task ||
+                   (r->scored && is_among(r->scored->examples, r->scored->rows, example));
+    for (int b = 0; b < stack->buffer_count && !allowed; b++)
+        allowed = is_among(stack->buffers[b]->cells, stack->buffers[b]->count, example);
+    return allowed;
 }
 
 static void watch(void *watcher, const clr_batch *batch)
 {
     const clr_rehearsal *r = watcher;
-    for (const clr_example *e = batch->examples; !r->evaluating && e < batch->examples + batch->rows; e++)
-        if (e->task != batch->feed->task && !is_stored(&r->learner->stack, *e))
+    for (const clr_example *e = batch->examples; e < batch->examples + batch->rows; e++)
+        if (!may_read(r, *e))
             r->findings->stray_task = e->task + 1;
 }
 

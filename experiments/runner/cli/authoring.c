@@ -18,6 +18,15 @@ void clr_new_command(clr_session *session, const clr_command_line *line, clr_nam
            clr_beside_program(session->context, "include/clr/strategy.h"));
 }
 
+static clr_names without_strategy(clr_context *context, clr_names overrides)
+{
+    clr_names others = {0};
+    for (int i = 0; i < overrides.count; i++)
+        if (strncmp(overrides.items[i], "strategy", strlen("strategy")) != 0)
+            clr_names_add(context, &others, overrides.items[i]);
+    return others;
+}
+
 void clr_check_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
     (void)line;
@@ -29,10 +38,20 @@ void clr_check_command(clr_session *session, const clr_command_line *line, clr_n
     else
         module.strategy =
             clr_resolve_name(context, clr_registry_family(session->registry, "strategy"), subject, "");
-    /* A selector alone is tried in replay's buffer. */
-    const char *yaml = module.strategy ? clr_tiny_strategy(context, (const clr_strategy *)module.strategy)
-                                       : clr_format(context, "{name: replay, buffer: {size: 24, select: %s}}",
-                                                    module.selector->name);
     clr_names overrides = {.items = words.items + 1, .count = words.count - 1};
-    session->any_failed = !clr_check_strategy(context, session->registry, yaml, overrides, stdout);
+    int failures = 0;
+    if (module.strategy) {
+        failures += clr_check_strategy(context, session->registry,
+                                       clr_tiny_strategy(context, (const clr_strategy *)module.strategy),
+                                       overrides, stdout);
+        overrides = without_strategy(context, overrides);
+    }
+    if (module.selector) {
+        printf("The selector %s is tried in replay's buffer.\n", module.selector->name);
+        const char *yaml =
+            clr_format(context, "{name: replay, buffer: {size: 24, select: %s}}", module.selector->name);
+        failures += clr_check_strategy(context, session->registry, yaml, overrides, stdout);
+    }
+    printf(failures ? "%d failed.\n" : "All passed.\n", failures);
+    session->any_failed = failures > 0;
 }

@@ -1,11 +1,13 @@
 #include "modules/modules.h"
 
 #include "base/files.h"
+#include "loop/learner.h"
 #include "options/scalar.h"
 
 #include <clr/strategy.h>
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -31,6 +33,58 @@ static void require_free_name(const clr_modules *modules, const clr_component *c
                  component->family, component->name, owner);
 }
 
+static bool is_interval(const char *range)
+{
+    if (*range != '[' && *range != '(')
+        return false;
+    char *comma = NULL, *end = NULL;
+    double low = strtod(range + 1, &comma);
+    if (comma == range + 1 || *comma != ',')
+        return false;
+    double high = strtod(comma + 1, &end);
+    return end != comma + 1 && low <= high && (strcmp(end, "]") == 0 || strcmp(end, ")") == 0);
+}
+
+/* Whether `path`, such as "model.hidden", leads to an option under some choice of components. */
+static bool has_option(const clr_registry *registry, clr_table *table, const char *path)
+{
+    size_t length = strcspn(path, ".");
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
+        if (!clr_is_option(field) || strlen(field->name) != length || strncmp(field->name, path, length) != 0)
+            continue;
+        if (!path[length])
+            return true;
+        const char *rest = path + length + 1;
+        if (!field->family)
+            return has_option(registry, field->table, rest);
+        const clr_family *family = clr_registry_family(registry, field->family);
+        bool found = strcmp(rest, "name") == 0 || has_option(registry, family->common, rest);
+        for (const clr_component *const *member = family->members; *member && !found; member++)
+            found = has_option(registry, (*member)->table, rest);
+        return found;
+    }
+    return false;
+}
+
+static void check_fields(const clr_modules *modules, const clr_component *component)
+{
+    clr_context *context = modules->context;
+    clr_registry registry = clr_registry_with(context, modules->registry, component);
+    for (const clr_field *field = component->table(); field->kind != CLR_FIELD_END; field++) {
+        if (field->kind == CLR_FIELD_CHOICE &&
+            !(field->choices && field->choices[strspn(field->choices, "|")]))
+            clr_fail(context, CLR_BAD_INPUT, "the option %s is a choice, so it needs .choices = \"a|b\"",
+                     field->name);
+        if (field->range && !is_interval(field->range))
+            clr_fail(context, CLR_BAD_INPUT,
+                     "the option %s has the .range '%s'; write an interval such as [0, 1) or (0, inf)",
+                     field->name, field->range);
+        if (field->inherits && !has_option(&registry, clr_run_options, field->inherits))
+            clr_fail(context, CLR_BAD_INPUT, "the option %s .inherits '%s', which is not a setting",
+                     field->name, field->inherits);
+    }
+}
+
 /* A copy of the descriptor at its full size: what an older module lacks at the end is zero. */
 static const clr_component *adopt(const clr_modules *modules, void *library, const char *family, size_t size)
 {
@@ -47,6 +101,8 @@ static const clr_component *adopt(const clr_modules *modules, void *library, con
         memcpy(clr_alloc(modules->context, 1, size), *exported, (size_t)(*exported)->size);
     component->summary = component->summary ? component->summary : "From a module";
     require_free_name(modules, component);
+    if (component->table)
+        check_fields(modules, component);
     return component;
 }
 

@@ -77,7 +77,11 @@ clr_mlp *clr_mlp_new(clr_task *task, clr_field_optimizer optimizer, int inputs, 
 clr_tensor *clr_mlp_weights(const clr_mlp *mlp);
 /* With its own weights it is recorded. */
 clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *inputs);
-/* One optimizer step for all of the strategies' own weights that `loss` depends on. */
+/* One optimizer step for all of the strategies' own weights that `loss` depends on. In `criterion` and
+ * `loss` it waits until after the step's backward pass, and the same weights can take only one.
+ *
+ * Own weights that the step's loss reaches, and that no clr_descend moves in that step, take a step on that
+ * loss after `after_step`. To hold them still, use them through clr_detach. */
 void clr_descend(clr_task *task, clr_tensor *loss);
 
 #pragma GCC visibility pop

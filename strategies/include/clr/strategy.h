@@ -70,7 +70,8 @@ typedef struct {
     /* After the buffers' updates. */
     void (*task_end)(clr_self *self, clr_task *task);
     /* Role: scores, [rows, outputs], of which the highest wins; or NULL to use the logits. The examples are
-     * of one task, and may come before any training. It changes no field. */
+     * of one task, and may come before any training. It changes no field, and cannot read
+     * their labels. */
     clr_tensor *(*predict)(clr_self *self, clr_task *task, const clr_batch *batch);
 } clr_strategy;
 
@@ -125,7 +126,8 @@ void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *t
  * idle. */
 void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor *importance,
                      clr_tensor *anchor);
-/* Buffers that are updated after this step store the leading rows of `values` with its own examples. */
+/* Buffers that are updated after this step store the leading rows of `values` with its own examples. Call
+ * it before `after_step`, and in every step or in none. */
 void clr_store_column(clr_step *step, const char *name, const clr_tensor *values);
 
 #pragma GCC visibility pop
