@@ -37,18 +37,27 @@ static double quota_of(const char *mount, const char *group)
     return least;
 }
 
+/* The line is ID:CONTROLLER,CONTROLLER:PATH. */
+static bool controls_cpu(const char *line, const char *path)
+{
+    for (const char *at = strchr(line, ':'); at && at < path; at = strpbrk(at + 1, ":,"))
+        if (strncmp(at + 1, "cpu,", 4) == 0 || strncmp(at + 1, "cpu:", 4) == 0)
+            return true;
+    return false;
+}
+
 double clr_cgroup_cores(const char *membership, const char *mount)
 {
     char line[PATH_MAX], version_1[PATH_MAX / 2];
     snprintf(version_1, sizeof version_1, "%s/cpu", mount);
     double least = INFINITY;
-    FILE *file = fopen(membership, "r"); /* lines of ID:CONTROLLERS:PATH */
+    FILE *file = fopen(membership, "r");
     while (file && fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';
         const char *group = strchr(line, '/');
         if (group && strncmp(line, "0::", 3) == 0)
             least = fmin(least, quota_of(mount, group));
-        else if (group && (strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:")))
+        else if (group && controls_cpu(line, group))
             least = fmin(least, quota_of(version_1, group));
     }
     if (file)
@@ -60,7 +69,7 @@ int clr_cpu_cores(void)
 {
     double cores = fmin(omp_get_num_procs(), clr_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
     const char *allotted = getenv("SLURM_CPUS_PER_TASK");
-    allotted = allotted ? allotted : getenv("SLURM_CPUS_ON_NODE");
+    allotted = allotted && *allotted ? allotted : getenv("SLURM_CPUS_ON_NODE");
     if (allotted && strtod(allotted, NULL) >= 1)
         cores = fmin(cores, strtod(allotted, NULL));
     return (int)fmax(1, cores);

@@ -16,18 +16,19 @@ void clr_merge_command(clr_session *session, const clr_command_line *line, clr_n
     (void)line;
     clr_context *context = session->context;
     const char **files = CLR_NEW(context, const char *, words.count);
+    const char **sqlite_names = CLR_NEW(context, const char *, words.count);
     for (int i = 1; i < words.count; i++) {
         clr_context *scope = clr_context_child(context);
-        files[i] =
-            clr_format(context, "%s",
-                       sqlite3_db_filename(clr_database_open(scope, words.items[i], false)->handle, "main"));
+        const clr_database *in = clr_database_open(scope, words.items[i], false);
+        files[i] = clr_format(context, "%s", sqlite3_db_filename(in->handle, "main"));
+        sqlite_names[i] = clr_format(context, "%s", in->sqlite_name);
         clr_context_free(scope);
     }
     clr_database *out = clr_database_open(context, words.items[0], true);
     for (int i = 1; i < words.count; i++) {
         if (strcmp(files[i], sqlite3_db_filename(out->handle, "main")) == 0)
             continue;
-        clr_merge_counts counts = clr_merge(out, files[i]);
+        clr_merge_counts counts = clr_merge(out, sqlite_names[i]);
         printf("%s: %d runs copied, %d there already\n", words.items[i], counts.copied, counts.skipped);
         if (counts.conflicts)
             clr_progress_warn(&session->progress,
@@ -61,6 +62,22 @@ static const char *quoted(clr_context *context, const char *text)
     return clr_format(context, "'%s'", replaced(context, text, '\'', "'\\''"));
 }
 
+/* Slurm reads the whole path as a pattern, the current folder included. After a backslash it replaces
+ * nothing, so the jobs share one log. */
+static void name_log(const submission *s, clr_names *words, const char *here, const char *name, bool is_array)
+{
+    clr_context *context = s->context;
+    const char *path = *s->folder == '/' ? clr_format(context, "%s/%s", s->folder, name)
+                                         : clr_format(context, "%s/%s/%s", here, s->folder, name);
+    bool is_plain = strchr(path, '\\');
+    path = is_plain
+               ? replaced(context, path, '\\', "\\\\")
+               : clr_format(context, "%s-%s", replaced(context, path, '%', "%%"), is_array ? "%A-%a" : "%j");
+    clr_names_add(context, words, clr_format(context, "--output=%s.log", path));
+    if (is_plain)
+        clr_names_add(context, words, "--open-mode=append");
+}
+
 /* Each job waits for the one before, however that ends: what a shard finished is worth merging. */
 static void submit(submission *s, const char *name, bool is_array, const char *commands)
 {
@@ -73,9 +90,7 @@ static void submit(submission *s, const char *name, bool is_array, const char *c
     const char *path = clr_format(context, "%s/%s.sh", s->folder, name);
     clr_names words =
         clr_names_split(context, clr_format(context, "sbatch --parsable --job-name=clrun-%s", name), " ");
-    clr_names_add(context, &words,
-                  clr_format(context, "--output=%s/%s-%s.log", replaced(context, s->folder, '%', "%%"), name,
-                             is_array ? "%A-%a" : "%j"));
+    name_log(s, &words, here, name, is_array);
     for (int i = 0; i < s->options.count; i++)
         clr_names_add(context, &words, s->options.items[i]);
     if (is_array)

@@ -136,7 +136,7 @@ static void expand(void *argument)
     clr_merge_axes(s->context, &axes, &own);
     clr_merge_axes(s->context, &axes, &r->overriding);
     for (int i = 0; i < s->overrides->count; i++)
-        clr_drop_settled_axes(&axes, s->overrides->entries[i].value);
+        clr_settle_axes(s->context, &axes, s->overrides->entries[i].value);
     r->sweep = (clr_sweep){s->context,   s->registry, before,
                            s->overrides, OTHER_KEYS,  .room = CLR_MOST_COMBINATIONS - r->combinations};
     clr_expand_sweep(&r->sweep, axes);

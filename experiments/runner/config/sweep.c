@@ -92,16 +92,31 @@ void clr_merge_axes(clr_context *context, clr_axes *axes, const clr_axes *later)
         append_axis(context, axes, later->items[i]);
 }
 
-void clr_drop_settled_axes(clr_axes *axes, const clr_value *layer)
+/* A component's name stands for the whole component. */
+static int axis_depth(const clr_axis *axis)
+{
+    return axis->keys.count - (strcasecmp(axis->keys.items[axis->keys.count - 1], "name") == 0);
+}
+
+void clr_settle_axes(clr_context *context, clr_axes *axes, const clr_value *layer)
 {
     for (int i = axes->count - 1; i >= 0; i--) {
+        const clr_axis *axis = axes->items[i];
         const clr_value *value = layer;
-        int key = 0;
-        for (; key < axes->items[i]->keys.count && value; key++)
-            value = clr_value_get(value, axes->items[i]->keys.items[key]);
+        for (int key = 0; key < axis_depth(axis) && value; key++)
+            value = clr_value_get(value, axis->keys.items[key]);
         /* An option of a component does not settle which component it is. */
-        if (value && (value->type != CLR_MAP || clr_value_get(value, "name")))
+        if (!value || (value->type == CLR_MAP && !clr_value_get(value, "name")))
+            continue;
+        if (axis->tuned) {
             drop_axis(axes, i);
+            continue;
+        }
+        clr_value *one = clr_value_new(context, CLR_LIST, value->origin);
+        bool name_only = value->type == CLR_MAP && (value->count == 1 || axis_depth(axis) < axis->keys.count);
+        clr_value_add(context, one, NULL, name_only ? clr_value_get(value, "name") : value);
+        axes->items[i] = CLR_NEW(context, clr_axis, 1);
+        *axes->items[i] = (clr_axis){.path = axis->path, .keys = axis->keys, .values = one};
     }
 }
 
@@ -109,23 +124,54 @@ typedef struct {
     clr_sweep *sweep;
     clr_axes axes;                          /* the grid's first, and among those the widest first */
     const clr_value *chosen[CLR_MOST_AXES]; /* NULL where an axis is left out, or not reached */
+    int reached;                            /* axes */
     clr_context *scope;
     const clr_value *settings;
 } expansion;
 
+static int layer_depth(const clr_value *layer)
+{
+    int depth = 0;
+    for (; layer->type == CLR_MAP && layer->count == 1 && !clr_value_get(layer, "name"); depth++)
+        layer = layer->entries[0].value;
+    return depth;
+}
+
+/* Whether the layer may set an option of a component that has yet to be chosen. */
+static bool is_premature(const expansion *e, const clr_value *layer)
+{
+    for (int i = e->reached; i < e->axes.count; i++)
+        if (clr_value_get(layer, e->axes.items[i]->keys.items[0]) &&
+            axis_depth(e->axes.items[i]) < layer_depth(layer))
+            return true;
+    return false;
+}
+
+/* Choosing a component discards the options before it, so the widest settings go first, wherever they come
+ * from. The later layers then come once more, to have the last word. */
 static void resolve_chosen(void *argument)
 {
     expansion *e = argument;
     const clr_sweep *sweep = e->sweep;
+    const clr_entry *after = sweep->after->entries;
     clr_value *layers = clr_value_new(e->scope, CLR_LIST, sweep->before->origin);
     for (int i = 0; i < sweep->before->count; i++)
         clr_value_add(e->scope, layers, NULL, sweep->before->entries[i].value);
+    int deepest = 0;
     for (int i = 0; i < e->axes.count; i++)
-        if (e->chosen[i])
-            clr_value_add(e->scope, layers, NULL,
-                          clr_nested_layer(e->scope, e->axes.items[i]->keys, e->chosen[i]));
+        deepest = CLR_MAX(deepest, e->chosen[i] ? axis_depth(e->axes.items[i]) : 0);
+    for (int depth = 1; depth <= deepest; depth++) {
+        for (int i = 0; i < e->axes.count; i++)
+            if (e->chosen[i] && axis_depth(e->axes.items[i]) == depth)
+                clr_value_add(e->scope, layers, NULL,
+                              clr_nested_layer(e->scope, e->axes.items[i]->keys, e->chosen[i]));
+        for (int i = 0; depth < deepest && i < sweep->after->count; i++)
+            if (layer_depth(after[i].value) == depth && !is_premature(e, after[i].value))
+                clr_value_add(e->scope, layers, NULL, after[i].value);
+    }
     for (int i = 0; i < sweep->after->count; i++)
-        clr_value_add(e->scope, layers, NULL, sweep->after->entries[i].value);
+        if (!is_premature(e, after[i].value))
+            clr_value_add(e->scope, layers, NULL, after[i].value);
     e->settings = clr_resolve(e->scope, sweep->registry, clr_run_options, layers, sweep->other_keys);
 }
 
@@ -158,6 +204,7 @@ static void add_combination(expansion *e)
 {
     clr_sweep *sweep = e->sweep;
     e->scope = sweep->context;
+    e->reached = e->axes.count;
     resolve_chosen(e);
     clr_stack_check(sweep->context, sweep->registry, e->settings);
     CLR_RESERVE(sweep->context, sweep->items, sweep->capacity, sweep->count + 1);
@@ -170,6 +217,7 @@ static bool applies(expansion *e, int index)
     clr_axis *axis = e->axes.items[index];
     e->scope = clr_context_child(e->sweep->context);
     e->chosen[index] = clr_stack_member(axis->values, 0);
+    e->reached = index + 1;
     bool fits = clr_try(e->scope, resolve_chosen, e) != CLR_NO_SUCH_OPTION;
     clr_context_free(e->scope);
     e->chosen[index] = NULL;
@@ -218,8 +266,7 @@ void clr_expand_sweep(clr_sweep *sweep, clr_axes axes)
     for (int rank = 0; rank < 2 * CLR_MOST_YAML_DEPTH; rank++) {
         for (int i = 0; i < axes.count; i++) {
             clr_axis *axis = axes.items[i];
-            int depth = axis->keys.count - (strcasecmp(axis->keys.items[axis->keys.count - 1], "name") == 0);
-            if (axis->tuned * CLR_MOST_YAML_DEPTH + depth - 1 != rank)
+            if (axis->tuned * CLR_MOST_YAML_DEPTH + axis_depth(axis) - 1 != rank)
                 continue;
             e.axes.items[e.axes.count++] = axis;
             if ((combinations *= clr_stack_size(axis->values)) > sweep->room)

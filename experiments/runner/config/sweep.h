@@ -42,8 +42,9 @@ const clr_value *clr_nested_layer(clr_context *context, clr_names keys, const cl
 void clr_read_axes(clr_context *context, clr_axes *axes, const clr_value *layer);
 /* A later axis replaces an earlier one of the same path. */
 void clr_merge_axes(clr_context *context, clr_axes *axes, const clr_axes *later);
-/* Drops the axes to which the layer gives one value. */
-void clr_drop_settled_axes(clr_axes *axes, const clr_value *layer);
+/* Where the layer gives an axis a value, there is nothing to tune, and a grid has that value alone: the runs
+ * keep their place in its table. */
+void clr_settle_axes(clr_context *context, clr_axes *axes, const clr_value *layer);
 /* An axis is left out wherever the component has no such option. */
 void clr_expand_sweep(clr_sweep *sweep, clr_axes axes);
 

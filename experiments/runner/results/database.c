@@ -199,7 +199,8 @@ bool clr_claim_run(clr_database *database, const char *key)
 static void connect_to(clr_database *database, const char *name, int flags)
 {
     sqlite3_close_v2(database->handle);
-    if (sqlite3_open_v2(name, &database->handle, flags, NULL) != SQLITE_OK)
+    database->sqlite_name = name;
+    if (sqlite3_open_v2(name, &database->handle, flags | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
         fail(database);
     sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
 }
@@ -215,8 +216,7 @@ static void do_without_log_if_needed(clr_database *database, const char *file)
     char *escaped = clr_alloc(database->context, strlen(file) + 1, 3);
     for (size_t i = 0; file[i]; i++)
         snprintf(escaped + 3 * i, 4, "%%%02X", (unsigned char)file[i]);
-    connect_to(database, clr_format(database->context, "file:%s?immutable=1", escaped),
-               SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+    connect_to(database, clr_format(database->context, "file:%s?immutable=1", escaped), SQLITE_OPEN_READONLY);
 }
 
 clr_database *clr_database_open(clr_context *context, const char *path, bool writable)

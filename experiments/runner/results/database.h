@@ -38,7 +38,8 @@ typedef struct {
     clr_context *context;
     const char *path;
     sqlite3 *handle;
-    int claims; /* the file once more, for locks; -1 until one is needed */
+    const char *sqlite_name; /* by which another connection can attach it */
+    int claims;              /* the file once more, for locks; -1 until one is needed */
 } clr_database;
 
 typedef struct {

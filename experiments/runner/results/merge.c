@@ -82,10 +82,10 @@ static void copy_runs(void *argument)
     clr_execute(database, "INSERT OR IGNORE INTO main.plans SELECT * FROM other.plans", NULL);
 }
 
-clr_merge_counts clr_merge(clr_database *into, const char *file)
+clr_merge_counts clr_merge(clr_database *into, const char *sqlite_name)
 {
     merging m = {.database = into};
-    clr_execute(into, "ATTACH ? AS other", CLR_VALUES(CLR_STRING(file)));
+    clr_execute(into, "ATTACH ? AS other", CLR_VALUES(CLR_STRING(sqlite_name)));
     clr_transact(into, copy_runs, &m);
     clr_execute(into, "DETACH other", NULL);
     return m.counts;

@@ -4,6 +4,7 @@
 #include "results/recorder.h"
 #include "run/plan.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ typedef struct {
     clr_session *session;
     const clr_experiment *experiment;
     clr_cell *cells;
+    bool has_known;
 } sweep;
 
 static bool is_ours(const clr_session *session, int index)
@@ -87,9 +89,19 @@ static void list_runs(const sweep *s)
             clr_print_text(printer, clr_value_get(clr_value_get(run->settings, header[i]), "name")->text);
     }
     clr_printer_end(printer);
-    printf("%d run%s%s; the settings%s are valid. Nothing was trained.\n", runs.count,
-           runs.count == 1 ? "" : "s", trials ? clr_format(context, ", %d of them trials", trials) : "",
-           s->session->mode == CLR_CHECK_ALL ? " and the data" : "");
+    printf("%d run%s; the settings%s are valid.%s Nothing was trained.\n", runs.count,
+           runs.count == 1 ? "" : "s", s->session->mode == CLR_CHECK_ALL ? " and the data" : "",
+           trials ? clr_format(context, " Trials are %d of the runs.", trials) : "");
+}
+
+/* A stored run may be from when the grid had other axes. */
+static void rename_variant(clr_database *database, clr_run run)
+{
+    const char *sql = "SELECT id FROM runs WHERE recipe = ? AND id > ? AND variant <> ? ORDER BY id";
+    for (int64_t id = 0; (id = clr_execute(database, sql,
+                                           CLR_VALUES(CLR_STRING(run.recipe.hex), CLR_INTEGER(id),
+                                                      CLR_STRING(run.variant))));)
+        clr_rename_variant(database, id, run.variant);
 }
 
 void clr_record_experiment(clr_session *session, const clr_experiment *experiment)
@@ -104,30 +116,63 @@ void clr_record_experiment(clr_session *session, const clr_experiment *experimen
     session->last_old_id = clr_execute(database, "SELECT max(id) FROM runs", NULL);
     clr_record_plan(database, (clr_plan){experiment->name, cells, experiment->method_count, experiment->seeds,
                                          experiment->seed_count, experiment->is_whole});
+    for (int m = 0; m < experiment->method_count; m++) {
+        const clr_method *method = &experiment->methods[m];
+        for (int c = 0; c < method->candidate_count; c++) {
+            rename_variant(database, clr_candidate_run(session, experiment, method, c, false));
+            if (method->trial_seeds)
+                rename_variant(database, clr_candidate_run(session, experiment, method, c, true));
+        }
+    }
     clr_context_free(scope);
 }
 
-/* Sets the accuracy of each finished run, and returns the others. */
+/* A trial that diverged has its answer: it would do so again, in every shard that needs it. */
+static clr_run_state stored_state(clr_database *database, clr_run *run)
+{
+    if (clr_finished_run(database, run->key.hex, &run->accuracy))
+        return CLR_RUN_FINISHED;
+    const char *sql = "SELECT 1 FROM runs WHERE key = ? AND status = 'diverged'";
+    bool lost = run->is_trial && clr_execute(database, sql, CLR_VALUES(CLR_STRING(run->key.hex)));
+    return lost ? CLR_RUN_DIVERGED : CLR_RUN_TO_DO;
+}
+
+/* Sets the accuracy of each finished run, and returns those that are still to do. */
 static run_list find_unfinished(const sweep *s, run_list runs)
 {
-    const clr_session *session = s->session;
+    clr_session *session = s->session;
     clr_context *scope = clr_context_child(session->context);
     clr_database *own = clr_database_open(scope, session->database_path, true);
-    bool has_known = session->known_path && access(session->known_path, F_OK) == 0;
-    clr_database *known = has_known ? clr_database_open(scope, session->known_path, false) : NULL;
+    clr_database *known = s->has_known ? clr_database_open(scope, session->known_path, false) : NULL;
     run_list unfinished = {0};
     for (int i = 0; i < runs.count; i++) {
         clr_run *run = runs.items[i];
-        int64_t id = clr_finished_run(own, run->key.hex, &run->accuracy);
-        if (id && *run->variant)
-            clr_rename_variant(own, id, run->variant);
-        if (!id && !(known && clr_finished_run(known, run->key.hex, &run->accuracy)))
+        clr_run_state state = stored_state(own, run);
+        if (state == CLR_RUN_TO_DO && known)
+            state = stored_state(known, run);
+        if (state == CLR_RUN_TO_DO)
             add_run(s, &unfinished, run);
         else if (run->state == CLR_RUN_TO_DO)
-            run->state = CLR_RUN_FINISHED;
+            run->state = state;
+        session->any_failed |= state == CLR_RUN_DIVERGED;
     }
     clr_context_free(scope);
     return unfinished;
+}
+
+/* Nothing may have been merged into it yet, but a file that is there must be a database. */
+static bool check_known(clr_session *session)
+{
+    if (access(session->known_path, F_OK) != 0) {
+        clr_progress_warn(&session->progress,
+                          clr_format(session->context, "--known %s: %s; no run is skipped on its account",
+                                     session->known_path, strerror(errno)));
+        return false;
+    }
+    clr_context *scope = clr_context_child(session->context);
+    clr_database_open(scope, session->known_path, false);
+    clr_context_free(scope);
+    return true;
 }
 
 /* `later` runs of another stage count towards the progress. */
@@ -220,6 +265,7 @@ void clr_run_experiment(clr_session *session, const clr_experiment *experiment)
     for (int i = 0; i < experiment->warnings.count; i++)
         clr_progress_warn(&session->progress, experiment->warnings.items[i]);
     sweep s = {.session = session, .experiment = experiment, .cells = clr_plan_cells(session, experiment)};
+    s.has_known = session->known_path && check_known(session);
     if (session->mode != CLR_TRAIN) {
         list_runs(&s);
         return;

@@ -5,6 +5,7 @@
 #include "run/session.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -201,6 +202,17 @@ static void watch(pool *p, const sigset_t *child_ended)
     }
 }
 
+/* When told to bind threads, OpenMP binds this one as it loads, and every child inherits that. */
+static void warn_if_bound(const pool *p)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+        CPU_COUNT(&allowed) < CLR_MIN(p->job_count, p->cores))
+        clr_progress_warn(
+            &p->session->progress,
+            "OpenMP binds all jobs to the same cores; unset OMP_PROC_BIND, OMP_PLACES and GOMP_CPU_AFFINITY");
+}
+
 static void end_pool(void *resource)
 {
     pool *p = resource;
@@ -230,6 +242,7 @@ void clr_run_jobs(clr_session *session, clr_run *const *runs, int count)
     if (jobs == MAP_FAILED)
         clr_fail(session->context, CLR_FAILED, "cannot share memory: %s", strerror(errno));
     p->jobs = jobs;
+    warn_if_bound(p);
     for (job *j; (j = job_to_start(p)) || busy_jobs(p) > 0;) {
         if (j)
             start(p, j);

@@ -90,9 +90,8 @@ static const clr_value *settings_for(clr_context *context, const clr_value *sett
                           once);
 }
 
-/* `seeds` is NULL for trials, which count theirs from 0. */
-static void make_runs(clr_session *session, const clr_experiment *experiment, const clr_method *method,
-                      int candidate, const int *seeds, int count, clr_run *runs)
+clr_run clr_candidate_run(clr_session *session, const clr_experiment *experiment, const clr_method *method,
+                          int candidate, bool is_trial)
 {
     clr_context *context = session->context;
     const clr_combination *combination = &method->candidates[candidate];
@@ -100,8 +99,8 @@ static void make_runs(clr_session *session, const clr_experiment *experiment, co
                    .method = method->label,
                    .variant = combination->variant,
                    .tuned = combination->tuned,
-                   .is_trial = !seeds,
-                   .settings = settings_for(context, combination->settings, !seeds),
+                   .is_trial = is_trial,
+                   .settings = settings_for(context, combination->settings, is_trial),
                    .modules = modules_of(session, combination->settings)};
     if (session->mode != CLR_CHECK_SETTINGS) {
         const clr_value *dataset = clr_value_get(run.settings, "dataset");
@@ -110,6 +109,15 @@ static void make_runs(clr_session *session, const clr_experiment *experiment, co
         run.settings = clr_value_with(context, run.settings, "dataset", dataset);
         run.recipe = key_of(session, context, &run, "");
     }
+    return run;
+}
+
+/* `seeds` is NULL for trials, which count theirs from 0. */
+static void make_runs(clr_session *session, const clr_experiment *experiment, const clr_method *method,
+                      int candidate, const int *seeds, int count, clr_run *runs)
+{
+    clr_context *context = session->context;
+    clr_run run = clr_candidate_run(session, experiment, method, candidate, !seeds);
     for (int i = 0; i < count; i++) {
         run.seed = seeds ? seeds[i] : i;
         run.name = clr_format(context, "%s%s%s, seed %d", method->title, seeds ? "" : ", trial of ",

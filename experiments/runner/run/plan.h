@@ -15,6 +15,9 @@ typedef struct {
 /* [methods]. Unless only the settings are to be checked, every run is checked against its data and has its
  * key. */
 clr_cell *clr_plan_cells(clr_session *session, const clr_experiment *experiment);
+/* What a candidate's trials, or its final runs, have in common: all but the seed, the name and the key. */
+clr_run clr_candidate_run(clr_session *session, const clr_experiment *experiment, const clr_method *method,
+                          int candidate, bool is_trial);
 /* Once every trial has finished or diverged, gives the final runs the best candidate's settings: the first of
  * equals, and never one that diverged. Says whether there is a winner. */
 bool clr_choose_winner(clr_session *session, const clr_experiment *experiment, clr_cell *cell);

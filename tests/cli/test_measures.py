@@ -1,0 +1,190 @@
+"""`evaluate.every`, the counts for each class, and what a run costs."""
+
+import signal
+import unittest
+from collections import Counter
+from statistics import mean
+
+from support import TEST_LABELS, TINY, Case, idx, idx_files
+from test_resume import ResumeCase
+
+ANYTIME = "SELECT during_task, step, task, correct, total FROM anytime ORDER BY 1, 2, 3"
+SCORES = "SELECT anytime_accuracy, worst_case_accuracy, stability_gap FROM summary"
+
+
+def anytime_scores(rows):
+    moments = {}  # by (task being learnt, step), the accuracy on each task so far
+    for during, step, _, correct, total in rows:
+        moments.setdefault((during, step), []).append(correct / total)
+    tasks = max(moments)[0]
+    ends = {during: seen for (during, _), seen in moments.items()}
+
+    def during(task):
+        return [seen for (i, _), seen in moments.items() if i == task]
+
+    lows = [min(seen[j - 1] for (i, _), seen in moments.items() if i > j) for j in range(1, tasks)]
+    gaps = [mean(ends[i]) - min(mean(seen[:i]) for seen in during(i + 1)) for i in range(1, tasks)]
+    return mean(map(mean, moments.values())), mean([*lows, ends[tasks][-1]]), mean(gaps)
+
+
+class Anytime(Case):
+    def test_it_tests_the_tasks_so_far_every_few_steps_and_at_their_ends(self):
+        self.run_text(TINY, "evaluate.every=2", "strategy=ncm")
+        moments = {1: (2, 4, 5), 2: (6, 8, 10), 3: (12, 14, 15)}
+        rows = self.rows(ANYTIME)
+        self.assertEqual(
+            [row[:3] for row in rows],
+            [(i, step, j) for i, steps in moments.items() for step in steps for j in range(1, i + 1)],
+        )
+        self.assertEqual(
+            [(i, j, correct, total) for i, step, j, correct, total in rows if step == 5 * i],
+            self.rows(
+                "SELECT after_task, task, correct, total FROM accuracy WHERE task <= after_task ORDER BY 1, 2"
+            ),
+        )
+
+    def test_the_scores_follow_their_definitions(self):
+        for i, words in enumerate(
+            (
+                ["evaluate.every=1", "strategy=replay", "optimizer.lr=0.5"],
+                ["evaluate.every=3", "scenario={name: permuted, tasks: 4}", "evaluate.when=final"],
+                ["evaluate.every=1000", "scenario.setting=domain"],
+            )
+        ):
+            self.run_text(TINY, *words, "--db", f"{i}.db")
+            (scores,) = self.rows(SCORES, db=f"{i}.db")
+            for actual, expected in zip(scores, anytime_scores(self.rows(ANYTIME, db=f"{i}.db"))):
+                self.assertAlmostEqual(actual, expected, msg=words)
+
+    def test_what_is_not_defined_is_null(self):
+        for words, defined in [
+            (["evaluate.every=none"], [False, False, False]),
+            (["scenario.tasks=1"], [True, True, False]),
+            (["strategy=joint"], [True, False, False]),
+            (["scenario={name: instances, tasks: 3}"], [True, False, False]),
+        ]:
+            (scores,) = self.fresh_rows(SCORES, TINY + "evaluate: {every: 2}", *words)
+            self.assertEqual([score is not None for score in scores], defined, words)
+
+    def test_it_changes_no_weight_and_no_other_result(self):
+        text = TINY + "compare:\n"
+        text += "".join(
+            f"  {name}: {{strategy: {name}}}\n" for name in self.strategies() if name != "packnet"
+        )
+        text += "  packnet: {strategy: packnet, scenario: {setting: task}}\n"
+        sql = """SELECT method, weights_hash, accuracy, forgetting, replayed FROM runs
+            JOIN summary USING (method) ORDER BY id"""
+        words = ["model.dropout=0.2"]
+        self.assertEqual(
+            self.fresh_rows(sql, text, *words, "evaluate.every=1"), self.fresh_rows(sql, text, *words)
+        )
+
+
+class Resuming(ResumeCase):
+    def test_a_stopped_run_comes_to_the_same_rows(self):
+        stops = 0
+        while self.start_stopping(4, signal.SIGINT, "evaluate.every=3").wait() == -signal.SIGINT:
+            stops += 1
+        self.assertGreater(stops, 10)
+        self.assert_as_if_unbroken("evaluate.every=3")
+        for sql in (ANYTIME, SCORES, "SELECT * FROM class_accuracy", "SELECT * FROM confusion"):
+            self.assertEqual(self.rows(sql), self.rows(sql, db="unbroken.db"))
+
+
+class Classes(Case):
+    def setUp(self):
+        super().setUp()
+        # Each test image is of its class, except that two 42s are labelled 3.
+        images = [3] * 2 + [7] * 3 + [42] * 6 + [100] * 5
+        labels = [3] * 2 + [7] * 3 + [3] * 2 + [42] * 4 + [100] * 5
+        self.write_all("own", {**idx_files([3, 7, 42, 100] * 16, images), TEST_LABELS: idx((16,), labels)})
+        self.text = """\
+            dataset: {name: idx, path: own}
+            model: {hidden: []}
+            optimizer: {lr: 0.5}
+            train: {batch: 4, epochs: 5}
+            """
+
+    def test_the_users_labels_in_each_setting(self):
+        split = "name: split, tasks: 2, order: [42, 3, 100, 7], setting: "
+        first, second = [("3", "3", 2), ("3", "42", 2), ("42", "42", 4)], [("100", "100", 5), ("7", "7", 3)]
+        for i, (scenario, tasks) in enumerate(
+            {
+                split + "class": {1: first, 2: second},
+                split + "task": {1: first, 2: second},
+                split + "domain": {1: first, 2: second},
+                "name: permuted, tasks: 1": {1: first + second},
+                "name: instances, tasks: 2": {2: first + second},
+            }.items()
+        ):
+            with self.subTest(scenario):
+                db = f"{i}.db"
+                self.run_text(self.text, f"scenario={{{scenario}}}", "strategy=joint", "--db", db)
+                self.assertCountEqual(
+                    self.rows("SELECT task, label, predicted, count FROM confusion", db=db),
+                    [(task, *row) for task, rows in tasks.items() for row in rows],
+                )
+                self.assertCountEqual(
+                    self.rows("SELECT label, correct, total FROM class_accuracy", db=db),
+                    [("3", 2, 4), ("7", 3, 3), ("42", 4, 4), ("100", 5, 5)],
+                )
+
+    def test_a_forgotten_class_is_taken_for_a_later_one(self):
+        self.run_text(TINY, "train.epochs=10", "optimizer.lr=0.3")
+        predicted = set(self.column("SELECT predicted FROM confusion WHERE task = 1"))
+        self.assertTrue(predicted & {"4", "5"})
+
+    def test_the_counts_add_up(self):
+        for name in ("split", "permuted", "rotated"):
+            for setting in ("class", "task", "domain"):
+                db = f"{name}-{setting}.db"
+                self.run_text(
+                    TINY,
+                    f"scenario={{name: {name}, tasks: 2, setting: {setting}}}",
+                    "dataset.shape=[3, 3, 1]",
+                    "--db",
+                    db,
+                )
+                self.assertEqual(
+                    self.rows(
+                        "SELECT after_task, task, sum(correct), sum(total) FROM class_accuracy GROUP BY 1, 2",
+                        db=db,
+                    ),
+                    self.rows("SELECT after_task, task, correct, total FROM accuracy ORDER BY 1, 2", db=db),
+                )
+                right, total = Counter(), Counter()
+                for task, label, is_right, count in self.rows(
+                    "SELECT task, label, output = predicted_output, count FROM confusion", db=db
+                ):
+                    right[task, label] += is_right * count
+                    total[task, label] += count
+                self.assertCountEqual(
+                    [(*key, right[key], total[key]) for key in total],
+                    self.rows(
+                        "SELECT task, label, correct, total FROM class_accuracy WHERE after_task = 2", db=db
+                    ),
+                )
+
+
+class Costs(Case):
+    def test_the_summarys_columns(self):
+        self.run_text(TINY + "strategy: {name: replay, batch: 4}\ngrid: {strategy.buffer.size: [12, 24]}")
+        self.run_text(TINY)
+        small, large, naive = self.rows("SELECT steps, replayed, buffer_bytes FROM summary ORDER BY run_id")
+        self.assertEqual([small[:2], large[:2], naive], [(15, 40), (15, 40), (15, 0, 0)])
+        self.assertGreaterEqual(small[2], 12 * 8)
+        self.assertEqual(large[2], 2 * small[2])
+        for seconds, parts, peak in self.rows(
+            "SELECT seconds, train_seconds + eval_seconds, peak_bytes FROM summary"
+        ):
+            self.assertAlmostEqual(seconds, parts)
+            self.assertTrue(2**20 < peak < 2**32, peak)
+
+    def test_peak_memory_is_each_runs_own(self):
+        self.run_text(TINY + "grid: {model.hidden: [[2000, 2000], [4]]}", "train.steps=1", "--jobs", 1)
+        wide, narrow = self.column("SELECT peak_bytes FROM summary ORDER BY run_id")
+        self.assertGreater(wide - narrow, 4 * 2000 * 2000)
+
+
+if __name__ == "__main__":
+    unittest.main()
