@@ -2,7 +2,9 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 libopenblas-dev libyaml-dev libsqlite3-dev \
-            libcurl4-openssl-dev zlib1g-dev nettle-dev libxxhash-dev librandom123-dev libcmocka-dev
+            libcurl4-openssl-dev zlib1g-dev nettle-dev libxxhash-dev librandom123-dev libcmocka-dev \
+            libarchive-dev libcsv-dev libpng-dev libjpeg-dev
+TEST_PACKAGES = $(if $(PACKAGES),python3-numpy python3-pandas python3-pil)
 
 .PHONY: build run test configure clean
 
@@ -12,12 +14,13 @@ build: configure
 run: build
 	$(BUILD)/clrun experiments/permuted_mnist.yaml
 
+test: PACKAGES_TOO = $(TEST_PACKAGES)
 test: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
 	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure
 
 configure:
-	@scripts/install-packages $(PACKAGES)
+	@scripts/install-packages $(PACKAGES) $(PACKAGES_TOO)
 	cmake -S . -B $(BUILD) $(CMAKE_OPTIONS)
 
 clean:

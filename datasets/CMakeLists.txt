@@ -1,11 +1,13 @@
 add_library(clr_datasets STATIC
-  dataset.c statistics.c
+  classes.c dataset.c parts.c shape.c statistics.c
   sources/download.c sources/idx.c sources/idx_file.c sources/mnist.c sources/mnist_sample/mnist_sample.c
-  sources/synthetic.c
+  sources/label_table.c sources/synthetic.c
   scenarios/instances.c scenarios/split.c scenarios/stream.c scenarios/transformed.c
   batches/batch.c batches/labels.c batches/subsets.c)
 target_include_directories(clr_datasets PUBLIC . include)
-target_link_libraries(clr_datasets PUBLIC clr_engine PRIVATE PkgConfig::curl PkgConfig::nettle PkgConfig::zlib)
+target_link_libraries(clr_datasets PUBLIC clr_engine
+  PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::jpeg PkgConfig::nettle PkgConfig::png PkgConfig::zlib
+          ${CSV_LIBRARY} Threads::Threads)
 
 set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sources/mnist_sample/pixels.zlib)
 set_source_files_properties(sources/mnist_sample/mnist_sample.c PROPERTIES

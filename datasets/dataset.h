@@ -15,19 +15,33 @@ typedef struct {
 } clr_indices;
 
 typedef struct {
-    /* What a source gives. Training examples come first, then any test examples. */
+    /* What a source gives. Training examples come first, then any validation examples, then any test
+     * examples. */
     int height, width, channels; /* 0 unless the examples are images, which are stored channels last */
+    int depth;                   /* 0 unless they are volumes: that many images each */
     int features;
-    int count, test_count;
-    uint8_t *bytes; /* [count, features], or NULL if `floats` is used */
-    float *floats;
-    int32_t *labels; /* a source gives the user's labels; loading turns them into class indices */
+    int count, validation_count, test_count;
+    uint8_t *bytes; /* [count, features] of 8-bit pixels, or NULL if `floats` is used */
+    float *floats;  /* finite, unless `fills_gaps` */
+    /* Where that part lies if it does not follow the one before, as with mapped files. Otherwise NULL. */
+    const void *validation_values, *test_values;
+    bool is_mapped;  /* the values are read-only, and not allocated */
+    bool fills_gaps; /* loading replaces each NaN by its column's mean over the training part */
+    /* A source gives the user's numbers or, with texts, indices into those. Loading turns them into indices
+     * of classes and of tasks. */
+    int32_t *labels, *tasks; /* the second is NULL if the data names no tasks */
+    clr_names label_texts, task_texts;
+    bool test_lacks_tasks;  /* so the test part's entries of `tasks` mean nothing */
+    clr_names number_names; /* what the labels 0, 1, ... stand for, if the source knows */
+    clr_names notes;        /* what the source decided or left out, for the user to check */
 
     /* What loading adds. */
     const char *name;
     int classes;
     const char **class_names;
-    clr_indices train, test;
+    const int32_t *class_numbers; /* the labels that the names stand for, or NULL */
+    clr_names task_names;
+    clr_indices train, validation, test;
     float *scale, *shift; /* [features]: an input is stored * scale + shift */
     bool standardized, is_for_tuning;
     bool uniform; /* they are the same for every feature */
@@ -35,26 +49,51 @@ typedef struct {
     clr_hash checksum; /* of the shape, values, labels and parts */
 } clr_dataset;
 
-static inline char *clr_stored_examples(const clr_dataset *data)
-{
-    return data->bytes ? (char *)data->bytes : (char *)data->floats;
-}
-
 static inline size_t clr_example_bytes(const clr_dataset *data)
 {
     return (size_t)data->features * (data->bytes ? 1 : sizeof(float));
 }
 
-/* Where built-in sets are kept, and how they may be fetched. */
+/* Whether clr_example_at(data, 0) leads to all of the examples. */
+static inline bool clr_is_one_block(const clr_dataset *data)
+{
+    return !data->validation_values && !data->test_values;
+}
+
+static inline const void *clr_example_at(const clr_dataset *data, int index)
+{
+    int first_test = data->count - data->test_count, first_validation = first_test - data->validation_count;
+    size_t each = clr_example_bytes(data);
+    if (data->test_values && index >= first_test)
+        return (const char *)data->test_values + (size_t)(index - first_test) * each;
+    if (data->validation_values && index >= first_validation)
+        return (const char *)data->validation_values + (size_t)(index - first_validation) * each;
+    return (data->bytes ? (const char *)data->bytes : (const char *)data->floats) + (size_t)index * each;
+}
+
+typedef struct {
+    const char *verb, *object; /* "downloading", a file's name */
+    double done, total;        /* `done` is below 0 at the end, and `total` is 0 if it is not known */
+    bool in_bytes;
+} clr_data_progress;
+
+/* Where built-in sets are kept, how they may be fetched, and what else loading may use. */
 typedef struct {
     const char *folder;
     const char *mirror; /* the only address to download from, or NULL */
     bool offline;
-    int timeout; /* seconds of silence after which a server is given up */
-    /* Called during a download, and with `done` below 0 at its end. Returning false stops it. May be NULL. */
-    bool (*progress)(void *listener, const char *file, double done, double total);
+    int timeout;       /* seconds of silence after which a server is given up */
+    const char *cache; /* a folder for what can be made again, or NULL */
+    int threads;       /* all of which end with the loading: the process forks afterwards */
+    /* Called during slow work, on the loading thread. Returning false stops the work. May be NULL. */
+    bool (*progress)(void *listener, clr_data_progress progress);
     void *listener;
 } clr_data_access;
+
+static inline bool clr_report_progress(const clr_data_access *access, clr_data_progress progress)
+{
+    return !access->progress || access->progress(access->listener, progress);
+}
 
 typedef struct {
     clr_component component;
@@ -70,13 +109,31 @@ extern const clr_source clr_source_mnist, clr_source_fashion_mnist, clr_source_m
  * the caller. */
 clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, const clr_data_access *access);
 
-/* The same stored examples, with a share of each class of the training part as the test part. The real test
- * part is in neither. */
+/* The same stored examples, with the validation part as the test part or, if there is none, a share of each
+ * class of the training part. The real test part is in neither. */
 clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction);
+/* The class with this name or number, which must exist. */
+int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *label);
 
-/* For sources. Checks the limits, naming `what`, and allocates the values and labels. */
+/* For sources. Fails, naming `what`, if such data is past the limits. */
+void clr_dataset_check_size(clr_context *context, const char *what, int64_t count, int64_t features,
+                            bool as_bytes);
+/* Checks that, and allocates the values and labels. */
 void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *what, int64_t count,
                           int64_t features, bool as_bytes);
+#define CLR_NOTE(context, data, ...) clr_names_add(context, &(data)->notes, clr_format(context, __VA_ARGS__))
+
+/* For sources that may hold images as rows of numbers. Loading applies these options. */
+#define CLR_IMAGE_OPTIONS(OPTION)                                                                           \
+    OPTION(integers, shape, none, "reads rows as images, [H, W] or [H, W, C], or as volumes, [D, H, W, C]", \
+           .range = "[1, inf)")                                                                             \
+    OPTION(flag, pixels, none, "the values are 8-bit pixels, 0 to 255, whatever type they are stored in")
+
+/* The steps of loading, in order. */
+void clr_dataset_shape(clr_context *context, const clr_value *settings, clr_dataset *data);
+void clr_dataset_index_labels(clr_context *context, const clr_value *settings, clr_dataset *data);
+void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dataset *data);
+void clr_dataset_fill_gaps(clr_context *context, clr_dataset *data);
 /* Sets `scale`, `shift`, `uniform` and `sparsity` from the training part. */
 void clr_dataset_measure(clr_context *context, clr_dataset *data, bool standardize);
 /* 0 .. count - 1, plus `first`. */

@@ -1,4 +1,4 @@
-/* What the training part says about scaling the inputs, and about how many are zero. */
+/* What the training part says about gaps, about scaling the inputs, and about how many are zero. */
 #include "dataset.h"
 
 /* For each feature, over the training part. Values are taken from `origin`, which keeps the digits of a
@@ -15,7 +15,7 @@ static void sum_bytes(clr_context *context, const clr_dataset *data, moments *m)
     uint32_t *restrict sums = CLR_NEW(context, uint32_t, features);
     uint32_t *restrict squares = CLR_NEW(context, uint32_t, features);
     for (int i = 0; i < data->train.count; i++) {
-        const uint8_t *row = data->bytes + (ptrdiff_t)data->train.items[i] * features;
+        const uint8_t *row = clr_example_at(data, data->train.items[i]);
         int zeros = 0;
         for (int f = 0; f < features; f++) {
             sums[f] += row[f];
@@ -35,7 +35,7 @@ static void sum_bytes(clr_context *context, const clr_dataset *data, moments *m)
 static void sum_floats(const clr_dataset *data, int groups, moments *m)
 {
     for (int i = 0; i < data->train.count; i++) {
-        const float *row = data->floats + (ptrdiff_t)data->train.items[i] * data->features;
+        const float *row = clr_example_at(data, data->train.items[i]);
         for (int f = 0; i == 0 && f < data->features; f++)
             m->origin[f] = row[f % groups];
         for (int f = 0; f < data->features; f++) {
@@ -62,6 +62,27 @@ static void standardize_group(clr_dataset *data, const moments *m, int group, in
         data->scale[f] = (float)scale;
         data->shift[f] = (float)(-(mean + m->origin[f]) * scale);
     }
+}
+
+/* A column with no value in the training part gets zeros. */
+void clr_dataset_fill_gaps(clr_context *context, clr_dataset *data)
+{
+    double *sums = CLR_NEW(context, double, data->features);
+    int *counts = CLR_NEW(context, int, data->features);
+    for (int i = 0; i < data->train.count; i++) {
+        const float *row = clr_example_at(data, data->train.items[i]);
+        for (int f = 0; f < data->features; f++) {
+            sums[f] += isnan(row[f]) ? 0 : row[f];
+            counts[f] += !isnan(row[f]);
+        }
+    }
+    float *value = data->floats;
+    for (int i = 0; i < data->count; i++)
+        for (int f = 0; f < data->features; f++, value++)
+            if (isnan(*value))
+                *value = (float)(sums[f] / CLR_MAX(counts[f], 1));
+    clr_free(sums);
+    clr_free(counts);
 }
 
 void clr_dataset_measure(clr_context *context, clr_dataset *data, bool standardize)

@@ -17,11 +17,25 @@ endforeach()
 clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
 target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
 
+# The tests of users' files have NumPy, pandas and Pillow write them. A distribution's packages serve its own Python,
+# which may not be the first on the path.
+foreach(python IN ITEMS ${Python3_EXECUTABLE} /usr/bin/python3)
+  execute_process(COMMAND ${python} -c "import numpy, pandas, PIL" RESULT_VARIABLE lacking OUTPUT_QUIET ERROR_QUIET)
+  if(NOT lacking)
+    set(test_python ${python})
+    break()
+  endif()
+endforeach()
+if(lacking)
+  set(test_python ${Python3_EXECUTABLE})
+  message(STATUS "No Python has NumPy, pandas and Pillow: the tests that need them will fail")
+endif()
+
 file(GLOB command_line_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS command_line_tests)
   get_filename_component(name ${script} NAME_WE)
   string(REPLACE "test_" "cli." test ${name})
-  add_test(NAME ${test} COMMAND Python3::Interpreter -B ${script})
+  add_test(NAME ${test} COMMAND ${test_python} -B ${script})
   set_tests_properties(${test} PROPERTIES ENVIRONMENT CLRUN=$<TARGET_FILE:clrun>)
 endforeach()
 

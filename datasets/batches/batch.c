@@ -19,8 +19,9 @@ clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
     feed->placed.scale = place(engine, data->scale, features, sizeof(float));
     feed->placed.shift = place(engine, data->shift, features, sizeof(float));
     feed->placed.maps = place(engine, stream->maps, (size_t)stream->task_count * features, sizeof(int32_t));
-    engine->device->cache(engine->device, clr_stored_examples(data),
-                          (size_t)data->count * clr_example_bytes(data), &feed->examples);
+    if (clr_is_one_block(data))
+        engine->device->cache(engine->device, clr_example_at(data, 0),
+                              (size_t)data->count * clr_example_bytes(data), &feed->examples);
     return feed;
 }
 
@@ -169,8 +170,7 @@ static const void *stage_examples(const clr_batch *batch)
     size_t each = clr_example_bytes(data), rows = (size_t)batch->rows;
     char *examples = CLR_HOST_SCRATCH(batch->feed->engine, char, rows *each);
     for (size_t i = 0; i < rows; i++)
-        memcpy(examples + i * each, clr_stored_examples(data) + (size_t)batch->examples[i].index * each,
-               each);
+        memcpy(examples + i * each, clr_example_at(data, batch->examples[i].index), each);
     return clr_stage(batch->feed->engine, examples, rows * each);
 }
 

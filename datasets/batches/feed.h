@@ -11,8 +11,9 @@ typedef struct {
     clr_engine *engine;
     const clr_stream *stream;
     clr_gather_args placed; /* the scaling and the tasks' maps, on the device */
-    const void *examples;   /* on the device, or NULL while it has no room: then each batch brings its own */
-    int task;               /* being learnt, or last learnt; -1 before the first */
+    const void
+        *examples; /* on the device; or NULL, with no room or no one block: each batch brings its own */
+    int task;      /* being learnt, or last learnt; -1 before the first */
     /* Told of every batch whose inputs are read. May be NULL. */
     void (*watch)(void *watcher, const clr_batch *batch);
     void *watcher;

@@ -22,17 +22,13 @@ enum { USUAL_TASKS = 5 };
 
 static clr_indices listed_order(clr_context *context, const clr_value *list, const clr_dataset *data)
 {
-    clr_names names = {.items = data->class_names, .count = data->classes};
     clr_indices order = {CLR_NEW(context, int32_t, list->count), list->count};
     bool *listed = CLR_NEW(context, bool, data->classes);
     if (list->count == 0)
         CLR_REJECT(context, list, "lists no classes");
     for (int i = 0; i < list->count; i++) {
         const clr_value *label = list->entries[i].value;
-        int found = clr_names_find(names, label->text);
-        if (found < 0)
-            CLR_REJECT(context, label, "%s has no class '%s'; %s", data->name, label->text,
-                       clr_names_advice(context, names, label->text));
+        int found = clr_find_class(context, data, label);
         if (listed[found])
             CLR_REJECT(context, label, "the class %s is listed twice", label->text);
         listed[found] = true;

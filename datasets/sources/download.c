@@ -43,7 +43,8 @@ static size_t write_data(char *data, size_t size, size_t count, void *argument)
 
 static bool report(const transfer *t, double done, double total)
 {
-    return !t->access->progress || t->access->progress(t->access->listener, t->request->file, done, total);
+    return clr_report_progress(t->access,
+                               (clr_data_progress){"downloading", t->request->file, done, total, true});
 }
 
 static int on_progress(void *argument, curl_off_t total, curl_off_t done, curl_off_t to_send, curl_off_t sent)

@@ -31,6 +31,22 @@ int clr_names_find(clr_names names, const char *name)
     return -1;
 }
 
+int clr_names_prefer_exact(clr_names names, const char *name)
+{
+    for (int i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], name) == 0)
+            return i;
+    return clr_names_find(names, name);
+}
+
+const char *clr_lower_case(clr_context *context, const char *text)
+{
+    char *lower = clr_format(context, "%s", text);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
 const char *clr_names_join(clr_context *context, clr_names names, const char *separator)
 {
     size_t size = 1;

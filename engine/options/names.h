@@ -14,6 +14,9 @@ void clr_names_add(clr_context *context, clr_names *names, const char *name);
 clr_names clr_names_split(clr_context *context, const char *text, const char *separators);
 /* The index of `name`, in any letter case, or -1. */
 int clr_names_find(clr_names names, const char *name);
+/* The same, but of names that differ in letter case alone it finds the exact one. */
+int clr_names_prefer_exact(clr_names names, const char *name);
+const char *clr_lower_case(clr_context *context, const char *text);
 const char *clr_names_join(clr_context *context, clr_names names, const char *separator);
 /* "did you mean 'lr'? (valid: lr, momentum)", naming the nearest by edit distance. */
 const char *clr_names_advice(clr_context *context, clr_names names, const char *wrong);

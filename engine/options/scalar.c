@@ -139,8 +139,10 @@ static clr_value *resolve_choice(clr_context *context, const clr_field *field, c
 static clr_value *resolve_list(clr_context *context, const clr_field *field, const clr_value *given,
                                const char *path)
 {
-    if (given->type == CLR_MAP || given->type == CLR_NULL || strpbrk(given->text, ", "))
-        clr_reject(context, given->origin, path, "expected a list in brackets, such as [4, 3, 3]");
+    if (given->type == CLR_MAP || given->type == CLR_NULL ||
+        strpbrk(given->text, field->kind == CLR_FIELD_INTEGERS ? ", " : ","))
+        clr_reject(context, given->origin, path, "expected a list in brackets, such as %s",
+                   field->kind == CLR_FIELD_INTEGERS ? "[4, 3, 3]" : "[a, b]");
     clr_value *list = clr_value_new(context, CLR_LIST, given->origin);
     for (int i = 0; i < (given->type == CLR_LIST ? given->count : 1); i++) {
         const clr_value *item = given->type == CLR_LIST ? given->entries[i].value : given;
@@ -193,6 +195,7 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
     case CLR_FIELD_CHOICE_OR_LABELS:
         return (given->type == CLR_LIST ? resolve_list : resolve_choice)(context, field, given, path);
     case CLR_FIELD_INTEGERS:
+    case CLR_FIELD_LABELS:
         return resolve_list(context, field, given, path);
     case CLR_FIELD_BYTES:
         return resolve_bytes(context, given, path);

@@ -28,13 +28,9 @@ static const clr_measure measures[] = {
     {"peak_bytes", "peak memory MB", 1e-6, 1, true},
 };
 
-/* Exactly, or else in any letter case. */
 static int find_name(clr_context *context, clr_names names, const char *name, const char *option)
 {
-    for (int i = 0; i < names.count; i++)
-        if (strcmp(names.items[i], name) == 0)
-            return i;
-    int found = clr_names_find(names, name);
+    int found = clr_names_prefer_exact(names, name);
     if (found < 0)
         clr_fail(context, CLR_BAD_INPUT, "%s: there is no '%s'; %s", option, name,
                  clr_names_advice(context, names, name));

@@ -26,24 +26,25 @@ static double checked_variable(clr_context *context, const char *name, clr_field
     return clr_resolve_scalar(context, NULL, &field, given, name)->number;
 }
 
-static bool show_download(void *listener, const char *file, double done, double total)
+static bool show_progress(void *listener, clr_data_progress work)
 {
     clr_session *session = listener;
-    if (done < 0) {
+    if (work.done < 0) {
         clr_progress_clear(&session->progress);
-        session->downloading = NULL;
+        session->is_loading = false;
         return true;
     }
     char label[256];
-    snprintf(label, sizeof label, "downloading %s", file);
-    if (!session->downloading) {
-        session->downloading = file;
+    if (!session->is_loading) {
+        session->is_loading = true;
+        snprintf(label, sizeof label, "%s %s", work.verb, work.object);
         clr_progress_note(&session->progress, label);
         clr_progress_start(&session->progress);
     }
     if (clr_progress_is_due(&session->progress)) {
-        snprintf(label, sizeof label, "%s, %.1f MB", file, done / 1e6);
-        clr_progress_show(&session->progress, label, total > 0 ? done / total : 0);
+        snprintf(label, sizeof label, work.in_bytes ? "%s, %.1f MB" : "%s, %.0f done", work.object,
+                 work.in_bytes ? work.done / 1e6 : work.done);
+        clr_progress_show(&session->progress, label, work.total > 0 ? work.done / work.total : 0);
     }
     return !clr_stop_signal();
 }
@@ -59,7 +60,9 @@ static clr_data_access access_from_environment(clr_session *session)
         .timeout = (int)checked_variable(
             context, "CLRUN_TIMEOUT",
             (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = "20", .range = "[1, 86400]"}),
-        .progress = show_download,
+        .cache = clr_cache_folder(context),
+        .threads = clr_cpu_cores(),
+        .progress = show_progress,
         .listener = session,
     };
 }
@@ -95,6 +98,8 @@ static const clr_dataset *load_or_announce(clr_session *session, const clr_value
         CLR_REJECT(context, settings, "%s", cause);
     else if (status != CLR_OK)
         clr_fail(context, status, "%s", cause);
+    for (int i = 0; l.data && i < l.data->notes.count; i++)
+        clr_progress_note(&session->progress, l.data->notes.items[i]);
     return l.data;
 }
 

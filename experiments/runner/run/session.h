@@ -34,8 +34,8 @@ typedef struct {
 
     clr_loaded_dataset *datasets;
     int dataset_count, dataset_capacity;
-    const char *downloading; /* the file whose progress is shown */
-    int64_t last_old_id;     /* the newest run in the database when the command began */
+    bool is_loading;     /* and the progress of that is shown */
+    int64_t last_old_id; /* the newest run in the database when the command began */
     int runs_done, runs_to_do;
     bool any_failed;
 } clr_session;

@@ -1,0 +1,184 @@
+/* From the user's labels to indices of classes and tasks, in the order of the labels. */
+#include "dataset.h"
+#include "sources/label_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The examples' labels or tasks. */
+typedef struct {
+    clr_context *context;
+    const clr_value *settings;
+    const char *plural;
+    int32_t *values;
+    int count;
+} column;
+
+static int first_not_below(const int32_t *sorted, int count, int32_t label)
+{
+    int low = 0;
+    for (int high = count; low < high;) {
+        int middle = (low + high) / 2;
+        if (sorted[middle] < label)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static clr_names index_numbers(const column *c)
+{
+    int32_t *sorted = CLR_NEW(c->context, int32_t, CLR_MOST_CLASSES);
+    int distinct = 0;
+    for (int i = 0; i < c->count; i++) {
+        int at = first_not_below(sorted, distinct, c->values[i]);
+        if (at < distinct && sorted[at] == c->values[i])
+            continue;
+        if (distinct == CLR_MOST_CLASSES)
+            CLR_REJECT(c->context, c->settings, "has more than %d different %s, the limit", CLR_MOST_CLASSES,
+                       c->plural);
+        memmove(sorted + at + 1, sorted + at, (size_t)(distinct++ - at) * sizeof *sorted);
+        sorted[at] = c->values[i];
+    }
+    for (int i = 0; i < c->count; i++)
+        c->values[i] = first_not_below(sorted, distinct, c->values[i]);
+    clr_names names = {0};
+    for (int i = 0; i < distinct; i++)
+        clr_names_add(c->context, &names, clr_format(c->context, "%d", sorted[i]));
+    clr_free(sorted);
+    return names;
+}
+
+typedef struct {
+    const char *text, *folded;
+    double number; /* the same for all, unless all are numbers */
+    int id;
+} label;
+
+/* By value, or else as people sort: in any letter case, and task2 before task10. */
+static int in_order(const void *a, const void *b)
+{
+    const label *x = a, *y = b;
+    if (x->number != y->number)
+        return x->number < y->number ? -1 : 1;
+    int order = strverscmp(x->folded, y->folded);
+    return order ? order : strcmp(x->text, y->text);
+}
+
+static bool differ_in_case_alone(const column *c, const label *a, const label *b)
+{
+    if (strcmp(a->folded, b->folded) != 0)
+        return false;
+    const clr_value *rule = clr_value_get(c->settings, "letter_case");
+    if (!rule)
+        CLR_REJECT(c->context, c->settings,
+                   "the %s '%s' and '%s' differ in letter case alone; set letter_case to merge or keep",
+                   c->plural, a->text, b->text);
+    return strcmp(rule->text, "merge") == 0;
+}
+
+static clr_names index_texts(const column *c, clr_names texts)
+{
+    clr_context *scope = clr_context_child(c->context);
+    label *labels = CLR_NEW(scope, label, texts.count);
+    bool are_numbers = true;
+    for (int i = 0; i < texts.count; i++) {
+        labels[i] = (label){texts.items[i], clr_lower_case(scope, texts.items[i]),
+                            clr_label_number(texts.items[i]), i};
+        are_numbers &= !isnan(labels[i].number);
+    }
+    for (int i = 0; i < texts.count && !are_numbers; i++)
+        labels[i].number = 0;
+    qsort(labels, (size_t)texts.count, sizeof *labels, in_order);
+    int32_t *index_of = CLR_NEW(scope, int32_t, texts.count);
+    clr_names names = {0};
+    for (const label *l = labels; l < labels + texts.count; l++) {
+        bool repeats =
+            l > labels && (are_numbers ? l->number == l[-1].number : differ_in_case_alone(c, l - 1, l));
+        if (!repeats) /* 1.0 is called 1 */
+            clr_names_add(c->context, &names,
+                          are_numbers && strpbrk(l->text, ".eE")
+                              ? clr_format(c->context, "%.15g", l->number + 0.0)
+                              : clr_format(c->context, "%s", l->text));
+        index_of[l->id] = names.count - 1;
+    }
+    for (int i = 0; i < c->count; i++)
+        c->values[i] = index_of[c->values[i]];
+    clr_context_free(scope);
+    return names;
+}
+
+static clr_names listed_names(clr_context *context, const clr_value *list)
+{
+    clr_label_table *table = clr_label_table_new(context);
+    for (int i = 0; i < list->count; i++) {
+        const clr_value *name = list->entries[i].value;
+        int id = clr_label_id(table, name->text);
+        if (id != i)
+            CLR_REJECT(context, name, "name %d %s", i + 1, id < 0 ? table->fault : "is listed twice");
+    }
+    return table->texts;
+}
+
+/* Name i is that of the label i or, where the labels are others, of the i-th lowest. */
+static void rename_classes(clr_context *context, const clr_value *setting, clr_names names, clr_dataset *data)
+{
+    int32_t *numbers = CLR_NEW(context, int32_t, data->classes);
+    bool count_from_zero = true;
+    for (int c = 0; c < data->classes; c++) {
+        double number = clr_label_number(data->class_names[c]);
+        if (!(number == floor(number) && fabs(number) <= INT32_MAX))
+            CLR_REJECT(context, setting, "is for labels that are whole numbers, and one is '%s'",
+                       data->class_names[c]);
+        numbers[c] = (int32_t)number;
+        count_from_zero &= number >= 0 && number < names.count;
+    }
+    if (!count_from_zero && names.count != data->classes)
+        CLR_REJECT(context, setting, "gives %d names, for %d classes labelled %d to %d", names.count,
+                   data->classes, numbers[0], numbers[data->classes - 1]);
+    for (int c = 0; c < data->classes; c++)
+        data->class_names[c] = names.items[count_from_zero ? numbers[c] : c];
+    data->class_numbers = numbers;
+}
+
+static clr_names index_column(column c, clr_names texts)
+{
+    return texts.count ? index_texts(&c, texts) : index_numbers(&c);
+}
+
+void clr_dataset_index_labels(clr_context *context, const clr_value *settings, clr_dataset *data)
+{
+    clr_names classes =
+        index_column((column){context, settings, "labels", data->labels, data->count}, data->label_texts);
+    data->classes = classes.count;
+    data->class_names = classes.items;
+    if (classes.count < 2)
+        CLR_REJECT(context, settings, "every example has the label '%s'; learning needs two classes or more",
+                   classes.items[0]);
+    const clr_value *listed = clr_value_get(settings, "class_names");
+    if (listed || data->number_names.count)
+        rename_classes(context, listed ? listed : settings,
+                       listed ? listed_names(context, listed) : data->number_names, data);
+    if (!data->tasks)
+        return;
+    int named = data->count - (data->test_lacks_tasks ? data->test_count : 0);
+    data->task_names =
+        index_column((column){context, settings, "tasks", data->tasks, named}, data->task_texts);
+    for (int i = named; i < data->count; i++)
+        data->tasks[i] = -1;
+}
+
+int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *wanted)
+{
+    clr_names names = {.items = data->class_names, .count = data->classes};
+    int found = clr_names_prefer_exact(names, wanted->text);
+    double number = clr_label_number(wanted->text);
+    for (int c = 0; found < 0 && c < data->classes; c++)
+        if (number == (data->class_numbers ? data->class_numbers[c] : clr_label_number(names.items[c])))
+            found = c;
+    if (found < 0)
+        CLR_REJECT(context, wanted, "%s has no class '%s'; %s", data->name, wanted->text,
+                   clr_names_advice(context, names, wanted->text));
+    return found;
+}

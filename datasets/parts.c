@@ -1,0 +1,114 @@
+/* Dividing the examples into training, validation and test parts. */
+#include "dataset.h"
+
+#include <clr/random.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_TEST_FRACTION 0.2
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Each example's stratum, counted from 0: its class or, where the data names
+ * tasks, its pair of task and class. */
+static const int32_t *strata_of(clr_context *context, const clr_dataset *data, clr_indices pool)
+{
+    if (!data->tasks)
+        return data->labels;
+    enum { INDEX_BITS = 27, LABEL_BITS = 17 };
+    _Static_assert(CLR_MOST_EXAMPLES < 1 << INDEX_BITS && CLR_MOST_CLASSES < 1 << LABEL_BITS, "keys fit");
+    int64_t *keys = CLR_NEW(context, int64_t, pool.count);
+    for (int i = 0; i < pool.count; i++) {
+        int example = pool.items[i];
+        keys[i] =
+            ((int64_t)data->tasks[example] << LABEL_BITS | data->labels[example]) << INDEX_BITS | example;
+    }
+    qsort(keys, (size_t)pool.count, sizeof *keys, ascending);
+    int32_t *strata = CLR_NEW(context, int32_t, data->count);
+    for (int i = 0, stratum = 0; i < pool.count; i++) {
+        stratum += i > 0 && keys[i] >> INDEX_BITS != keys[i - 1] >> INDEX_BITS;
+        strata[keys[i] & ((1 << INDEX_BITS) - 1)] = stratum;
+    }
+    return strata;
+}
+
+/* The same for every seed of a run, so that all are tested on the same examples. A stratum of two or more
+ * gives at least one example to each part. */
+static void hold_out(clr_context *context, clr_dataset *data, clr_indices pool, double fraction,
+                     clr_random random)
+{
+    clr_context *scope = clr_context_child(context);
+    const int32_t *strata = strata_of(scope, data, pool);
+    int most = data->tasks ? pool.count : data->classes;
+    int *wanted = CLR_NEW(scope, int, most), *left = CLR_NEW(scope, int, most);
+    for (int i = 0; i < pool.count; i++)
+        left[strata[pool.items[i]]]++;
+    for (int s = 0; s < most; s++)
+        wanted[s] = (int)fmin(fmax(round(fraction * left[s]), 1), left[s] - 1);
+    data->train = (clr_indices){CLR_NEW(context, int32_t, pool.count), 0};
+    data->test = (clr_indices){CLR_NEW(context, int32_t, pool.count), 0};
+    for (int i = 0; i < pool.count; i++) {
+        int s = strata[pool.items[i]];
+        bool held = clr_random_below(&random, left[s]--) < wanted[s];
+        wanted[s] -= held;
+        clr_indices *part = held ? &data->test : &data->train;
+        part->items[part->count++] = pool.items[i];
+    }
+    clr_context_free(scope);
+}
+
+/* Usually a name that is spelt in two ways. */
+static void require_training_examples(clr_context *context, const clr_value *settings,
+                                      const clr_dataset *data)
+{
+    bool *taught = CLR_NEW(context, bool, data->classes);
+    for (int i = 0; i < data->train.count; i++)
+        taught[data->labels[data->train.items[i]]] = true;
+    for (int c = 0; c < data->classes; c++)
+        if (!taught[c])
+            CLR_REJECT(
+                context, settings,
+                "the class '%s' has no training examples, and is only tested; correct its name, or remove it",
+                data->class_names[c]);
+    clr_free(taught);
+}
+
+void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dataset *data)
+{
+    const clr_value *fraction = clr_value_get(settings, "test_fraction");
+    const clr_value *seed = clr_value_get(settings, "split_seed");
+    int trained = data->count - data->validation_count - data->test_count;
+    data->train = clr_index_range(context, 0, trained);
+    data->validation = clr_index_range(context, trained, data->validation_count);
+    data->test = clr_index_range(context, trained + data->validation_count, data->test_count);
+    if (data->test_count > 0) {
+        if (fraction || seed)
+            CLR_REJECT(context, fraction ? fraction : seed,
+                       "this dataset has a test part of its own; remove the option");
+    } else if (data->validation_count > 0 && !fraction && !seed) {
+        data->test = data->validation;
+        data->validation = (clr_indices){0};
+        CLR_NOTE(context, data, "%s: there is no test part, so the validation part serves as one",
+                 data->name);
+    } else {
+        hold_out(context, data, data->train, fraction ? fraction->number : DEFAULT_TEST_FRACTION,
+                 clr_random_stream(seed ? (uint64_t)seed->number : 0, "test split", 0));
+    }
+    require_training_examples(context, settings, data);
+}
+
+clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction)
+{
+    clr_dataset *view = memcpy(CLR_NEW(context, clr_dataset, 1), data, sizeof *data);
+    view->is_for_tuning = true;
+    view->test = data->validation;
+    if (data->validation.count == 0) {
+        hold_out(context, view, data->train, fraction, clr_random_stream(0, "validation split", 0));
+        clr_dataset_measure(context, view, data->standardized);
+    }
+    return view;
+}
