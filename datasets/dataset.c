@@ -23,7 +23,7 @@ const clr_family clr_datasets = {
     "dataset", "datasets", common_options,
     (const clr_component *const[]){&clr_source_mnist.component, &clr_source_mnist_sample.component,
                                    &clr_source_fashion_mnist.component, &clr_source_idx.component,
-                                   &clr_source_synthetic.component, NULL}};
+                                   &clr_source_csv.component, &clr_source_synthetic.component, NULL}};
 
 clr_indices clr_index_range(clr_context *context, int first, int count)
 {

@@ -61,20 +61,26 @@ static void hold_out(clr_context *context, clr_dataset *data, clr_indices pool, 
     clr_context_free(scope);
 }
 
-/* Usually a name that is spelt in two ways. */
-static void require_training_examples(clr_context *context, const clr_value *settings,
-                                      const clr_dataset *data)
+/* A class with one training example or none is usually a name that is spelt in two ways. */
+static void check_rare_classes(clr_context *context, const clr_value *settings, clr_dataset *data)
 {
-    bool *taught = CLR_NEW(context, bool, data->classes);
+    int *counts = CLR_NEW(context, int, data->classes), singles = 0, single = 0;
     for (int i = 0; i < data->train.count; i++)
-        taught[data->labels[data->train.items[i]]] = true;
-    for (int c = 0; c < data->classes; c++)
-        if (!taught[c])
+        counts[data->labels[data->train.items[i]]]++;
+    for (int c = 0; c < data->classes; c++) {
+        if (counts[c] == 0)
             CLR_REJECT(
                 context, settings,
                 "the class '%s' has no training examples, and is only tested; correct its name, or remove it",
                 data->class_names[c]);
-    clr_free(taught);
+        if (counts[c] == 1 && singles++ == 0)
+            single = c;
+    }
+    if (singles > 0 && singles < data->classes)
+        CLR_NOTE(context, data, "%s: the class '%s' has only one training example%s", data->name,
+                 data->class_names[single],
+                 singles > 1 ? clr_format(context, ", as have %d more", singles - 1) : "");
+    clr_free(counts);
 }
 
 void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dataset *data)
@@ -98,7 +104,7 @@ void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dat
         hold_out(context, data, data->train, fraction ? fraction->number : DEFAULT_TEST_FRACTION,
                  clr_random_stream(seed ? (uint64_t)seed->number : 0, "test split", 0));
     }
-    require_training_examples(context, settings, data);
+    check_rare_classes(context, settings, data);
 }
 
 clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction)

@@ -6,7 +6,7 @@ target_include_directories(clr_built_in_strategies PRIVATE
   ../engine/include ../datasets/include ../buffers/include include)
 
 add_library(clr_strategies STATIC
-  loop/fisher.c loop/journal.c loop/learner.c loop/network.c loop/own_weights.c loop/settings.c loop/stack.c
+  loop/blurred.c loop/fisher.c loop/journal.c loop/learner.c loop/network.c loop/own_weights.c loop/settings.c loop/stack.c
   loop/step.c loop/task.c
   $<TARGET_OBJECTS:clr_built_in_strategies>)
 target_include_directories(clr_strategies PUBLIC . include)

@@ -18,4 +18,4 @@ CLR_STRATEGY(gdumb, .component.summary = "Trains a fresh model on a class-balanc
              .component.paper =
                  "Prabhu et al. 2020, GDumb: A Simple Approach that Questions Our Progress in Continual "
                  "Learning. It trains at every task, with the run's optimizer and no CutMix.",
-             .check_options = "epochs: 2", .training_set = buffer_alone);
+             .task_free = true, .check_options = "epochs: 2", .training_set = buffer_alone);

@@ -46,5 +46,6 @@ CLR_STRATEGY(ranpac, .component.summary = "Ridge regression on a fixed random pr
              .component.paper =
                  "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual "
                  "Learning. There is no tuning on the first task, and the ridge is set, not searched.",
-             .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .check_options = "width: 40, ridge: 0.01",
-             .step = observe, .task_end = solve, .predict = regress);
+             .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true,
+             .check_options = "width: 40, ridge: 0.01", .step = observe, .task_end = solve,
+             .predict = regress);

@@ -53,5 +53,5 @@ CLR_STRATEGY(slda, .component.summary = "Class means with one shrunk covariance,
              .component.paper =
                  "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant "
                  "Analysis. The covariance is exact, so the order of the examples does not matter.",
-             .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .check_options = "shrinkage: 0.01", .step = observe,
-             .task_end = solve, .predict = discriminants);
+             .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true, .check_options = "shrinkage: 0.01",
+             .step = observe, .task_end = solve, .predict = discriminants);

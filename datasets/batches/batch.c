@@ -64,9 +64,17 @@ void clr_require_examples(const clr_batch *batch, const char *function)
                  "%s: the batch is empty; test clr_buffer_count first, or clr_batch_size", function);
 }
 
+void clr_require_boundaries(const clr_feed *feed, const char *function)
+{
+    if (feed->stream->blurred)
+        clr_fail(feed->engine->context, CLR_FAILED, "%s tells where tasks end, which scenario.blur hides",
+                 function);
+}
+
 int clr_example_task(const clr_batch *batch, int row)
 {
     require_row(batch, "clr_example_task", row, batch->rows - 1);
+    clr_require_boundaries(batch->feed, "clr_example_task");
     if (batch->hides_labels && batch->feed->stream->setting != CLR_TASK_SETTING)
         clr_fail(batch->feed->engine->context, CLR_FAILED,
                  "clr_example_task: `predict` may know a test example's task only in the task setting");
@@ -88,7 +96,8 @@ void clr_archive_examples(clr_archive *archive, const clr_feed *feed, clr_exampl
     clr_archive_bytes(archive, examples, (size_t)count * sizeof *examples);
     for (const clr_example *e = examples; e < examples + count; e++) {
         clr_archive_require(archive, e->index >= 0 && e->index < stream->data->count && e->task >= 0 &&
-                                         e->task <= feed->task);
+                                         e->task < stream->task_count &&
+                                         e->task <= feed->task + stream->blurred);
         int output = clr_output_of(stream, e->task, stream->data->labels[e->index]);
         clr_archive_require(archive, output >= 0 && output < stream->outputs);
     }

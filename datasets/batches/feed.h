@@ -48,6 +48,8 @@ clr_batch *clr_batch_of(clr_feed *feed, int task, clr_indices examples);
 clr_batch *clr_batch_over(clr_feed *feed, clr_example *examples, int rows);
 /* Fails, naming `function`, if the batch is empty. */
 void clr_require_examples(const clr_batch *batch, const char *function);
+/* The same if the stream is blurred. */
+void clr_require_boundaries(const clr_feed *feed, const char *function);
 /* A copy in the order of the given epoch of the current task. */
 clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
 /* As clr_batch_concat, and `second` takes the given share of a mean. */

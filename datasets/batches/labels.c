@@ -90,6 +90,8 @@ clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
 {
     clr_require_examples(batch, "clr_class_mask");
     const clr_feed *feed = batch->feed;
+    if (set != CLR_SOFTMAX_CLASSES)
+        clr_require_boundaries(feed, "clr_class_mask, for new or old classes,");
     const clr_stream *stream = feed->stream;
     float *values = zero_matrix(batch);
     for (ptrdiff_t i = 0; i < batch->rows && feed->task >= 0; i++) {

@@ -3,8 +3,6 @@
 
 #include <clr/random.h>
 
-#include <string.h>
-
 #define FIELDS(OPTION, STATE)                                                                                \
     OPTION(integer, tasks, none,                                                                             \
            "number of tasks, the first ones taking any classes left over; if not set 5, or one for each of " \
@@ -14,39 +12,12 @@
            .replaces = "tasks")                                                                              \
     OPTION(choice_or_labels, order, natural, "the order of the classes; a list may leave some out",          \
            .choices = "natural|shuffled")                                                                    \
+    OPTION(real, recur, none, "the chance that a class comes back in each later task", .range = "[0, 1]")    \
     CLR_SETTING_OPTION(OPTION, class)
 CLR_STRUCT(split, FIELDS);
 static CLR_TABLE(split_options, split, FIELDS);
 
-enum { USUAL_TASKS = 5 };
-
-static clr_indices listed_order(clr_context *context, const clr_value *list, const clr_dataset *data)
-{
-    clr_indices order = {CLR_NEW(context, int32_t, list->count), list->count};
-    bool *listed = CLR_NEW(context, bool, data->classes);
-    if (list->count == 0)
-        CLR_REJECT(context, list, "lists no classes");
-    for (int i = 0; i < list->count; i++) {
-        const clr_value *label = list->entries[i].value;
-        int found = clr_find_class(context, data, label);
-        if (listed[found])
-            CLR_REJECT(context, label, "the class %s is listed twice", label->text);
-        listed[found] = true;
-        order.items[i] = found;
-    }
-    return order;
-}
-
-static clr_indices class_order(clr_context *context, const clr_value *setting, const clr_stream *stream)
-{
-    if (setting->type == CLR_LIST)
-        return listed_order(context, setting, stream->data);
-    clr_indices order = clr_index_range(context, 0, stream->data->classes);
-    clr_random random = clr_random_stream(stream->seed, "class order", 0);
-    if (strcmp(setting->text, "shuffled") == 0)
-        clr_random_sample(&random, order.items, order.count, order.count);
-    return order;
-}
+enum { USUAL_TASKS = 5, MOST_CHANCES = 1 << 28 };
 
 static clr_integers task_sizes(clr_context *context, const clr_value *settings, const struct split *options,
                                int classes)
@@ -70,34 +41,59 @@ static clr_integers task_sizes(clr_context *context, const clr_value *settings, 
     return (clr_integers){tasks, sizes};
 }
 
-/* One list for each task. task_of[class] is -1 for a class that is left out. */
-static clr_indices *deal(clr_context *context, const clr_stream *stream, clr_indices part, const int *task_of)
+/* Adds the classes that come back to the tasks, and shares each one's examples evenly among its visits. A
+ * class comes back only while it has an example for each. Returns each example's task. */
+static const int32_t *bring_back(clr_context *context, const clr_value *setting, clr_stream *stream,
+                                 const int32_t *order, const int32_t *first_task)
 {
-    clr_indices *lists = CLR_NEW(context, clr_indices, stream->task_count);
-    for (int pass = 0; pass < 2; pass++) { /* count, then fill */
-        for (int t = 0; pass == 1 && t < stream->task_count; t++)
-            lists[t] = (clr_indices){CLR_NEW(context, int32_t, lists[t].count), 0};
-        for (int i = 0; i < part.count; i++) {
-            int task = task_of[stream->data->labels[part.items[i]]];
-            if (task < 0)
+    const clr_dataset *data = stream->data;
+    if (stream->setting != CLR_CLASS_SETTING)
+        CLR_REJECT(context, setting, "needs the class setting, where a class keeps its output");
+    if ((int64_t)stream->task_count * data->classes > MOST_CHANCES)
+        CLR_REJECT(context, setting, "tasks times classes is past the limit of %d", MOST_CHANCES);
+    struct {
+        int examples, dealt, count, capacity;
+        int32_t *tasks;
+    } *visits = clr_alloc(context, (size_t)data->classes, sizeof *visits);
+    clr_indices pool = clr_copy_indices(context, stream->pool);
+    for (int i = 0; i < pool.count; i++)
+        visits[data->labels[pool.items[i]]].examples++;
+    clr_random random = clr_random_stream(stream->seed, "recurrence", 0);
+    int32_t *taught = CLR_NEW(context, int32_t, data->classes);
+    for (int t = 0, known = 0; t < stream->task_count; t++) {
+        int count = 0;
+        known += stream->tasks[t].classes.count;
+        for (const int32_t *c = order; c < order + known; c++) {
+            bool is_old = first_task[*c] < t;
+            if (is_old &&
+                (clr_random_uniform(&random) >= setting->number || visits[*c].count >= visits[*c].examples))
                 continue;
-            if (lists[task].items)
-                lists[task].items[lists[task].count] = part.items[i];
-            lists[task].count++;
+            CLR_RESERVE(context, visits[*c].tasks, visits[*c].capacity, visits[*c].count + 1);
+            visits[*c].tasks[visits[*c].count++] = t;
+            taught[count++] = *c;
+            stream->classes_recur |= is_old;
         }
+        stream->tasks[t].classes = clr_copy_indices(context, (clr_indices){taught, count});
     }
-    return lists;
+    int32_t *task_of = CLR_NEW(context, int32_t, data->count);
+    clr_random_sample(&random, pool.items, pool.count, pool.count);
+    for (const int32_t *example = pool.items; example < pool.items + pool.count; example++) {
+        int c = data->labels[*example];
+        task_of[*example] = visits[c].count ? visits[c].tasks[visits[c].dealt++ % visits[c].count] : -1;
+    }
+    return task_of;
 }
 
 static void build(clr_context *context, const clr_value *settings, clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
     const struct split *options = clr_bind(context, split_options, settings);
-    clr_indices order = class_order(context, options->order, stream);
+    clr_indices order =
+        clr_stream_order(context, stream, options->order, data->classes, "class", clr_find_class);
     clr_integers sizes = task_sizes(context, settings, options, order.count);
     clr_stream_add_tasks(context, stream, sizes.count);
     stream->rank = CLR_NEW(context, int32_t, data->classes);
-    int *task_of = CLR_NEW(context, int, data->classes);
+    int32_t *task_of = CLR_NEW(context, int32_t, data->classes);
     for (int c = 0; c < data->classes; c++)
         task_of[c] = -1;
     for (int t = 0, first = 0; t < sizes.count; first += sizes.items[t++]) {
@@ -108,8 +104,12 @@ static void build(clr_context *context, const clr_value *settings, clr_stream *s
             task_of[order.items[rank]] = t;
         }
     }
-    const clr_indices *train = deal(context, stream, data->train, task_of);
-    const clr_indices *test = deal(context, stream, data->test, task_of);
+    const clr_indices *train = options->recur > 0
+                                   ? clr_stream_deal(context, stream, stream->pool, NULL,
+                                                     bring_back(context, clr_value_get(settings, "recur"),
+                                                                stream, order.items, task_of))
+                                   : clr_stream_deal(context, stream, stream->pool, data->labels, task_of);
+    const clr_indices *test = clr_stream_deal(context, stream, data->test, data->labels, task_of);
     for (int t = 0; t < sizes.count; t++) {
         stream->tasks[t].train = clr_stream_cap(context, stream, t, train[t]);
         stream->tasks[t].test = test[t];

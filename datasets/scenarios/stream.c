@@ -1,39 +1,25 @@
 #include "scenarios/stream.h"
 
-#include <clr/random.h>
-
-#include <string.h>
-
 enum { SEEN_OUTPUTS, ALL_OUTPUTS };
 
-#define COMMON(OPTION, STATE)                                                                      \
-    OPTION(integer, examples, none, "at most this many training examples a task, drawn at random", \
-           .range = "[1, inf)")                                                                    \
-    OPTION(choice, outputs, seen, "the classes in the softmax and the prediction", .choices = "seen|all")
+#define COMMON(OPTION, STATE)                                                                             \
+    OPTION(integer, examples, none, "at most this many training examples a task, drawn at random",        \
+           .range = "[1, inf)")                                                                           \
+    OPTION(choice, outputs, seen, "the classes in the softmax and the prediction", .choices = "seen|all") \
+    OPTION(real, imbalance, none,                                                                         \
+           "a long tail: the first class keeps all its training examples, and the last 1 in this many",   \
+           .range = "[1, inf)")                                                                           \
+    OPTION(real, label_noise, none, "the chance that a training label is another class of its task",      \
+           .range = "[0, 1]")                                                                             \
+    OPTION(real, blur, none, "the share of each task that is mixed with its neighbours", .range = "[0, 1]")
 CLR_STRUCT(scenario_options, COMMON);
 static CLR_TABLE(common_options, scenario_options, COMMON);
 
 const clr_family clr_scenarios = {
     "scenario", "scenarios", common_options,
     (const clr_component *const[]){&clr_scenario_permuted.component, &clr_scenario_rotated.component,
-                                   &clr_scenario_split.component, &clr_scenario_instances.component, NULL}};
-
-void clr_stream_add_tasks(clr_context *context, clr_stream *stream, int count)
-{
-    stream->task_count = count;
-    stream->tasks = CLR_NEW(context, clr_stream_task, count);
-}
-
-clr_indices clr_stream_cap(clr_context *context, const clr_stream *stream, int task, clr_indices pool)
-{
-    if (!stream->most_examples || pool.count <= stream->most_examples)
-        return pool;
-    clr_random random = clr_random_stream(stream->seed, "task examples", (uint64_t)task);
-    clr_indices part = {CLR_NEW(context, int32_t, stream->most_examples), stream->most_examples};
-    clr_random_sample(&random, pool.items, pool.count, part.count);
-    memcpy(part.items, pool.items, (size_t)part.count * sizeof *part.items);
-    return part;
-}
+                                   &clr_scenario_split.component, &clr_scenario_instances.component,
+                                   &clr_scenario_given.component, NULL}};
 
 static void assign_heads(clr_stream *stream)
 {
@@ -50,6 +36,22 @@ static void assign_heads(clr_stream *stream)
     }
 }
 
+static void require_examples(clr_context *context, const clr_value *settings, const clr_stream *stream)
+{
+    const clr_dataset *data = stream->data;
+    for (int t = 0; t < stream->task_count; t++) {
+        const clr_stream_task *task = &stream->tasks[t];
+        if (task->train.count == 0 || task->test.count == 0)
+            CLR_REJECT(context, settings, "task %d, which %s %s, has no %s examples in %s", t + 1,
+                       task->name ? "is called" : "has the class",
+                       task->name ? task->name : data->class_names[task->classes.items[0]],
+                       !task->train.count    ? "training"
+                       : data->is_for_tuning ? "validation"
+                                             : "test",
+                       data->name);
+    }
+}
+
 clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, const clr_dataset *data,
                            uint64_t seed)
 {
@@ -60,17 +62,13 @@ clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, cons
                            .setting = (clr_setting)clr_value_get(settings, "setting")->number,
                            .all_outputs = options->outputs == ALL_OUTPUTS,
                            .most_examples = options->examples};
+    stream->pool = options->imbalance > 1 ? clr_long_tail(context, stream, options->imbalance) : data->train;
     ((const clr_scenario *)clr_component_of(&clr_scenarios, settings))->build(context, settings, stream);
-    for (int t = 0; t < stream->task_count; t++) {
-        const clr_stream_task *task = &stream->tasks[t];
-        if (task->train.count == 0 || task->test.count == 0)
-            CLR_REJECT(context, settings, "task %d, which has the class %s, has no %s examples in %s", t + 1,
-                       data->class_names[task->classes.items[0]],
-                       !task->train.count    ? "training"
-                       : data->is_for_tuning ? "validation"
-                                             : "test",
-                       data->name);
-    }
+    require_examples(context, settings, stream);
     assign_heads(stream);
+    if (options->label_noise > 0)
+        clr_add_label_noise(context, clr_value_get(settings, "label_noise"), stream);
+    if (options->blur > 0)
+        clr_blur_boundaries(context, clr_value_get(settings, "blur"), stream);
     return stream;
 }

@@ -5,11 +5,15 @@
 
 #include "dataset.h"
 
+#include <stdlib.h>
+
 typedef enum { CLR_TASK_SETTING, CLR_DOMAIN_SETTING, CLR_CLASS_SETTING } clr_setting;
 #define CLR_SETTINGS "task|domain|class"
 
 typedef struct {
+    const char *name; /* NULL unless the data names it */
     clr_indices train, test;
+    int32_t *origins;    /* in a blurred stream, the task that each of `train` comes from; otherwise NULL */
     clr_indices classes; /* the dataset's classes that it teaches */
     int output_offset;
     double angle; /* in degrees, if the stream is rotated */
@@ -19,7 +23,8 @@ typedef struct {
 } clr_stream_task;
 
 typedef struct {
-    const clr_dataset *data;
+    const clr_dataset *data; /* with label noise, a copy that has the wrong labels */
+    clr_indices pool;        /* the training examples that tasks may use */
     uint64_t seed;
     clr_setting setting;
     bool all_outputs;  /* classes not yet seen take part in the softmax and the prediction */
@@ -28,8 +33,10 @@ typedef struct {
     /* What a scenario gives. */
     int task_count;
     clr_stream_task *tasks;
-    int32_t *rank; /* [classes]: a class's output is its task's offset plus this */
-    int32_t *maps; /* [tasks, features] as clr_gather_args takes them, or NULL */
+    int32_t *rank;          /* [classes]: a class's output is its task's offset plus this */
+    bool own_outputs;       /* instead, it is its place among its task's classes, which are sorted */
+    bool ranks_are_outputs; /* for every class, taught or not */
+    int32_t *maps;          /* [tasks, features] as clr_gather_args takes them, or NULL */
     bool rotated;
     bool classes_recur;    /* several tasks teach the same class of the dataset */
     bool classes_per_task; /* and these count as different classes */
@@ -37,6 +44,7 @@ typedef struct {
     int outputs;           /* of a head; raised to fit the tasks */
 
     int heads;
+    bool blurred; /* tasks run into each other, and their examples come in the order of `train` */
 } clr_stream;
 
 typedef struct {
@@ -46,7 +54,7 @@ typedef struct {
 
 extern const clr_family clr_scenarios;
 extern const clr_scenario clr_scenario_permuted, clr_scenario_rotated, clr_scenario_split,
-    clr_scenario_instances;
+    clr_scenario_instances, clr_scenario_given;
 
 #define CLR_TASK_RANGE "[1, 1000000]"
 /* Every scenario's table has this, as the default differs. */
@@ -59,14 +67,38 @@ extern const clr_scenario clr_scenario_permuted, clr_scenario_rotated, clr_scena
 clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, const clr_dataset *data,
                            uint64_t seed);
 
+int clr_compare_indices(const void *a, const void *b);
+
+/* Below 0 for a class that the task's head lacks. */
 static inline int clr_output_of(const clr_stream *stream, int task, int class_index)
 {
-    return stream->tasks[task].output_offset + stream->rank[class_index];
+    if (!stream->own_outputs)
+        return stream->tasks[task].output_offset + stream->rank[class_index];
+    clr_indices classes = stream->tasks[task].classes;
+    const int32_t *found =
+        bsearch(&class_index, classes.items, (size_t)classes.count, sizeof *found, clr_compare_indices);
+    return found ? (int)(found - classes.items) : -1;
 }
 
 /* For scenarios. */
 void clr_stream_add_tasks(clr_context *context, clr_stream *stream, int count);
+clr_indices clr_copy_indices(clr_context *context, clr_indices list);
 /* `pool` itself or, under the cap on examples, a random part of it. Reorders the pool. */
 clr_indices clr_stream_cap(clr_context *context, const clr_stream *stream, int task, clr_indices pool);
+/* `count` classes or tasks, in the order that the setting asks for: natural, shuffled or a list of names. */
+typedef int clr_finder(clr_context *context, const clr_dataset *data, const clr_value *name);
+clr_indices clr_stream_order(clr_context *context, const clr_stream *stream, const clr_value *setting,
+                             int count, const char *noun, clr_finder *find);
+/* A list for each task. An example goes to task_of[its key], or to none if that is -1. With no `keys`, an
+ * example is its own. */
+clr_indices *clr_stream_deal(clr_context *context, const clr_stream *stream, clr_indices part,
+                             const int32_t *keys, const int32_t *task_of);
+/* Where tasks share no example: lists each one's classes, and ranks all classes by first appearance. */
+void clr_stream_find_classes(clr_context *context, clr_stream *stream, bool sorted);
+
+/* The options that every scenario takes. */
+clr_indices clr_long_tail(clr_context *context, const clr_stream *stream, double ratio);
+void clr_add_label_noise(clr_context *context, const clr_value *setting, clr_stream *stream);
+void clr_blur_boundaries(clr_context *context, const clr_value *setting, clr_stream *stream);
 
 #endif

@@ -3,8 +3,6 @@
 
 #include <clr/random.h>
 
-#include <string.h>
-
 enum { MOST_MAP_ENTRIES = 1 << 28 };
 
 static void add_whole_tasks(clr_context *context, const clr_value *settings, clr_stream *stream)
@@ -17,8 +15,7 @@ static void add_whole_tasks(clr_context *context, const clr_value *settings, clr
                    MOST_MAP_ENTRIES / CLR_MAX(data->features, data->classes));
     clr_stream_add_tasks(context, stream, (int)tasks->number);
     clr_indices classes = clr_index_range(context, 0, data->classes);
-    clr_indices pool = {CLR_NEW(context, int32_t, data->train.count), data->train.count};
-    memcpy(pool.items, data->train.items, (size_t)pool.count * sizeof *pool.items);
+    clr_indices pool = clr_copy_indices(context, stream->pool);
     stream->rank = classes.items;
     stream->maps = CLR_NEW(context, int32_t, (int64_t)stream->task_count * data->features);
     stream->classes_recur = stream->task_count > 1;
@@ -95,6 +92,9 @@ static void build_rotated(clr_context *context, const clr_value *settings, clr_s
         clr_random random = clr_random_stream(stream->seed, "angle", (uint64_t)t);
         stream->tasks[t].angle = options->max_angle * clr_random_uniform(&random);
         rotate(data->height, data->width, stream->tasks[t].angle, sources);
+        for (int area = data->height * data->width, p = area; p < area * data->depth;
+             p++) /* further slices */
+            sources[p] = sources[p - area] < 0 ? -1 : sources[p - area] + area;
         map_pixels(stream, t, sources);
     }
 }

@@ -8,18 +8,18 @@ add_library(clr_runner STATIC
   modules/compile.c modules/load.c modules/scaffold.c
   results/database.c results/merge.c results/plans.c results/recorder.c results/schema.c
   report/comparison.c report/figures.c report/page.c report/progress.c report/results_table.c report/statistics.c
-  report/summary.c report/svg.c report/table.c report/versions.c
+  report/classes.c report/contact_sheet.c report/summary.c report/svg.c report/table.c report/versions.c
   run/build.c run/checkpoint.c run/data.c run/experiment.c run/jobs.c run/measure.c run/plan.c
   run/processes.c run/run.c run/signals.c
   selftest/direct_cases.c selftest/function_cases.c selftest/runs.c selftest/selftest.c selftest/timings.c
   selftest/trial.c)
 add_dependencies(clr_runner clr_revision)
 target_include_directories(clr_runner PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(clr_runner PUBLIC clr_strategies PkgConfig::sqlite PRIVATE PkgConfig::yaml ${CMAKE_DL_LIBS})
+target_link_libraries(clr_runner PUBLIC clr_strategies PkgConfig::sqlite PRIVATE PkgConfig::png PkgConfig::yaml ${CMAKE_DL_LIBS})
 set_source_files_properties(run/build.c PROPERTIES
   COMPILE_DEFINITIONS "CLR_VERSION=\"${PROJECT_VERSION}\";CLR_BUILD_TYPE=\"$<CONFIG>\"")
 
-add_executable(clrun cli/authoring.c cli/catalog.c cli/cluster.c cli/command_line.c cli/devices.c
+add_executable(clrun cli/authoring.c cli/catalog.c cli/cluster.c cli/command_line.c cli/data.c cli/devices.c
   cli/main.c cli/reading.c cli/reporting.c)
 target_link_libraries(clrun PRIVATE clr_runner)
 set_target_properties(clrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

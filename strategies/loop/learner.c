@@ -64,8 +64,9 @@ static void report_metrics(clr_learner *learner)
 /* Earlier tasks' examples in a training set count as replayed, unless all tasks are trained at once. */
 static void count_examples(const clr_learner *learner, const clr_batch *examples, clr_task_cost *cost)
 {
+    bool may_replay = learner->stack.chooses_set && !learner->stack.trains_once;
     for (int i = 0; i < examples->rows; i++) {
-        bool stored = examples->examples[i].task != learner->feed->task && !learner->stack.trains_once;
+        bool stored = may_replay && examples->examples[i].task < learner->feed->task;
         cost->replayed += stored;
         cost->examples += !stored;
     }
@@ -80,12 +81,13 @@ static void train(clr_learner *learner)
     clr_position *position = &learner->position;
     int batch = CLR_MIN(train->batch, set->rows), epochs = learner->epochs ? learner->epochs : train->epochs;
     int steps_a_pass = epochs ? CLR_CEIL_DIV(set->rows, batch) : set->rows / batch;
+    bool in_order = learner->feed->stream->blurred && !learner->stack.chooses_set;
     position->steps =
         epochs ? (int64_t)epochs * steps_a_pass : (int64_t)train->steps * (clr_first_task(learner) + 1);
     while (position->step < position->steps) {
         position->epoch = position->step / steps_a_pass;
         clr_mark pass = clr_mark_scratch(engine);
-        const clr_batch *order = clr_batch_shuffled(set, position->epoch);
+        const clr_batch *order = in_order ? set : clr_batch_shuffled(set, position->epoch);
         for (int i = (int)(position->step % steps_a_pass);
              i < steps_a_pass && position->step < position->steps; i++) {
             clr_mark step = clr_mark_scratch(engine);

@@ -66,6 +66,9 @@ void clr_stack_check(clr_context *context, const clr_registry *registry, const c
                            second->component.name, conflict(first, second));
         }
     }
+    const clr_value *blur = clr_value_get(clr_value_get(settings, "scenario"), "blur");
+    if (blur && blur->number > 0)
+        clr_check_for_blur(context, registry, settings);
 }
 
 clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_value *settings,
@@ -79,6 +82,7 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
         const clr_strategy *hooks = clr_strategy_of(registry, member);
         char *self = clr_bind(context, hooks->component.table, member);
         stack.trains_once |= hooks->trains_once;
+        stack.chooses_set |= hooks->training_set != NULL;
         const clr_field *field = hooks->component.table();
         for (; field->kind != CLR_FIELD_END; field++) {
             if (field->table != clr_buffer_options)

@@ -17,7 +17,7 @@ typedef struct {
     int count;
     clr_buffer **buffers;
     int buffer_count, buffer_capacity;
-    bool trains_once;
+    bool trains_once, chooses_set;
 } clr_stack;
 
 extern const clr_family clr_strategies;
@@ -30,6 +30,7 @@ static inline bool clr_serves(const clr_strategy *strategy, int setting)
 const clr_strategy *clr_strategy_of(const clr_registry *registry, const clr_value *member);
 /* Refuses a run's resolved settings if two strategies claim one role, or one cannot serve the setting. */
 void clr_stack_check(clr_context *context, const clr_registry *registry, const clr_value *settings);
+void clr_check_for_blur(clr_context *context, const clr_registry *registry, const clr_value *settings);
 clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_value *settings,
                         clr_feature_source features);
 /* Offers examples to the buffers whose `update` option is `moment`. */

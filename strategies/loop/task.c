@@ -5,11 +5,13 @@
 
 int clr_task_number(const clr_task *task)
 {
+    clr_require_boundaries(task->learner->feed, "clr_task_number");
     return task->learner->feed->task + 1;
 }
 
 bool clr_has_old_classes(const clr_task *task)
 {
+    clr_require_boundaries(task->learner->feed, "clr_has_old_classes");
     return clr_feed_has_old_classes(task->learner->feed);
 }
 
@@ -88,9 +90,11 @@ static const clr_batch *examples_from(clr_feed *feed, int first)
                  INT_MAX / 2, (long long)total);
     clr_batch *batch = clr_batch_new(feed, (int)total);
     clr_example *next = batch->examples;
-    for (int t = first; t <= feed->task; t++)
-        for (int i = 0; i < feed->stream->tasks[t].train.count; i++)
-            *next++ = (clr_example){feed->stream->tasks[t].train.items[i], t};
+    for (int t = first; t <= feed->task; t++) {
+        const clr_stream_task *task = &feed->stream->tasks[t];
+        for (int i = 0; i < task->train.count; i++)
+            *next++ = (clr_example){task->train.items[i], task->origins ? task->origins[i] : t};
+    }
     return batch;
 }
 

@@ -31,7 +31,7 @@ static int64_t add_run(clr_database *database, int tasks, int count, const int (
     for (int i = 0; i < count; i++)
         clr_recorder_add(recorder, CLR_ROW_ACCURACY,
                          CLR_VALUES(CLR_INTEGER(cells[i][0]), CLR_INTEGER(cells[i][1]),
-                                    CLR_INTEGER(cells[i][2]), CLR_INTEGER(cells[i][3])));
+                                    CLR_INTEGER(cells[i][2]), CLR_INTEGER(cells[i][3]), CLR_REAL(0)));
     clr_recorder_end(recorder, error ? "diverged" : "finished", NULL, error);
     return clr_recorder_run_id(recorder);
 }

@@ -70,6 +70,10 @@ static bool may_read(const clr_rehearsal *r, clr_example example)
     const clr_stack *stack = &r->learner->stack;
     bool allowed = example.task == r->learner->feed->task ||
                    (r->scored && is_among(r->scored->examples, r->scored->rows, example));
+    const clr_feed *feed = r->learner->feed;
+    const clr_stream_task *task = &feed->stream->tasks[CLR_MAX(feed->task, 0)];
+    for (int i = 0; task->origins && i < task->train.count && !allowed; i++)
+        allowed = task->train.items[i] == example.index && task->origins[i] == example.task;
     for (int b = 0; b < stack->buffer_count && !allowed; b++)
         allowed = is_among(stack->buffers[b]->cells, stack->buffers[b]->count, example);
     return allowed;

@@ -19,6 +19,7 @@ const char clr_help[] =
     "  clrun merge OUT.db IN.db ...                combine databases\n"
     "  clrun submit FILE.yaml --shards N [-- ...]  run on Slurm; after -- come sbatch's options\n"
     "  clrun data fetch NAME                       download a dataset ahead of time\n"
+    "  clrun data inspect FILE.yaml [-o FILE.png]  show the shapes, classes and tasks\n"
     "  clrun new NAME                              write NAME.c, a working strategy to edit\n"
     "  clrun check FILE.c|NAME [KEY=VALUE ...]     test a strategy in tiny runs\n"
     "  clrun selftest [--device D]                 test this build on this hardware\n"
@@ -36,7 +37,8 @@ const char clr_help[] =
     "  --known DB             also skip the runs that are finished in that database\n"
     "  --experiment NAME,...  table and report: only these\n"
     "  --baseline METHOD      table and report: paired differences from it\n"
-    "  --output FILE, -o      report: the page\n"
+    "  --by class             table: the final accuracy on each class\n"
+    "  --output FILE, -o      report: the page; data inspect: a contact sheet\n"
     "  --plots FOLDER         report: also each plot as an SVG file\n"
     "  --quiet                no progress\n"
     "  --help, --version\n"
@@ -73,6 +75,7 @@ static const struct option options[] = {
     {"experiment", required_argument, NULL, FIRST_CODE + CLR_FLAG_EXPERIMENT},
     {"metric", required_argument, NULL, FIRST_CODE + CLR_FLAG_METRIC},
     {"baseline", required_argument, NULL, FIRST_CODE + CLR_FLAG_BASELINE},
+    {"by", required_argument, NULL, FIRST_CODE + CLR_FLAG_BY},
     {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
     {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
     {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},

@@ -23,25 +23,6 @@ typedef struct {
     clr_session session;
 } program;
 
-static void fetch_command(clr_session *session, const clr_command_line *line, clr_names words)
-{
-    (void)line;
-    clr_context *context = session->context;
-    clr_origin origin = {"data fetch", 0};
-    if (strcmp(words.items[0], "fetch") != 0)
-        clr_fail(context, CLR_BAD_INPUT, "usage: clrun data fetch NAME");
-    clr_value *layer = clr_value_new(context, CLR_MAP, origin),
-              *layers = clr_value_new(context, CLR_LIST, origin);
-    clr_value_add(context, layer, "dataset", clr_value_text(context, words.items[1], origin));
-    clr_value_add(context, layers, NULL, layer);
-    const clr_value *settings =
-        clr_value_get(clr_resolve(context, session->registry, clr_run_options, layers, ""), "dataset");
-    clr_catch_signals(true);
-    const clr_dataset *data = clr_session_dataset(session, &settings, 0);
-    printf("%s is ready: %d training and %d test examples, %d classes\n", data->name, data->train.count,
-           data->test.count, data->classes);
-}
-
 static void selftest_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
     (void)words;
@@ -65,14 +46,14 @@ static const struct {
     {"describe", "describe NAME", 1, 1, FLAG(MODULE), clr_describe_command},
     {"query", "query \"SQL\" [--db PATH] [--format F]", 1, 1, FLAG(DB) | FLAG(FORMAT), clr_query_command},
     {"table", "table [--experiment NAME] [--metric M] [--baseline METHOD] [--format F]", 0, 0,
-     TABLE_FLAGS | FLAG(FORMAT), clr_table_command},
+     TABLE_FLAGS | FLAG(FORMAT) | FLAG(BY), clr_table_command},
     {"report", "report -o FILE.html [--plots FOLDER]", 0, 0, TABLE_FLAGS | FLAG(OUTPUT) | FLAG(PLOTS),
      clr_report_command},
     {"merge", "merge OUT.db IN.db ...", 2, INT_MAX, 0, clr_merge_command},
     {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX, RUN_FLAGS | FLAG(SHARDS),
      clr_submit_command},
     {"show", "show RUN_ID [--db PATH]", 1, 1, FLAG(DB), clr_show_command},
-    {"data", "data fetch NAME", 2, 2, 0, fetch_command},
+    {"data", CLR_DATA_USAGE, 2, INT_MAX, FLAG(MODULE) | FLAG(ONLY) | FLAG(OUTPUT), clr_data_command},
     {"new", "new NAME", 1, 1, 0, clr_new_command},
     {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE), clr_check_command},
     {"selftest", "selftest [--device D] [--threads N]", 0, 0, FLAG(DEVICE) | FLAG(THREADS), selftest_command},

@@ -1,7 +1,9 @@
 /* `clrun table` and `clrun report`. */
 #include "cli/command_line.h"
+#include "report/classes.h"
 #include "report/page.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
@@ -23,8 +25,21 @@ void clr_table_command(clr_session *session, const clr_command_line *line, clr_n
 {
     (void)words;
     clr_table_format format = clr_chosen_format(session->context, line);
+    bool by_class = clr_flag_value(
+        session->context, line, CLR_FLAG_BY,
+        (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "method", .choices = "method|class"});
+    if (by_class)
+        clr_allow_flags(session->context, line, ~(1U << CLR_FLAG_METRIC | 1U << CLR_FLAG_BASELINE),
+                        "table --by class");
     clr_summary summary = summary_for(session, line);
-    clr_print_summary(&summary, format, stdout);
+    if (!by_class) {
+        clr_print_summary(&summary, format, stdout);
+        return;
+    }
+    const clr_sample **samples = CLR_NEW(session->context, const clr_sample *, summary.sample_count);
+    for (int i = 0; i < summary.sample_count; i++)
+        samples[i] = &summary.samples[i];
+    clr_print_class_table(summary.database, samples, summary.sample_count, INT_MAX, format, stdout);
 }
 
 void clr_report_command(clr_session *session, const clr_command_line *line, clr_names words)

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "config/writer.h"
+#include "report/classes.h"
 #include "report/figures.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 
 /* The table is always whole; these keep the page light enough for a browser. */
-enum { MOST_SECTIONS = 40, MOST_METHODS = 24 };
+enum { MOST_SECTIONS = 40, MOST_METHODS = 24, MOST_CLASSES = 200, MOST_TASKS = 50 };
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
@@ -21,6 +22,7 @@ static const char head[] =
     ".scroll{overflow-x:auto}table{border-collapse:collapse;border-block:2px "
     "solid;font-variant-numeric:tabular-nums}\n"
     "td{padding:3px 12px}td+td{text-align:right;white-space:nowrap}\n"
+    ".text td+td{text-align:left;white-space:normal}\n"
     "tr:first-child td{font-weight:600;border-bottom:1px solid;white-space:normal}\n"
     ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,380px),1fr));gap:16px}\n"
     ".small{grid-template-columns:repeat(auto-fill,minmax(min(100%,290px),1fr))}\n"
@@ -184,7 +186,31 @@ static void write_details(const page *p)
     for (int i = 0; i < p->count; i++)
         if (p->figures[i]->buffer.count > 0)
             write_figure(p, &p->figures[i]->buffer, NULL, file_name(p, "buffer", p->samples[i]), "");
-    fputs("</div><h3>Settings</h3>\n", p->out);
+    fputs("</div>\n", p->out);
+}
+
+static void write_classes(const page *p)
+{
+    fputs("<h3>Classes</h3><p class=\"note\">Accuracy on each, at the end.</p><div class=\"scroll\">",
+          p->out);
+    int classes =
+        clr_print_class_table(p->summary->database, p->samples, p->count, MOST_CLASSES, CLR_AS_HTML, p->out);
+    fputs("</div>\n", p->out);
+    if (classes > MOST_CLASSES)
+        fprintf(p->out, "<p class=\"note\"><code>clrun table --by class</code> gives the other %d.</p>\n",
+                classes - MOST_CLASSES);
+    fprintf(p->out,
+            "<h3>Tasks</h3><p class=\"note\">Of the first method, with seed %d; at most %d.</p><div "
+            "class=\"scroll text\">",
+            p->samples[0]->finished[0].seed, MOST_TASKS);
+    clr_print_task_table(p->summary->database, p->samples[0]->finished[0].id, MOST_TASKS, CLR_AS_HTML,
+                         p->out);
+    fputs("</div>\n", p->out);
+}
+
+static void write_settings(const page *p)
+{
+    fputs("<h3>Settings</h3>\n", p->out);
     for (int i = 0; i < p->count; i++) {
         draft *yaml = new_draft(p->context);
         clr_write_yaml(p->context, clr_sample_settings(p->context, p->summary->database, p->samples[i]),
@@ -222,6 +248,8 @@ static void write_section(page *p)
     if (p->count > 0) {
         write_curves(p);
         write_details(p);
+        write_classes(p);
+        write_settings(p);
     }
     clr_context_free(p->context);
 }

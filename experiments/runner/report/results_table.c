@@ -105,14 +105,6 @@ static void print_across(const clr_summary *s, clr_table_format format, FILE *ou
                 paired ? " Differences are paired by seed." : "");
 }
 
-static void print_number(clr_printer *printer, double value)
-{
-    char text[32] = "";
-    if (!isnan(value))
-        snprintf(text, sizeof text, "%.15g", value);
-    clr_print_figure(printer, text);
-}
-
 static void print_record(const clr_summary *s, clr_printer *printer, const clr_sample *sample, int column,
                          bool best)
 {
@@ -135,7 +127,7 @@ static void print_record(const clr_summary *s, clr_printer *printer, const clr_s
                               d.mean + clr_margin(d),
                               d.count};
     for (int i = 0; i < CLR_COUNT(numbers) - (s->baseline >= 0 ? 0 : 4); i++)
-        print_number(printer, numbers[i]);
+        clr_print_number(printer, numbers[i]);
 }
 
 static void print_records(const clr_summary *s, FILE *out)

@@ -1,6 +1,7 @@
 #include "report/table.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -176,6 +177,14 @@ void clr_print_text(clr_printer *printer, const char *text)
 void clr_print_figure(clr_printer *printer, const char *text)
 {
     clr_print_ranked(printer, text, false);
+}
+
+void clr_print_number(clr_printer *printer, double value)
+{
+    char text[32] = "";
+    if (!isnan(value))
+        snprintf(text, sizeof text, "%.15g", value);
+    clr_print_figure(printer, text);
 }
 
 void clr_print_ranked(clr_printer *printer, const char *text, bool is_best)

@@ -16,6 +16,8 @@ clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format f
 /* The next cell; the text is copied. A figure is aligned right, and is not guarded as a user's text is. */
 void clr_print_text(clr_printer *printer, const char *text);
 void clr_print_figure(clr_printer *printer, const char *text);
+/* A figure with all its digits; NaN is an empty cell. */
+void clr_print_number(clr_printer *printer, double value);
 /* A figure that is bold, or in plain text starred, if it is the best. */
 void clr_print_ranked(clr_printer *printer, const char *text, bool is_best);
 void clr_printer_end(clr_printer *printer);

@@ -11,7 +11,7 @@
 #define THEN(column, value) \
     "CASE WHEN instr(" column ", " value ") THEN " column " ELSE " column " || '; then ' || " value " END"
 
-enum { WIDEST_ROW = 9 };
+enum { WIDEST_ROW = 10 };
 
 /* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
  * not evaluated comes out NULL. */
@@ -21,12 +21,13 @@ static const char *const insert_scores =
     "   max(a) FILTER (WHERE i >= j AND i < ?2) AS best, max(a) FILTER (WHERE i = j - 1) AS before,"
     "   max(a) FILTER (WHERE i = 0) AS untrained FROM r GROUP BY j) "
     "INSERT INTO scores (run_id, accuracy, incremental_accuracy, forgetting, backward_transfer, "
-    "forward_transfer)"
+    "forward_transfer, balanced_accuracy)"
     " SELECT ?1, avg(final),"
     " (SELECT CASE WHEN count(*) = ?2 THEN avg(mean) END FROM (SELECT avg(a) AS mean FROM r WHERE j <= i "
     "GROUP BY i)),"
     " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2), avg(before - untrained) FILTER (WHERE j "
-    "> 1) "
+    "> 1),"
+    " (SELECT avg(balanced_accuracy) FROM accuracy WHERE run_id = ?1 AND after_task = ?2) "
     "FROM by_task";
 
 /* p has a row for each moment of `anytime`: in task i, the mean accuracy on all tasks so far, and on earlier

@@ -22,7 +22,8 @@ const char *const clr_schema[] = {
     "  PRIMARY KEY (experiment, method, variant, seed)) WITHOUT ROWID",
 
     "CREATE TABLE accuracy (\n  " RUN_ID "  after_task INTEGER NOT NULL, task INTEGER NOT NULL,\n"
-    "  correct INTEGER NOT NULL, total INTEGER NOT NULL, accuracy REAL NOT NULL,\n"
+    "  correct INTEGER NOT NULL, total INTEGER NOT NULL, accuracy REAL NOT NULL, balanced_accuracy REAL NOT "
+    "NULL,\n"
     "  PRIMARY KEY (run_id, after_task, task)) WITHOUT ROWID",
 
     "CREATE TABLE class_accuracy (\n  " RUN_ID
@@ -43,7 +44,7 @@ const char *const clr_schema[] = {
     "CREATE TABLE tasks (\n  " RUN_ID
     "  task INTEGER NOT NULL, steps INTEGER NOT NULL, examples INTEGER NOT NULL, replayed INTEGER NOT NULL,\n"
     "  train_seconds REAL NOT NULL, update_seconds REAL NOT NULL, eval_seconds REAL NOT NULL,\n"
-    "  buffer_bytes INTEGER NOT NULL,\n"
+    "  buffer_bytes INTEGER NOT NULL, name TEXT,\n"
     "  PRIMARY KEY (run_id, task)) WITHOUT ROWID",
 
     "CREATE TABLE classes (\n  " RUN_ID
@@ -57,7 +58,7 @@ const char *const clr_schema[] = {
     "CREATE TABLE scores (\n  " RUN_ID
     "  accuracy REAL, incremental_accuracy REAL, forgetting REAL, backward_transfer REAL,\n"
     "  forward_transfer REAL, anytime_accuracy REAL, worst_case_accuracy REAL, stability_gap REAL,\n"
-    "  PRIMARY KEY (run_id))",
+    "  balanced_accuracy REAL, PRIMARY KEY (run_id))",
 
     "CREATE VIEW summary AS\n"
     "SELECT id AS run_id, experiment, method, variant, seed, status,\n"
@@ -69,7 +70,7 @@ const char *const clr_schema[] = {
     "  (SELECT sum(replayed) FROM tasks WHERE run_id = id) AS replayed,\n"
     "  (SELECT max(buffer_bytes) FROM tasks WHERE run_id = id) AS buffer_bytes,\n"
     "  (SELECT sum(train_seconds + update_seconds + eval_seconds) FROM tasks WHERE run_id = id) AS seconds,\n"
-    "  peak_bytes, tuned, recipe\n"
+    "  peak_bytes, tuned, recipe, balanced_accuracy\n"
     "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'",
 
     /* A group has a row only for the tasks that resized it, so a long stream stores no more than its changes.
@@ -95,8 +96,8 @@ const char *const clr_schema[] = {
 };
 
 const clr_run_table clr_run_tables[] = {
-    [CLR_ROW_ACCURACY] = {"accuracy", "?1, ?2, ?3, ?4, ?5, 1.0 * ?4 / ?5", "after_task, task"},
-    [CLR_ROW_TASK] = {"tasks", "?, ?, ?, ?, ?, ?, ?, ?, ?", "task"},
+    [CLR_ROW_ACCURACY] = {"accuracy", "?1, ?2, ?3, ?4, ?5, 1.0 * ?4 / ?5, ?6", "after_task, task"},
+    [CLR_ROW_TASK] = {"tasks", "?, ?, ?, ?, ?, ?, ?, ?, ?, ?", "task"},
     [CLR_ROW_CLASS] = {"classes", "?, ?, ?, ?", "task, output"},
     [CLR_ROW_METRIC] = {"metrics", "?, ?, ?, ?, ?", "rowid"},
     [CLR_ROW_BUFFER_UPDATE] = {"buffer_updates", "?, ?, ?, ?", "task, buffer"},

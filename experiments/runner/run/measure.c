@@ -24,14 +24,15 @@ clr_tester *clr_tester_new(clr_learner *learner, clr_recorder *recorder)
     clr_tester *tester = CLR_NEW(context, clr_tester, 1);
     *tester = (clr_tester){learner, recorder, stream, CLR_NEW(context, clr_score, stream->data->classes),
                            CLR_NEW(context, int, stream->outputs)};
-    for (int c = 0; stream->one_test_set && c < stream->data->classes; c++)
+    for (int c = 0; stream->ranks_are_outputs && c < stream->data->classes; c++)
         tester->class_of[stream->rank[c]] = c;
     for (int task = 0; task < stream->task_count; task++)
         name_outputs(tester, task);
     return tester;
 }
 
-static void record_classes(clr_tester *tester, int learnt, int task, const int32_t *predictions)
+/* Returns the mean of the classes' accuracies. */
+static double record_classes(clr_tester *tester, int learnt, int task, const int32_t *predictions)
 {
     const clr_stream *stream = tester->stream;
     clr_indices test = stream->tasks[task - 1].test;
@@ -40,16 +41,22 @@ static void record_classes(clr_tester *tester, int learnt, int task, const int32
         tester->by_class[c].total++;
         tester->by_class[c].correct += predictions[i] == clr_output_of(stream, task - 1, c);
     }
+    double sum = 0;
+    int classes = 0;
     for (int i = 0; i < test.count; i++) {
         int c = stream->data->labels[test.items[i]];
         clr_score score = tester->by_class[c];
-        if (score.total > 0)
-            clr_recorder_add(tester->recorder, CLR_ROW_CLASS_ACCURACY,
-                             CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task),
-                                        CLR_STRING(stream->data->class_names[c]), CLR_INTEGER(score.correct),
-                                        CLR_INTEGER(score.total)));
+        if (score.total == 0)
+            continue;
+        clr_recorder_add(tester->recorder, CLR_ROW_CLASS_ACCURACY,
+                         CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task),
+                                    CLR_STRING(stream->data->class_names[c]), CLR_INTEGER(score.correct),
+                                    CLR_INTEGER(score.total)));
+        sum += (double)score.correct / (double)score.total;
+        classes++;
         tester->by_class[c] = (clr_score){0};
     }
+    return sum / classes;
 }
 
 static int ascending(const void *a, const void *b)
@@ -86,10 +93,10 @@ void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion
     clr_mark mark = clr_mark_scratch(engine);
     int32_t *predictions = CLR_HOST_SCRATCH(engine, int32_t, tester->stream->tasks[task - 1].test.count);
     clr_score score = clr_evaluate_into(tester->learner, task - 1, predictions);
+    double balanced = record_classes(tester, learnt, task, predictions);
     clr_recorder_add(tester->recorder, CLR_ROW_ACCURACY,
                      CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
-                                CLR_INTEGER(score.total)));
-    record_classes(tester, learnt, task, predictions);
+                                CLR_INTEGER(score.total), CLR_REAL(balanced)));
     if (with_confusion)
         record_confusion(tester, task, predictions);
     clr_rewind(engine, mark);

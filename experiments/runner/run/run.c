@@ -149,7 +149,7 @@ static void record_task(performance *p)
                      CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
                                 CLR_INTEGER(cost.replayed), CLR_REAL(cost.train_seconds),
                                 CLR_REAL(cost.update_seconds), CLR_REAL(p->eval_seconds),
-                                CLR_INTEGER(cost.buffer_bytes)));
+                                CLR_INTEGER(cost.buffer_bytes), CLR_STRING(p->stream->tasks[task - 1].name)));
     p->eval_seconds = 0;
     for (int b = 0; b < p->learner->stack.buffer_count; b++) {
         clr_buffer *buffer = p->learner->stack.buffers[b];

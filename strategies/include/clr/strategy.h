@@ -39,6 +39,10 @@ typedef struct {
     int settings; /* those that it can serve, as a set of CLR_IN_...; 0 for all */
     /* Trains once, at the last task, with the steps of all tasks, and is evaluated only then. */
     bool trains_once;
+    /* A blurred stream refuses task hooks, and buffers that are updated or grouped by task, unless they only
+     * prepare for evaluation: `task_free`. It also refuses options other than these: "weight=by_example". */
+    bool task_free;
+    const char *task_free_with;
 
     /* For `clrun check`. */
     bool keeps_all_data;       /* it reads old examples that are in no buffer */

@@ -1,0 +1,60 @@
+/* The data names each example's task. */
+#include "scenarios/stream.h"
+
+#include <clr/random.h>
+
+#include <string.h>
+
+#define FIELDS(OPTION, STATE)                                                                     \
+    OPTION(choice_or_labels, order, natural, "the order of the tasks; a list may leave some out", \
+           .choices = "natural|shuffled")                                                         \
+    CLR_SETTING_OPTION(OPTION, domain)
+CLR_STRUCT(given, FIELDS);
+static CLR_TABLE(given_options, given, FIELDS);
+
+static int find_task(clr_context *context, const clr_dataset *data, const clr_value *name)
+{
+    int found = clr_names_prefer_exact(data->task_names, name->text);
+    if (found < 0)
+        CLR_REJECT(context, name, "%s has no task '%s'; %s", data->name, name->text,
+                   clr_names_advice(context, data->task_names, name->text));
+    return found;
+}
+
+static void build(clr_context *context, const clr_value *settings, clr_stream *stream)
+{
+    const clr_dataset *data = stream->data;
+    if (!data->tasks)
+        CLR_REJECT(context, settings,
+                   "given needs data that names each example's task, and this %s does not; "
+                   "csv and npz have the option `task`",
+                   data->name);
+    stream->one_test_set = data->tasks[data->test.count ? data->test.items[0] : 0] < 0;
+    if (stream->one_test_set && stream->setting == CLR_TASK_SETTING)
+        CLR_REJECT(context, settings,
+                   "the task setting needs each test example's task, which the data lacks");
+    clr_indices order = clr_stream_order(context, stream, clr_value_get(settings, "order"),
+                                         data->task_names.count, "task", find_task);
+    clr_stream_add_tasks(context, stream, order.count);
+    int32_t *place = CLR_NEW(context, int32_t, data->task_names.count);
+    memset(place, -1, (size_t)data->task_names.count * sizeof *place);
+    for (int t = 0; t < order.count; t++)
+        place[order.items[t]] = t;
+    const clr_indices *train = clr_stream_deal(context, stream, stream->pool, data->tasks, place);
+    const clr_indices *test =
+        stream->one_test_set ? NULL : clr_stream_deal(context, stream, data->test, data->tasks, place);
+    for (int t = 0; t < order.count; t++)
+        stream->tasks[t] = (clr_stream_task){.name = data->task_names.items[order.items[t]],
+                                             .train = clr_stream_cap(context, stream, t, train[t]),
+                                             .test = test ? test[t] : data->test};
+    stream->own_outputs = stream->setting == CLR_TASK_SETTING;
+    clr_stream_find_classes(context, stream, true);
+}
+
+const clr_scenario clr_scenario_given = {
+    {.family = "scenario",
+     .name = "given",
+     .summary = "A column of the data names each example's task",
+     .table = given_options},
+    build,
+};

@@ -1,0 +1,118 @@
+#include "sources/csv/cells.h"
+
+#include "base/context.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { HIGHEST_EXACT_POWER = 22 };
+
+/* digits * 10^exponent. Digits past the 19th cannot matter to a float, short of a tie, and are dropped. */
+typedef struct {
+    uint64_t digits;
+    long exponent;
+} decimal_number;
+
+static bool is_digit(char c)
+{
+    return (unsigned char)(c - '0') < 10;
+}
+
+static const char *read_digits(const char *at, decimal_number *n, bool after_mark)
+{
+    const char *first = at;
+    uint64_t digits = n->digits;
+    for (; is_digit(*at) && digits < 1000000000000000000U; at++)
+        digits = 10 * digits + (uint64_t)(*at - '0');
+    n->digits = digits;
+    n->exponent -= after_mark ? at - first : 0;
+    for (; is_digit(*at); at++)
+        n->exponent += !after_mark;
+    return at;
+}
+
+/* strtod takes most of a reader's time. One product is within two units in a double's last place, so it
+ * rounds to the same float unless it is next to a tie. */
+static float to_float(decimal_number n)
+{
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    enum { DROPPED_BITS = 29, TIE = 1 << (DROPPED_BITS - 1), MARGIN = 4 };
+    if (labs(n.exponent) <= HIGHEST_EXACT_POWER) {
+        union {
+            double value;
+            uint64_t bits;
+        } x = {n.exponent < 0 ? (double)n.digits / powers[-n.exponent]
+                              : (double)n.digits * powers[n.exponent]};
+        if (n.digits < 1ULL << 53 || labs((long)(x.bits % (1U << DROPPED_BITS)) - TIE) > MARGIN)
+            return (float)x.value;
+    }
+    char text[48];
+    snprintf(text, sizeof text, "%llue%ld", (unsigned long long)n.digits, n.exponent);
+    return (float)strtod(text, NULL);
+}
+
+static clr_csv_cell read_word(const char *text)
+{
+    static const char *const gaps[] = {"", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "null", "None", "?"};
+    for (int i = 0; i < CLR_COUNT(gaps); i++)
+        if (strcasecmp(text, gaps[i]) == 0)
+            return (clr_csv_cell){.kind = CLR_CELL_MISSING, .value = NAN};
+    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
+        return (clr_csv_cell){.value = (float)(strlen(text) == 4)};
+    text += *text == '-' || *text == '+';
+    if (strcasecmp(text, "inf") == 0 || strcasecmp(text, "infinity") == 0)
+        return (clr_csv_cell){.value = INFINITY};
+    return (clr_csv_cell){.kind = CLR_CELL_TEXT};
+}
+
+static const char *read_exponent(const char *at, decimal_number *n)
+{
+    enum { BEYOND_ANY = 100000000 };
+    const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
+    if (!is_digit(*digit))
+        return at;
+    long exponent = 0;
+    for (; is_digit(*digit); digit++)
+        exponent = CLR_MIN(10 * exponent + (*digit - '0'), BEYOND_ANY);
+    n->exponent += at[1] == '-' ? -exponent : exponent;
+    return digit;
+}
+
+static bool starts_group(const char *at)
+{
+    return is_digit(at[1]) && is_digit(at[2]) && is_digit(at[3]) && !is_digit(at[4]);
+}
+
+clr_csv_cell clr_read_cell(const char *text, char decimal)
+{
+    clr_csv_cell cell = {CLR_CELL_NUMBER};
+    decimal_number n = {0};
+    const char *first = text + (*text == '-' || *text == '+'), *at = read_digits(first, &n, false);
+    bool has_digits = at > first, may_group = has_digits && at - first <= 3 && *first != '0';
+    while (may_group && decimal && *at == (decimal == '.' ? ',' : '.') && starts_group(at))
+        at = read_digits(at + 1, &n, false);
+    if (decimal ? *at == decimal : *at == '.' || *at == ',') {
+        const char *mark = at;
+        at = read_digits(mark + 1, &n, true);
+        has_digits |= at > mark + 1;
+        cell.mark = *mark;
+        cell.could_be_thousands = may_group && at - mark == 4 && !*at;
+    }
+    if (*at == 'e' || *at == 'E')
+        at = read_exponent(at, &n);
+    if (*at || !has_digits)
+        return read_word(text);
+    cell.value = *text == '-' ? -to_float(n) : to_float(n);
+    return cell;
+}
+
+clr_cell_kind clr_cell_kind_of(const char *text)
+{
+    clr_cell_kind kind = clr_read_cell(text, '.').kind;
+    return kind == CLR_CELL_TEXT ? clr_read_cell(text, ',').kind : kind;
+}

@@ -1,0 +1,198 @@
+/* Which columns are the label, the task and the features. */
+#include "sources/csv/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const char *clr_column_title(clr_context *context, const clr_csv_layout *layout, int column)
+{
+    if (!layout->names || !*layout->names[column])
+        return clr_format(context, "column %d", column + 1);
+    return clr_format(context, "column %d ('%.80s')", column + 1, layout->names[column]);
+}
+
+bool clr_is_label_name(const char *name)
+{
+    static const char *const usual[] = {"label", "labels", "class", "target", "y"};
+    for (int i = 0; i < CLR_COUNT(usual); i++)
+        if (strcasecmp(name, usual[i]) == 0)
+            return true;
+    return false;
+}
+
+static clr_names names_of(const clr_csv_layout *layout)
+{
+    return (clr_names){.items = layout->names, .count = layout->names ? layout->width : 0};
+}
+
+/* A name comes before a position. */
+static int find_column(clr_context *context, const clr_csv_layout *layout, const clr_value *wanted)
+{
+    int found = clr_names_prefer_exact(names_of(layout), wanted->text);
+    for (int c = found + 1; found >= 0 && c < layout->width; c++)
+        if (strcmp(layout->names[c], layout->names[found]) == 0)
+            CLR_REJECT(context, wanted, "columns %d and %d of %s are both called '%s'; give a position",
+                       found + 1, c + 1, layout->path, wanted->text);
+    if (found >= 0)
+        return found;
+    char *end = NULL;
+    long position = strtol(wanted->text, &end, 10);
+    if (*end)
+        CLR_REJECT(context, wanted, "%s has no column '%s'; %s", layout->path, wanted->text,
+                   layout->names ? clr_names_advice(context, names_of(layout), wanted->text)
+                                 : "it has no header, so give a position");
+    if (position == 0 || position > layout->width || position < -layout->width)
+        CLR_REJECT(context, wanted, "%s has no column %ld; positions count from 1 to %d, or back from -1",
+                   layout->path, position, layout->width);
+    return (int)(position > 0 ? position - 1 : layout->width + position);
+}
+
+static bool holds_text(const clr_csv_layout *layout, int column)
+{
+    int counts[CLR_CELL_KINDS] = {0};
+    for (const clr_csv_row *row = layout->sample; row < layout->sample + layout->sample_count; row++)
+        if (column < row->count && *row->cells[column])
+            counts[clr_cell_kind_of(row->cells[column])]++;
+    return counts[CLR_CELL_TEXT] > counts[CLR_CELL_NUMBER] ||
+           (counts[CLR_CELL_MISSING] && !counts[CLR_CELL_NUMBER]);
+}
+
+/* Where rows are sorted by class, their numbers give the class away. */
+static bool is_index(const clr_csv_layout *layout, int column)
+{
+    const char *name = layout->names ? layout->names[column] : NULL;
+    return name && ((!*name && column == 0) || strncmp(name, "Unnamed: ", 9) == 0 ||
+                    strcasecmp(name, "index") == 0 || strcasecmp(name, "id") == 0);
+}
+
+static int usual_label(clr_context *context, const clr_value *settings, const clr_csv_layout *layout,
+                       const bool *taken)
+{
+    clr_names titles = {0};
+    int found = -1;
+    for (int by_name = 1; by_name >= 0 && titles.count == 0; by_name--) {
+        for (int c = 0; c < layout->width; c++) {
+            if (taken[c] || is_index(layout, c))
+                continue;
+            /* Next to an x, a y may be a coordinate. */
+            if (by_name ? layout->names && clr_is_label_name(layout->names[c]) &&
+                              (strlen(layout->names[c]) > 1 || clr_names_find(names_of(layout), "x") < 0)
+                        : holds_text(layout, c))
+                clr_names_add(context, &titles, clr_column_title(context, layout, found = c));
+        }
+    }
+    if (titles.count == 0)
+        CLR_REJECT(context, settings, "say which column of %s holds the labels, as in label: %s",
+                   layout->path, layout->names ? "NAME" : "1 (the first) or label: -1 (the last)");
+    if (titles.count > 1)
+        CLR_REJECT(context, settings, "the labels of %s could be in %s or in %s; choose with `label`",
+                   layout->path, titles.items[0], titles.items[1]);
+    return found;
+}
+
+static int take(clr_context *context, const clr_csv_layout *layout, const clr_value *wanted, bool *taken)
+{
+    int column = find_column(context, layout, wanted);
+    if (taken[column])
+        CLR_REJECT(context, wanted, "%s is named twice among label, task and ignore",
+                   clr_column_title(context, layout, column));
+    taken[column] = true;
+    return column;
+}
+
+void clr_choose_columns(clr_context *context, const clr_value *settings, clr_csv_layout *layout,
+                        clr_names *notes)
+{
+    const clr_value *label = clr_value_get(settings, "label"), *task = clr_value_get(settings, "task");
+    const clr_value *ignored = clr_value_get(settings, "ignore");
+    bool *taken = CLR_NEW(context, bool, layout->width);
+    for (int i = 0; ignored && i < ignored->count; i++)
+        take(context, layout, ignored->entries[i].value, taken);
+    layout->label = label ? take(context, layout, label, taken) : -1;
+    layout->task = task ? take(context, layout, task, taken) : clr_names_find(names_of(layout), "task");
+    if (!task && layout->task >= 0 && taken[layout->task])
+        layout->task = -1;
+    if (layout->task >= 0)
+        taken[layout->task] = true;
+    if (!label)
+        taken[layout->label = usual_label(context, settings, layout, taken)] = true;
+    const char *others = layout->task < 0 ? ""
+                                          : clr_format(context, "; tasks in %s",
+                                                       clr_column_title(context, layout, layout->task));
+    layout->labels_are_text = holds_text(layout, layout->label);
+    layout->tasks_are_text = layout->task >= 0 && holds_text(layout, layout->task);
+    layout->features = CLR_NEW(context, int, layout->width);
+    for (int c = 0, told = 0; c < layout->width; c++) {
+        if (!taken[c] && !is_index(layout, c))
+            layout->features[layout->feature_count++] = c;
+        else if (!taken[c] && told++ < 5)
+            others = clr_format(context, "%s; %s is an index, and is left out", others,
+                                clr_column_title(context, layout, c));
+    }
+    if (layout->feature_count == 0)
+        CLR_REJECT(context, settings, "%s has no column left for the inputs", layout->path);
+    clr_names_add(context, notes,
+                  clr_format(context, "%s: %d input%s; labels in %s%s", layout->path, layout->feature_count,
+                             layout->feature_count == 1 ? "" : "s",
+                             clr_column_title(context, layout, layout->label), others));
+}
+
+typedef struct {
+    const char *name;
+    int column;
+} named_column;
+
+static int by_name(const void *a, const void *b)
+{
+    const named_column *x = a, *y = b;
+    int order = strcasecmp(x->name, y->name);
+    return order ? order : x->column - y->column;
+}
+
+static named_column *sorted_columns(clr_context *context, const clr_csv_layout *layout)
+{
+    named_column *columns = CLR_NEW(context, named_column, layout->width);
+    for (int c = 0; c < layout->width; c++)
+        columns[c] = (named_column){layout->names[c], c};
+    qsort(columns, (size_t)layout->width, sizeof *columns, by_name);
+    return columns;
+}
+
+/* For each column of the training file, this one's; or -1. */
+static int *counterparts(clr_context *context, const clr_csv_layout *train, const clr_csv_layout *layout)
+{
+    int *found = clr_index_range(context, 0, train->width).items;
+    if (!train->names || !layout->names) {
+        if (layout->width != train->width)
+            clr_fail(context, CLR_BAD_INPUT, "%s: has %d columns, and %s has %d", layout->path, layout->width,
+                     train->path, train->width);
+        return found;
+    }
+    const named_column *wanted = sorted_columns(context, train), *here = sorted_columns(context, layout);
+    for (int i = 0, j = 0; i < train->width; i++) {
+        while (j < layout->width && strcasecmp(here[j].name, wanted[i].name) < 0)
+            j++;
+        bool matches = j < layout->width && strcasecmp(here[j].name, wanted[i].name) == 0;
+        found[wanted[i].column] = matches ? here[j++].column : -1;
+    }
+    return found;
+}
+
+void clr_match_columns(clr_context *context, const clr_csv_layout *train, clr_csv_layout *layout)
+{
+    const int *found = counterparts(context, train, layout);
+    layout->labels_are_text = train->labels_are_text;
+    layout->tasks_are_text = train->tasks_are_text;
+    layout->feature_count = train->feature_count;
+    layout->features = CLR_NEW(context, int, train->feature_count);
+    layout->task = train->task < 0 ? -1 : found[train->task];
+    for (int i = -1; i < train->feature_count; i++) {
+        int column = i < 0 ? train->label : train->features[i];
+        if (found[column] < 0)
+            clr_fail(context, CLR_BAD_INPUT, "%s: lacks %s of %s%s", layout->path,
+                     clr_column_title(context, train, column), train->path,
+                     i < 0 ? "; examples with no labels cannot be tested on" : "");
+        *(i < 0 ? &layout->label : &layout->features[i]) = found[column];
+    }
+}

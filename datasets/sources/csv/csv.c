@@ -1,0 +1,277 @@
+/* A user's table: a row for each example. */
+#include "sources/csv/layout.h"
+#include "sources/label_table.h"
+
+#include <string.h>
+
+static CLR_TABLE(csv_options, clr_csv_options, CLR_CSV_FIELDS);
+
+enum { MISSING_IS_ERROR, MISSING_IS_ZERO, MISSING_IS_MEAN, MISSING_DROPS_ROW };
+
+/* A cell, kept for a message that must wait for the file's end. */
+typedef struct {
+    long long line;
+    int column;
+    const char *text;
+} place;
+
+typedef struct {
+    clr_context *context;
+    const clr_data_access *access;
+    int missing;
+    clr_dataset *data;
+    int capacity;
+    clr_label_table *labels, *tasks;
+
+    /* The file in hand. */
+    const clr_csv_layout *layout;
+    clr_csv_row row;
+    place first_mark;
+    char mark;
+    bool mark_is_clear; /* some number rules out that it groups thousands */
+    long long gaps, dropped;
+} reading;
+
+static place here(const reading *r, int column)
+{
+    return (place){r->row.line, column, clr_format(r->context, "%.80s", r->row.cells[column])};
+}
+
+#define REJECT(r, at, format, ...)                                                                   \
+    clr_fail((r)->context, CLR_BAD_INPUT, "%s:%lld: %s: '%s' " format, (r)->layout->path, (at).line, \
+             clr_column_title((r)->context, (r)->layout, (at).column), (at).text, __VA_ARGS__)
+
+static _Noreturn void reject_value(const reading *r, int column, clr_csv_cell cell)
+{
+    const clr_csv_layout *layout = r->layout;
+    const char *text = r->row.cells[column],
+               *cause = "is not a number; correct it, or list the column in `ignore`";
+    if (cell.kind == CLR_CELL_NUMBER)
+        cause = "is not a finite 32-bit number";
+    else if (cell.kind == CLR_CELL_MISSING)
+        cause = "is a missing value; fill it, or set `missing` to mean, zero or drop";
+    else if (layout->names && strcmp(text, layout->names[column]) == 0)
+        cause = "repeats the header; remove this row";
+    else if (clr_cell_kind_of(text) == CLR_CELL_NUMBER)
+        cause = layout->decimal ? "does not fit the `decimal` that is set"
+                                : "groups its thousands; set `decimal` to point or comma";
+    REJECT(r, here(r, column), "%s", cause);
+}
+
+static void note_mark(reading *r, int column, clr_csv_cell cell)
+{
+    if (!r->mark) {
+        r->mark = cell.mark;
+        r->first_mark = here(r, column);
+    }
+    if (cell.mark != r->mark)
+        REJECT(r, here(r, column),
+               "has another decimal mark than '%s' on line %lld; set `decimal` to point or comma",
+               r->first_mark.text, r->first_mark.line);
+    r->mark_is_clear |= !cell.could_be_thousands;
+}
+
+/* Says whether the row is kept. */
+static bool read_features(reading *r, float *values)
+{
+    const clr_csv_layout *layout = r->layout;
+    bool has_gap = false;
+    for (int f = 0; f < layout->feature_count; f++) {
+        int column = layout->features[f];
+        clr_csv_cell cell = clr_read_cell(r->row.cells[column], layout->decimal);
+        if (cell.kind == CLR_CELL_MISSING && r->missing != MISSING_IS_ERROR) {
+            cell.value = r->missing == MISSING_IS_MEAN ? NAN : 0;
+            has_gap = true;
+            r->gaps++;
+        } else if (cell.kind != CLR_CELL_NUMBER || isinf(cell.value)) {
+            reject_value(r, column, cell);
+        } else if (cell.mark && (cell.mark != r->mark || !r->mark_is_clear)) {
+            note_mark(r, column, cell);
+        }
+        values[f] = cell.value;
+    }
+    return !has_gap || r->missing != MISSING_DROPS_ROW;
+}
+
+static bool holds_names(const reading *r, int column)
+{
+    return column == r->layout->label ? r->layout->labels_are_text : r->layout->tasks_are_text;
+}
+
+/* "NA" and "None" are labels like any other, unless the others are numbers. */
+static bool lacks_label(const reading *r, int column)
+{
+    const char *text = r->row.cells[column];
+    return !*text || (r->missing == MISSING_DROPS_ROW && clr_read_cell(text, 0).kind == CLR_CELL_MISSING &&
+                      !holds_names(r, column));
+}
+
+static int32_t id_of(reading *r, clr_label_table *table, int column)
+{
+    const char *text = r->row.cells[column];
+    clr_csv_cell cell = clr_read_cell(text, r->layout->decimal);
+    char whole[32];
+    if (cell.mark == ',' && strlen(text) < sizeof whole && !cell.could_be_thousands) { /* 1,0 is 1.0 */
+        *strchr(memcpy(whole, text, strlen(text) + 1), ',') = '.';
+        text = whole;
+    }
+    int known = table->texts.count, id = clr_label_id(table, text);
+    if (id < 0)
+        REJECT(r, here(r, column), "as a %s %s%s", table == r->labels ? "label" : "task", table->fault,
+               *text ? "" : "; fill it, or set `missing` to drop");
+    if (id == known && !holds_names(r, column)) {
+        double number = clr_label_number(text);
+        if (cell.kind == CLR_CELL_MISSING)
+            REJECT(r, here(r, column), "%s", "is a missing value; fill it, or set `missing` to drop");
+        if (table == r->labels && !isnan(number) && number != floor(number))
+            REJECT(r, here(r, column), "%s",
+                   "is no class; labels are whole numbers or text. Is `label` right?");
+    }
+    return id;
+}
+
+static void grow(reading *r)
+{
+    clr_dataset *data = r->data;
+    clr_dataset_check_size(r->context, r->layout->path, data->count + 1, data->features, false);
+    if (data->count < r->capacity)
+        return;
+    size_t rows = (size_t)(r->capacity += r->capacity / 2 + 1);
+    data->floats = clr_resize(r->context, data->floats, rows, clr_example_bytes(data));
+    data->labels = clr_resize(r->context, data->labels, rows, sizeof(int32_t));
+    if (r->tasks)
+        data->tasks = clr_resize(r->context, data->tasks, rows, sizeof(int32_t));
+}
+
+static void read_row(reading *r)
+{
+    const clr_csv_layout *layout = r->layout;
+    clr_dataset *data = r->data;
+    int cells = r->row.count;
+    while (cells > layout->width && !*r->row.cells[cells - 1])
+        cells--;
+    if (cells != layout->width)
+        clr_fail(r->context, CLR_BAD_INPUT,
+                 "%s:%lld: this row ('%.40s'...) has %d cell%s, and the table has %d columns; %s",
+                 layout->path, r->row.line, r->row.cells[0], cells, cells == 1 ? "" : "s", layout->width,
+                 cells > layout->width ? "a cell that holds the separator needs quotes"
+                                       : "complete it or remove it");
+    grow(r);
+    bool is_whole = read_features(r, data->floats + (ptrdiff_t)data->count * data->features);
+    if (r->missing == MISSING_DROPS_ROW &&
+        (!is_whole || lacks_label(r, layout->label) || (layout->task >= 0 && lacks_label(r, layout->task)))) {
+        r->dropped++;
+        return;
+    }
+    data->labels[data->count] = id_of(r, r->labels, layout->label);
+    if (r->tasks)
+        data->tasks[data->count] = layout->task < 0 ? 0 : id_of(r, r->tasks, layout->task);
+    data->count++;
+}
+
+/* A header of numbers, such as wavelengths, looks like an example of a class that has no other. */
+static void check_first_row(const reading *r, const clr_value *settings, int first)
+{
+    const clr_dataset *data = r->data;
+    const clr_csv_layout *layout = r->layout;
+    if (layout->names || clr_value_get(settings, "header") || first > 0 || r->dropped > 0 ||
+        !layout->labels_are_text)
+        return;
+    for (int i = 1; i < data->count; i++)
+        if (data->labels[i] == data->labels[0])
+            return;
+    clr_fail(r->context, CLR_BAD_INPUT,
+             "%s:%lld: no other row has the label '%s', so this one may name the columns; set header to true "
+             "or false",
+             layout->path, layout->first_line, r->labels->texts.items[0]);
+}
+
+static void read_examples(reading *r)
+{
+    enum { CELLS_BETWEEN_REPORTS = 1 << 24 };
+    const clr_csv_layout *layout = r->layout;
+    clr_csv_reader *reader = clr_csv_open(r->context, layout->path, layout->separator);
+    clr_data_progress progress = {"reading", layout->path, 0, 0, false};
+    for (long long cells = 0; clr_csv_next(reader, &r->row); cells += r->row.count) {
+        if (r->row.line >= layout->first_line)
+            read_row(r);
+        if (cells < CELLS_BETWEEN_REPORTS)
+            continue;
+        cells = 0;
+        progress.done = r->data->count;
+        if (!clr_report_progress(r->access, progress))
+            clr_fail(r->context, CLR_INTERRUPTED, "the reading of %s was interrupted", layout->path);
+    }
+    progress.done = -1;
+    clr_report_progress(r->access, progress);
+    clr_free(reader);
+}
+
+/* Returns how many examples it added. */
+static int read_file(reading *r, const clr_value *settings, const clr_csv_layout *layout)
+{
+    int first = r->data->count;
+    r->layout = layout;
+    r->mark = layout->decimal;
+    r->mark_is_clear = layout->decimal;
+    r->gaps = r->dropped = 0;
+    read_examples(r);
+    if (r->mark && !r->mark_is_clear && (r->mark == ',' || layout->separator == ';'))
+        REJECT(r, r->first_mark, "%s",
+               "could have a decimal mark or group thousands; set `decimal` to point or comma");
+    if (r->data->count == first)
+        clr_fail(r->context, CLR_BAD_INPUT, "%s: every row has an empty cell, so `missing: drop` leaves none",
+                 layout->path);
+    check_first_row(r, settings, first);
+    if (r->dropped)
+        CLR_NOTE(r->context, r->data, "%s: rows left out for empty cells: %lld", layout->path, r->dropped);
+    else if (r->gaps)
+        CLR_NOTE(r->context, r->data, "%s: empty cells filled: %lld", layout->path, r->gaps);
+    r->data->fills_gaps |= r->gaps > 0 && r->missing == MISSING_IS_MEAN;
+    return r->data->count - first;
+}
+
+static int read_other_file(reading *r, const clr_value *settings, const clr_csv_layout *train,
+                           const char *path, bool *lacks_tasks)
+{
+    if (!path)
+        return 0;
+    clr_csv_layout layout = clr_find_table(r->context, settings, path, &r->data->notes);
+    clr_match_columns(r->context, train, &layout);
+    if (layout.task < 0 && train->task >= 0 && !lacks_tasks)
+        clr_fail(r->context, CLR_BAD_INPUT, "%s: lacks the tasks, %s of %s", path,
+                 clr_column_title(r->context, train, train->task), train->path);
+    if (lacks_tasks)
+        *lacks_tasks = layout.task < 0 && train->task >= 0;
+    return read_file(r, settings, &layout);
+}
+
+static void load(clr_context *context, const clr_value *settings, const clr_data_access *access,
+                 clr_dataset *data)
+{
+    const struct clr_csv_options *options = clr_bind(context, csv_options, settings);
+    clr_csv_layout train = clr_find_table(context, settings, options->path, &data->notes);
+    clr_choose_columns(context, settings, &train, &data->notes);
+    reading r = {.context = context,
+                 .access = access,
+                 .missing = options->missing,
+                 .data = data,
+                 .labels = clr_label_table_new(context),
+                 .tasks = train.task < 0 ? NULL : clr_label_table_new(context)};
+    data->features = train.feature_count;
+    read_file(&r, settings, &train);
+    data->validation_count = read_other_file(&r, settings, &train, options->validation_path, NULL);
+    data->test_count = read_other_file(&r, settings, &train, options->test_path, &data->test_lacks_tasks);
+    data->floats = clr_resize(context, data->floats, (size_t)data->count, clr_example_bytes(data));
+    data->label_texts = r.labels->texts;
+    if (r.tasks)
+        data->task_texts = r.tasks->texts;
+}
+
+const clr_source clr_source_csv = {
+    {.family = "dataset",
+     .name = "csv",
+     .summary = "Your own table, with a row for each example",
+     .table = csv_options},
+    load,
+};

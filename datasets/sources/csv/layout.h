@@ -1,0 +1,56 @@
+/* Where a CSV file's table is, and what its columns are for. */
+#ifndef CLR_CSV_LAYOUT_H
+#define CLR_CSV_LAYOUT_H
+
+#include "dataset.h"
+#include "sources/csv/cells.h"
+#include "sources/csv/rows.h"
+
+#define CLR_CSV_FIELDS(OPTION, STATE)                                                                        \
+    OPTION(path, path, "a CSV file, plain or gzipped")                                                       \
+    OPTION(path, test_path, "another, with the test examples", .fallback = "none")                           \
+    OPTION(path, validation_path, "another, for `tune`", .fallback = "none")                                 \
+    OPTION(text, label, none,                                                                                \
+           "its column, by name or by position (1 is the first, -1 the last); if not set the one called "    \
+           "label, "                                                                                         \
+           "class, target or y, or else the only column of text")                                            \
+    OPTION(text, task, none, "the column that names the task; if not set any that is called task")           \
+    OPTION(labels, ignore, none, "columns to leave out")                                                     \
+    OPTION(choice, missing, error, "an empty cell is an error, is 0 or its column's mean, or drops its row", \
+           .choices = "error|zero|mean|drop")                                                                \
+    OPTION(choice, separator, auto, "between cells", .choices = "auto|tab|semicolon|comma")                  \
+    OPTION(choice, decimal, auto, "the decimal mark; the other may then group thousands",                    \
+           .choices = "auto|point|comma")                                                                    \
+    OPTION(flag, header, none, "whether the first row names the columns; found from the cells if not set")   \
+    CLR_IMAGE_OPTIONS(OPTION)
+CLR_STRUCT(clr_csv_options, CLR_CSV_FIELDS);
+
+typedef struct {
+    const char *path;
+    char separator, decimal; /* the second is 0 unless the user set it */
+    long long first_line;    /* of the examples */
+    int width;
+    const char **names;  /* NULL with no header */
+    clr_csv_row *sample; /* the first examples */
+    int sample_count;
+
+    int label, task;                      /* columns; the second may be -1 */
+    bool labels_are_text, tasks_are_text; /* and not numbers */
+    int *features;
+    int feature_count;
+} clr_csv_layout;
+
+/* Sets all but the columns' roles. Notes go to `notes`. */
+clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, const char *path,
+                              clr_names *notes);
+/* Sets the roles, from the settings or from the columns of the training file. */
+void clr_choose_columns(clr_context *context, const clr_value *settings, clr_csv_layout *layout,
+                        clr_names *notes);
+void clr_match_columns(clr_context *context, const clr_csv_layout *train, clr_csv_layout *layout);
+
+/* "column 3 ('age')" */
+const char *clr_column_title(clr_context *context, const clr_csv_layout *layout, int column);
+/* Whether a column with this name holds the labels, unless the settings say otherwise. */
+bool clr_is_label_name(const char *name);
+
+#endif

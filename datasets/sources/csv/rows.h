@@ -1,0 +1,22 @@
+/* A CSV file, plain or gzipped, as rows of cells. */
+#ifndef CLR_CSV_ROWS_H
+#define CLR_CSV_ROWS_H
+
+#include "base/context.h"
+
+enum { CLR_MOST_COLUMNS = 1000000, CLR_LONGEST_CELL = 1000000 };
+
+typedef struct {
+    const char **cells; /* with no spaces around them */
+    int count;
+    long long line; /* on which it starts, from 1 */
+} clr_csv_row;
+
+typedef struct clr_csv_reader clr_csv_reader;
+
+/* clr_free closes it. A missing file is CLR_UNAVAILABLE. */
+clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separator);
+/* The next row that has anything in it, valid until the next call; or false at the end. */
+bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row);
+
+#endif

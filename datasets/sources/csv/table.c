@@ -1,0 +1,218 @@
+/* Finds a file's separator, title and header from its first rows. */
+#include "sources/csv/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 4 << 20, FEWEST_SAMPLE_ROWS = 5 };
+
+/* The file's first rows, read with one separator. */
+typedef struct {
+    clr_context *context;
+    const char *path;
+    char separator, decimal;
+    clr_csv_row *rows;
+    int count;
+    const char *fault; /* that ended the reading */
+    int width;         /* the commonest */
+    long numbers;      /* among the cells of the rows that have it */
+} sample;
+
+static int count_kind(clr_csv_row row, clr_cell_kind kind)
+{
+    int count = 0;
+    for (int i = 0; i < row.count; i++)
+        count += clr_cell_kind_of(row.cells[i]) == kind;
+    return count;
+}
+
+static int filled_cells(clr_csv_row row)
+{
+    int count = 0;
+    for (int i = 0; i < row.count; i++)
+        count += *row.cells[i] != '\0';
+    return count;
+}
+
+static int used_width(clr_csv_row row)
+{
+    while (row.count > 0 && !*row.cells[row.count - 1])
+        row.count--;
+    return row.count;
+}
+
+static void read_rows(void *argument)
+{
+    sample *s = argument;
+    clr_csv_reader *reader = clr_csv_open(s->context, s->path, s->separator);
+    clr_csv_row row;
+    for (size_t bytes = 0; s->count < (bytes < SAMPLE_BYTES ? SAMPLE_ROWS : FEWEST_SAMPLE_ROWS) &&
+                           clr_csv_next(reader, &row);) {
+        size_t size = (size_t)(strchr(row.cells[row.count - 1], '\0') - row.cells[0]) + 1;
+        const char *text = memcpy(clr_alloc(s->context, size, 1), row.cells[0], size);
+        clr_csv_row copy = {CLR_NEW(s->context, const char *, row.count), row.count, row.line};
+        for (int i = 0; i < row.count; i++)
+            copy.cells[i] = text + (row.cells[i] - row.cells[0]);
+        s->rows[s->count++] = copy;
+        bytes += size;
+    }
+    clr_free(reader);
+}
+
+static sample take_sample(clr_context *parent, const char *path, char separator, char decimal)
+{
+    clr_context *context = clr_context_child(parent);
+    sample s = {context, path, separator, decimal, .rows = CLR_NEW(context, clr_csv_row, SAMPLE_ROWS)};
+    clr_status status = clr_try(context, read_rows, &s);
+    if (status != CLR_OK && status != CLR_BAD_INPUT)
+        clr_fail(context, status, "%s", clr_error(context));
+    s.fault = status == CLR_OK ? NULL : clr_format(context, "%s", clr_error(context));
+    for (int i = 0, most = 0; i < s.count; i++) {
+        int alike = 0;
+        for (int j = 0; j < s.count; j++)
+            alike += s.rows[j].count == s.rows[i].count;
+        if (alike >= most && s.rows[i].count > 1) {
+            most = alike;
+            s.width = s.rows[i].count;
+        }
+    }
+    for (int i = 0; i < s.count; i++)
+        s.numbers += s.rows[i].count == s.width ? count_kind(s.rows[i], CLR_CELL_NUMBER) : 0;
+    return s;
+}
+
+/* The separator that gives the most numbers. In a tie, commas are decimal marks. */
+static sample best_sample(clr_context *context, const clr_value *settings, const char *path)
+{
+    static const char separators[] = "?\t;,";
+    int chosen = (int)clr_value_get(settings, "separator")->number;
+    char decimal = "\0.,"[(int)clr_value_get(settings, "decimal")->number];
+    sample best = take_sample(context, path, separators[CLR_MAX(chosen, 1)], decimal);
+    const char *fault = best.fault;
+    for (int i = 2; !chosen && separators[i]; i++) {
+        sample next = take_sample(context, path, separators[i], decimal);
+        fault = next.fault && (!fault || next.count > 0) ? clr_format(context, "%s", next.fault) : fault;
+        bool is_better = next.numbers > best.numbers || (!best.width && next.width);
+        clr_context_free(is_better ? best.context : next.context);
+        best = is_better ? next : best;
+    }
+    if (best.numbers == 0 && (best.width ? best.fault : fault))
+        clr_fail(context, CLR_BAD_INPUT, "%s", best.width ? best.fault : fault);
+    if (best.count == 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s: is empty", path);
+    if (best.width == 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s:%lld: '%.40s' is one cell; cells must be separated by %s", path,
+                 best.rows[best.count - 1].line, best.rows[best.count - 1].cells[0],
+                 chosen ? "the `separator` that is set" : "commas, semicolons or tabs");
+    return best;
+}
+
+/* A spreadsheet pads a title to the table's width. A row with numbers is never one, so none is lost. */
+static bool is_title(const sample *s, clr_csv_row row)
+{
+    int filled = filled_cells(row), numbers = count_kind(row, CLR_CELL_NUMBER);
+    if (*row.cells[0] == '#' && (row.cells[0][1] == ' ' || !row.cells[0][1]) && row.count != s->width)
+        return true;
+    if (row.count != s->width || filled == 1)
+        return numbers == 0 ||
+               (filled == 2 && clr_cell_kind_of(row.cells[0]) == CLR_CELL_TEXT && s->width > 3);
+    return false;
+}
+
+static bool has_text_over_numbers(clr_csv_row row, const clr_csv_row *below, int count)
+{
+    for (int c = 0; c < row.count; c++) {
+        int numbers = 0, texts = 0;
+        for (int i = 0; clr_cell_kind_of(row.cells[c]) == CLR_CELL_TEXT && i < count && c < below[i].count;
+             i++) {
+            numbers += clr_cell_kind_of(below[i].cells[c]) == CLR_CELL_NUMBER;
+            texts += clr_cell_kind_of(below[i].cells[c]) == CLR_CELL_TEXT;
+        }
+        if (numbers > texts)
+            return true;
+    }
+    return false;
+}
+
+/* How many numbers it has, if they are 0, 1, 2, ..., which is what pandas calls columns with no names. */
+static int counted_columns(const sample *s, clr_csv_row row)
+{
+    int count = 0;
+    for (int c = 0; c < row.count; c++) {
+        clr_csv_cell cell = clr_read_cell(row.cells[c], s->decimal);
+        if (cell.kind == CLR_CELL_NUMBER && (cell.mark || cell.value != (float)count++))
+            return 0;
+    }
+    return count;
+}
+
+static bool is_header(const sample *s, const clr_value *settings, int first)
+{
+    enum { NO_COINCIDENCE = 6 };
+    const clr_value *header = clr_value_get(settings, "header"), *label = clr_value_get(settings, "label");
+    clr_csv_row row = s->rows[first];
+    if (header)
+        return header->number != 0;
+    if (count_kind(row, CLR_CELL_NUMBER) == 0 && count_kind(row, CLR_CELL_TEXT) > 1)
+        return true;
+    for (int c = 0; c < row.count; c++)
+        if ((clr_is_label_name(row.cells[c]) && strlen(row.cells[c]) > 1) ||
+            (label && clr_cell_kind_of(label->text) == CLR_CELL_TEXT &&
+             strcasecmp(row.cells[c], label->text) == 0))
+            return true;
+    int counted = counted_columns(s, row);
+    if (counted >= NO_COINCIDENCE || (counted > 0 && !*row.cells[0]) ||
+        (count_kind(row, CLR_CELL_NUMBER) == counted &&
+         has_text_over_numbers(row, s->rows + first + 1, s->count - first - 1)))
+        return true;
+    if (counted > 1 || has_text_over_numbers(row, s->rows + first + 1, s->count - first - 1))
+        clr_fail(s->context, CLR_BAD_INPUT,
+                 "%s:%lld: this row could name the columns or be an example; set header to true or false",
+                 s->path, row.line);
+    return false;
+}
+
+/* R leaves its column of row names out of the header. */
+static const char **names_in(const sample *s, clr_csv_row header, int width)
+{
+    const char **names = CLR_NEW(s->context, const char *, width);
+    int lacking = header.count == width - 1;
+    if (used_width(header) > width || header.count < width - 1)
+        clr_fail(s->context, CLR_BAD_INPUT, "%s:%lld: the header has %d cells, and the rows below have %d",
+                 s->path, header.line, header.count, width);
+    for (int c = 0; c < width; c++)
+        names[c] = c < lacking ? "" : header.cells[c - lacking];
+    if (*names[0] == '#' && names[0][1] == ' ') /* as numpy.savetxt writes it */
+        names[0] += 2;
+    return names;
+}
+
+clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, const char *path,
+                              clr_names *notes)
+{
+    sample s = best_sample(context, settings, path);
+    int first = 0;
+    while (first < s.count - 1 && is_title(&s, s.rows[first]))
+        first++;
+    bool has_header = is_header(&s, settings, first);
+    if (!has_header && first > 0 && filled_cells(s.rows[first - 1]) > 1 &&
+        !clr_value_get(settings, "header")) {
+        has_header = true; /* though not of the rows' width */
+        first--;
+    }
+    if (first > 0)
+        clr_names_add(context, notes,
+                      clr_format(context, "%s: the table starts on line %lld; what is above it is left out",
+                                 path, s.rows[first].line));
+    clr_csv_layout layout = {path, s.separator, s.decimal, .sample = s.rows + first + has_header,
+                             .sample_count = s.count - first - has_header};
+    if (layout.sample_count == 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s",
+                 s.fault ? s.fault : clr_format(context, "%s: has a header and no examples", path));
+    layout.first_line = layout.sample[0].line;
+    for (int i = first; i < s.count; i++) /* rows may end with separators */
+        layout.width = CLR_MAX(layout.width, CLR_MIN(used_width(s.rows[i]), s.width));
+    layout.names = has_header ? names_in(&s, s.rows[first], layout.width) : NULL;
+    return layout;
+}
