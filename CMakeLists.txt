@@ -3,6 +3,7 @@ project(clrun VERSION 0.1.0 LANGUAGES C)
 
 option(CLR_WERROR "Treat compiler warnings as errors" OFF)
 option(CLR_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(CLR_FUZZ "Build tests/fuzz with libFuzzer; needs Clang" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)

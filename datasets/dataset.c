@@ -22,8 +22,10 @@ static CLR_TABLE(common_options, dataset_options, COMMON);
 const clr_family clr_datasets = {
     "dataset", "datasets", common_options,
     (const clr_component *const[]){&clr_source_mnist.component, &clr_source_mnist_sample.component,
-                                   &clr_source_fashion_mnist.component, &clr_source_idx.component,
-                                   &clr_source_csv.component, &clr_source_synthetic.component, NULL}};
+                                   &clr_source_fashion_mnist.component, &clr_source_cifar10.component,
+                                   &clr_source_cifar100.component, &clr_source_npz.component,
+                                   &clr_source_csv.component, &clr_source_image_folder.component,
+                                   &clr_source_idx.component, &clr_source_synthetic.component, NULL}};
 
 clr_indices clr_index_range(clr_context *context, int first, int count)
 {

@@ -103,7 +103,8 @@ typedef struct {
 
 extern const clr_family clr_datasets;
 extern const clr_source clr_source_mnist, clr_source_fashion_mnist, clr_source_mnist_sample, clr_source_idx,
-    clr_source_csv, clr_source_synthetic;
+    clr_source_csv, clr_source_npz, clr_source_image_folder, clr_source_cifar10, clr_source_cifar100,
+    clr_source_synthetic;
 
 /* Fails with CLR_UNAVAILABLE if the data can be neither found nor downloaded; following `fallback` is up to
  * the caller. */

@@ -47,9 +47,10 @@ static void store_as_pixels(clr_context *context, const clr_value *setting, clr_
         const float *values = clr_example_at(&old, i);
         for (int f = 0; f < old.features; f++) {
             if (!(values[f] >= 0 && values[f] <= 255 && values[f] == floorf(values[f])))
-                CLR_REJECT(context, setting,
-                           "value %d of example %d is %g, and no whole number from 0 to 255", f + 1, i + 1,
-                           (double)values[f]);
+                CLR_REJECT(
+                    context, setting,
+                    "value %d of example %d (counting from 1) is %g, and no whole number from 0 to 255",
+                    f + 1, i + 1, (double)values[f]);
             *pixel++ = (uint8_t)values[f];
         }
     }

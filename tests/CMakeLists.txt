@@ -39,6 +39,8 @@ foreach(script IN LISTS command_line_tests)
   set_tests_properties(${test} PROPERTIES ENVIRONMENT CLRUN=$<TARGET_FILE:clrun>)
 endforeach()
 
+add_subdirectory(fuzz)
+
 # Exit status 2: no plug-in, driver or GPU.
 add_test(NAME gpu.selftest COMMAND clrun selftest --device cuda)
 set_tests_properties(gpu.selftest PROPERTIES SKIP_RETURN_CODE 2)

@@ -220,7 +220,7 @@ class Refusals(CsvCase):
             ("400,410,kind\n" + "1,2,u\n3,4,v\n" * 3, "", "d.csv:1", "'kind'", "set header"),
             ("a,label\n1,0\n2,0\n", "", "every example has the label '0'"),
             (good, "shape: [2, 2]", "makes 4 values, and each example has 2"),
-            (good + "256,1,1\n", "pixels: true", "value 1 of example 7 is 256"),
+            (good + "256,1,1\n", "pixels: true", "value 1 of example 7 (counting from 1) is 256"),
             (good.encode("utf-16"), "", "UTF-16"),
             ("a,label\n1,é\n2,b\n".encode("latin-1"), "", "d.csv:2", "not UTF-8"),
             (gzip.compress(good.encode())[:-10], "", "cut short"),

@@ -1,0 +1,145 @@
+/* Chooses a file's decoder by its first bytes, and makes what that gives upright, and grey or RGB. */
+#include "sources/images/image_decoder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REFUSE(image, ...) (snprintf((image)->fault, CLR_IMAGE_FAULT_BYTES, __VA_ARGS__), false)
+
+static bool allocate(uint8_t **pixels, const clr_stored_image *image, int channels)
+{
+    *pixels = malloc(clr_image_bytes((clr_image_shape){image->shape.height, image->shape.width, channels}));
+    return *pixels || REFUSE(image, "does not fit in memory; shrink it");
+}
+
+bool clr_admit_image(clr_stored_image *image, bool wants_pixels)
+{
+    if ((int64_t)image->shape.height * image->shape.width > CLR_MOST_IMAGE_PIXELS)
+        return REFUSE(image, "is %d high and %d wide, past the limit of %d pixels; shrink or remove it",
+                      image->shape.height, image->shape.width, CLR_MOST_IMAGE_PIXELS);
+    return !wants_pixels || allocate(&image->pixels, image, image->shape.channels);
+}
+
+void clr_blame_image(clr_stored_image *image, const char *library_message)
+{
+    snprintf(image->fault, CLR_IMAGE_FAULT_BYTES, "cannot be decoded (%s); replace or remove it",
+             library_message);
+}
+
+static size_t exif_number(const uint8_t *exif, size_t at, size_t bytes)
+{
+    size_t number = 0;
+    for (size_t i = 0; i < bytes; i++)
+        number = number << 8 | exif[*exif == 'M' ? at + i : at + bytes - 1 - i];
+    return number;
+}
+
+int clr_exif_orientation(const uint8_t *exif, size_t size)
+{
+    enum { HEADER_BYTES = 8, ENTRY_BYTES = 12, ORIENTATION = 0x112, SHORT = 3, LONG = 4 };
+    if (size < HEADER_BYTES || (*exif != 'M' && *exif != 'I') || exif_number(exif, 4, 4) > size - 2)
+        return 0;
+    size_t directory = exif_number(exif, 4, 4), left = exif_number(exif, directory, 2);
+    for (size_t at = directory + 2; left > 0 && at + ENTRY_BYTES <= size; left--, at += ENTRY_BYTES) {
+        size_t type = exif_number(exif, at + 2, 2);
+        if (exif_number(exif, at, 2) == ORIENTATION && (type == SHORT || type == LONG)) {
+            size_t orientation = exif_number(exif, at + 8, type == SHORT ? 2 : 4);
+            return orientation <= 8 ? (int)orientation : 0;
+        }
+    }
+    return 0;
+}
+
+/* How to read the stored pixels to get them upright, for each orientation. */
+static const struct {
+    bool by_columns, from_bottom, from_right;
+} readings[] = {[2] = {0, 0, 1}, {0, 1, 1}, {0, 1, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 1}, {1, 0, 1}};
+
+static bool decode_by_content(FILE *file, bool wants_pixels, clr_stored_image *stored)
+{
+    char start[12] = "";
+    size_t size = fread(start, 1, sizeof start, file);
+    if (ferror(file) || fseek(file, 0, SEEK_SET) != 0)
+        return REFUSE(stored, "cannot be read: %s", strerror(errno));
+    if (memcmp(start, "\x89PNG", 4) == 0)
+        return clr_decode_png(file, wants_pixels, stored);
+    if (memcmp(start, "\xFF\xD8", 2) == 0)
+        return clr_decode_jpeg(file, wants_pixels, stored);
+    if (size == 0)
+        return REFUSE(stored, "is empty; replace or remove it");
+    if (memchr(start, '<', 4))
+        return REFUSE(stored, "is no image: it looks like a web page; replace or remove it");
+    return REFUSE(stored, "is neither PNG nor JPEG, whatever its name says; convert it to one, or remove it");
+}
+
+static bool decode(const char *path, bool wants_pixels, clr_stored_image *stored, clr_image *image)
+{
+    *image = (clr_image){0};
+    *stored = (clr_stored_image){.fault = image->fault};
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return REFUSE(image, "cannot be opened: %s", strerror(errno));
+    bool decoded = decode_by_content(file, wants_pixels, stored);
+    fclose(file);
+    bool turns = readings[stored->orientation].by_columns;
+    image->shape.height = turns ? stored->shape.width : stored->shape.height;
+    image->shape.width = turns ? stored->shape.height : stored->shape.width;
+    image->shape.channels = stored->is_grey ? 1 : 3;
+    image->lost_low_bits = stored->has_16_bits;
+    return decoded;
+}
+
+bool clr_image_inspect(const char *path, clr_image *image)
+{
+    clr_stored_image stored;
+    return decode(path, false, &stored, image);
+}
+
+/* ITU-R 601's weights, in 16 bits. They add up to one, so a grey keeps its value. */
+static uint8_t luma(const uint8_t *rgb)
+{
+    return (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
+}
+
+static void convert(const clr_stored_image *stored, clr_image *image)
+{
+    const int samples = stored->shape.channels, channels = image->shape.channels;
+    ptrdiff_t right = samples, down = right * stored->shape.width, first = 0;
+    if (readings[stored->orientation].from_right) {
+        first += right * (stored->shape.width - 1);
+        right = -right;
+    }
+    if (readings[stored->orientation].from_bottom) {
+        first += down * (stored->shape.height - 1);
+        down = -down;
+    }
+    bool by_columns = readings[stored->orientation].by_columns;
+    ptrdiff_t next_row = by_columns ? right : down, next_column = by_columns ? down : right;
+    uint8_t *into = image->pixels;
+    for (int y = 0; y < image->shape.height; y++) {
+        for (int x = 0; x < image->shape.width; x++) {
+            const uint8_t *pixel = stored->pixels + (first + y * next_row + x * next_column);
+            for (int c = 0; c < channels; c++)
+                *into++ = samples < 3 ? *pixel : channels == 1 ? luma(pixel) : pixel[c];
+            if (samples % 2 == 0 && pixel[samples - 1] != UINT8_MAX)
+                image->lost_transparency = true;
+        }
+    }
+}
+
+bool clr_image_read(const char *path, int channels, clr_image *image)
+{
+    clr_stored_image stored;
+    bool decoded = decode(path, true, &stored, image);
+    image->shape.channels = channels;
+    if (decoded && stored.shape.channels == channels && stored.orientation <= 1) {
+        image->pixels = stored.pixels;
+        return true;
+    }
+    decoded = decoded && allocate(&image->pixels, &stored, channels);
+    if (decoded)
+        convert(&stored, image);
+    free(stored.pixels);
+    return decoded;
+}

@@ -1,0 +1,75 @@
+/* The readers of users' data. Whatever loads must be whole: finite values, and labels in range. */
+#include "config/experiment.h"
+#include "fuzz.h"
+#include "loop/learner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void load(const fuzz_input *input, const char *options)
+{
+    clr_context *context = input->context;
+    const clr_value *settings = clr_settings_with(
+        context, &clr_built_ins, clr_format(context, "dataset: {%s}", options), (clr_names){0});
+    const clr_dataset *data =
+        clr_dataset_load(context, clr_value_get(settings, "dataset"),
+                         &(clr_data_access){.folder = "", .offline = true, .threads = 1});
+    bool whole = data->train.count + data->validation.count + data->test.count == data->count &&
+                 (!data->channels ||
+                  CLR_MAX(data->depth, 1) * data->height * data->width * data->channels == data->features);
+    for (int i = 0; i < data->count; i++) {
+        whole &= data->labels[i] >= 0 && data->labels[i] < data->classes;
+        whole &= !data->tasks || (data->tasks[i] >= -1 && data->tasks[i] < data->task_names.count);
+        for (int f = 0; data->floats && f < data->features; f++)
+            whole &= isfinite(((const float *)clr_example_at(data, i))[f]) != 0;
+    }
+    if (!whole)
+        abort();
+}
+
+/* The first byte is the size of the labels' file, which comes next. */
+void fuzz_idx(fuzz_input *input)
+{
+    take_file(input, "train-labels-idx1-ubyte", (size_t)take_byte(input));
+    take_file(input, "train-images-idx3-ubyte", SIZE_MAX);
+    load(input, clr_format(input->context, "name: idx, path: '%s'", input->folder));
+}
+
+void fuzz_npy(fuzz_input *input)
+{
+    take_file(input, "y.npy", (size_t)take_byte(input));
+    take_file(input, "x.npy", SIZE_MAX);
+    load(input, clr_format(input->context, "name: npz, path: '%s'", input->folder));
+}
+
+void fuzz_npz(fuzz_input *input)
+{
+    load(input, clr_format(input->context, "name: npz, path: '%s'", take_file(input, "d.npz", SIZE_MAX)));
+}
+
+/* The first byte chooses the options. A form feed starts the test file. */
+void fuzz_csv(fuzz_input *input)
+{
+    static const char *const options[] = {"missing: error",
+                                          "missing: mean",
+                                          "missing: drop, label: -1",
+                                          "decimal: comma",
+                                          "decimal: point, label: 1, task: 2",
+                                          "header: true, ignore: [a]",
+                                          "header: false, letter_case: merge",
+                                          "pixels: true, shape: [1, 2], pad: 1"};
+    const char *chosen = options[take_byte(input) % CLR_COUNT(options)];
+    const uint8_t *feed = input->size ? memchr(input->bytes, '\f', input->size) : NULL;
+    const char *train = take_file(input, "train.csv", feed ? (size_t)(feed - input->bytes) : SIZE_MAX);
+    take_byte(input);
+    load(input, clr_format(input->context, "name: csv, path: '%s', test_path: '%s', %s", train,
+                           feed ? take_file(input, "test.csv", SIZE_MAX) : "none", chosen));
+}
+
+void fuzz_image(fuzz_input *input)
+{
+    fuzz_input again = *input;
+    take_file(input, "a/1.png", SIZE_MAX);
+    take_file(&again, "b/1.png", SIZE_MAX);
+    load(input, clr_format(input->context, "name: image_folder, path: '%s', size: [3, 5]", input->folder));
+}
