@@ -1,6 +1,5 @@
-"""The manual's queries and sweeps, on a small database."""
+"""The manual's examples."""
 
-import importlib.util
 import re
 import subprocess
 import sys
@@ -31,12 +30,30 @@ class Manual(Case):
         for query, count in zip(blocks("results.md", "sql"), counts):
             self.assertEqual(len(self.clrun("query", query).stdout.splitlines()), 1 + count)
 
-    @unittest.skipUnless(importlib.util.find_spec("pandas"), "needs pandas")
     def test_pandas(self):
         (script,) = blocks("results.md", "python")
         script += "print(len(cells))"
         output = subprocess.check_output([sys.executable, "-c", script], cwd=self.folder, text=True)
         self.assert_has(output, "naive", "replay", f"\n{5 * 6}\n")
+
+
+class Data(Case):
+    def test_each_form_is_learnt(self):
+        subprocess.run(
+            [sys.executable, "-c", "".join(blocks("data.md", "python"))], cwd=self.folder, check=True
+        )
+        sql = "SELECT dataset, accuracy FROM summary JOIN runs ON id = run_id"
+        results = dict(self.fresh_rows(sql, text)[0] for text in blocks("data.md", "yaml"))
+        self.assertEqual(list(results), ["npz", "csv", "image_folder", "mnist_sample"])
+        for name in ["npz", "csv", "image_folder"]:
+            self.assertGreater(results[name], 0.9, name)
+
+    def test_an_untidy_stream(self):
+        self.run_text("dataset: mnist_sample\n" + blocks("experiments.md", "yaml")[1])
+        self.assertEqual(
+            self.column("SELECT sum(examples) FROM tasks"),
+            [sum(int(400 * 100 ** (-c / 9) + 1e-9) for c in range(10))],
+        )
 
 
 if __name__ == "__main__":

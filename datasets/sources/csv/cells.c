@@ -90,7 +90,7 @@ static bool starts_group(const char *at)
 
 clr_csv_cell clr_read_cell(const char *text, char decimal)
 {
-    clr_csv_cell cell = {CLR_CELL_NUMBER};
+    clr_csv_cell cell = {.kind = CLR_CELL_NUMBER};
     decimal_number n = {0};
     const char *first = text + (*text == '-' || *text == '+'), *at = read_digits(first, &n, false);
     bool has_digits = at > first, may_group = has_digits && at - first <= 3 && *first != '0';
