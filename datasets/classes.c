@@ -94,11 +94,13 @@ static clr_names index_texts(const column *c, clr_names texts)
     int32_t *index_of = CLR_NEW(scope, int32_t, texts.count);
     clr_names names = {0};
     for (const label *l = labels; l < labels + texts.count; l++) {
+        bool is_whole =
+            are_numbers && l->number == floor(l->number); /* 1.0 is 1, but version 1.10 is not 1.1 */
         bool repeats =
-            l > labels && (are_numbers ? l->number == l[-1].number : differ_in_case_alone(c, l - 1, l));
-        if (!repeats) /* 1.0 is called 1 */
+            l > labels && (is_whole ? l->number == l[-1].number : differ_in_case_alone(c, l - 1, l));
+        if (!repeats)
             clr_names_add(c->context, &names,
-                          are_numbers && strpbrk(l->text, ".eE")
+                          is_whole && strpbrk(l->text, ".eE")
                               ? clr_format(c->context, "%.15g", l->number + 0.0)
                               : clr_format(c->context, "%s", l->text));
         index_of[l->id] = names.count - 1;

@@ -103,6 +103,10 @@ void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dat
     } else {
         hold_out(context, data, data->train, fraction ? fraction->number : DEFAULT_TEST_FRACTION,
                  clr_random_stream(seed ? (uint64_t)seed->number : 0, "test split", 0));
+        double share = (double)data->test.count / trained;
+        if (fabs(share / (fraction ? fraction->number : DEFAULT_TEST_FRACTION) - 1) > 0.25)
+            CLR_NOTE(context, data, "%s: %.0f%% is held out for testing, as classes have few examples%s",
+                     data->name, 100 * share, data->tasks ? " in each task" : "");
     }
     check_rare_classes(context, settings, data);
 }

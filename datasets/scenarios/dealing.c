@@ -99,8 +99,6 @@ void clr_stream_find_classes(clr_context *context, clr_stream *stream, bool sort
         clr_stream_task *task = &stream->tasks[t];
         task->classes.items = lists;
         add_classes(stream, t, task->train, last_task);
-        if (stream->own_outputs)
-            add_classes(stream, t, task->test, last_task);
         if (sorted)
             qsort(lists, (size_t)task->classes.count, sizeof *lists, clr_compare_indices);
         for (const int32_t *c = lists; c < lists + task->classes.count; c++) {

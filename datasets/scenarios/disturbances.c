@@ -39,9 +39,10 @@ void clr_add_label_noise(clr_context *context, const clr_value *setting, clr_str
     for (const clr_stream_task *task = stream->tasks; task < stream->tasks + stream->task_count; task++) {
         clr_indices classes = task->classes;
         if (classes.count < 2)
-            CLR_REJECT(context, setting,
-                       "a wrong label is another class of the same task, and task %d has only one",
-                       (int)(task - stream->tasks) + 1);
+            CLR_REJECT(
+                context, setting,
+                "a wrong label is another class of the same task, and task %d has only one; use fewer tasks",
+                (int)(task - stream->tasks) + 1);
         bool is_done = task > stream->tasks && task->train.items == task[-1].train.items;
         for (int i = 0; !is_done && i < task->train.count; i++) {
             int example = task->train.items[i];

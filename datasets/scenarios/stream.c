@@ -41,14 +41,18 @@ static void require_examples(clr_context *context, const clr_value *settings, co
     const clr_dataset *data = stream->data;
     for (int t = 0; t < stream->task_count; t++) {
         const clr_stream_task *task = &stream->tasks[t];
-        if (task->train.count == 0 || task->test.count == 0)
-            CLR_REJECT(context, settings, "task %d, which %s %s, has no %s examples in %s", t + 1,
-                       task->name ? "is called" : "has the class",
-                       task->name ? task->name : data->class_names[task->classes.items[0]],
-                       !task->train.count    ? "training"
-                       : data->is_for_tuning ? "validation"
-                                             : "test",
-                       data->name);
+        if (task->train.count > 0 && task->test.count > 0)
+            continue;
+        const char *part = !task->train.count ? "training" : data->is_for_tuning ? "validation" : "test";
+        const char *mend =
+            !task->train.count && stream->pool.count < data->train.count
+                ? clr_format(context, "imbalance leaves it none with seed %llu, so lower that",
+                             (unsigned long long)stream->seed)
+                : "check the labels with `clrun data inspect`, and leave out with `order` what is too rare";
+        CLR_REJECT(context, settings, "task %d, which %s %s, has no %s examples in %s; %s", t + 1,
+                   task->name ? "is called" : "has the class",
+                   task->name ? task->name : data->class_names[task->classes.items[0]], part, data->name,
+                   mend);
     }
 }
 

@@ -45,6 +45,10 @@ class SameAsTheCleanFile(CsvCase):
             "index saved twice": table.reset_index(names="Unnamed: 0").to_csv(),
             "id": table.reset_index(names="Id").to_csv(index=False),
             "row names of R": table.to_csv(index_label=False),
+            "two indexes": table.set_index([table.index, table.index + 5]).to_csv(),
+            "header ends with a comma": plain.replace("label", "label,"),
+            "rows end with commas": plain.replace("\n", ",\n").replace("label,", "label"),
+            "aligned": table.to_csv(index=False, sep=" ").replace("\n", "\n  ").replace(" 0.", "   0."),
             "tabs": table.to_csv(index=False, sep="\t"),
             "spreadsheet": "\ufeffAnimals, 2024;;;\n;;;\n\n" + "".join([*lines[:9], ";;;\n\n", *lines[9:]]),
             "title": "Animals\n\n" + plain + "\n\n",
@@ -68,6 +72,13 @@ class SameAsTheCleanFile(CsvCase):
         for name, content in forms.items():
             with self.subTest(name):
                 self.assertEqual(self.result(content), expected)
+                if name != "no header":
+                    self.assertEqual(self.result(content, "header: true"), expected)
+        self.assertEqual(self.result("Device,ABC\nRate,100,1,2\n" + plain, "skip: 2"), expected)
+
+    def test_a_class_called_target_is_no_header(self):
+        table = frame(["target", "other"])
+        self.assertEqual(self.result(table.to_csv(index=False, header=False)), self.result(table.to_csv()))
 
     def test_numbers_round_as_numpy_rounds_them(self):
         random = np.random.default_rng(1)
@@ -85,6 +96,8 @@ class SameAsTheCleanFile(CsvCase):
     def test_savetxt(self):
         table = frame(labels=(3, 7, 42))
         np.savetxt(self.folder / "n.csv", table.to_numpy(), delimiter=",", header="a,b,c,label")
+        self.assertEqual(self.result((self.folder / "n.csv").read_text()), self.result(table.to_csv()))
+        np.savetxt(self.folder / "n.csv", table.to_numpy(), header="a b c label")
         self.assertEqual(self.result((self.folder / "n.csv").read_text()), self.result(table.to_csv()))
 
     def test_thousands_and_booleans(self):
@@ -137,9 +150,15 @@ class Labels(CsvCase):
         self.assertEqual(self.classes([10, -1, 2]), ["-1", "2", "10"])
         self.assertEqual(self.classes([1.0, 0.0]), ["0", "1"])
         self.assertEqual(self.classes(["w10", "W3", "é", "w2"]), ["w2", "W3", "w10", "é"])
-        self.assertEqual(self.classes(["None", "NA", "mild"]), ["mild", "NA", "None"])
+        self.assertEqual(self.classes(["None", "mild"]), ["mild", "None"])
         self.assertEqual(self.classes([2, 0], "class_names: [no, maybe, yes]"), ["no", "yes"])
         self.assertEqual(self.classes([5, 9], "class_names: [low, high]"), ["low", "high"])
+
+    def test_versions_are_different_tasks(self):
+        text = self.experiment(frame().assign(task=["1.1", "1.10"] * 15).to_csv())
+        self.assertEqual(
+            self.fresh_rows("SELECT name FROM tasks", text, "scenario=given"), [("1.1",), ("1.10",)]
+        )
 
     def test_letter_case(self):
         labels = ["cat", "Cat", "dog"]
@@ -187,7 +206,17 @@ class Refusals(CsvCase):
         cases = [
             ("", "", "d.csv: is empty"),
             ("a,b,label\n", "", "no examples"),
-            ("a b label\n1 2 0\n", "", "commas, semicolons or tabs"),
+            ("a|b|label\n1|2|0\n", "", "d.csv:1", "commas, semicolons, tabs or spaces"),
+            (frame().to_csv(header=False), "", "column 1 counts the rows"),
+            (frame().reset_index(names="X").to_csv(), "", "column 2 ('X') counts the rows", "`ignore`"),
+            (frame().to_csv(index=False).replace("a,b", "b"), "", "d.csv:1: the header has 3 cells"),
+            (frame(["u", "v", "NA"]).to_csv(), "", "d.csv:22", "'NA' is a missing value"),
+            ("sex,a,rings\n" + "M,0.5,7\nF,0.2,9\n" * 3, "", "say which column"),
+            ("a,lag,kind\n" + "0.5,NA,7\n0.2,NA,9\n" * 3, "", "say which column"),
+            ("0,1,2\n" + rows, "header: true, label: 1", "both a name and a position", "write -2", "or -3"),
+            ("a\ty\n998\t0\n1.012\t1\n", "", "'1.012' could have a decimal mark"),
+            ("a,b,label\nm,s,-\n" + rows, "", "d.csv:2", "a row with no numbers"),
+            (good, "test_path: ./d.csv", "is the training file too"),
             (good + "5,6\n", "", "d.csv:8: this row ('5'...) has 2 cells, and the table has 3"),
             (good + "5,6,1,7\n", "", "d.csv:8", "needs quotes"),
             ("a,b,label\n5,6\n" + rows, "", "d.csv:2"),

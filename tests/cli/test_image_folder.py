@@ -397,5 +397,13 @@ class Cache(Folder):
         self.assertEqual(sorted(os.listdir(self.folder / "own")), ["test", "train"])
 
 
+class SecondLevel(Case):
+    def test_masks_are_not_pooled_unasked(self):
+        for name in ["a/images", "a/masks", "b/images", "b/masks"]:
+            self.write(f"own/{name}/1.png", encoded(noise()))
+        self.assert_has(self.refused_text(TEXT), "both have the folders 'images' and 'masks'", "nested: true")
+        self.assertEqual(self.fresh_rows("SELECT examples FROM tasks", TEXT, "dataset.nested=true"), [(2,)])
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -65,6 +65,16 @@ class Given(Case):
             "each test example's task",
         )
 
+    def test_test_labels_shape_no_head(self):
+        self.table.assign(site=["s2", "s10"] * 25).to_csv(self.folder / "t.csv")
+        error = self.refused_text(GIVEN, "dataset.test_path=t.csv", "scenario.setting=task")
+        self.assert_has(error, "the task s2 tests the class '=1+1' and never trains on it")
+
+    def test_one_test_set_has_only_the_classes_that_are_taught(self):
+        self.table.drop(columns="site").to_csv(self.folder / "t.csv")
+        self.run_text(GIVEN, "dataset.test_path=t.csv", "scenario.order=[s10]")
+        self.assertEqual(self.rows("SELECT correct, total FROM accuracy"), [(30, 30)])
+
     def test_data_with_no_tasks(self):
         self.assert_has(self.refused_text(TINY, "scenario=given"), "names each example's task")
 

@@ -26,7 +26,6 @@ static clr_names names_of(const clr_csv_layout *layout)
     return (clr_names){.items = layout->names, .count = layout->names ? layout->width : 0};
 }
 
-/* A name comes before a position. */
 static int find_column(clr_context *context, const clr_csv_layout *layout, const clr_value *wanted)
 {
     int found = clr_names_prefer_exact(names_of(layout), wanted->text);
@@ -34,10 +33,15 @@ static int find_column(clr_context *context, const clr_csv_layout *layout, const
         if (strcmp(layout->names[c], layout->names[found]) == 0)
             CLR_REJECT(context, wanted, "columns %d and %d of %s are both called '%s'; give a position",
                        found + 1, c + 1, layout->path, wanted->text);
-    if (found >= 0)
-        return found;
     char *end = NULL;
     long position = strtol(wanted->text, &end, 10);
+    if (found >= 0 && !*end && position > 0 && position <= layout->width && position != found + 1)
+        CLR_REJECT(context, wanted,
+                   "%s is both a name and a position in %s; write %d for the column of that name, or %ld for "
+                   "the other",
+                   wanted->text, layout->path, found - layout->width, position - 1 - layout->width);
+    if (found >= 0)
+        return found;
     if (*end)
         CLR_REJECT(context, wanted, "%s has no column '%s'; %s", layout->path, wanted->text,
                    layout->names ? clr_names_advice(context, names_of(layout), wanted->text)
@@ -48,47 +52,81 @@ static int find_column(clr_context *context, const clr_csv_layout *layout, const
     return (int)(position > 0 ? position - 1 : layout->width + position);
 }
 
-static bool holds_text(const clr_csv_layout *layout, int column)
+/* Among the first examples. */
+typedef struct {
+    int kinds[CLR_CELL_KINDS], fractions, distinct;
+} census;
+
+static census census_of(const clr_csv_layout *layout, int column)
 {
-    int counts[CLR_CELL_KINDS] = {0};
-    for (const clr_csv_row *row = layout->sample; row < layout->sample + layout->sample_count; row++)
-        if (column < row->count && *row->cells[column])
-            counts[clr_cell_kind_of(row->cells[column])]++;
-    return counts[CLR_CELL_TEXT] > counts[CLR_CELL_NUMBER] ||
-           (counts[CLR_CELL_MISSING] && !counts[CLR_CELL_NUMBER]);
+    census c = {.distinct = 0};
+    for (const clr_csv_row *row = layout->sample; row < layout->sample + layout->sample_count; row++) {
+        if (column >= row->count)
+            continue;
+        const clr_csv_row *same = layout->sample;
+        while (column >= same->count || strcmp(same->cells[column], row->cells[column]) != 0)
+            same++;
+        float value = clr_read_cell(row->cells[column], layout->decimal).value;
+        c.kinds[clr_cell_kind_of(row->cells[column])]++;
+        c.fractions += value > floorf(value);
+        c.distinct += same == row;
+    }
+    return c;
+}
+
+static bool holds_numbers(const clr_csv_layout *layout, int column)
+{
+    census c = census_of(layout, column);
+    return c.kinds[CLR_CELL_NUMBER] > c.kinds[CLR_CELL_TEXT];
+}
+
+static bool could_hold_labels(const clr_csv_layout *layout, int column)
+{
+    census c = census_of(layout, column);
+    return c.distinct < layout->sample_count && c.fractions == 0 &&
+           c.kinds[CLR_CELL_MISSING] < layout->sample_count;
 }
 
 /* Where rows are sorted by class, their numbers give the class away. */
 static bool is_index(const clr_csv_layout *layout, int column)
 {
     const char *name = layout->names ? layout->names[column] : NULL;
-    return name && ((!*name && column == 0) || strncmp(name, "Unnamed: ", 9) == 0 ||
-                    strcasecmp(name, "index") == 0 || strcasecmp(name, "id") == 0);
+    enum { MOST_LEVELS = 16 };
+    bool leads = name && !*name && column < MOST_LEVELS;
+    for (int c = column - 1; leads && c >= 0; c--)
+        leads = !*layout->names[c];
+    return leads || (name && (strncmp(name, "Unnamed: ", 9) == 0 || strcasecmp(name, "index") == 0 ||
+                              strcasecmp(name, "id") == 0));
 }
 
+/* By its name; or else the first or the last, if it is text and the other could not hold labels. */
 static int usual_label(clr_context *context, const clr_value *settings, const clr_csv_layout *layout,
                        const bool *taken)
 {
-    clr_names titles = {0};
-    int found = -1;
-    for (int by_name = 1; by_name >= 0 && titles.count == 0; by_name--) {
-        for (int c = 0; c < layout->width; c++) {
-            if (taken[c] || is_index(layout, c))
-                continue;
-            /* Next to an x, a y may be a coordinate. */
-            if (by_name ? layout->names && clr_is_label_name(layout->names[c]) &&
-                              (strlen(layout->names[c]) > 1 || clr_names_find(names_of(layout), "x") < 0)
-                        : holds_text(layout, c))
-                clr_names_add(context, &titles, clr_column_title(context, layout, found = c));
-        }
+    int found = -1, first = -1, last = -1;
+    bool has_x = clr_names_find(names_of(layout), "x") >= 0; /* beside which a y may be a coordinate */
+    for (int c = 0; c < layout->width; c++) {
+        if (taken[c] || is_index(layout, c))
+            continue;
+        first = first < 0 ? c : first;
+        last = c;
+        if (!layout->names || !clr_is_label_name(layout->names[c]) || (has_x && !layout->names[c][1]))
+            continue;
+        if (found >= 0)
+            CLR_REJECT(context, settings, "the labels of %s could be in %s or in %s; choose with `label`",
+                       layout->path, clr_column_title(context, layout, found),
+                       clr_column_title(context, layout, c));
+        found = c;
     }
-    if (titles.count == 0)
-        CLR_REJECT(context, settings, "say which column of %s holds the labels, as in label: %s",
-                   layout->path, layout->names ? "NAME" : "1 (the first) or label: -1 (the last)");
-    if (titles.count > 1)
-        CLR_REJECT(context, settings, "the labels of %s could be in %s or in %s; choose with `label`",
-                   layout->path, titles.items[0], titles.items[1]);
-    return found;
+    if (found >= 0)
+        return found;
+    if (last >= 0 && could_hold_labels(layout, last) && !holds_numbers(layout, last))
+        return last;
+    if (last >= 0 && could_hold_labels(layout, first) && !holds_numbers(layout, first) &&
+        !could_hold_labels(layout, last))
+        return first;
+    CLR_REJECT(context, settings, "say which column of %s holds the labels, as in label: %s", layout->path,
+               layout->names ? "NAME" : "1 (the first) or label: -1 (the last)");
 }
 
 static int take(clr_context *context, const clr_csv_layout *layout, const clr_value *wanted, bool *taken)
@@ -120,8 +158,8 @@ void clr_choose_columns(clr_context *context, const clr_value *settings, clr_csv
     const char *others = layout->task < 0 ? ""
                                           : clr_format(context, "; tasks in %s",
                                                        clr_column_title(context, layout, layout->task));
-    layout->labels_are_text = holds_text(layout, layout->label);
-    layout->tasks_are_text = layout->task >= 0 && holds_text(layout, layout->task);
+    layout->labels_are_text = !holds_numbers(layout, layout->label);
+    layout->tasks_are_text = layout->task >= 0 && !holds_numbers(layout, layout->task);
     layout->features = CLR_NEW(context, int, layout->width);
     for (int c = 0, told = 0; c < layout->width; c++) {
         if (!taken[c] && !is_index(layout, c))
@@ -164,6 +202,10 @@ static int *counterparts(clr_context *context, const clr_csv_layout *train, cons
 {
     int *found = clr_index_range(context, 0, train->width).items;
     if (!train->names || !layout->names) {
+        if (layout->names)
+            clr_fail(context, CLR_BAD_INPUT,
+                     "%s: has a header, and %s has none to match it with; give both or neither one",
+                     layout->path, train->path);
         if (layout->width != train->width)
             clr_fail(context, CLR_BAD_INPUT, "%s: has %d columns, and %s has %d", layout->path, layout->width,
                      train->path, train->width);

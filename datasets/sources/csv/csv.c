@@ -3,6 +3,8 @@
 #include "sources/label_table.h"
 
 #include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
 
 static CLR_TABLE(csv_options, clr_csv_options, CLR_CSV_FIELDS);
 
@@ -41,6 +43,14 @@ static place here(const reading *r, int column)
     clr_fail((r)->context, CLR_BAD_INPUT, "%s:%lld: %s: '%s' " format, (r)->layout->path, (at).line, \
              clr_column_title((r)->context, (r)->layout, (at).column), (at).text, __VA_ARGS__)
 
+static bool has_a_number(clr_csv_row row)
+{
+    for (int i = 0; i < row.count; i++)
+        if (clr_cell_kind_of(row.cells[i]) == CLR_CELL_NUMBER)
+            return true;
+    return false;
+}
+
 static _Noreturn void reject_value(const reading *r, int column, clr_csv_cell cell)
 {
     const clr_csv_layout *layout = r->layout;
@@ -52,6 +62,9 @@ static _Noreturn void reject_value(const reading *r, int column, clr_csv_cell ce
         cause = "is a missing value; fill it, or set `missing` to mean, zero or drop";
     else if (layout->names && strcmp(text, layout->names[column]) == 0)
         cause = "repeats the header; remove this row";
+    else if (!has_a_number(r->row))
+        cause =
+            "is in a row with no numbers; remove the row or, if it is the header, `skip` the lines above it";
     else if (clr_cell_kind_of(text) == CLR_CELL_NUMBER)
         cause = layout->decimal ? "does not fit the `decimal` that is set"
                                 : "groups its thousands; set `decimal` to point or comma";
@@ -98,12 +111,18 @@ static bool holds_names(const reading *r, int column)
     return column == r->layout->label ? r->layout->labels_are_text : r->layout->tasks_are_text;
 }
 
-/* "NA" and "None" are labels like any other, unless the others are numbers. */
-static bool lacks_label(const reading *r, int column)
+/* Among names, "None" is one. */
+static bool lacks_label(const reading *r, int column, clr_csv_cell cell)
 {
-    const char *text = r->row.cells[column];
-    return !*text || (r->missing == MISSING_DROPS_ROW && clr_read_cell(text, 0).kind == CLR_CELL_MISSING &&
-                      !holds_names(r, column));
+    return cell.kind == CLR_CELL_MISSING &&
+           !(strcasecmp(r->row.cells[column], "None") == 0 && holds_names(r, column));
+}
+
+static bool lacks_any_label(const reading *r)
+{
+    int label = r->layout->label, task = r->layout->task;
+    return lacks_label(r, label, clr_read_cell(r->row.cells[label], 0)) ||
+           (task >= 0 && lacks_label(r, task, clr_read_cell(r->row.cells[task], 0)));
 }
 
 static int32_t id_of(reading *r, clr_label_table *table, int column)
@@ -115,18 +134,14 @@ static int32_t id_of(reading *r, clr_label_table *table, int column)
         *strchr(memcpy(whole, text, strlen(text) + 1), ',') = '.';
         text = whole;
     }
+    if (lacks_label(r, column, cell))
+        REJECT(r, here(r, column), "%s", "is a missing value; fill it, or set `missing` to drop");
     int known = table->texts.count, id = clr_label_id(table, text);
     if (id < 0)
-        REJECT(r, here(r, column), "as a %s %s%s", table == r->labels ? "label" : "task", table->fault,
-               *text ? "" : "; fill it, or set `missing` to drop");
-    if (id == known && !holds_names(r, column)) {
-        double number = clr_label_number(text);
-        if (cell.kind == CLR_CELL_MISSING)
-            REJECT(r, here(r, column), "%s", "is a missing value; fill it, or set `missing` to drop");
-        if (table == r->labels && !isnan(number) && number != floor(number))
-            REJECT(r, here(r, column), "%s",
-                   "is no class; labels are whole numbers or text. Is `label` right?");
-    }
+        REJECT(r, here(r, column), "as a %s %s", table == r->labels ? "label" : "task", table->fault);
+    if (id == known && table == r->labels && !holds_names(r, column) &&
+        clr_label_number(text) > floor(clr_label_number(text)))
+        REJECT(r, here(r, column), "%s", "is no class; labels are whole numbers or text. Is `label` right?");
     return id;
 }
 
@@ -158,8 +173,7 @@ static void read_row(reading *r)
                                        : "complete it or remove it");
     grow(r);
     bool is_whole = read_features(r, data->floats + (ptrdiff_t)data->count * data->features);
-    if (r->missing == MISSING_DROPS_ROW &&
-        (!is_whole || lacks_label(r, layout->label) || (layout->task >= 0 && lacks_label(r, layout->task)))) {
+    if (r->missing == MISSING_DROPS_ROW && (!is_whole || lacks_any_label(r))) {
         r->dropped++;
         return;
     }
@@ -184,6 +198,28 @@ static void check_first_row(const reading *r, const clr_value *settings, int fir
              "%s:%lld: no other row has the label '%s', so this one may name the columns; set header to true "
              "or false",
              layout->path, layout->first_line, r->labels->texts.items[0]);
+}
+
+/* An index under any name. Dropped rows leave gaps in one. */
+static void refuse_row_numbers(const reading *r)
+{
+    enum { NO_COINCIDENCE = 10 };
+    const clr_dataset *data = r->data;
+    for (int f = 0; f < data->features && data->count >= NO_COINCIDENCE; f++) {
+        const float *value = data->floats + f;
+        int rows = 1;
+        for (; rows < data->count; rows++, value += data->features) {
+            float rise = value[data->features] - *value;
+            if (!(rise == floorf(rise) && rise >= 1 && rise <= (float)(1 + r->dropped)))
+                break;
+        }
+        int column = r->layout->features[f];
+        if (rows == data->count)
+            clr_fail(r->context, CLR_BAD_INPUT,
+                     "%s: %s counts the rows, which gives the class away where they are sorted; list it in "
+                     "`ignore`",
+                     r->layout->path, clr_column_title(r->context, r->layout, column));
+    }
 }
 
 static void read_examples(reading *r)
@@ -216,7 +252,8 @@ static int read_file(reading *r, const clr_value *settings, const clr_csv_layout
     r->mark_is_clear = layout->decimal;
     r->gaps = r->dropped = 0;
     read_examples(r);
-    if (r->mark && !r->mark_is_clear && (r->mark == ',' || layout->separator == ';'))
+    if (r->mark && !r->mark_is_clear &&
+        (r->mark == ',' || layout->separator == ';' || layout->separator == '\t'))
         REJECT(r, r->first_mark, "%s",
                "could have a decimal mark or group thousands; set `decimal` to point or comma");
     if (r->data->count == first)
@@ -236,6 +273,11 @@ static int read_other_file(reading *r, const clr_value *settings, const clr_csv_
 {
     if (!path)
         return 0;
+    struct stat ours, theirs;
+    if (stat(path, &ours) == 0 && stat(train->path, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+        ours.st_ino == theirs.st_ino)
+        clr_fail(r->context, CLR_BAD_INPUT,
+                 "%s: is the training file too; give `path` alone, and a part is held out", path);
     clr_csv_layout layout = clr_find_table(r->context, settings, path, &r->data->notes);
     clr_match_columns(r->context, train, &layout);
     if (layout.task < 0 && train->task >= 0 && !lacks_tasks)
@@ -260,6 +302,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
                  .tasks = train.task < 0 ? NULL : clr_label_table_new(context)};
     data->features = train.feature_count;
     read_file(&r, settings, &train);
+    refuse_row_numbers(&r);
     data->validation_count = read_other_file(&r, settings, &train, options->validation_path, NULL);
     data->test_count = read_other_file(&r, settings, &train, options->test_path, &data->test_lacks_tasks);
     data->floats = clr_resize(context, data->floats, (size_t)data->count, clr_example_bytes(data));

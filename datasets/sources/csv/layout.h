@@ -13,15 +13,16 @@
     OPTION(text, label, none,                                                                                \
            "its column, by name or by position (1 is the first, -1 the last); if not set the one called "    \
            "label, "                                                                                         \
-           "class, target or y, or else the only column of text")                                            \
+           "class, target or y, or else a first or last one of text")                                        \
     OPTION(text, task, none, "the column that names the task; if not set any that is called task")           \
     OPTION(labels, ignore, none, "columns to leave out")                                                     \
     OPTION(choice, missing, error, "an empty cell is an error, is 0 or its column's mean, or drops its row", \
            .choices = "error|zero|mean|drop")                                                                \
-    OPTION(choice, separator, auto, "between cells", .choices = "auto|tab|semicolon|comma")                  \
+    OPTION(choice, separator, auto, "between cells", .choices = "auto|tab|semicolon|comma|space")            \
     OPTION(choice, decimal, auto, "the decimal mark; the other may then group thousands",                    \
            .choices = "auto|point|comma")                                                                    \
     OPTION(flag, header, none, "whether the first row names the columns; found from the cells if not set")   \
+    OPTION(integer, skip, none, "lines above the table; a plain title needs none", .range = "[0, inf)")      \
     CLR_IMAGE_OPTIONS(OPTION)
 CLR_STRUCT(clr_csv_options, CLR_CSV_FIELDS);
 

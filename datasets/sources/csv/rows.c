@@ -48,12 +48,14 @@ static void add_cell(void *cell, size_t length, void *argument)
         first++;
     while (length > 0 && is_blank(first[length - 1]))
         length--;
+    r->after_return = false;
+    if (length == 0 && csv_get_delim(&r->parser) == ' ')
+        return;
     r->marks[r->mark_count++] = r->text_size;
     if (length > 0)
         memcpy(r->text + r->text_size, first, length);
     r->text_size += (int)length;
     r->text[r->text_size++] = '\0';
-    r->after_return = false;
 }
 
 static void end_row(int ending, void *argument)

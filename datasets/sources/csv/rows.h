@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct clr_csv_reader clr_csv_reader;
 
-/* clr_free closes it. A missing file is CLR_UNAVAILABLE. */
+/* Where the separator is a space, so is any run of them. clr_free closes it. A missing file is
+ * CLR_UNAVAILABLE. */
 clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separator);
 /* The next row that has anything in it, valid until the next call; or false at the end. */
 bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row);

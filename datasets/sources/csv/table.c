@@ -12,6 +12,7 @@ typedef struct {
     clr_context *context;
     const char *path;
     char separator, decimal;
+    int skip;
     clr_csv_row *rows;
     int count;
     const char *fault; /* that ended the reading */
@@ -49,21 +50,33 @@ static void read_rows(void *argument)
     clr_csv_row row;
     for (size_t bytes = 0; s->count < (bytes < SAMPLE_BYTES ? SAMPLE_ROWS : FEWEST_SAMPLE_ROWS) &&
                            clr_csv_next(reader, &row);) {
+        if (row.line <= s->skip)
+            continue;
         size_t size = (size_t)(strchr(row.cells[row.count - 1], '\0') - row.cells[0]) + 1;
         const char *text = memcpy(clr_alloc(s->context, size, 1), row.cells[0], size);
         clr_csv_row copy = {CLR_NEW(s->context, const char *, row.count), row.count, row.line};
         for (int i = 0; i < row.count; i++)
             copy.cells[i] = text + (row.cells[i] - row.cells[0]);
+        if (s->separator == ' ' && copy.count > 1 &&
+            strcmp(copy.cells[0], "#") == 0) /* as numpy.savetxt writes */
+            copy = (clr_csv_row){copy.cells + 1, copy.count - 1, copy.line};
         s->rows[s->count++] = copy;
         bytes += size;
     }
     clr_free(reader);
 }
 
-static sample take_sample(clr_context *parent, const char *path, char separator, char decimal)
+static sample take_sample(clr_context *parent, const clr_value *settings, const char *path, char separator)
 {
+    const clr_value *skip = clr_value_get(settings, "skip");
+    char decimal = "\0.,"[(int)clr_value_get(settings, "decimal")->number];
     clr_context *context = clr_context_child(parent);
-    sample s = {context, path, separator, decimal, .rows = CLR_NEW(context, clr_csv_row, SAMPLE_ROWS)};
+    sample s = {context,
+                path,
+                separator,
+                decimal,
+                skip ? (int)skip->number : 0,
+                .rows = CLR_NEW(context, clr_csv_row, SAMPLE_ROWS)};
     clr_status status = clr_try(context, read_rows, &s);
     if (status != CLR_OK && status != CLR_BAD_INPUT)
         clr_fail(context, status, "%s", clr_error(context));
@@ -82,18 +95,20 @@ static sample take_sample(clr_context *parent, const char *path, char separator,
     return s;
 }
 
-/* The separator that gives the most numbers. In a tie, commas are decimal marks. */
+/* The separator that gives the most numbers. In a tie, commas are decimal marks. Spaces are the last resort.
+ */
 static sample best_sample(clr_context *context, const clr_value *settings, const char *path)
 {
-    static const char separators[] = "?\t;,";
+    static const char separators[] = "?\t;, ";
     int chosen = (int)clr_value_get(settings, "separator")->number;
-    char decimal = "\0.,"[(int)clr_value_get(settings, "decimal")->number];
-    sample best = take_sample(context, path, separators[CLR_MAX(chosen, 1)], decimal);
+    sample best = take_sample(context, settings, path, separators[CLR_MAX(chosen, 1)]);
     const char *fault = best.fault;
-    for (int i = 2; !chosen && separators[i]; i++) {
-        sample next = take_sample(context, path, separators[i], decimal);
-        fault = next.fault && (!fault || next.count > 0) ? clr_format(context, "%s", next.fault) : fault;
-        bool is_better = next.numbers > best.numbers || (!best.width && next.width);
+    for (int i = 2; !chosen && separators[i] && (separators[i] != ' ' || best.numbers == 0); i++) {
+        sample next = take_sample(context, settings, path, separators[i]);
+        fault = next.fault && separators[i] != ' ' && (!fault || next.count > 0)
+                    ? clr_format(context, "%s", next.fault)
+                    : fault;
+        bool is_better = next.numbers > best.numbers || (!best.width && next.width && separators[i] != ' ');
         clr_context_free(is_better ? best.context : next.context);
         best = is_better ? next : best;
     }
@@ -103,8 +118,8 @@ static sample best_sample(clr_context *context, const clr_value *settings, const
         clr_fail(context, CLR_BAD_INPUT, "%s: is empty", path);
     if (best.width == 0)
         clr_fail(context, CLR_BAD_INPUT, "%s:%lld: '%.40s' is one cell; cells must be separated by %s", path,
-                 best.rows[best.count - 1].line, best.rows[best.count - 1].cells[0],
-                 chosen ? "the `separator` that is set" : "commas, semicolons or tabs");
+                 best.rows[0].line, best.rows[0].cells[0],
+                 chosen ? "the `separator` that is set" : "commas, semicolons, tabs or spaces");
     return best;
 }
 
@@ -147,40 +162,80 @@ static int counted_columns(const sample *s, clr_csv_row row)
     return count;
 }
 
-static bool is_header(const sample *s, const clr_value *settings, int first)
+static bool is_label_heading(const sample *s, const clr_value *label, int first, int column)
+{
+    const char *cell = s->rows[first].cells[column];
+    for (const clr_csv_row *row = s->rows + first + 1; row < s->rows + s->count; row++)
+        if (column < row->count && strcmp(row->cells[column], cell) == 0)
+            return false;
+    return (clr_is_label_name(cell) && strlen(cell) > 1) ||
+           (label && clr_cell_kind_of(label->text) == CLR_CELL_TEXT && strcasecmp(cell, label->text) == 0);
+}
+
+typedef enum { EXAMPLE, HEADER, EITHER } row_kind;
+
+static row_kind judge_row(const sample *s, const clr_value *label, int first)
 {
     enum { NO_COINCIDENCE = 6 };
-    const clr_value *header = clr_value_get(settings, "header"), *label = clr_value_get(settings, "label");
     clr_csv_row row = s->rows[first];
-    if (header)
-        return header->number != 0;
-    if (count_kind(row, CLR_CELL_NUMBER) == 0 && count_kind(row, CLR_CELL_TEXT) > 1)
-        return true;
+    int numbers = count_kind(row, CLR_CELL_NUMBER), counted = counted_columns(s, row);
+    if (numbers == 0 && count_kind(row, CLR_CELL_TEXT) > 1)
+        return HEADER;
     for (int c = 0; c < row.count; c++)
-        if ((clr_is_label_name(row.cells[c]) && strlen(row.cells[c]) > 1) ||
-            (label && clr_cell_kind_of(label->text) == CLR_CELL_TEXT &&
-             strcasecmp(row.cells[c], label->text) == 0))
-            return true;
-    int counted = counted_columns(s, row);
-    if (counted >= NO_COINCIDENCE || (counted > 0 && !*row.cells[0]) ||
-        (count_kind(row, CLR_CELL_NUMBER) == counted &&
-         has_text_over_numbers(row, s->rows + first + 1, s->count - first - 1)))
+        if (is_label_heading(s, label, first, c))
+            return HEADER;
+    bool has_names = has_text_over_numbers(row, s->rows + first + 1, s->count - first - 1);
+    if (counted >= NO_COINCIDENCE || (counted > 0 && !*row.cells[0]) || (numbers == counted && has_names))
+        return HEADER;
+    return counted > 1 || has_names ? EITHER : EXAMPLE;
+}
+
+/* Sets `first` to the table's first row, and says whether that is a header. */
+static bool find_header(const sample *s, const clr_value *settings, int *first)
+{
+    const clr_value *header = clr_value_get(settings, "header");
+    while (*first < s->count - 1 && is_title(s, s->rows[*first]))
+        ++*first;
+    if (header && header->number == 0)
+        return false;
+    row_kind kind = judge_row(s, clr_value_get(settings, "label"), *first);
+    if (kind != HEADER && *first > 0 && filled_cells(s->rows[*first - 1]) > 1) {
+        --*first; /* it is not of the rows' width */
         return true;
-    if (counted > 1 || has_text_over_numbers(row, s->rows + first + 1, s->count - first - 1))
+    }
+    if (kind == EITHER && !header)
         clr_fail(s->context, CLR_BAD_INPUT,
-                 "%s:%lld: this row could name the columns or be an example; set header to true or false",
-                 s->path, row.line);
-    return false;
+                 "%s:%lld: this row could name the columns or be an example; set header to true or false or, "
+                 "if it is "
+                 "neither, set skip: %lld",
+                 s->path, s->rows[*first].line, s->rows[*first].line);
+    return kind == HEADER || header;
+}
+
+/* Whether the first cells could name the rows: each is different, and none is a fraction. */
+static bool names_rows(const clr_csv_layout *layout)
+{
+    for (const clr_csv_row *row = layout->sample; row < layout->sample + layout->sample_count; row++) {
+        clr_csv_cell cell = clr_read_cell(row->cells[0], 0);
+        if (cell.kind == CLR_CELL_MISSING || cell.mark)
+            return false;
+        for (const clr_csv_row *earlier = layout->sample; earlier < row; earlier++)
+            if (strcmp(earlier->cells[0], row->cells[0]) == 0)
+                return false;
+    }
+    return true;
 }
 
 /* R leaves its column of row names out of the header. */
-static const char **names_in(const sample *s, clr_csv_row header, int width)
+static const char **names_in(const sample *s, clr_csv_row header, const clr_csv_layout *layout)
 {
+    int width = layout->width, lacking = header.count == width - 1 && names_rows(layout);
+    if (used_width(header) > width || header.count + lacking < width)
+        clr_fail(s->context, CLR_BAD_INPUT,
+                 "%s:%lld: the header has %d cells, and the rows below have %d; correct it or, if it is a "
+                 "title, set skip: %lld",
+                 s->path, header.line, header.count, width, header.line);
     const char **names = CLR_NEW(s->context, const char *, width);
-    int lacking = header.count == width - 1;
-    if (used_width(header) > width || header.count < width - 1)
-        clr_fail(s->context, CLR_BAD_INPUT, "%s:%lld: the header has %d cells, and the rows below have %d",
-                 s->path, header.line, header.count, width);
     for (int c = 0; c < width; c++)
         names[c] = c < lacking ? "" : header.cells[c - lacking];
     if (*names[0] == '#' && names[0][1] == ' ') /* as numpy.savetxt writes it */
@@ -193,14 +248,7 @@ clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, c
 {
     sample s = best_sample(context, settings, path);
     int first = 0;
-    while (first < s.count - 1 && is_title(&s, s.rows[first]))
-        first++;
-    bool has_header = is_header(&s, settings, first);
-    if (!has_header && first > 0 && filled_cells(s.rows[first - 1]) > 1 &&
-        !clr_value_get(settings, "header")) {
-        has_header = true; /* though not of the rows' width */
-        first--;
-    }
+    bool has_header = find_header(&s, settings, &first);
     if (first > 0)
         clr_names_add(context, notes,
                       clr_format(context, "%s: the table starts on line %lld; what is above it is left out",
@@ -213,6 +261,6 @@ clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, c
     layout.first_line = layout.sample[0].line;
     for (int i = first; i < s.count; i++) /* rows may end with separators */
         layout.width = CLR_MAX(layout.width, CLR_MIN(used_width(s.rows[i]), s.width));
-    layout.names = has_header ? names_in(&s, s.rows[first], layout.width) : NULL;
+    layout.names = has_header ? names_in(&s, s.rows[first], &layout) : NULL;
     return layout;
 }

@@ -14,7 +14,9 @@
     OPTION(choice, fit, crop, "for images of other proportions: keep the middle, or stretch them",        \
            .choices = "crop|stretch")                                                                     \
     OPTION(integer, channels, none, "1 for grey or 3 for RGB; if not set, 1 only if every image is grey", \
-           .range = "[1, 3]")
+           .range = "[1, 3]")                                                                             \
+    OPTION(flag, nested, none,                                                                            \
+           "use all images below a class's folder, though classes have subfolders of the same names")
 CLR_STRUCT(image_folder, FIELDS);
 static CLR_TABLE(image_folder_options, image_folder, FIELDS);
 
@@ -157,7 +159,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     l.crop = options->fit == CROP;
     const clr_image_tree tree = clr_read_image_tree(l.context, access, options->path);
     l.folder = tree.root->path;
-    l.paths = clr_label_images(context, &tree, data);
+    l.paths = clr_label_images(context, &tree, options->nested, data);
 
     const char *variant =
         clr_format(l.context, "%d %d %d %d", l.shape.height, l.shape.width, l.shape.channels, l.crop);

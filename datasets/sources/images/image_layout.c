@@ -120,6 +120,27 @@ static void require_two_classes(const layout *l, const clr_image_node *folder)
                                       : "");
 }
 
+/* As with CLASS/images and CLASS/masks, or DOMAIN/CLASS, where pooling them would be a mistake. */
+static void refuse_second_level(const layout *l, const clr_image_node *part)
+{
+    const clr_image_node *first = folder_from(part->first), *second = folder_from(first->next);
+    const clr_image_node *shared[2], *a = folder_from(first->first), *b = folder_from(second->first);
+    int count = 0;
+    while (a && b && count < 2) {
+        int order = strverscmp(a->name, b->name);
+        if (order == 0)
+            shared[count++] = a;
+        a = order <= 0 ? folder_from(a->next) : a;
+        b = order >= 0 ? folder_from(b->next) : b;
+    }
+    if (count == 2)
+        clr_fail(l->context, CLR_BAD_INPUT,
+                 "%s: the classes '%s' and '%s' both have the folders '%s' and '%s'; rearrange them so that "
+                 "a class's "
+                 "folder holds only its examples or, if it does, set nested: true",
+                 part->path, first->name, second->name, shared[0]->name, shared[1]->name);
+}
+
 static void add_images(layout *l, const clr_image_node *folder, int label)
 {
     for (const clr_image_node *node = folder->first; node; node = node->next) {
@@ -181,7 +202,8 @@ static void account_for_the_rest(const layout *l, const clr_image_tree *tree)
                    "if they should, arrange them as train/CLASS and test/CLASS");
 }
 
-const char **clr_label_images(clr_context *context, const clr_image_tree *tree, clr_dataset *data)
+const char **clr_label_images(clr_context *context, const clr_image_tree *tree, bool nested,
+                              clr_dataset *data)
 {
     const clr_image_node *root = tree->root, *parts[PARTS + 1] = {0};
     if (!root->images)
@@ -197,6 +219,8 @@ const char **clr_label_images(clr_context *context, const clr_image_tree *tree, 
         parts[TRAIN] = root;
     }
     require_two_classes(&l, parts[TRAIN]);
+    if (!nested)
+        refuse_second_level(&l, parts[TRAIN]);
     l.paths = CLR_NEW(context, const char *, root->images);
     data->labels = CLR_NEW(context, int32_t, root->images);
     add_classes(&l, parts[TRAIN]);

@@ -6,7 +6,8 @@
 
 /* Sets the counts and labels of `data`, and notes what is left out. Returns each example's path, which lasts
  * as long as the tree does. */
-const char **clr_label_images(clr_context *context, const clr_image_tree *tree, clr_dataset *data);
+const char **clr_label_images(clr_context *context, const clr_image_tree *tree, bool nested,
+                              clr_dataset *data);
 /* Adds the note "`what`: N, such as PATH; `mend`", unless the tally is empty. `mend` may be NULL. */
 void clr_note_tally(clr_context *context, clr_dataset *data, clr_tally tally, const char *what,
                     const char *mend);

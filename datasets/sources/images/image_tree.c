@@ -11,7 +11,7 @@
 
 enum { ENTRIES_A_REPORT = 5000 };
 
-static const char *const images[] = {"png", "jpg", "jpeg", NULL};
+static const char *const images[] = {"png", "jpg", "jpeg", "jfif", NULL};
 static const char *const other_formats[] = {"avif", "bmp", "dcm", "gif", "heic", "heif", "jp2",  "jxl", "pbm",
                                             "pgm",  "pnm", "ppm", "tga", "tif",  "tiff", "webp", NULL};
 static const char *const archives[] = {"7z", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst", NULL};

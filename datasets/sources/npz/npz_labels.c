@@ -56,7 +56,9 @@ static void store_number(clr_context *scope, const clr_npy *array, int64_t row, 
     if (!isfinite(value) || value != floor(value))
         CLR_NPY_REJECT_ROW(scope, array, row, "is %.9g; labels and tasks are whole numbers or texts, so %s",
                            isnan(value) ? fabs(value) : value,
-                           isfinite(value) ? "group such values into classes" : "drop such rows");
+                           isfinite(value)
+                               ? "group such values, or name another array (task: ignore leaves tasks out)"
+                               : "drop such rows");
     if (fabs(value) > INT32_MAX)
         CLR_NPY_REJECT_ROW(scope, array, row,
                            "is %.15g, which is past 32 bits; save the array with .astype(str)", value);

@@ -66,6 +66,12 @@ clr_npz_layout clr_npz_choose_layout(const clr_npz *npz)
                    "is for rows of numbers, and %s %s has its channels first; remove the "
                    "option, or set layout to flat",
                    x->key, x->shape_text);
+    if (x->rank == 3 && x->shape[1] != x->shape[2] && !shape &&
+        clr_value_get(npz->settings, "standardize")->number != 0)
+        CLR_NOTE(
+            npz->context, npz->data,
+            "%s: %s %s is read as images of one channel; for series of several, set shape: [1, %lld, %lld]",
+            x->path, x->key, x->shape_text, (long long)x->shape[1], (long long)x->shape[2]);
     bool has_channels = x->rank > 3 && layout != CLR_NPZ_VOLUME;
     const int64_t *space = x->shape + (layout == CLR_NPZ_CHANNELS_FIRST ? 2 : 1);
     clr_dataset *data = npz->data;
