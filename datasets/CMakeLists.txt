@@ -3,7 +3,8 @@ add_library(clr_datasets STATIC
   sources/cifar.c sources/cifar_files.c sources/download.c sources/idx.c sources/idx_file.c sources/label_table.c
   sources/mnist.c sources/synthetic.c
   sources/mnist_sample/mnist_sample.c
-  sources/csv/cells.c sources/csv/columns.c sources/csv/csv.c sources/csv/rows.c sources/csv/table.c
+  sources/csv/cells.c sources/csv/columns.c sources/csv/csv.c sources/csv/plain.c
+  sources/csv/rows.c sources/csv/table.c
   sources/images/image_cache.c sources/images/image_file.c sources/images/image_folder.c sources/images/image_jpeg.c
   sources/images/image_layout.c sources/images/image_png.c sources/images/image_resize.c sources/images/image_tree.c
   sources/images/image_workers.c
@@ -15,8 +16,8 @@ add_library(clr_datasets STATIC
   batches/batch.c batches/labels.c batches/subsets.c)
 target_include_directories(clr_datasets PUBLIC . include)
 target_link_libraries(clr_datasets PUBLIC clr_engine
-  PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::jpeg PkgConfig::nettle PkgConfig::png PkgConfig::zlib
-          ${CSV_LIBRARY} Threads::Threads)
+  PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::jpeg PkgConfig::nettle PkgConfig::png PkgConfig::xxhash
+          PkgConfig::zlib ${CSV_LIBRARY} Threads::Threads)
 
 set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sources/mnist_sample/pixels.zlib)
 set_source_files_properties(sources/mnist_sample/mnist_sample.c PROPERTIES

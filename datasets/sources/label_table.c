@@ -2,35 +2,29 @@
 
 #include "dataset.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
-typedef struct {
-    const char *text;
-    int id;
-} entry;
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(((const entry *)a)->text, ((const entry *)b)->text);
-}
-
-static void leave(void *owned_by_the_context)
-{
-    (void)owned_by_the_context;
-}
-
-static void destroy(void *resource)
-{
-    tdestroy(((clr_label_table *)resource)->tree, leave);
-}
+/* Open addressing. Pages that no label falls in are never touched. */
+enum { SLOTS = 1 << 18 };
+_Static_assert(SLOTS > 2 * CLR_MOST_CLASSES, "the table stays half empty");
 
 clr_label_table *clr_label_table_new(clr_context *context)
 {
-    clr_label_table *table = clr_alloc_resource(context, sizeof *table, destroy);
-    table->context = context;
+    clr_label_table *table = CLR_NEW(context, clr_label_table, 1);
+    *table = (clr_label_table){.context = context, .slots = CLR_NEW(context, int, SLOTS)};
     return table;
+}
+
+static int *slot_of(const clr_label_table *table, const char *text, size_t length)
+{
+    for (uint64_t at = XXH3_64bits(text, length);; at++) {
+        int *slot = &table->slots[at % SLOTS];
+        const char *known = *slot ? table->texts.items[*slot - 1] : NULL;
+        if (!known || (strncmp(known, text, length) == 0 && !known[length]))
+            return slot;
+    }
 }
 
 static const char *fault_of(const clr_label_table *table, const char *text)
@@ -48,19 +42,19 @@ static const char *fault_of(const clr_label_table *table, const char *text)
     return NULL;
 }
 
+int clr_known_label(const clr_label_table *table, const char *text, size_t length)
+{
+    return *slot_of(table, text, length) - 1;
+}
+
 int clr_label_id(clr_label_table *table, const char *text)
 {
-    entry *const *found = tfind(&(entry){text, 0}, &table->tree, by_text);
-    if (found)
-        return (*found)->id;
-    if ((table->fault = fault_of(table, text)))
-        return -1;
-    entry *added = CLR_NEW(table->context, entry, 1);
-    *added = (entry){clr_format(table->context, "%s", text), table->texts.count};
-    clr_names_add(table->context, &table->texts, added->text);
-    if (!tsearch(added, &table->tree, by_text))
-        clr_fail(table->context, CLR_FAILED, "out of memory");
-    return added->id;
+    int *slot = slot_of(table, text, strlen(text));
+    if (!*slot && !(table->fault = fault_of(table, text))) {
+        clr_names_add(table->context, &table->texts, clr_format(table->context, "%s", text));
+        *slot = table->texts.count;
+    }
+    return *slot - 1;
 }
 
 /* Past 15 digits, different identifiers would round to one value. */

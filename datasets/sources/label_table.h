@@ -10,12 +10,14 @@ typedef struct {
     clr_context *context;
     clr_names texts;   /* by id */
     const char *fault; /* why the last text was refused, as in "is not UTF-8 text" */
-    void *tree;
+    int *slots;        /* an id plus 1, or 0 */
 } clr_label_table;
 
 clr_label_table *clr_label_table_new(clr_context *context);
 /* The text's id, new or old; or -1 if it cannot be a label, or is one too many. The text is copied. */
 int clr_label_id(clr_label_table *table, const char *text);
+/* Its id if it has one, or -1. */
+int clr_known_label(const clr_label_table *table, const char *text, size_t length);
 /* The value of a label that is a plain decimal number, or NaN. */
 double clr_label_number(const char *text);
 

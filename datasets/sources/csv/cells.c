@@ -22,7 +22,7 @@ static bool is_digit(char c)
     return (unsigned char)(c - '0') < 10;
 }
 
-static const char *read_digits(const char *at, decimal_number *n, bool after_mark)
+static inline const char *read_digits(const char *at, decimal_number *n, bool after_mark)
 {
     const char *first = at;
     uint64_t digits = n->digits;
@@ -37,7 +37,7 @@ static const char *read_digits(const char *at, decimal_number *n, bool after_mar
 
 /* strtod takes most of a reader's time. One product is within two units in a double's last place, so it
  * rounds to the same float unless it is next to a tie. */
-static float to_float(decimal_number n)
+static inline float to_float(decimal_number n)
 {
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                     1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
@@ -115,4 +115,43 @@ clr_cell_kind clr_cell_kind_of(const char *text)
 {
     clr_cell_kind kind = clr_read_cell(text, '.').kind;
     return kind == CLR_CELL_TEXT ? clr_read_cell(text, ',').kind : kind;
+}
+
+/* Eight digits at a time, as the bytes of one little-endian word, summed in pairs, fours and eights. */
+static inline const char *read_long_fraction(const char *at, decimal_number *n)
+{
+    const uint64_t ones = 0x0101010101010101;
+    for (uint64_t word; n->digits < 100000000000; at += sizeof word, n->exponent -= (long)sizeof word) {
+        memcpy(&word, at, sizeof word);
+        word ^= '0' * ones;
+        if ((word | (word + 6 * ones)) & 0xF0 * ones)
+            break;
+        word = (10 * word + (word >> 8)) & 0x00FF00FF00FF00FF;
+        word = (100 * word + (word >> 16)) & 0x0000FFFF0000FFFF;
+        n->digits = 100000000 * n->digits + ((10000 * word + (word >> 32)) & UINT32_MAX);
+    }
+    return read_digits(at, n, true);
+}
+
+const char *clr_read_plain_numbers(const char *at, char separator, char mark, float *values, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (i > 0 && *at++ != separator)
+            return NULL;
+        while (*at == ' ')
+            at++;
+        bool is_negative = *at == '-';
+        decimal_number n = {0};
+        if (!is_digit(at[is_negative]))
+            return NULL;
+        at = read_digits(at + is_negative, &n, false);
+        if (*at == mark)
+            at = read_long_fraction(at + 1, &n);
+        if (*at == 'e' || *at == 'E')
+            at = read_exponent(at, &n);
+        values[i] = to_float(n) * (float)(1 - 2 * is_negative);
+        if (isinf(values[i]))
+            return NULL;
+    }
+    return at;
 }

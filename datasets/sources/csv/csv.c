@@ -1,6 +1,5 @@
 /* A user's table: a row for each example. */
-#include "sources/csv/layout.h"
-#include "sources/label_table.h"
+#include "sources/csv/plain.h"
 
 #include <string.h>
 #include <strings.h>
@@ -22,11 +21,12 @@ typedef struct {
     const clr_data_access *access;
     int missing;
     clr_dataset *data;
-    int capacity;
+    int capacity, report_at;
     clr_label_table *labels, *tasks;
 
     /* The file in hand. */
     const clr_csv_layout *layout;
+    clr_plain_reader plain;
     clr_csv_row row;
     place first_mark;
     char mark;
@@ -145,13 +145,20 @@ static int32_t id_of(reading *r, clr_label_table *table, int column)
     return id;
 }
 
-static void grow(reading *r)
+static void make_room(reading *r, int examples)
 {
+    enum { VALUES_BETWEEN_REPORTS = 1 << 25 };
     clr_dataset *data = r->data;
-    clr_dataset_check_size(r->context, r->layout->path, data->count + 1, data->features, false);
-    if (data->count < r->capacity)
+    if (data->count >= r->report_at) {
+        r->report_at += CLR_CEIL_DIV(VALUES_BETWEEN_REPORTS, data->features + 2);
+        if (data->count > 0 && !clr_report_progress(r->access, (clr_data_progress){"reading", r->layout->path,
+                                                                                   data->count, 0, false}))
+            clr_fail(r->context, CLR_INTERRUPTED, "the reading of %s was interrupted", r->layout->path);
+    }
+    clr_dataset_check_size(r->context, r->layout->path, data->count + examples, data->features, false);
+    if (data->count + examples <= r->capacity)
         return;
-    size_t rows = (size_t)(r->capacity += r->capacity / 2 + 1);
+    size_t rows = (size_t)(r->capacity += r->capacity / 2 + examples);
     data->floats = clr_resize(r->context, data->floats, rows, clr_example_bytes(data));
     data->labels = clr_resize(r->context, data->labels, rows, sizeof(int32_t));
     if (r->tasks)
@@ -171,7 +178,7 @@ static void read_row(reading *r)
                  layout->path, r->row.line, r->row.cells[0], cells, cells == 1 ? "" : "s", layout->width,
                  cells > layout->width ? "a cell that holds the separator needs quotes"
                                        : "complete it or remove it");
-    grow(r);
+    make_room(r, 1);
     bool is_whole = read_features(r, data->floats + (ptrdiff_t)data->count * data->features);
     if (r->missing == MISSING_DROPS_ROW && (!is_whole || lacks_any_label(r))) {
         r->dropped++;
@@ -222,24 +229,38 @@ static void refuse_row_numbers(const reading *r)
     }
 }
 
+/* Whether the file's decimal mark could yet turn out to group thousands. */
+static bool doubts_mark(const reading *r)
+{
+    char separator = r->layout->separator;
+    return r->mark && !r->mark_is_clear && (r->mark == ',' || separator == ';' || separator == '\t');
+}
+
+static int take_lines(void *argument, const char **lines, const char *end)
+{
+    reading *r = argument;
+    int before = r->data->count;
+    make_room(r, clr_share_plain_lines(&r->plain, *lines, end));
+    *lines = clr_read_plain_lines(&r->plain);
+    return r->data->count - before;
+}
+
 static void read_examples(reading *r)
 {
-    enum { CELLS_BETWEEN_REPORTS = 1 << 24 };
     const clr_csv_layout *layout = r->layout;
     clr_csv_reader *reader = clr_csv_open(r->context, layout->path, layout->separator);
-    clr_data_progress progress = {"reading", layout->path, 0, 0, false};
-    for (long long cells = 0; clr_csv_next(reader, &r->row); cells += r->row.count) {
-        if (r->row.line >= layout->first_line)
-            read_row(r);
-        if (cells < CELLS_BETWEEN_REPORTS)
+    r->plain =
+        (clr_plain_reader){r->data, .threads = r->access->threads, .labels = r->labels, .tasks = r->tasks};
+    clr_plain_use_layout(r->context, &r->plain, layout);
+    while (clr_csv_next(reader, &r->row)) {
+        if (r->row.line < layout->first_line)
             continue;
-        cells = 0;
-        progress.done = r->data->count;
-        if (!clr_report_progress(r->access, progress))
-            clr_fail(r->context, CLR_INTERRUPTED, "the reading of %s was interrupted", layout->path);
+        read_row(r);
+        if (!doubts_mark(r) && r->mark != layout->separator)
+            r->plain.mark = r->mark;
+        clr_csv_offer_lines(reader, take_lines, r);
     }
-    progress.done = -1;
-    clr_report_progress(r->access, progress);
+    clr_report_progress(r->access, (clr_data_progress){.done = -1});
     clr_free(reader);
 }
 
@@ -252,8 +273,7 @@ static int read_file(reading *r, const clr_value *settings, const clr_csv_layout
     r->mark_is_clear = layout->decimal;
     r->gaps = r->dropped = 0;
     read_examples(r);
-    if (r->mark && !r->mark_is_clear &&
-        (r->mark == ',' || layout->separator == ';' || layout->separator == '\t'))
+    if (doubts_mark(r))
         REJECT(r, r->first_mark, "%s",
                "could have a decimal mark or group thousands; set `decimal` to point or comma");
     if (r->data->count == first)

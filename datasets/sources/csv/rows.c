@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-enum { CHUNK = 1 << 16 };
+enum { FIRST_CHUNK = 1 << 14, LARGEST_CHUNK = 1 << 22, PADDING = 8, CELL_GROWTH = 1 << 14 };
 /* Below 0, an entry of `marks` is the end of a row and not a cell. */
 enum { END_OF_ROW = -1 };
 
-/* libcsv's callbacks cannot fail, so they only append to room that is made before each chunk. */
+/* libcsv's callbacks cannot fail, so they only append to room that is made before each call. */
 struct clr_csv_reader {
     clr_context *context;
     const char *path;
@@ -22,6 +22,13 @@ struct clr_csv_reader {
     double bytes_read;
     bool ended;
     const char *fault; /* reported once the rows before it are taken */
+
+    char *chunk; /* grows, so that a look at the first rows costs little */
+    size_t chunk_size;
+    const char *at, *lines_end, *end; /* what is not yet parsed, and where its whole lines end */
+    bool between_rows;
+    clr_line_taker *take;
+    void *taker;
 
     char *text; /* the cells, each with its terminator */
     int text_size, text_capacity;
@@ -66,6 +73,7 @@ static void end_row(int ending, void *argument)
         r->whole_marks = r->mark_count;
     }
     r->after_return = ending == '\r';
+    r->between_rows = ending == '\n';
 }
 
 static void close_reader(void *resource)
@@ -83,19 +91,28 @@ clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separa
         clr_fail(context, CLR_BAD_INPUT, "%s: is a %s, and must be a file", path,
                  S_ISDIR(status.st_mode) ? "folder" : "pipe or a device");
     clr_csv_reader *r = clr_alloc_resource(context, sizeof *r, close_reader);
-    *r = (clr_csv_reader){.context = context, .path = path, .line = 1};
+    r->context = context;
+    r->path = path;
+    r->line = 1;
+    r->at = r->lines_end = r->end = r->chunk = clr_alloc(context, 1, 1);
+    r->chunk_size = FIRST_CHUNK / 2;
     csv_init(&r->parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
     csv_set_delim(&r->parser, (unsigned char)separator);
-    csv_set_blk_size(&r->parser, CHUNK);
+    csv_set_blk_size(&r->parser, CELL_GROWTH);
     if (!(r->file = gzopen(path, "rbe")))
         clr_fail(context, errno == ENOENT ? CLR_UNAVAILABLE : CLR_BAD_INPUT, "cannot open %s: %s", path,
                  strerror(errno));
-    gzbuffer(r->file, CHUNK);
     return r;
 }
 
-/* Keeps the row that the last chunk left unfinished. */
-static void make_room(clr_csv_reader *r)
+void clr_csv_offer_lines(clr_csv_reader *reader, clr_line_taker *take, void *argument)
+{
+    reader->take = take;
+    reader->taker = argument;
+}
+
+/* For `size` more bytes of input. Keeps any unfinished row. */
+static void make_room(clr_csv_reader *r, int size)
 {
     int kept = r->mark_count - r->whole_marks, start = kept ? r->marks[r->whole_marks] : r->text_size;
     for (int i = 0; r->whole_marks > 0 && i < kept; i++)
@@ -104,48 +121,73 @@ static void make_room(clr_csv_reader *r)
         memmove(r->text, r->text + start, (size_t)(r->text_size -= start));
     r->mark_count = kept;
     r->next_mark = r->whole_marks = 0;
-    CLR_RESERVE(r->context, r->marks, r->mark_capacity, kept + 2 * CHUNK + 2);
+    CLR_RESERVE(r->context, r->marks, r->mark_capacity, kept + 2 * size + 2);
     CLR_RESERVE(r->context, r->text, r->text_capacity,
-                r->text_size + (int)csv_get_buffer_size(&r->parser) + CHUNK + 1);
+                r->text_size + (int)csv_get_buffer_size(&r->parser) + size + 1);
 }
 
-static size_t read_chunk(clr_csv_reader *r, char *chunk)
+/* Keeps the start of a line that the last chunk cut. */
+static void read_chunk(clr_csv_reader *r)
 {
-    size_t size = gzfread(chunk, 1, CHUNK, r->file);
+    size_t kept = (size_t)(r->end - r->at);
+    memmove(r->chunk, r->at, kept);
+    r->chunk_size = CLR_MIN(2 * r->chunk_size, LARGEST_CHUNK);
+    r->chunk = clr_resize(r->context, r->chunk, r->chunk_size + PADDING, 1);
+    char *fresh = r->chunk + kept;
+    size_t size = gzfread(fresh, 1, r->chunk_size - kept, r->file);
+    memset(fresh + size, 0, PADDING);
     int code = Z_OK;
     gzerror(r->file, &code);
     if (code != Z_OK)
         clr_fail(r->context, CLR_BAD_INPUT, "%s: cannot be read: %s", r->path,
                  code == Z_ERRNO ? strerror(errno) : "the gzip stream is cut short or damaged");
-    if (memchr(chunk, '\0', size))
+    if (memchr(fresh, '\0', size))
         clr_fail(r->context, CLR_BAD_INPUT, "%s: is not UTF-8 text (%s); save it as CSV in UTF-8", r->path,
-                 strncmp(chunk, "PK", 2) == 0 ? "it is a workbook or a ZIP archive"
-                                              : "it has zero bytes, as UTF-16 does");
-    return size;
+                 strncmp(r->chunk, "PK", 2) == 0 ? "it is a workbook or a ZIP archive"
+                                                 : "it has zero bytes, as UTF-16 does");
+    bool has_mark = r->bytes_read == 0 && strncmp(r->chunk, "\xEF\xBB\xBF", 3) == 0;
+    r->bytes_read += (double)size;
+    if (r->bytes_read > CLR_MOST_DATA_BYTES)
+        clr_fail(r->context, CLR_BAD_INPUT, "%s: is past the limit of 64 GB, unpacked", r->path);
+    r->at = r->chunk + (has_mark ? 3 : 0);
+    r->end = fresh + size;
+    const char *last = memrchr(r->at, '\n', (size_t)(r->end - r->at));
+    r->lines_end = last ? last + 1 : r->at;
 }
 
-static void parse_chunk(clr_csv_reader *r)
+/* Lets the taker have lines until it declines one. */
+static void pass_plain_lines(clr_csv_reader *r)
 {
-    enum { LONGEST_ROW = 100 * CLR_MOST_COLUMNS };
-    char chunk[CHUNK];
-    make_room(r);
-    size_t size = read_chunk(r, chunk);
-    size_t mark = r->bytes_read == 0 && size >= 3 && memcmp(chunk, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    r->bytes_read += (double)size;
+    for (int taken = 1; taken > 0; r->line += taken) {
+        if (r->at >= r->lines_end && (r->between_rows || r->at == r->end))
+            read_chunk(r);
+        taken =
+            r->take && r->between_rows && r->at < r->lines_end ? r->take(r->taker, &r->at, r->lines_end) : 0;
+    }
+}
+
+/* Or the next piece of a long one. */
+static void parse_line(clr_csv_reader *r)
+{
+    enum { LONGEST_ROW = 100 * CLR_MOST_COLUMNS, PIECE = 1 << 16 };
+    size_t size = CLR_MIN((size_t)(r->end - r->at), PIECE);
+    const char *line = r->at, *feed = memchr(line, '\n', size);
+    size = feed ? (size_t)(feed + 1 - line) : size;
+    r->at += size;
+    make_room(r, (int)size);
     r->ended = size == 0;
+    r->between_rows = false;
     if (r->ended && csv_fini(&r->parser, add_cell, end_row, r) != 0)
         r->fault = "a quote is opened and never closed";
-    else if (csv_parse(&r->parser, chunk + mark, size - mark, add_cell, end_row, r) != size - mark)
+    else if (csv_parse(&r->parser, line, size, add_cell, end_row, r) != size)
         r->fault =
             csv_error(&r->parser) == CSV_EPARSE
                 ? "a quote stands inside a cell; put the whole cell in quotes, and double those within it"
                 : "out of memory";
-    else if (csv_get_buffer_size(&r->parser) > CLR_LONGEST_CELL + CHUNK)
+    else if (csv_get_buffer_size(&r->parser) > CLR_LONGEST_CELL + CELL_GROWTH)
         r->fault = "a cell is longer than 1 MB, the limit; is a quote left open?";
     else if (r->mark_count - r->whole_marks > CLR_MOST_COLUMNS || r->text_size > LONGEST_ROW)
         r->fault = "the row is past the limits of 1,000,000 cells and 100 MB";
-    else if (r->bytes_read > CLR_MOST_DATA_BYTES)
-        r->fault = "the file is past the limit of 64 GB, unpacked";
 }
 
 /* Says whether any cell has something in it. */
@@ -179,6 +221,7 @@ bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row)
                      reader->fault);
         if (reader->ended)
             return false;
-        parse_chunk(reader);
+        pass_plain_lines(reader);
+        parse_line(reader);
     }
 }
