@@ -39,6 +39,12 @@ int clr_names_prefer_exact(clr_names names, const char *name)
     return clr_names_find(names, name);
 }
 
+bool clr_names_have_exact(clr_names names, const char *name)
+{
+    int found = clr_names_prefer_exact(names, name);
+    return found >= 0 && strcmp(names.items[found], name) == 0;
+}
+
 const char *clr_lower_case(clr_context *context, const char *text)
 {
     char *lower = clr_format(context, "%s", text);

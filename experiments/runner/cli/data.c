@@ -176,8 +176,7 @@ static void inspect(clr_session *session, const clr_command_line *line, const ch
         const char *pair =
             clr_format(context, "%s %s", clr_to_json(context, clr_value_get(settings, "dataset"), true),
                        clr_to_json(context, clr_value_get(settings, "scenario"), true));
-        int earlier = clr_names_prefer_exact(shown, pair);
-        if (earlier >= 0 && strcmp(shown.items[earlier], pair) == 0)
+        if (clr_names_have_exact(shown, pair))
             continue;
         clr_names_add(context, &shown, pair);
         if (shown.count > 1) {

@@ -98,6 +98,7 @@ int clr_print_class_table(clr_database *database, const clr_sample *const *sampl
 {
     clr_context *context = clr_context_child(database->context);
     class_table t = {context, clr_label_table_new(context), .columns = count};
+    t.cells = CLR_NEW(context, clr_tally, count);
     for (int c = 0; c < count; c++)
         add_sample(&t, database, samples[c], c);
     int classes = t.labels->texts.count;

@@ -72,8 +72,7 @@ static clr_names choose_experiments(clr_database *database, const char *wanted)
     for (int i = 0; i < CLR_MAX(parts.count, 1); i++) {
         const char *part = parts.count ? parts.items[i] + strspn(parts.items[i], " ") : wanted;
         const char *name = all.items[find_name(context, all, part, "--experiment")];
-        int earlier = clr_names_find(chosen, name);
-        if (earlier < 0 || chosen.items[earlier] != name)
+        if (!clr_names_have_exact(chosen, name))
             clr_names_add(context, &chosen, name);
     }
     return chosen;
