@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 libopenblas-dev libyaml-dev libsqlite3-dev \
             libcurl4-openssl-dev zlib1g-dev nettle-dev libxxhash-dev librandom123-dev libcmocka-dev \
-            libarchive-dev libcsv-dev libpng-dev libjpeg-dev
+            libarchive-dev libcsv-dev libpng-dev libjpeg-dev libjansson-dev
 TEST_PACKAGES = $(if $(PACKAGES),python3-numpy python3-pandas python3-pil)
 
 .PHONY: build run test configure clean

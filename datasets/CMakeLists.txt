@@ -13,7 +13,7 @@ add_library(clr_datasets STATIC
   sources/npz/npz_zip.c
   scenarios/dealing.c scenarios/disturbances.c scenarios/given.c scenarios/instances.c scenarios/split.c
   scenarios/stream.c scenarios/transformed.c
-  batches/batch.c batches/labels.c batches/subsets.c)
+  batches/augment.c batches/batch.c batches/labels.c batches/subsets.c)
 target_include_directories(clr_datasets PUBLIC . include)
 target_link_libraries(clr_datasets PUBLIC clr_engine
   PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::jpeg PkgConfig::nettle PkgConfig::png PkgConfig::xxhash

@@ -157,7 +157,7 @@ void clr_dataset_index_labels(clr_context *context, const clr_value *settings, c
     data->class_names = classes.items;
     if (classes.count < 2)
         CLR_REJECT(context, settings, "every example has the label '%s'; learning needs two classes or more",
-                   classes.items[0]);
+                   clr_names_join(context, classes, ""));
     const clr_value *listed = clr_value_get(settings, "class_names");
     if (listed || data->number_names.count)
         rename_classes(context, listed ? listed : settings,

@@ -114,7 +114,7 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
  * class of the training part. The real test part is in neither. */
 clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction);
 /* The class with this name or number, which must exist. */
-int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *label);
+int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *wanted);
 
 /* For sources. Fails, naming `what`, if such data is past the limits. */
 void clr_dataset_check_size(clr_context *context, const char *what, int64_t count, int64_t features,

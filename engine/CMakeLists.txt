@@ -6,13 +6,15 @@ target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash)
 
 add_library(clr_engine STATIC
   options/bind.c options/names.c options/registry.c options/resolve.c options/scalar.c options/value.c
-  device/choice.c device/engine.c
-  cpu/blas.c cpu/cores.c cpu/device.c cpu/solve.c cpu/threads.c
-  autograd/check.c autograd/elementwise.c autograd/indexing.c autograd/linear.c autograd/reduction.c
+  device/choice.c device/counting.c device/engine.c
+  cpu/blas.c cpu/cores.c cpu/device.c cpu/regions.c cpu/solve.c cpu/threads.c
+  autograd/check.c autograd/convolution.c autograd/cosine.c autograd/elementwise.c autograd/examples.c
+  autograd/indexing.c autograd/linear.c autograd/normalization.c autograd/reduction.c
   autograd/softmax.c autograd/solve.c autograd/tape.c autograd/tensor.c
-  models/mlp.c models/network.c
+  models/apply.c models/blocks.c models/build.c models/convnet.c models/forward.c models/mlp.c models/network.c
+  models/resnet.c models/safetensors.c models/weights.c models/weights_file.c
   optimizers/adam.c optimizers/optimizer.c optimizers/schedules.c optimizers/sgd.c)
-target_link_libraries(clr_engine PUBLIC clr_base PRIVATE OpenMP::OpenMP_C PkgConfig::openblas ${CMAKE_DL_LIBS})
+target_link_libraries(clr_engine PUBLIC clr_base PRIVATE OpenMP::OpenMP_C PkgConfig::jansson PkgConfig::openblas ${CMAKE_DL_LIBS})
 
 # The program refuses a plug-in that was built with other headers.
 file(GLOB device_headers CONFIGURE_DEPENDS base/*.h device/choice.h device/device.h kernels/*.h)
@@ -26,12 +28,13 @@ set_source_files_properties(device/choice.c PROPERTIES COMPILE_DEFINITIONS CLR_D
 # Builds cpu/vector/ for one instruction set, as the object library clr_kernels_<isa>.
 function(clr_add_kernel_set isa)
   set(engine ${PROJECT_SOURCE_DIR}/engine)
-  add_library(clr_kernels_${isa} OBJECT ${engine}/cpu/vector/dense.c ${engine}/cpu/vector/launch.c
-              ${engine}/cpu/vector/rows.c ${engine}/cpu/vector/sparse.c)
+  set(sources convolve.c convolve_weights.c dense.c launch.c rows.c spans.c sparse.c)
+  list(TRANSFORM sources PREPEND ${engine}/cpu/vector/)
+  add_library(clr_kernels_${isa} OBJECT ${sources})
   target_include_directories(clr_kernels_${isa} PRIVATE ${engine} ${engine}/include)
   target_include_directories(clr_kernels_${isa} SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
   target_compile_definitions(clr_kernels_${isa} PRIVATE CLR_ISA=${isa})
-  target_compile_options(clr_kernels_${isa} PRIVATE ${ARGN})
+  target_compile_options(clr_kernels_${isa} PRIVATE -fopenmp-simd ${ARGN})
 endfunction()
 
 clr_add_kernel_set(baseline)

@@ -12,7 +12,7 @@ static void distil(clr_self *self, clr_step *step)
     if (!self->teacher)
         return;
     clr_task *task = clr_step_task(step);
-    clr_tensor *features = clr_body(task, self->teacher, clr_inputs(clr_step_batch(step))), *sum = NULL;
+    clr_tensor *features = clr_frozen_features(task, self->teacher, clr_step_batch(step)), *sum = NULL;
     int last = clr_task_number(task) - 1;
     for (int old = clr_task_setting(task) == CLR_IN_TASK ? 1 : last; old <= last; old++) {
         int classes = clr_seen_outputs(task, old);

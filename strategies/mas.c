@@ -6,8 +6,6 @@
     STATE(tensor, anchor)
 CLR_DECLARE(FIELDS);
 
-enum { PIECE = 256 };
-
 static void regularize(clr_self *self, clr_step *step)
 {
     if (self->anchor)
@@ -21,8 +19,8 @@ static void task_end(clr_self *self, clr_task *task)
         return;
     const clr_batch *examples = clr_task_examples(task);
     clr_scope *scope = clr_scope_begin(clr_weights(task));
-    for (int first = 0; first < clr_batch_size(examples); first += PIECE) {
-        const clr_batch *piece = clr_batch_slice(examples, first, PIECE);
+    for (int first = 0, rows = clr_probe_rows(task); first < clr_batch_size(examples); first += rows) {
+        const clr_batch *piece = clr_batch_slice(examples, first, rows);
         clr_tensor *outputs =
             clr_mul(clr_probe_logits(task, piece), clr_class_mask(piece, CLR_SOFTMAX_CLASSES));
         clr_tensor *sizes =

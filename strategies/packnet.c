@@ -15,7 +15,7 @@ CLR_DECLARE(FIELDS);
 
 #define FREE 4e6F /* above any task, and a float still holds half more */
 
-/* The first task takes all of the body's biases. */
+/* The first task takes all of the body's biases and normalisation. */
 static void setup(clr_self *self, clr_task *task)
 {
     clr_tensor *weights = clr_weights(task);
@@ -76,6 +76,8 @@ static void task_begin(clr_self *self, clr_task *task)
 static void before_step(clr_self *self, clr_step *step)
 {
     clr_task *task = clr_step_task(step);
+    if (clr_task_number(task) > 1)
+        clr_hold_statistics(step);
     if (self->pruned < clr_task_number(task) && clr_step_progress(step) >= 1 - self->retrain)
         prune(self, task);
 }

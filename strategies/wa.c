@@ -49,7 +49,7 @@ static clr_tensor *mean_norm(clr_tensor *head, int first, int count)
 static void align(clr_self *self, clr_task *task)
 {
     int last = clr_part_count(task) - 1, added = clr_seen_outputs(task, clr_task_number(task)) - self->old;
-    if (self->old > 0) {
+    if (self->old > 0 && clr_part_at(task, last).is_bias) { /* a cosine head has no norms to align */
         clr_tensor *head = clr_part_of(task, clr_weights(task), last - 1),
                    *bias = clr_part_of(task, clr_weights(task), last);
         clr_tensor *ratio =

@@ -183,14 +183,18 @@ static const void *stage_examples(const clr_batch *batch)
     return clr_stage(batch->feed->engine, examples, rows * each);
 }
 
-clr_tensor *clr_inputs(const clr_batch *batch)
+void clr_note_reading(const clr_batch *batch)
+{
+    clr_require_examples(batch, "clr_inputs");
+    if (batch->feed->watch)
+        batch->feed->watch(batch->feed->watcher, batch);
+}
+
+clr_tensor *clr_plain_inputs(const clr_batch *batch)
 {
     const clr_feed *feed = batch->feed;
     const clr_dataset *data = feed->stream->data;
-    clr_require_examples(batch, "clr_inputs");
     clr_tensor *inputs = clr_scratch_tensor(feed->engine, batch->rows, data->features);
-    if (feed->watch)
-        feed->watch(feed->watcher, batch);
     clr_gather_args args = feed->placed;
     args.rows = feed->examples ? stage_rows(batch, false) : NULL;
     const void *examples = feed->examples; /* read only now: staging may have evicted them */
@@ -205,4 +209,10 @@ clr_tensor *clr_inputs(const clr_batch *batch)
     feed->engine->device->launch(feed->engine->device, CLR_OP_gather, &args);
     inputs->sparsity = data->sparsity;
     return inputs;
+}
+
+clr_tensor *clr_inputs(const clr_batch *batch)
+{
+    clr_note_reading(batch);
+    return batch->feed->augment ? clr_augment(batch, clr_plain_inputs(batch)) : clr_plain_inputs(batch);
 }

@@ -7,6 +7,16 @@
 
 #include <clr/batch.h>
 
+#define CLR_AUGMENT_FIELDS(OPTION, STATE)                                                         \
+    OPTION(integer, crop, none, "pad with this many zeros on each side, and crop back at random", \
+           .range = "[0, 8192]")                                                                  \
+    OPTION(flag, flip, none, "mirror half of the images from left to right")                      \
+    OPTION(real, zoom, none,                                                                      \
+           "take a random part, of at least this share of the area, and resize it to the whole",  \
+           .range = "(0, 1)")
+CLR_STRUCT(clr_augment_settings, CLR_AUGMENT_FIELDS);
+clr_table clr_augment_options;
+
 typedef struct {
     clr_engine *engine;
     const clr_stream *stream;
@@ -14,6 +24,7 @@ typedef struct {
     const void
         *examples; /* on the device; or NULL, with no room or no one block: each batch brings its own */
     int task;      /* being learnt, or last learnt; -1 before the first */
+    const struct clr_augment_settings *augment; /* set only while clr_inputs should augment */
     /* Told of every batch whose inputs are read. May be NULL. */
     void (*watch)(void *watcher, const clr_batch *batch);
     void *watcher;
@@ -55,6 +66,14 @@ clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
 /* As clr_batch_concat, and `second` takes the given share of a mean. */
 const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, double share);
 void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values);
+
+/* The parts of clr_inputs: it tells the watcher, gathers, and augments if it should. */
+void clr_note_reading(const clr_batch *batch);
+clr_tensor *clr_plain_inputs(const clr_batch *batch);
+clr_tensor *clr_augment(const clr_batch *batch, const clr_tensor *inputs);
+/* The settings, which may be NULL, checked against the data; NULL if they change nothing. */
+const struct clr_augment_settings *clr_augmentation_for(clr_context *context, const clr_value *settings,
+                                                        const clr_dataset *data);
 
 void clr_archive_examples(clr_archive *archive, const clr_feed *feed, clr_example *examples, int count);
 

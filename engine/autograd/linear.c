@@ -12,8 +12,7 @@ static clr_strided transposed(const float *data, int cols)
 
 static clr_tensor *size_of(const clr_tensor *x)
 {
-    clr_tensor *size =
-        clr_unary(x->engine->example_size == CLR_SQUARED ? CLR_SQUARE : CLR_ABS, clr_detach(x), 0);
+    clr_tensor *size = clr_example_size(x);
     if (x->sparsity.background == 0) /* with another, rounding could make a sum of sizes negative */
         size->sparsity = x->sparsity;
     return size;
@@ -31,7 +30,7 @@ static void linear_backward(clr_tensor *y)
     }
     /* One example's gradient is an outer product, and so is its size. */
     const clr_tensor *gradient = clr_tensor_over(engine, y->gradient, y->rows, y->cols);
-    if (weight->whole && weight->tracked && engine->pass == engine->example_pass) {
+    if (clr_wants_example_sizes(weight)) {
         gradient = size_of(gradient);
         x = size_of(x);
     }

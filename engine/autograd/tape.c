@@ -76,16 +76,35 @@ float *clr_zeroed_slot_of(clr_tensor *x)
     return slot.data;
 }
 
+void clr_hand_gradient(clr_tensor *x, float *values)
+{
+    if (x->pass == x->engine->pass || x->whole || x->layout) {
+        clr_unbroadcast(clr_tensor_over(x->engine, values, x->rows, x->cols), x);
+        return;
+    }
+    x->pass = x->engine->pass;
+    x->gradient = values;
+}
+
+void clr_reserve_gradient(clr_tensor *weights)
+{
+    join_pass(weights);
+}
+
+void clr_continue_backward(clr_tensor *newest, const clr_tensor *stop)
+{
+    for (clr_tensor *node = newest; node && node != stop; node = node->previous)
+        if (node->pass == node->engine->pass && node->backward)
+            node->backward(node);
+}
+
 void clr_backward(clr_tensor *scalar, const clr_tensor *x)
 {
     clr_engine *engine = scalar->engine;
     clr_require_fit(clr_size(scalar) == 1, "clr_gradient", scalar, NULL);
     engine->pass++;
     clr_fill(engine, clr_slot_of(scalar).data, 1, 1);
-    /* Nothing older than x can depend on it. */
-    for (clr_tensor *node = scalar; node && node != x; node = node->previous)
-        if (node->pass == engine->pass && node->backward)
-            node->backward(node);
+    clr_continue_backward(scalar, x); /* nothing older than x can depend on it */
 }
 
 clr_tensor *clr_found_gradient(clr_tensor *x)
@@ -118,40 +137,4 @@ clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x)
     clr_tensor *gradient = clr_partial_gradient(scalar, x);
     clr_zero_unreached(gradient);
     return gradient;
-}
-
-/* Only a dense layer, which takes a slice, knows single examples' gradients; and sizes do not add up. */
-static void require_dense_once(const clr_tensor *scalar, const clr_tensor *weights)
-{
-    clr_engine *engine = scalar->engine;
-    bool *used = clr_host_scratch(scalar, weights->layout ? (size_t)weights->layout->count : 1);
-    for (const clr_tensor *node = scalar; node; node = node->previous) {
-        for (int i = 0; node->pass == engine->pass && i < CLR_COUNT(node->inputs) && node->inputs[i]; i++) {
-            const clr_tensor *input = node->inputs[i];
-            if (input == weights)
-                clr_fail(
-                    engine->context, CLR_FAILED,
-                    "clr_example_gradients: the losses must reach the weights only through the layers of "
-                    "the network or of a clr_mlp; call clr_gradient for each example instead");
-            if (input->whole != weights)
-                continue;
-            if (used[input->slice])
-                clr_fail(
-                    engine->context, CLR_FAILED,
-                    "clr_example_gradients: the losses pass through a layer twice; use one forward pass, "
-                    "or call clr_gradient for each example");
-            used[input->slice] = true;
-        }
-    }
-}
-
-clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size)
-{
-    clr_engine *engine = losses->engine;
-    clr_require_fit(losses->cols == 1, "clr_example_gradients", losses, NULL);
-    engine->example_pass = engine->pass + 1;
-    engine->example_size = size;
-    clr_tensor *total = clr_sum(losses), *sizes = clr_gradient(total, weights);
-    require_dense_once(total, weights);
-    return sizes;
 }

@@ -5,11 +5,36 @@
 #include "base/archive.h"
 #include "device/engine.h"
 
+/* Scales and shifts follow a normalisation. The last two are its stored statistics, which have no gradient.
+ */
+typedef enum {
+    CLR_ROLE_WEIGHT,
+    CLR_ROLE_BIAS,
+    CLR_ROLE_SCALE,
+    CLR_ROLE_SHIFT,
+    CLR_ROLE_MEAN,
+    CLR_ROLE_VARIANCE
+} clr_role;
+
 /* A named part of a flat vector of weights. */
 typedef struct {
     const char *name;
     int offset, rows, cols;
+    clr_role role;
+    /* A weight's rows are [taps, channels]. A dense layer's taps are its input's pixels. */
+    int kernel[CLR_AXES];
+    int dimensions; /* of a convolution, or 0 */
 } clr_slice;
+
+static inline int clr_slice_taps(const clr_slice *slice)
+{
+    return slice->kernel[0] * slice->kernel[1] * slice->kernel[2];
+}
+
+static inline bool clr_is_statistic(const clr_slice *slice)
+{
+    return slice->role >= CLR_ROLE_MEAN;
+}
 
 /* Slices in order, with no gaps. */
 typedef struct {
@@ -99,6 +124,20 @@ typedef struct {
 clr_gradient_slot clr_slot_of(clr_tensor *x);
 /* The same, zeroed if need be, for rules that add to a part of it. */
 float *clr_zeroed_slot_of(clr_tensor *x);
+/* Adds `values` to the gradient of `x`, which may take over their memory. */
+void clr_hand_gradient(clr_tensor *x, float *values);
+/* Gives flat weights their gradient's memory now, so that it outlives the scratch memory of later rules. */
+void clr_reserve_gradient(clr_tensor *weights);
+/* Applies the rules of the pass in hand, from `newest` back to just after `stop`. */
+void clr_continue_backward(clr_tensor *newest, const clr_tensor *stop);
+
+/* Whether this pass wants, for `weight`, the sum of the sizes of single examples' gradients; and such sizes.
+ */
+bool clr_wants_example_sizes(const clr_tensor *weight);
+clr_tensor *clr_example_size(const clr_tensor *gradient);
+/* For the rule of `y`: the gradient of `weight`, or that sum. `sum` gives that of some of y's rows. */
+void clr_sum_over_examples(const clr_tensor *y, clr_tensor *weight,
+                           void (*sum)(const clr_tensor *y, int first, int examples, clr_gradient_slot slot));
 
 /* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
  * nothing. clr_zero_unreached makes it whole. */
@@ -113,6 +152,8 @@ clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant);
 clr_tensor *clr_binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y);
 /* x weight + bias, then ReLU if asked. `weight` is [inputs, outputs]; `bias` may be NULL. */
 clr_tensor *clr_linear(clr_tensor *x, clr_tensor *weight, clr_tensor *bias, bool relu);
+/* Between each row of x and each column of `weight`. */
+clr_tensor *clr_cosines(clr_tensor *x, clr_tensor *weight);
 /* Each row's cross-entropy, [rows, 1]. `targets` is on the device. */
 clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets);
 /* Sums `full` over the dimensions in which `x` was repeated, into the gradient of `x`. */

@@ -16,3 +16,8 @@ clr_hash clr_hash_text(clr_hash hash, const char *text)
 {
     return clr_hash_bytes(hash, text, strlen(text));
 }
+
+uint64_t clr_checksum(const void *bytes, size_t count)
+{
+    return XXH3_64bits(bytes, count);
+}

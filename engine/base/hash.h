@@ -3,6 +3,7 @@
 #define CLR_BASE_HASH_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct {
     char hex[33];
@@ -11,5 +12,7 @@ typedef struct {
 /* The hash of `hash` followed by the bytes. Start from a zeroed clr_hash. */
 clr_hash clr_hash_bytes(clr_hash hash, const void *bytes, size_t count);
 clr_hash clr_hash_text(clr_hash hash, const char *text);
+/* A shorter one, for finding damage. */
+uint64_t clr_checksum(const void *bytes, size_t count);
 
 #endif

@@ -8,7 +8,7 @@ enum {
     DEPTH_WORTH_LANES = 4 * CLR_LANES, /* a shorter sum takes less time than a second launch */
 };
 
-static void add(clr_gpu *gpu, int kernel, const void *args)
+void clr_gpu_add(clr_gpu *gpu, int kernel, const void *args)
 {
 #define SIZE_OF_ARGS(name, taped) sizeof(clr_##name##_args),
     static const size_t sizes[] = { CLR_KERNELS(SIZE_OF_ARGS)[CLR_GEMM] = sizeof(clr_product_args) };
@@ -20,13 +20,13 @@ static void add(clr_gpu *gpu, int kernel, const void *args)
 }
 
 /* With no depth, the op's own body adds the bias and applies the ReLU. */
-static void add_product(clr_gpu *gpu, clr_product_args args)
+void clr_gpu_add_product(clr_gpu *gpu, clr_product_args args)
 {
-    add(gpu, CLR_GEMM, &args);
+    clr_gpu_add(gpu, CLR_GEMM, &args);
     args.grid.depth = 0;
     args.accumulate = true;
     if (args.bias || args.relu)
-        add(gpu, CLR_KERNEL_product, &args);
+        clr_gpu_add(gpu, CLR_KERNEL_product, &args);
 }
 
 static void add_dot_in_lanes(clr_gpu *gpu, clr_dot_args args)
@@ -34,8 +34,8 @@ static void add_dot_in_lanes(clr_gpu *gpu, clr_dot_args args)
     clr_sum_args lanes = {{1, args.grid.rows, CLR_LANES}, {gpu->lane_sums, 1, CLR_LANES}, 1, false, args.out};
     args.grid.cols = CLR_LANES;
     args.out = gpu->lane_sums;
-    add(gpu, CLR_KERNEL_dot_lanes, &args);
-    add(gpu, CLR_KERNEL_sum, &lanes);
+    clr_gpu_add(gpu, CLR_KERNEL_dot_lanes, &args);
+    clr_gpu_add(gpu, CLR_KERNEL_sum, &lanes);
 }
 
 static void add_sum_in_lanes(clr_gpu *gpu, clr_sum_args args)
@@ -45,8 +45,8 @@ static void add_sum_in_lanes(clr_gpu *gpu, clr_sum_args args)
     lanes.x = (clr_strided){gpu->lane_sums, args.grid.cols, 1};
     args.grid.rows = CLR_LANES;
     args.out = gpu->lane_sums;
-    add(gpu, CLR_KERNEL_sum_lanes, &args);
-    add(gpu, CLR_KERNEL_sum, &lanes);
+    clr_gpu_add(gpu, CLR_KERNEL_sum_lanes, &args);
+    clr_gpu_add(gpu, CLR_KERNEL_sum, &lanes);
 }
 
 void clr_gpu_launch(clr_device *device, clr_op op, const void *args)
@@ -58,13 +58,13 @@ void clr_gpu_launch(clr_device *device, clr_op op, const void *args)
     if (items == 0) /* CUDA refuses an empty grid */
         return;
     if (op == CLR_OP_product)
-        add_product(gpu, *(const clr_product_args *)args);
+        clr_gpu_add_product(gpu, *(const clr_product_args *)args);
     else if (op == CLR_OP_dot && few_and_long)
         add_dot_in_lanes(gpu, *(const clr_dot_args *)args);
     else if (op == CLR_OP_sum && few_and_long)
         add_sum_in_lanes(gpu, *(const clr_sum_args *)args);
-    else
-        add(gpu, (int)op, args);
+    else if (!clr_gpu_add_convolution(gpu, op, args))
+        clr_gpu_add(gpu, (int)op, args);
 }
 
 /* To cuBLAS, which is column-major, a row-major matrix is its own transpose. */

@@ -18,6 +18,7 @@ enum {
     CLR_MOST_GRAPHS = 64,
     CLR_PINNED_BYTES = 16 << 20,
     CLR_LANE_SUMS = 1 << 18,
+    CLR_WORKSPACE_VALUES = 1 << 24,
 };
 
 typedef struct {
@@ -60,6 +61,10 @@ typedef struct {
         int block;    /* of `staged` */
     } pending;
 
+    /* convolution.c */
+    float *workspace;
+    int workspace_values;
+
     /* commands.c and submit.c */
     clr_gpu_command commands[CLR_MOST_COMMANDS];
     int command_count;
@@ -83,6 +88,10 @@ void clr_gpu_allocate_fixed(clr_gpu *gpu, void **memory, size_t bytes);
 void clr_gpu_send_pending(clr_gpu *gpu);
 /* Submits, and returns once the GPU is idle. */
 void clr_gpu_wait(clr_gpu *gpu);
+/* Add to the list of commands. The last says whether `op` is one of a convolution's. */
+void clr_gpu_add(clr_gpu *gpu, int kernel, const void *args);
+void clr_gpu_add_product(clr_gpu *gpu, clr_product_args args);
+bool clr_gpu_add_convolution(clr_gpu *gpu, clr_op op, const void *args);
 /* Puts one command on the stream. */
 void clr_gpu_issue(clr_gpu *gpu, clr_gpu_command *command);
 

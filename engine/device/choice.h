@@ -9,6 +9,7 @@ typedef struct {
     double memory; /* a cap in bytes, or 0 */
     bool tf32;
     bool no_graphs;
+    int workspace; /* values for convolutions, if not the default: small tests then use pieces */
 } clr_cuda_options;
 
 /* All that libclr-cuda.so exports, under the name clr_cuda. */

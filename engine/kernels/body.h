@@ -15,6 +15,18 @@
 #define CLR_BODY static inline __attribute__((always_inline))
 #endif
 
+/* A body may be written for a span of up to CLR_SPAN neighbouring columns, which a CPU computes as a vector.
+ */
+enum { CLR_SPAN = 16 };
+#ifndef CLR_ACROSS
+#define CLR_ACROSS(j, count) for (int j = 0; j < (count); j++)
+#endif
+#define CLR_ITEM_OF_SPAN(name)                                                  \
+    CLR_BODY void clr_##name##_at(const clr_##name##_args *a, int row, int col) \
+    {                                                                           \
+        clr_##name##_span(a, row, col, 1);                                      \
+    }
+
 typedef int32_t clr_bool; /* as wide as other arguments, so that it needs no padding */
 
 typedef struct {

@@ -11,8 +11,11 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 #include "kernels/comparison.h"
+#include "kernels/convolution.h"
 #include "kernels/elementwise.h"
 #include "kernels/movement.h"
+#include "kernels/normalization.h"
+#include "kernels/pooling.h"
 #include "kernels/reduction.h"
 #include "kernels/selection.h"
 #include "kernels/softmax.h"
@@ -38,6 +41,18 @@
     OP(sum, true)                    \
     OP(dot, true)                    \
     OP(product, true)                \
+    OP(convolve, true)               \
+    OP(convolve_to_inputs, true)     \
+    OP(convolve_to_weights, true)    \
+    OP(pool, true)                   \
+    OP(pool_backward, true)          \
+    OP(chunk_moments, true)          \
+    OP(moments, true)                \
+    OP(normalize, true)              \
+    OP(chunk_gradients, true)        \
+    OP(moments_backward, true)       \
+    OP(normalize_backward, true)     \
+    OP(resample, false)              \
     OP(log_softmax, true)            \
     OP(log_softmax_backward, true)   \
     OP(cross_entropy, true)          \

@@ -1,169 +1,121 @@
+/* Puts a network together: the preparation of its inputs, a model's body, the heads, and what is frozen. */
 #include "models/network.h"
-
-#include <clr/random.h>
 
 #include <stdlib.h>
 
-enum { MOST_WEIGHTS = 1000000000 };
-
-enum { INIT_TORCH, INIT_XAVIER, INIT_HE, INIT_TRUNCATED_NORMAL };
+enum { HEAD_LINEAR, HEAD_COSINE };
 
 #define COMMON(OPTION, STATE)                                                                              \
     OPTION(                                                                                                \
         choice, init, torch,                                                                               \
         "initial weights: PyTorch's default, Xavier uniform, He normal, or normal with deviation 0.1 cut " \
         "at two deviations (biases 0.1)",                                                                  \
-        .choices = "torch|xavier|he|truncated_normal")
+        .choices = "torch|xavier|he|truncated_normal")                                                     \
+    OPTION(path, weights, "or a safetensors file to start from", .fallback = "none")                       \
+    OPTION(text, freeze, none,                                                                             \
+           "what does not train: all of the body, its first so many stages, or up to a named one")         \
+    OPTION(choice, head, linear, "an affine map, or scaled cosines with no bias",                          \
+           .choices = "linear|cosine")                                                                     \
+    OPTION(real, cosine_scale, 16, "multiplies a cosine head's outputs", .range = "(0, 1000000]")          \
+    OPTION(integers, resize, none, "scale images to this size first: one number, or [H, W]",               \
+           .range = "[1, 8192]")                                                                           \
+    OPTION(choice, normalize, none,                                                                        \
+           "standardise colours as a pre-trained network expects; grey is repeated", .choices = "imagenet")
 CLR_STRUCT(model_options, COMMON);
 static CLR_TABLE(common_options, model_options, COMMON);
 
-const clr_family clr_models = {"model", "models", common_options,
-                               (const clr_component *const[]){&clr_model_mlp.component, NULL}};
+const clr_family clr_models = {
+    "model", "models", common_options,
+    (const clr_component *const[]){&clr_model_mlp.component, &clr_model_convnet.component,
+                                   &clr_model_resnet18.component, &clr_model_resnet32.component, NULL}};
 
-static void add_slice(clr_context *context, clr_network *network, const char *name, int rows, int cols)
+/* A block that is in no stage. */
+static void add_preparation(clr_builder *builder, const clr_value *settings, clr_integers size)
 {
-    clr_layout *layout = &network->layout;
-    if ((int64_t)rows * cols > MOST_WEIGHTS - layout->size)
-        CLR_REJECT(context, network->settings,
-                   "%s, of %d x %d, takes the network past the limit of %d weights", name, rows, cols,
-                   MOST_WEIGHTS);
-    CLR_RESERVE(context, layout->slices, layout->capacity, layout->count + 1);
-    layout->slices[layout->count++] = (clr_slice){name, layout->size, rows, cols};
-    layout->size += rows * cols;
+    const clr_value *normalize = clr_value_get(settings, "normalize"),
+                    *resize = clr_value_get(settings, "resize");
+    if (normalize || resize)
+        clr_begin_block(builder, NULL);
+    builder->settings = normalize;
+    if (normalize)
+        clr_add_imagenet_colours(builder);
+    builder->settings = resize;
+    if (resize && (size.count < 1 || size.count > 2))
+        CLR_REJECT(builder->context, resize, "must be one number, or [H, W]");
+    if (resize)
+        clr_add_resize(builder, size.items[0], size.items[size.count - 1]);
+    builder->settings = settings;
 }
 
-void clr_network_add_linear(clr_context *context, clr_network *network, const char *name, int inputs,
-                            int outputs)
+static int count_frozen_blocks(clr_context *context, const clr_network *network, const clr_value *freeze)
 {
-    add_slice(context, network, clr_format(context, "%s.weight", name), inputs, outputs);
-    add_slice(context, network, clr_format(context, "%s.bias", name), 1, outputs);
+    clr_names stages = {0};
+    int *ends = CLR_NEW(context, int, network->block_count + 1); /* of the first so many stages */
+    for (int i = 0; i < network->block_count; i++) {
+        const char *stage = network->blocks[i].stage;
+        if (stage && (i == 0 || stage != network->blocks[i - 1].stage))
+            clr_names_add(context, &stages, stage);
+        ends[stages.count] = i + 1;
+    }
+    int word = clr_names_find(clr_names_split(context, "all true yes on false no off 0", " "), freeze->text);
+    if (word >= 0)
+        return word < 4 ? network->block_count : 0;
+    char *rest = NULL;
+    long count = strtol(freeze->text, &rest, 10);
+    if (*rest)
+        count = clr_names_find(stages, freeze->text) + 1;
+    if (count < 1 || count > stages.count)
+        CLR_REJECT(context, freeze,
+                   "must be all, a number up to %d, or the last stage to freeze (%s), not '%s'", stages.count,
+                   clr_names_join(context, stages, ", "), freeze->text);
+    return ends[count];
 }
 
-clr_tensor *clr_apply_linear(clr_tensor *weights, int slice, clr_tensor *x, bool relu)
+static void split_layout(clr_context *context, clr_network *network, int frozen_slices)
 {
-    return clr_linear(x, clr_weights_slice(weights, slice), clr_weights_slice(weights, slice + 1), relu);
+    const clr_layout *all = &network->all;
+    int frozen_size = all->slices[frozen_slices].offset, count = all->count - frozen_slices;
+    network->frozen = (clr_layout){all->slices, frozen_slices, frozen_slices, frozen_size};
+    network->layout = (clr_layout){CLR_NEW(context, clr_slice, count), count, count, all->size - frozen_size};
+    for (int s = 0; s < count; s++) {
+        network->layout.slices[s] = all->slices[frozen_slices + s];
+        network->layout.slices[s].offset -= frozen_size;
+    }
 }
 
 clr_network *clr_network_new(clr_context *context, const clr_value *settings, clr_network_shape shape)
 {
-    clr_network *network = CLR_NEW(context, clr_network, 1);
-    network->model = (const clr_model *)clr_component_of(&clr_models, settings);
-    network->options = clr_bind(context, network->model->component.table, settings);
-    network->settings = settings;
-    network->shape = shape;
-    network->features = network->model->build(context, network, network->options);
-    network->first_head = network->layout.count;
+    const clr_model *model = (const clr_model *)clr_component_of(&clr_models, settings);
+    const struct model_options *common = clr_bind(context, common_options, settings);
+    clr_builder builder = {.context = context, .shape = shape.inputs};
+    add_preparation(&builder, settings, common->resize);
+    model->build(&builder, clr_bind(context, model->component.table, settings));
+    builder.settings = settings;
+    int first_head = builder.layout.count;
     for (int head = 0; head < shape.heads; head++)
-        clr_network_add_linear(context, network, clr_format(context, "heads.%d", head), network->features,
-                               shape.outputs);
+        clr_add_dense_slices(&builder,
+                             shape.heads == 1 && model->head_name ? model->head_name
+                                                                  : clr_format(context, "heads.%d", head),
+                             builder.shape, shape.outputs, common->head == HEAD_LINEAR);
+    clr_network *network = CLR_NEW(context, clr_network, 1);
+    *network = (clr_network){.settings = settings,
+                             .weights_file = common->weights,
+                             .shape = shape,
+                             .blocks = builder.blocks ? builder.blocks : CLR_NEW(context, clr_block, 1),
+                             .block_count = builder.block_count,
+                             .all = builder.layout,
+                             .features = clr_values_in(builder.shape),
+                             .cosine_scale = common->head == HEAD_COSINE ? common->cosine_scale : 0};
+    int frozen = network->frozen_blocks =
+        common->freeze ? count_frozen_blocks(context, network, clr_value_get(settings, "freeze")) : 0;
+    split_layout(context, network,
+                 frozen < network->block_count ? network->blocks[frozen].first_slice : first_head);
+    network->first_head = first_head - network->frozen.count;
     return network;
 }
 
-static double draw_weight(clr_random *random, int init, const clr_slice *weight, bool is_bias)
+int clr_frozen_width(const clr_network *network)
 {
-    switch (init) {
-    case INIT_TORCH:
-        return (2 * clr_random_uniform(random) - 1) / sqrt(weight->rows);
-    case INIT_XAVIER:
-        return is_bias ? 0 : (2 * clr_random_uniform(random) - 1) * sqrt(6.0 / (weight->rows + weight->cols));
-    case INIT_HE:
-        return is_bias ? 0 : clr_random_normal(random) * sqrt(2.0 / weight->rows);
-    default:
-        for (;;) {
-            double deviations = is_bias ? 1 : clr_random_normal(random);
-            if (fabs(deviations) <= 2)
-                return 0.1 * deviations;
-        }
-    }
-}
-
-void clr_draw_weights(clr_tensor *weights, const clr_network *network)
-{
-    clr_engine *engine = weights->engine;
-    const clr_layout *layout = &network->layout;
-    int init = (int)clr_value_get(network->settings, "init")->number;
-    float *values = CLR_NEW(engine->context, float, layout->size);
-    for (int s = 0; s < layout->count; s++) {
-        const clr_slice *slice = &layout->slices[s];
-        bool is_bias = s % 2;
-        clr_random random = clr_random_stream(engine->seed, slice->name, 0);
-        for (int i = 0; i < slice->rows * slice->cols; i++)
-            values[slice->offset + i] = (float)draw_weight(&random, init, slice - is_bias, is_bias);
-    }
-    clr_upload(engine, weights->data, values, (size_t)layout->size * sizeof *values);
-    clr_free(values);
-}
-
-clr_tensor *clr_initial_weights(clr_engine *engine, const clr_network *network)
-{
-    clr_tensor *weights = clr_lasting_tensor(engine, 1, network->layout.size);
-    clr_draw_weights(weights, network);
-    weights->layout = &network->layout;
-    weights->tracked = true;
-    return weights;
-}
-
-clr_tensor *clr_laid_out(const clr_network *network, clr_tensor *weights, clr_mode mode)
-{
-    clr_require_fit(weights->rows == 1 && weights->cols == network->layout.size, "the network's weights",
-                    weights, NULL);
-    if (mode == CLR_EVALUATION || !weights->tracked)
-        weights = clr_detach(weights);
-    weights->layout = &network->layout;
-    return weights;
-}
-
-clr_tensor *clr_network_features(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
-                                 clr_mode mode)
-{
-    return network->model->features(network->options, clr_laid_out(network, weights, mode), inputs, mode);
-}
-
-typedef struct {
-    int head, row;
-} routed_row;
-
-static int by_head_then_row(const void *a, const void *b)
-{
-    const routed_row *x = a, *y = b;
-    return x->head != y->head ? x->head - y->head : x->row - y->row;
-}
-
-static clr_tensor *apply_head(const clr_network *network, clr_tensor *weights, int head, clr_tensor *features)
-{
-    return clr_apply_linear(weights, network->first_head + 2 * head, features, false);
-}
-
-/* Sorts the rows by head, applies each head that is present once, and restores the order. */
-static clr_tensor *apply_mixed_heads(const clr_network *network, clr_tensor *weights, const int *heads,
-                                     clr_tensor *features)
-{
-    clr_engine *engine = features->engine;
-    int rows = features->rows, part_count = 0;
-    routed_row *routes = CLR_HOST_SCRATCH(engine, routed_row, rows);
-    for (int row = 0; row < rows; row++)
-        routes[row] = (routed_row){heads[row], row};
-    qsort(routes, (size_t)rows, sizeof *routes, by_head_then_row);
-    int *sorted = CLR_HOST_SCRATCH(engine, int, rows), *positions = CLR_HOST_SCRATCH(engine, int, rows);
-    clr_tensor **parts = CLR_HOST_SCRATCH(engine, clr_tensor *, rows);
-    for (int i = 0, first = 0; i < rows; i++) {
-        sorted[i] = routes[i].row;
-        positions[routes[i].row] = i;
-        if (i + 1 == rows || routes[i + 1].head != routes[i].head) {
-            parts[part_count++] = apply_head(network, weights, routes[i].head,
-                                             clr_take_rows(features, sorted + first, i + 1 - first));
-            first = i + 1;
-        }
-    }
-    return clr_take_rows(clr_concat_rows(parts, part_count), positions, rows);
-}
-
-clr_tensor *clr_network_heads(const clr_network *network, clr_tensor *weights, clr_tensor *features,
-                              const int *heads, clr_mode mode)
-{
-    weights = clr_laid_out(network, weights, mode);
-    for (int row = 1; row < features->rows; row++)
-        if (heads[row] != heads[0])
-            return apply_mixed_heads(network, weights, heads, features);
-    return apply_head(network, weights, heads[0], features);
+    return clr_values_in(network->frozen_blocks ? network->blocks[network->frozen_blocks - 1].out
+                                                : network->shape.inputs);
 }

@@ -1,59 +1,68 @@
-/* A network: a model's body and its linear heads. It holds no weights; they are passed as one flat vector,
- * so a teacher is a copy of that vector. */
+/* A network: a model's body and its heads. The weights that train are passed to it as one flat vector, so a
+ * teacher is a copy of that vector. It holds only those of frozen stages. */
 #ifndef CLR_MODELS_NETWORK_H
 #define CLR_MODELS_NETWORK_H
 
-#include "autograd/tensor.h"
-#include "options/resolve.h"
+#include "base/hash.h"
+#include "models/layers.h"
 
 typedef enum {
-    CLR_TRAINING,   /* recorded, with dropout */
+    CLR_TRAINING,   /* recorded, with dropout and the batch's statistics */
+    CLR_TUNING,     /* the same with the stored statistics */
     CLR_PROBING,    /* recorded, and otherwise as in evaluation */
-    CLR_EVALUATION, /* neither */
+    CLR_EVALUATION, /* not recorded, with no dropout and the stored statistics */
 } clr_mode;
 
 typedef struct {
-    int inputs;
+    clr_volume inputs;
     int heads, outputs; /* every head has its final width from the start */
 } clr_network_shape;
 
-typedef struct clr_model clr_model;
+typedef struct {
+    clr_component component;
+    void (*build)(clr_builder *builder, const void *options);
+    const char *head_name; /* of a single head, if that is not heads.0 */
+} clr_model;
 
 typedef struct {
-    const clr_model *model;
-    const void *options;
     const clr_value *settings;
+    const char *weights_file; /* or NULL */
     clr_network_shape shape;
-    clr_layout layout;
-    int features;   /* the width that the heads read */
-    int first_head; /* its slice */
+    clr_block *blocks;
+    int block_count, frozen_blocks;
+    clr_layout all;            /* the frozen slices, and then the others */
+    clr_layout frozen, layout; /* those two parts; the second is the flat vector's */
+    clr_tensor *frozen_weights;
+    int features;        /* the width that the heads read */
+    int first_head;      /* its slice in `layout` */
+    double cosine_scale; /* 0 for linear heads */
+    bool recomputes;     /* in training */
 } clr_network;
 
-struct clr_model {
-    clr_component component;
-    /* Adds the body's layers, and returns the width of its features. */
-    int (*build)(clr_context *context, clr_network *network, const void *options);
-    clr_tensor *(*features)(const void *options, clr_tensor *weights, clr_tensor *inputs, clr_mode mode);
-};
-
-extern const clr_family clr_models;
-extern const clr_model clr_model_mlp;
+extern const clr_family clr_models, clr_layer_types;
+extern const clr_model clr_model_mlp, clr_model_convnet, clr_model_resnet18, clr_model_resnet32;
 
 clr_network *clr_network_new(clr_context *context, const clr_value *settings, clr_network_shape shape);
-/* Adds the slices NAME.weight, [inputs, outputs], and NAME.bias. */
-void clr_network_add_linear(clr_context *context, clr_network *network, const char *name, int inputs,
-                            int outputs);
-/* Applies the layer whose weight is the slice `slice`. */
-clr_tensor *clr_apply_linear(clr_tensor *weights, int slice, clr_tensor *x, bool relu);
+/* The width of what the frozen stages give, which are the inputs if there are none. */
+int clr_frozen_width(const clr_network *network);
 
-/* Tracked, lasting weights, as clr_draw_weights sets them: each slice from a stream of its own name. */
-clr_tensor *clr_initial_weights(clr_engine *engine, const clr_network *network);
+/* Tracked, lasting and uninitialised. The network gets room for its frozen weights too. */
+clr_tensor *clr_blank_weights(clr_engine *engine, clr_network *network);
+/* Sets both: from the weights file, or else each slice from a random stream of its own name. */
 void clr_draw_weights(clr_tensor *weights, const clr_network *network);
+clr_tensor *clr_initial_weights(clr_engine *engine, clr_network *network);
+/* Both, laid out as `all`, in `context`. */
+float *clr_all_weights(clr_context *context, const clr_network *network, const clr_tensor *weights);
 /* `weights`, which may be any copy, with the network's layout. */
 clr_tensor *clr_laid_out(const clr_network *network, clr_tensor *weights, clr_mode mode);
 
+/* The body is the frozen stages, always as in evaluation, and then the trained ones. */
+clr_tensor *clr_frozen_stages(const clr_network *network, clr_tensor *inputs);
+clr_tensor *clr_trained_stages(const clr_network *network, clr_tensor *weights, clr_tensor *x, clr_mode mode);
 clr_tensor *clr_network_features(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
                                  clr_mode mode);
+clr_tensor *clr_network_head(const clr_network *network, clr_tensor *weights, clr_tensor *features, int head,
+                             clr_mode mode);
 /* Row i goes through the head heads[i], a host array. */
 clr_tensor *clr_network_heads(const clr_network *network, clr_tensor *weights, clr_tensor *features,
                               const int *heads, clr_mode mode);

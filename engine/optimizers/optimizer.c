@@ -73,6 +73,11 @@ void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive)
 /* A large slice starts an update of its own: threads then move the rows whose gradients they wrote. */
 enum { LARGE_SLICE = 1 << 15 };
 
+static bool moves(const clr_tensor *gradient, int slice)
+{
+    return gradient->reached[slice] && !clr_is_statistic(&gradient->layout->slices[slice]);
+}
+
 /* Advances the step counts of the reached slices, and lists them with neighbours joined. */
 static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, double rate,
                         clr_update *updates)
@@ -80,11 +85,11 @@ static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, do
     const clr_layout *layout = optimizer->weights->layout;
     int count = 0;
     for (int s = 0; s < layout->count; s++) {
-        if (!gradient->reached[s])
+        if (!moves(gradient, s))
             continue;
         const clr_slice *slice = &layout->slices[s];
         int64_t step = ++optimizer->steps[s];
-        if (count == 0 || !gradient->reached[s - 1] || updates[count - 1].step != step ||
+        if (count == 0 || !moves(gradient, s - 1) || updates[count - 1].step != step ||
             slice->rows * slice->cols >= LARGE_SLICE) {
             clr_update *update = &updates[count++];
             *update = (clr_update){.engine = gradient->engine,

@@ -251,6 +251,43 @@ static void resolve_stack(resolver *r, const clr_field *field, const clr_value *
     }
 }
 
+/* An item is a name, {name: NAME, OPTIONS} or {NAME: {OPTIONS}}. */
+static clr_value *resolve_item(resolver *r, const clr_family *family, const clr_value *item, const char *path)
+{
+    const clr_value *name = name_in(item), *options = item;
+    if (!name && item->count == 1) {
+        name = clr_value_text(r->context, item->entries[0].key, item->origin);
+        options = item->entries[0].value;
+    }
+    if (!name)
+        clr_reject(r->context, item->origin, path,
+                   "write a %s as NAME, or as NAME: {OPTIONS}. On lines of their own, options are indented "
+                   "further than the name",
+                   family->name);
+    draft part = new_draft(r, clr_resolve_name(r->context, family, name, path), item->origin);
+    if (options == item)
+        add_to_draft(r, part, item);
+    else
+        clr_value_add(r->context, part.layers, NULL, options);
+    clr_value *result = new_map(r, item->origin, path);
+    finish_draft(r, family, part, result);
+    return result;
+}
+
+static clr_value *resolve_sequence(resolver *r, const clr_field *field, const clr_value *given,
+                                   const char *path)
+{
+    if (given->type != CLR_LIST)
+        clr_reject(r->context, given->origin, path, "expected a list, with a dash before each %s",
+                   field->family);
+    clr_value *list = clr_value_new(r->context, CLR_LIST, given->origin);
+    for (int i = 0; i < given->count; i++)
+        clr_value_add(r->context, list, NULL,
+                      resolve_item(r, clr_registry_family(r->registry, field->family),
+                                   given->entries[i].value, clr_format(r->context, "%s.%d", path, i)));
+    return list;
+}
+
 static const clr_value *default_value(resolver *r, const clr_field *field, clr_origin origin)
 {
     clr_names keys = clr_names_split(r->context, field->inherits ? field->inherits : "", ".");
@@ -278,7 +315,10 @@ static clr_value *resolve_last(resolver *r, const clr_field *field, const clr_va
         if (!value && !r->overridden)
             clr_reject(r->context, given->origin, path, "is required: %s", field->help);
         bool absent = !value || is_unset(field, value);
-        result = absent ? NULL : clr_resolve_scalar(r->context, r->registry, field, value, path);
+        result = absent ? NULL
+                 : field->kind == CLR_FIELD_SEQUENCE
+                     ? resolve_sequence(r, field, value, path)
+                     : clr_resolve_scalar(r->context, r->registry, field, value, path);
     }
     return result;
 }

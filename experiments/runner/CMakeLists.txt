@@ -7,12 +7,12 @@ add_library(clr_runner STATIC
   check/check.c check/gradients.c check/rehearsal.c
   modules/compile.c modules/load.c modules/scaffold.c
   results/database.c results/merge.c results/plans.c results/recorder.c results/schema.c
-  report/comparison.c report/figures.c report/page.c report/progress.c report/results_table.c report/statistics.c
-  report/classes.c report/contact_sheet.c report/summary.c report/svg.c report/table.c report/versions.c
+  report/comparison.c report/figures.c report/model.c report/page.c report/progress.c report/results_table.c
+  report/statistics.c report/classes.c report/contact_sheet.c report/summary.c report/svg.c report/table.c report/versions.c
   run/build.c run/checkpoint.c run/data.c run/experiment.c run/jobs.c run/measure.c run/plan.c
   run/processes.c run/run.c run/signals.c
-  selftest/direct_cases.c selftest/function_cases.c selftest/runs.c selftest/selftest.c selftest/timings.c
-  selftest/trial.c)
+  selftest/direct_cases.c selftest/function_cases.c selftest/image_cases.c selftest/runs.c selftest/selftest.c
+  selftest/timings.c selftest/trial.c)
 add_dependencies(clr_runner clr_revision)
 target_include_directories(clr_runner PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(clr_runner PUBLIC clr_strategies PkgConfig::sqlite PRIVATE PkgConfig::png PkgConfig::yaml ${CMAKE_DL_LIBS})

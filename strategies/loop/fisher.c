@@ -34,7 +34,7 @@ clr_tensor *clr_fisher(clr_task *task, const clr_batch *batch, clr_fisher_kind k
     clr_tensor *total = clr_full(clr_weights(task), 1, clr_size(clr_weights(task)), 0);
     clr_random random = clr_random_now(task, "fisher");
     clr_scope *scope = clr_scope_begin(total);
-    for (int first = 0, rows = task->learner->evaluate->batch; first < batch->rows; first += rows) {
+    for (int first = 0, rows = clr_probe_rows(task); first < batch->rows; first += rows) {
         const clr_batch *piece = clr_batch_slice(batch, first, rows);
         clr_tensor *logits = clr_probe_logits(task, piece);
         clr_tensor *log_p =

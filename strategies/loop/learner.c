@@ -24,8 +24,18 @@ static void end_hooks(clr_learner *learner, clr_mark mark)
 
 clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream)
 {
-    return clr_network_new(context, clr_value_get(settings, "model"),
-                           (clr_network_shape){stream->data->features, stream->heads, stream->outputs});
+    const clr_dataset *data = stream->data;
+    const clr_value *model = clr_value_get(settings, "model"), *normalize = clr_value_get(model, "normalize");
+    if (normalize && data->standardized)
+        CLR_REJECT(context, normalize, "expects pixels in [0, 1], so dataset.standardize must be false");
+    clr_volume inputs = {
+        data->depth ? 3 : 2, {CLR_MAX(data->depth, 1), data->height, data->width}, data->channels};
+    clr_network *network =
+        clr_network_new(context, model,
+                        (clr_network_shape){data->channels ? inputs : clr_vector_of(data->features),
+                                            stream->heads, stream->outputs});
+    network->recomputes = clr_value_get(clr_value_get(settings, "train"), "recompute")->number != 0;
+    return network;
 }
 
 clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
@@ -41,6 +51,8 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
     learner->optimizer = clr_optimizer_new(clr_value_get(settings, "optimizer"), learner->weights);
     learner->journal = clr_journal_new(engine);
     learner->feed = clr_feed_new(engine, stream);
+    learner->augment = clr_augmentation_for(context, learner->train->augment, stream->data);
+    learner->cache = clr_feature_cache_new(learner->feed, learner->network);
     learner->stack = clr_stack_new(learner->feed, registry, clr_value_get(settings, "strategy"),
                                    (clr_feature_source){features_for_selection, &learner->task});
     clr_mark mark = clr_mark_scratch(engine);
@@ -231,9 +243,8 @@ static clr_hash hash_tensor_fields(const clr_stack_entry *entry, clr_hash hash)
 clr_hash clr_weights_hash(clr_learner *learner)
 {
     clr_context *context = learner->engine->context;
-    int count = clr_size(learner->weights);
-    float *values = CLR_NEW(context, float, count);
-    clr_to_host(learner->weights, values);
+    int count = learner->network->all.size;
+    float *values = clr_all_weights(context, learner->network, learner->weights);
     for (int i = 0; i < count; i++)
         if (!isfinite(values[i]))
             clr_fail(context, CLR_DIVERGED,

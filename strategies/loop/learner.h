@@ -2,17 +2,24 @@
 #ifndef CLR_LOOP_LEARNER_H
 #define CLR_LOOP_LEARNER_H
 
+#include "loop/feature_cache.h"
 #include "loop/journal.h"
 #include "loop/stack.h"
 #include "models/network.h"
 #include "optimizers/optimizer.h"
 
-#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                          \
-    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                     \
-    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)", \
-           .replaces = "epochs")                                                                 \
-    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                \
-    OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")
+#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                                 \
+    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                            \
+    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",        \
+           .replaces = "epochs")                                                                        \
+    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                       \
+    OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")    \
+    OPTION(group, augment, clr_augment_options, "Random changes to new and replayed images")            \
+    OPTION(flag, recompute, false,                                                                      \
+           "drop activations and compute them again for the backward pass: less memory, the same bits", \
+           .incidental = true)                                                                          \
+    OPTION(flag, keep_weights, false, "store the final weights in the database, for `clrun export`",    \
+           .incidental = true)
 CLR_STRUCT(clr_train_settings, CLR_TRAIN_FIELDS);
 
 enum { CLR_ALL_TASKS, CLR_SEEN_TASKS };
@@ -76,7 +83,10 @@ struct clr_learner {
     clr_feed *feed;
     const struct clr_train_settings *train;
     const struct clr_evaluate_settings *evaluate;
+    const struct clr_augment_settings *augment; /* or NULL */
     clr_network *network;
+    clr_feature_cache *cache; /* or NULL */
+    clr_mode training_mode;   /* of the step in hand */
     clr_tensor *weights;
     clr_optimizer *optimizer;
     clr_stack stack;
@@ -111,8 +121,8 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task);
 clr_score clr_evaluate(clr_learner *learner, int task);
 /* Also gives the output predicted for each test example, or -1 where no score is a number. */
 clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
-/* Of the weights, and the STATE tensors of a strategy with a `step` hook. Fails with CLR_DIVERGED if a weight
- * is not finite. */
+/* Of the weights, frozen ones and statistics too, and the STATE tensors of a strategy with a `step` hook.
+ * Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);
 
 /* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
@@ -143,6 +153,8 @@ struct clr_step {
 /* The first phases of a step: the `batch` hooks, and then all up to the backward pass. */
 void clr_step_gather(clr_step *step);
 void clr_step_forward(clr_step *step);
+clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                            clr_mode mode);
 clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                           clr_mode mode);
 /* Right after the step's backward pass, and at the step's end. */

@@ -8,7 +8,7 @@ clr_tensor *clr_weights(const clr_task *task)
 
 int clr_input_width(const clr_task *task)
 {
-    return task->learner->network->shape.inputs;
+    return clr_values_in(task->learner->network->shape.inputs);
 }
 
 void clr_reset_weights(clr_task *task)
@@ -17,21 +17,24 @@ void clr_reset_weights(clr_task *task)
     clr_optimizer_forget(task->learner->optimizer);
 }
 
-clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
-                          clr_mode mode)
+clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                            clr_mode mode)
 {
-    clr_tensor *features = clr_network_features(learner->network, weights, clr_inputs(batch), mode);
-    return clr_network_heads(learner->network, weights, features, clr_batch_heads(batch), mode);
-}
-
-static clr_tensor *features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
-                               clr_mode mode)
-{
+    if (learner->cache && !learner->feed->augment)
+        return clr_trained_stages(learner->network, weights, clr_cached_features(learner->cache, batch),
+                                  mode);
     return clr_network_features(learner->network, weights, clr_inputs(batch), mode);
 }
 
+clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                          clr_mode mode)
+{
+    clr_tensor *features = clr_features_in(learner, weights, batch, mode);
+    return clr_network_heads(learner->network, weights, features, clr_batch_heads(batch), mode);
+}
+
 /* However large the batch, only one evaluation batch of inputs and activations exists at a time. */
-static clr_tensor *in_pieces(const clr_learner *learner, __typeof__(features_in) *forward,
+static clr_tensor *in_pieces(const clr_learner *learner, __typeof__(clr_features_in) *forward,
                              clr_tensor *weights, const clr_batch *batch, int width)
 {
     int piece = learner->evaluate->batch;
@@ -49,8 +52,13 @@ static clr_tensor *in_pieces(const clr_learner *learner, __typeof__(features_in)
 
 clr_tensor *clr_features(clr_task *task, const clr_batch *batch)
 {
-    const clr_learner *learner = task->learner;
-    return in_pieces(learner, features_in, learner->weights, batch, learner->network->features);
+    return clr_frozen_features(task, task->learner->weights, batch);
+}
+
+clr_tensor *clr_frozen_features(clr_task *task, clr_tensor *weights, const clr_batch *batch)
+{
+    clr_require_tensor(task, "clr_frozen_features", "weights", weights);
+    return in_pieces(task->learner, clr_features_in, weights, batch, task->learner->network->features);
 }
 
 clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch)
@@ -61,7 +69,11 @@ clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_bat
 
 clr_tensor *clr_representation(clr_task *task, const clr_batch *batch, int use)
 {
-    return use ? clr_features(task, batch) : clr_inputs(batch);
+    enum { USE_INPUTS, USE_FEATURES, USE_AUTO };
+    const clr_network *network = task->learner->network;
+    bool has_backbone = network->weights_file || network->frozen.size > 0;
+    return use == USE_FEATURES || (use == USE_AUTO && has_backbone) ? clr_features(task, batch)
+                                                                    : clr_inputs(batch);
 }
 
 clr_tensor *clr_probe_logits(clr_task *task, const clr_batch *batch)
@@ -69,9 +81,19 @@ clr_tensor *clr_probe_logits(clr_task *task, const clr_batch *batch)
     return clr_logits_in(task->learner, task->learner->weights, batch, CLR_PROBING);
 }
 
+int clr_probe_rows(const clr_task *task)
+{
+    enum { PROBED_VALUES = 1 << 25 };
+    const clr_network *network = task->learner->network;
+    int64_t each = clr_count_activations(network->blocks + network->frozen_blocks,
+                                         network->block_count - network->frozen_blocks)
+                       .total;
+    return (int)CLR_MAX(1, CLR_MIN(task->learner->evaluate->batch, PROBED_VALUES / (each + 1)));
+}
+
 static clr_mode mode_for(const clr_task *task, const clr_tensor *weights)
 {
-    return weights == task->learner->weights ? CLR_TRAINING : CLR_EVALUATION;
+    return weights == task->learner->weights ? task->learner->training_mode : CLR_EVALUATION;
 }
 
 clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs)
@@ -87,8 +109,7 @@ clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, 
     clr_require_tensor(task, "clr_head", "weights", weights);
     clr_require_tensor(task, "clr_head", "features", features);
     int head = clr_numbered_task(task, "clr_head", number)->head;
-    return clr_apply_linear(clr_laid_out(network, weights, mode_for(task, weights)),
-                            network->first_head + 2 * head, features, false);
+    return clr_network_head(network, weights, features, head, mode_for(task, weights));
 }
 
 int clr_part_count(const clr_task *task)
@@ -103,7 +124,8 @@ clr_part clr_part_at(const clr_task *task, int index)
         clr_fail(task->learner->engine->context, CLR_FAILED, "the weights have no part %d among %d", index,
                  network->layout.count);
     const clr_slice *slice = &network->layout.slices[index];
-    return (clr_part){slice->offset, slice->rows * slice->cols, index % 2, index >= network->first_head};
+    return (clr_part){slice->offset, slice->rows * slice->cols, slice->role != CLR_ROLE_WEIGHT,
+                      index >= network->first_head};
 }
 
 clr_tensor *clr_part_of(const clr_task *task, clr_tensor *flat, int index)

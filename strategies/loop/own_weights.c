@@ -29,7 +29,7 @@ clr_tensor *clr_parameters_new(clr_task *task, clr_field_optimizer optimizer, in
     clr_tensor *weights = clr_lasting_tensor(task->learner->engine, rows, cols);
     clr_layout *layout = CLR_NEW(context, clr_layout, 1);
     *layout = (clr_layout){CLR_NEW(context, clr_slice, 1), 1, 1, clr_size(weights)};
-    *layout->slices = (clr_slice){"parameters", 0, rows, cols};
+    *layout->slices = (clr_slice){.name = "parameters", .rows = rows, .cols = cols};
     clr_fill(weights->engine, weights->data, clr_size(weights), 0);
     weights->layout = layout;
     weights->tracked = true;
@@ -43,14 +43,16 @@ clr_mlp *clr_mlp_new(clr_task *task, clr_field_optimizer optimizer, int inputs, 
     clr_context *context = require_setup(task, "clr_mlp_new");
     clr_mlp *mlp = CLR_NEW(context, clr_mlp, 1);
     mlp->task = task;
-    mlp->network.settings = learner->network->settings;
+    clr_builder builder = {.context = context, .settings = learner->network->settings};
     for (int i = 0, width; i <= hidden.count; i++, inputs = width) {
         width = i < hidden.count ? hidden.items[i] : outputs;
         if (inputs < 1 || width < 1)
             clr_fail(context, CLR_FAILED, "clr_mlp_new: a layer cannot be %d x %d", inputs, width);
-        clr_network_add_linear(context, &mlp->network,
-                               clr_format(context, "own.%d.%d", learner->own_count, i), inputs, width);
+        clr_add_dense_slices(&builder, clr_format(context, "own.%d.%d", learner->own_count, i),
+                             clr_vector_of(inputs), width, true);
     }
+    mlp->network =
+        (clr_network){.settings = builder.settings, .all = builder.layout, .layout = builder.layout};
     mlp->weights = adopt(learner, optimizer, clr_initial_weights(learner->engine, &mlp->network));
     return mlp;
 }
@@ -66,7 +68,8 @@ clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *i
     clr_require_tensor(mlp->task, "clr_mlp_apply", "inputs", inputs);
     weights = clr_laid_out(&mlp->network, weights, weights == mlp->weights ? CLR_TRAINING : CLR_EVALUATION);
     for (int slice = 0; slice < weights->layout->count; slice += 2)
-        inputs = clr_apply_linear(weights, slice, inputs, slice + 2 < weights->layout->count);
+        inputs = clr_linear(inputs, clr_weights_slice(weights, slice), clr_weights_slice(weights, slice + 1),
+                            slice + 2 < weights->layout->count);
     return inputs;
 }
 

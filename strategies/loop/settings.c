@@ -43,6 +43,6 @@ static CLR_TABLE(validation_options, validation, VALIDATION);
 CLR_STRUCT(sections, SECTIONS);
 CLR_TABLE(clr_run_options, sections, SECTIONS);
 
-const clr_registry clr_built_ins = {(const clr_family *const[]){&clr_strategies, &clr_datasets,
-                                                                &clr_scenarios, &clr_models, &clr_optimizers,
-                                                                &clr_schedules, &clr_selectors, NULL}};
+const clr_registry clr_built_ins = {
+    (const clr_family *const[]){&clr_strategies, &clr_datasets, &clr_scenarios, &clr_models, &clr_layer_types,
+                                &clr_optimizers, &clr_schedules, &clr_selectors, NULL}};

@@ -64,9 +64,15 @@ void clr_append_with_share(clr_step *step, const clr_batch *more, double share)
         step->batch = clr_batch_mix(step->batch, more, share);
 }
 
+void clr_hold_statistics(clr_step *step)
+{
+    require_phase(step, !step->logits && !step->updated, "clr_hold_statistics", "in the `batch` hook");
+    step->learner->training_mode = CLR_TUNING;
+}
+
 clr_tensor *clr_logits(clr_step *step, const clr_batch *batch)
 {
-    return clr_logits_in(step->learner, step->learner->weights, batch, CLR_TRAINING);
+    return clr_logits_in(step->learner, step->learner->weights, batch, step->learner->training_mode);
 }
 
 static void note_term(clr_step *step, const char *name, clr_tensor *value)
@@ -136,8 +142,7 @@ void clr_step_forward(clr_step *step)
 {
     clr_learner *learner = step->learner;
     learner->in_forward = true;
-    step->features =
-        clr_network_features(learner->network, learner->weights, clr_inputs(step->batch), CLR_TRAINING);
+    step->features = clr_features_in(learner, learner->weights, step->batch, learner->training_mode);
     step->logits = clr_network_heads(learner->network, learner->weights, step->features,
                                      clr_batch_heads(step->batch), CLR_TRAINING);
     step->loss = base_loss(step);
@@ -177,7 +182,10 @@ void clr_take_step(clr_learner *learner, clr_batch *examples)
     const clr_stack *stack = &learner->stack;
     clr_step step = {.learner = learner, .own = examples, .batch = examples};
     set_in_step(stack, true);
+    learner->feed->augment = learner->augment;
     descend(&step);
+    learner->feed->augment = NULL;
+    learner->training_mode = CLR_TRAINING;
     if (learner->position.epoch == 0)
         clr_stack_offer(stack, CLR_UPDATE_AT_STEP, examples);
     step.updated = true;

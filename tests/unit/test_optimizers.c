@@ -8,7 +8,8 @@ typedef struct {
 
 static pair new_pair(clr_context *context, const char *optimizer, float first, float second)
 {
-    static clr_slice slices[] = {{"first", 0, 1, 1}, {"second", 1, 1, 1}};
+    static clr_slice slices[] = {{"first", 0, 1, 1, .role = CLR_ROLE_WEIGHT},
+                                 {"second", 1, 1, 1, .role = CLR_ROLE_BIAS}};
     static const clr_layout layout = {.slices = slices, .count = 2, .size = 2};
     pair p = {0};
     clr_keep(&p.weights, tensor_of(new_engine(context, 0), 1, 2, (float[]){first, second}));

@@ -29,7 +29,8 @@ const clr_batch *clr_batch_top(const clr_batch *batch, const clr_tensor *scores,
 /* The examples that are not in `excluded`. */
 const clr_batch *clr_batch_without(const clr_batch *batch, const clr_batch *excluded);
 
-/* [rows, features], as the examples' tasks show them. */
+/* [rows, features], as the examples' tasks show them, channels last. Until a step's optimizer has moved
+ * they are augmented, each example in one way. */
 clr_tensor *clr_inputs(const clr_batch *batch);
 /* [rows, outputs] */
 clr_tensor *clr_one_hot(const clr_batch *batch);

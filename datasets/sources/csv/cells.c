@@ -42,7 +42,7 @@ static inline float to_float(decimal_number n)
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                     1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     enum { DROPPED_BITS = 29, TIE = 1 << (DROPPED_BITS - 1), MARGIN = 4 };
-    if (labs(n.exponent) <= HIGHEST_EXACT_POWER) {
+    if (n.exponent >= -HIGHEST_EXACT_POWER && n.exponent <= HIGHEST_EXACT_POWER) {
         union {
             double value;
             uint64_t bits;

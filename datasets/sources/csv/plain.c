@@ -37,7 +37,7 @@ static const char *read_text(const char *at, char separator, const clr_label_tab
     while (*at != '"' && *at != '\n' && *at != '\r' && (quoted || *at != separator))
         at++;
     if ((*at == '"') != quoted || (at == text && separator == ' ') ||
-        (table && (*id = clr_known_label(table, text, (size_t)(at - text))) < 0))
+        (id && (*id = clr_known_label(table, text, (size_t)(at - text))) < 0))
         return NULL;
     return at + quoted;
 }

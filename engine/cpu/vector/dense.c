@@ -88,33 +88,10 @@ static void multiply_ragged_rows(int rows, clr_strided x, const panel *p, float 
         memcpy(out + r * out_step, padded[r], bytes);
 }
 
-typedef float quad __attribute__((vector_size(4 * sizeof(float))));
-
-/* to[i][j] = from[j][i], for 4 x 4. */
-CLR_BODY void transpose_quads(const float *from, ptrdiff_t from_step, float *to)
-{
-    quad rows[4];
-    UNROLLED
-    for (int j = 0; j < 4; j++)
-        memcpy(&rows[j], from + j * from_step, sizeof(quad));
-    quad low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
-    quad low23 = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
-    quad high01 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
-    quad high23 = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
-    quad columns[4] = {__builtin_shufflevector(low01, low23, 0, 1, 4, 5),
-                       __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
-                       __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
-                       __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
-    UNROLLED
-    for (ptrdiff_t i = 0; i < 4; i++)
-        memcpy(to + i * PANEL_WIDTH, &columns[i], sizeof(quad));
-}
-
 /* `y` starts at the panel's corner. Columns past its width are zero. */
 static void pack(panel *p, clr_strided y)
 {
     const int depth = p->depth, width = p->width;
-    float(*packed)[PANEL_WIDTH] = (float(*)[PANEL_WIDTH])p->y;
     if (y.col_step == 1 && width == PANEL_WIDTH) {
         for (int i = 0; i < depth; i++) {
             p->y[i][0] = vec_load(y.data + i * y.row_step);
@@ -124,13 +101,7 @@ static void pack(panel *p, clr_strided y)
     }
     if (width < PANEL_WIDTH)
         memset(p->y, 0, (size_t)depth * sizeof p->y[0]);
-    int quad_depth = y.row_step == 1 ? depth / 4 * 4 : 0, quad_width = width / 4 * 4;
-    for (int col = 0; col < quad_width; col += 4)
-        for (int i = 0; i < quad_depth; i += 4)
-            transpose_quads(y.data + col * y.col_step + i, y.col_step, &packed[i][col]);
-    for (int col = 0; col < width; col++)
-        for (int i = col < quad_width ? quad_depth : 0; i < depth; i++)
-            packed[i][col] = clr_strided_at(y, i, col);
+    copy_block((float *)p->y, PANEL_WIDTH, y, depth, width);
 }
 
 static clr_strided from_corner(clr_strided x, int row, int col)

@@ -54,7 +54,7 @@ static clr_cpu_worker *tuned_worker(clr_op op, const void *args)
                    ? FOR_ISA(clr_gather_bytes)
                    : NULL;
     default:
-        return NULL;
+        return FOR_ISA(clr_span_workers)[op];
     }
 }
 
@@ -70,8 +70,10 @@ static double cycles_per_term(clr_op op)
     case CLR_OP_closeness:
     case CLR_OP_sgd:
         return 0.4;
+    case CLR_OP_resample:
+        return 15;
     default:
-        return 2;
+        return FOR_ISA(clr_span_workers)[op] ? 0.5 : 2;
     }
 }
 
@@ -80,6 +82,14 @@ void FOR_ISA(clr_launch)(clr_cpu *cpu, clr_op op, const void *args)
     if (op == CLR_OP_product) {
         if (!FOR_ISA(clr_sparse_product)(cpu, args) && !clr_blas_product(cpu, args))
             FOR_ISA(clr_dense_product)(cpu, args);
+        return;
+    }
+    if (op == CLR_OP_convolve || op == CLR_OP_convolve_to_inputs) {
+        FOR_ISA(clr_convolve)(cpu, args, op == CLR_OP_convolve_to_inputs);
+        return;
+    }
+    if (op == CLR_OP_convolve_to_weights) {
+        FOR_ISA(clr_convolve_to_weights)(cpu, args);
         return;
     }
     clr_grid grid = *(const clr_grid *)args;

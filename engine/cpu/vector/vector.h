@@ -103,10 +103,48 @@ CLR_BODY uint32_t vec_differences(vec a, vec b)
 #endif
 }
 
+typedef float quad __attribute__((vector_size(4 * sizeof(float))));
+
+/* to[i][j] = from[j][i], for 4 x 4. */
+CLR_BODY void transpose_quads(const float *from, ptrdiff_t from_step, float *to, ptrdiff_t to_step)
+{
+    quad rows[4];
+    UNROLLED
+    for (int j = 0; j < 4; j++)
+        memcpy(&rows[j], from + j * from_step, sizeof(quad));
+    quad low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+    quad low23 = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+    quad high01 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+    quad high23 = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+    quad columns[4] = {__builtin_shufflevector(low01, low23, 0, 1, 4, 5),
+                       __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
+                       __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
+                       __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
+    UNROLLED
+    for (ptrdiff_t i = 0; i < 4; i++)
+        memcpy(to + i * to_step, &columns[i], sizeof(quad));
+}
+
+/* to[i][j] = from[i, j], for rows x cols. It is quick where `from` is a transposed matrix. */
+CLR_BODY void copy_block(float *to, ptrdiff_t to_step, clr_strided from, int rows, int cols)
+{
+    int quad_rows = from.row_step == 1 ? rows / 4 * 4 : 0, quad_cols = cols / 4 * 4;
+    for (int col = 0; col < quad_cols; col += 4)
+        for (int i = 0; i < quad_rows; i += 4)
+            transpose_quads(from.data + col * from.col_step + i, from.col_step, to + i * to_step + col,
+                            to_step);
+    for (int col = 0; col < cols; col++)
+        for (int i = col < quad_cols ? quad_rows : 0; i < rows; i++)
+            to[i * to_step + col] = clr_strided_at(from, i, col);
+}
+
 /* Ops that are written by hand for speed; the others run their shared bodies. */
 void FOR_ISA(clr_dense_product)(clr_cpu *cpu, const clr_product_args *args);
 /* Computes the product if skipping the background of x pays; says whether it did. */
 bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args);
+void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
+void FOR_ISA(clr_convolve_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args);
+extern clr_cpu_worker *const FOR_ISA(clr_span_workers)[CLR_OP_COUNT]; /* NULL for other ops */
 clr_cpu_worker FOR_ISA(clr_dot_rows), FOR_ISA(clr_closeness_rows), FOR_ISA(clr_sum_columns),
     FOR_ISA(clr_gather_bytes);
 

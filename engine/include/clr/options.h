@@ -36,6 +36,7 @@ typedef enum {
     CLR_FIELD_GROUP,
     CLR_FIELD_COMPONENT,
     CLR_FIELD_STACK,
+    CLR_FIELD_SEQUENCE,
 } clr_field_kind;
 
 typedef struct clr_field clr_field;

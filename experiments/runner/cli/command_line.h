@@ -61,7 +61,7 @@ void clr_choose_device(clr_session *session, const clr_command_line *line);
 typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
 clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,
     clr_check_command, clr_merge_command, clr_submit_command, clr_table_command, clr_report_command,
-    clr_data_command;
+    clr_data_command, clr_export_command;
 #define CLR_DATA_USAGE "data fetch NAME, or clrun data inspect FILE.yaml [KEY=VALUE ...] [-o SHEET.png]"
 
 #endif

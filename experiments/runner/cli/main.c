@@ -53,6 +53,8 @@ static const struct {
     {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX, RUN_FLAGS | FLAG(SHARDS),
      clr_submit_command},
     {"show", "show RUN_ID [--db PATH]", 1, 1, FLAG(DB), clr_show_command},
+    {"export", "export RUN_ID -o FILE.safetensors [--db PATH]", 1, 1, FLAG(DB) | FLAG(OUTPUT),
+     clr_export_command},
     {"data", CLR_DATA_USAGE, 2, INT_MAX, FLAG(MODULE) | FLAG(ONLY) | FLAG(OUTPUT), clr_data_command},
     {"new", "new NAME", 1, 1, 0, clr_new_command},
     {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE), clr_check_command},

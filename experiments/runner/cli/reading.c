@@ -1,9 +1,11 @@
-/* `clrun query` and `clrun show`. */
+/* `clrun query`, `clrun show` and `clrun export`. */
+#include "base/files.h"
 #include "cli/command_line.h"
 #include "config/writer.h"
 #include "config/yaml_reader.h"
 
 #include <string.h>
+#include <strings.h>
 
 static void print_column(clr_printer *printer, const clr_statement *row, int column, clr_table_format format)
 {
@@ -40,17 +42,24 @@ void clr_query_command(clr_session *session, const clr_command_line *line, clr_n
     clr_printer_end(printer);
 }
 
+/* Its config, method, role, status and id. */
+static clr_statement *find_run(const clr_session *session, const char *id)
+{
+    clr_statement *run = clr_prepare(clr_database_open(session->context, session->database_path, false),
+                                     "SELECT config, method, role, status, id FROM runs WHERE id = ?",
+                                     CLR_VALUES(CLR_STRING(id)));
+    if (!clr_next_row(run))
+        clr_fail(session->context, CLR_BAD_INPUT,
+                 "%s: has no run '%s'; for the ids: clrun query \"SELECT id, method, seed FROM runs\"",
+                 session->database_path, id);
+    return run;
+}
+
 void clr_show_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
     (void)line;
     clr_context *context = session->context;
-    clr_statement *run = clr_prepare(clr_database_open(context, session->database_path, false),
-                                     "SELECT config, method, role FROM runs WHERE id = ?",
-                                     CLR_VALUES(CLR_STRING(words.items[0])));
-    if (!clr_next_row(run))
-        clr_fail(context, CLR_BAD_INPUT,
-                 "%s: has no run '%s'; for the ids: clrun query \"SELECT id, method, seed FROM runs\"",
-                 session->database_path, words.items[0]);
+    clr_statement *run = find_run(session, words.items[0]);
     /* JSON is YAML. A `compare` of one keeps the method's label, which is part of the run's key. */
     const clr_value *config = clr_yaml_read_text(context, clr_text_at(run, 0), session->database_path);
     if (config->type != CLR_MAP)
@@ -64,4 +73,36 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
     if (clr_value_get(config, "modules"))
         puts("# This repeats the run only if its modules are as they were: then it has the same key.");
     clr_write_yaml(context, clr_value_with(context, config, "compare", compare), stdout);
+}
+
+void clr_export_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    clr_context *context = session->context;
+    const char *path = line->flags[CLR_FLAG_OUTPUT], *dot = path ? strrchr(path, '.') : NULL;
+    if (!dot || strcasecmp(dot, ".safetensors") != 0)
+        clr_fail(context, CLR_BAD_INPUT, "export: name the file with -o FILE.safetensors");
+    clr_statement *run = find_run(session, words.items[0]);
+    clr_statement *part =
+        clr_prepare(run->database, "SELECT bytes FROM weights WHERE run_id = ? ORDER BY part",
+                    CLR_VALUES(CLR_STRING(clr_text_at(run, 4))));
+    char *bytes = NULL;
+    size_t size = 0;
+    while (clr_next_row(part)) {
+        const void *blob = sqlite3_column_blob(part->handle, 0);
+        size_t more = (size_t)sqlite3_column_bytes(part->handle, 0);
+        bytes = clr_resize(context, bytes, size + more, 1);
+        memcpy(bytes + size, blob ? blob : "", more);
+        size += more;
+    }
+    if (size == 0)
+        clr_fail(context, CLR_BAD_INPUT, "%s: run %s has no weights%s", session->database_path,
+                 words.items[0],
+                 strcmp(clr_text_at(run, 2), "trial") == 0 ? ", as it is a tuning trial"
+                 : strcmp(clr_text_at(run, 3), "finished") != 0
+                     ? ", as it has not finished"
+                     : "; run it again with train.keep_weights=true --force");
+    int error = clr_replace_file(context, path, bytes, size);
+    if (error)
+        clr_fail(context, CLR_BAD_INPUT, "cannot write %s: %s", path, strerror(error));
+    printf("Wrote %s\n", path);
 }

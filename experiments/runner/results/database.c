@@ -46,8 +46,9 @@ void clr_rebind(clr_statement *statement, const clr_sql_value *values)
     sqlite3_reset(handle);
     for (int i = 0; values && values[i].type; i++) {
         int code = values[i].type == SQLITE_INTEGER ? sqlite3_bind_int64(handle, i + 1, values[i].integer)
-                   : values[i].type == SQLITE_FLOAT
-                       ? sqlite3_bind_double(handle, i + 1, values[i].real)
+                   : values[i].type == SQLITE_FLOAT ? sqlite3_bind_double(handle, i + 1, values[i].real)
+                   : values[i].type == SQLITE_BLOB
+                       ? sqlite3_bind_blob(handle, i + 1, values[i].blob.bytes, values[i].blob.size, NULL)
                        : sqlite3_bind_text(handle, i + 1, values[i].text, -1, NULL);
         if (code != SQLITE_OK)
             fail(statement->database);

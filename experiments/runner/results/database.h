@@ -49,11 +49,15 @@ typedef struct {
 
 /* A value for a parameter. Text is not copied. */
 typedef struct {
-    int type; /* SQLITE_INTEGER, SQLITE_FLOAT or SQLITE_TEXT; 0 ends a list */
+    int type; /* SQLITE_INTEGER, SQLITE_FLOAT, SQLITE_TEXT or SQLITE_BLOB; 0 ends a list */
     union {
         int64_t integer;
         double real;
         const char *text; /* NULL is SQL's NULL */
+        struct {
+            const void *bytes;
+            int size;
+        } blob;
     };
 } clr_sql_value;
 

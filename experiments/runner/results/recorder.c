@@ -11,7 +11,7 @@
 #define THEN(column, value) \
     "CASE WHEN instr(" column ", " value ") THEN " column " ELSE " column " || '; then ' || " value " END"
 
-enum { WIDEST_ROW = 10 };
+enum { WIDEST_ROW = 10, WEIGHTS_PART_BYTES = 16 << 20 };
 
 /* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
  * not evaluated comes out NULL. */
@@ -61,6 +61,8 @@ struct clr_recorder {
     double committed_at;
     bool has_moved;
     const char *status, *weights_hash, *error; /* at the end */
+    const char *weights;
+    size_t weights_bytes;
 };
 
 int64_t clr_finished_run(clr_database *database, const char *key, double *accuracy)
@@ -219,10 +221,30 @@ void clr_recorder_save(clr_recorder *recorder, clr_archive *archive)
     CLR_ARCHIVE(archive, recorder->added);
 }
 
+void clr_recorder_keep_weights(clr_recorder *recorder, const char *bytes, size_t size)
+{
+    recorder->weights = bytes;
+    recorder->weights_bytes = size;
+}
+
+/* In parts, as SQLite limits a value to 1 GB. */
+static void insert_weights(const clr_recorder *recorder)
+{
+    for (size_t done = 0; done < recorder->weights_bytes; done += WEIGHTS_PART_BYTES) {
+        clr_sql_value part = {
+            SQLITE_BLOB, .blob = {recorder->weights + done,
+                                  (int)CLR_MIN(recorder->weights_bytes - done, (size_t)WEIGHTS_PART_BYTES)}};
+        clr_execute(recorder->database, "INSERT INTO weights VALUES (?, ?, ?)",
+                    CLR_VALUES(CLR_INTEGER(recorder->run_id),
+                               CLR_INTEGER((int64_t)(done / WEIGHTS_PART_BYTES)), part));
+    }
+}
+
 static void insert_ending(void *argument)
 {
     const clr_recorder *recorder = argument;
     insert_rows(argument);
+    insert_weights(recorder);
     const clr_sql_value *run =
         CLR_VALUES(CLR_INTEGER(recorder->run_id), CLR_INTEGER(recorder->facts->task_count));
     if (!recorder->error)

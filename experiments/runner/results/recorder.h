@@ -60,5 +60,7 @@ void clr_recorder_offer_commit(clr_recorder *recorder);
  * then computed. */
 void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash,
                       const char *error);
+/* A safetensors file, to be stored when the run ends. It is not copied. */
+void clr_recorder_keep_weights(clr_recorder *recorder, const char *bytes, size_t size);
 
 #endif

@@ -60,6 +60,9 @@ const char *const clr_schema[] = {
     "  forward_transfer REAL, anytime_accuracy REAL, worst_case_accuracy REAL, stability_gap REAL,\n"
     "  balanced_accuracy REAL, PRIMARY KEY (run_id))",
 
+    "CREATE TABLE weights (\n  " RUN_ID
+    "  part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run_id, part))",
+
     "CREATE VIEW summary AS\n"
     "SELECT id AS run_id, experiment, method, variant, seed, status,\n"
     "  accuracy, incremental_accuracy, forgetting, backward_transfer, forward_transfer,\n"
@@ -106,5 +109,6 @@ const clr_run_table clr_run_tables[] = {
     [CLR_ROW_CONFUSION] = {"confusion", "?, ?, ?, ?, ?, ?, ?", "task, output, predicted_output"},
     [CLR_ROW_ANYTIME] = {"anytime", "?1, ?2, ?3, ?4, ?5, ?6, 1.0 * ?5 / ?6", "during_task, step, task"},
     [CLR_ROW_KINDS] = {"scores", NULL, "run_id"},
+    {"weights", NULL, "part"},
     {0},
 };

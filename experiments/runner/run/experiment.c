@@ -1,5 +1,7 @@
 /* An experiment in stages: the trials, the choice of winners, the final runs, and the results. */
+#include "config/writer.h"
 #include "report/comparison.h"
+#include "report/model.h"
 #include "report/table.h"
 #include "results/recorder.h"
 #include "run/plan.h"
@@ -66,6 +68,29 @@ static run_list our_trials(const sweep *s)
     return trials;
 }
 
+/* Each network once, for the first run that has it. */
+static void show_models(clr_context *context, run_list runs)
+{
+    clr_names shown = {0};
+    for (int r = 0; r < runs.count; r++) {
+        const clr_run *run = runs.items[r];
+        const char *model =
+            clr_format(context, "%s %s", clr_to_json(context, clr_value_get(run->settings, "model"), true),
+                       run->data->checksum.hex);
+        if (clr_names_have_exact(shown, model))
+            continue;
+        clr_names_add(context, &shown, model);
+        clr_context *scope = clr_context_child(context);
+        clr_write_plain_lines(stdout, clr_format(scope, "\nThe network of %s:\n", run->name));
+        clr_print_model(
+            scope, run->settings,
+            clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed),
+            stdout);
+        clr_context_free(scope);
+    }
+    putchar('\n');
+}
+
 static void list_runs(const sweep *s)
 {
     static const char *const header[] = {"experiment", "method", "seed",     "dataset",
@@ -89,6 +114,8 @@ static void list_runs(const sweep *s)
             clr_print_text(printer, clr_value_get(clr_value_get(run->settings, header[i]), "name")->text);
     }
     clr_printer_end(printer);
+    if (s->session->mode == CLR_CHECK_ALL)
+        show_models(context, runs);
     printf("%d run%s; the settings%s are valid.%s Nothing was trained.\n", runs.count,
            runs.count == 1 ? "" : "s", s->session->mode == CLR_CHECK_ALL ? " and the data" : "",
            trials ? clr_format(context, " Trials are %d of the runs.", trials) : "");

@@ -2,6 +2,7 @@
 
 #include "config/writer.h"
 #include "loop/learner.h"
+#include "models/weights_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,8 @@ static clr_hash key_of(const clr_session *session, clr_context *scope, const clr
     clr_hash key = {""};
     for (int i = 0; i < CLR_COUNT(parts); i++)
         key = clr_hash_text(key, parts[i]);
+    if (*run->weights.hex)
+        key = clr_hash_text(key, run->weights.hex);
     const clr_value *stack = clr_value_get(run->settings, "strategy");
     for (int i = 0; i < clr_stack_size(stack); i++)
         key = clr_hash_text(
@@ -41,6 +44,28 @@ static clr_hash key_of(const clr_session *session, clr_context *scope, const clr
     return key;
 }
 
+/* The hash of the run's weights file, which is read and checked once for each model and dataset. */
+static clr_hash check_weights_file(clr_session *session, const clr_run *run)
+{
+    const clr_value *model = clr_value_get(run->settings, "model");
+    if (!clr_value_get(model, "weights"))
+        return (clr_hash){""};
+    clr_context *context = session->context;
+    const char *use =
+        clr_format(context, "%s %s", clr_to_json(context, model, true), run->data->checksum.hex);
+    for (int i = 0; i < session->weights_count; i++)
+        if (strcmp(session->weights[i].use, use) == 0)
+            return session->weights[i].hash;
+    clr_context *scope = clr_context_child(context);
+    const clr_network *network = clr_network_for(
+        scope, run->settings, clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, 0));
+    clr_hash hash = clr_load_weights(scope, network, CLR_NEW(scope, float, network->all.size)).hash;
+    clr_context_free(scope);
+    CLR_RESERVE(context, session->weights, session->weights_capacity, session->weights_count + 1);
+    session->weights[session->weights_count++] = (clr_checked_weights){use, hash};
+    return hash;
+}
+
 /* Building the tasks and the network's layout finds whatever does not fit the data. */
 static void check_against_data(const clr_session *session, clr_run *run)
 {
@@ -49,6 +74,7 @@ static void check_against_data(const clr_session *session, clr_run *run)
     const clr_stream *stream =
         clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
     clr_network_for(scope, run->settings, stream);
+    clr_augmentation_for(scope, clr_value_get(clr_value_get(run->settings, "train"), "augment"), run->data);
     const clr_value *tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
     if (tasks && tasks->number > stream->task_count)
         CLR_REJECT(scope, tasks, "there are only %d tasks", stream->task_count);
@@ -107,6 +133,7 @@ clr_run clr_candidate_run(clr_session *session, const clr_experiment *experiment
         const clr_value *fraction = clr_value_get(clr_value_get(run.settings, "validation"), "fraction");
         run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
         run.settings = clr_value_with(context, run.settings, "dataset", dataset);
+        run.weights = check_weights_file(session, &run);
         run.recipe = key_of(session, context, &run, "");
     }
     return run;

@@ -1,6 +1,7 @@
 /* One run: train on each task, evaluate and record, from the start or from a checkpoint. */
 #include "base/clock.h"
 #include "config/writer.h"
+#include "models/weights_file.h"
 #include "run/checkpoint.h"
 #include "run/measure.h"
 #include "run/session.h"
@@ -217,6 +218,9 @@ static void make_learner(performance *p, clr_device *device)
     p->learner =
         clr_learner_new(clr_engine_new(p->context, device, (uint64_t)p->run->seed), p->session->registry,
                         p->run->settings, p->stream, (clr_observer){record_metric, after_step, p});
+    /* Random weights differ with each seed, and would only litter the folder. */
+    if (p->learner->cache && p->learner->network->weights_file)
+        clr_share_feature_cache(p->learner->cache, clr_cache_folder(p->context), clr_build_description());
 }
 
 static void load(void *argument)
@@ -274,6 +278,14 @@ static void start(performance *p)
     make_learner(p, device);
 }
 
+static void keep_weights(performance *p)
+{
+    const clr_network *network = p->learner->network;
+    clr_safetensors file =
+        clr_store_weights(p->context, network, clr_all_weights(p->context, network, p->learner->weights));
+    clr_recorder_keep_weights(p->recorder, file.bytes, file.size);
+}
+
 static void perform(void *argument)
 {
     performance *p = argument;
@@ -306,6 +318,8 @@ static void perform(void *argument)
             test_anytime(p);
     }
     p->weights_hash = clr_weights_hash(p->learner);
+    if (p->learner->train->keep_weights && !run->is_trial)
+        keep_weights(p);
 }
 
 static const char *status_name(clr_status status)

@@ -19,6 +19,11 @@ typedef struct {
 } clr_loaded_dataset;
 
 typedef struct {
+    const char *use; /* the model's settings as JSON, and the data's checksum */
+    clr_hash hash;
+} clr_checked_weights;
+
+typedef struct {
     clr_context *context;
     clr_modules modules;
     const clr_registry *registry; /* the modules' */
@@ -34,6 +39,8 @@ typedef struct {
 
     clr_loaded_dataset *datasets;
     int dataset_count, dataset_capacity;
+    clr_checked_weights *weights;
+    int weights_count, weights_capacity;
     bool is_loading;     /* and the progress of that is shown */
     int64_t last_old_id; /* the newest run in the database when the command began */
     int runs_done, runs_to_do;
@@ -51,6 +58,7 @@ typedef struct {
     const clr_value *settings; /* with the dataset that is really used */
     const clr_value *modules;  /* the paths of those that it uses */
     const clr_dataset *data;   /* a trial's has validation data for its test part */
+    clr_hash weights;          /* of the model's weights file, if it has one */
     clr_hash key, recipe;      /* the second leaves out the seed */
 
     clr_run_state state;

@@ -51,6 +51,12 @@ static double product(const clr_matrix *in, int row, int col)
     return sum;
 }
 
+static double cosine(const clr_matrix *in, int row, int col)
+{
+    SUM(in[1].rows, square(CLR_AT(in[1], i, col)));
+    return product(in, row, col) / sqrt(sum * row_sum(in, row, square));
+}
+
 static double exp_of_half(double x)
 {
     return exp(x / 2);
@@ -145,6 +151,7 @@ static clr_tensor *take_rows(clr_tensor *x)
          product(in, r, c) + in[2].values[c])                                                            \
     CASE(linear_relu, "r1 1c rc", false, ROW, clr_linear(x[0], x[1], NULL, true),                        \
          fmax(product(in, r, c), 0))                                                                     \
+    CASE(cosines, "rk kc rc", false, ROW, clr_cosines(x[0], x[1]), cosine(in, r, c))                     \
     CASE(transpose, "rc cr", false, ALL, clr_transpose(x[0]), CLR_AT(*in, c, r))                         \
     CASE(slice_rows, "rc hc", false, ALL, clr_slice_rows(x[0], x[0]->rows / 2, (x[0]->rows + 1) / 2),    \
          CLR_AT(*in, in->rows / 2 + r, c))                                                               \

@@ -52,7 +52,8 @@ clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_devic
                              (clr_observer){ignore_metric, ignore_progress, NULL});
 }
 
-/* Between them: bytes and floats, one head and several, each optimizer, dropout, and a short last batch.
+/* Between them: bytes and floats, one head and several, each optimizer, dropout, convolutions,
+ * and a short last batch.
  * Adam's eps is large, or it would magnify rounding in gradients near zero. */
 static const struct {
     int setting;
@@ -69,6 +70,12 @@ static const struct {
      "dataset: {name: synthetic, classes: 3, shape: [6, 6, 3], train: 300, test: 30},"
      " scenario: {name: rotated, tasks: 2}, model: {hidden: [16]},"
      " optimizer: {name: sgd, lr: 0.05, momentum: 0.5, clip: 1}, train: {batch: 130, epochs: 2}"},
+    {CLR_IN_CLASS,
+     "dataset: {name: synthetic, classes: 4, shape: [5, 4, 2], train: 36, test: 12},"
+     " scenario: {name: split, tasks: 2}, optimizer: {name: sgd, lr: 0.02},"
+     " train: {batch: 6, augment: {crop: 1, flip: true}},"
+     " model: {name: convnet, layers: [conv: {filters: 4, kernel: 2}, batch_norm, relu, max_pool,"
+     " residual: {layers: [conv: {kernel: 1, groups: 2}, layer_norm]}]}"},
 };
 
 static clr_learner *learner_on(clr_subject subject, const char *recipe, clr_device_choice device)

@@ -58,10 +58,12 @@ clr_trial *clr_trial_new(clr_context *context, clr_device *device)
 
 clr_op_case clr_op_case_at(int index)
 {
-    int direct = 0;
-    while (clr_direct_cases[direct].name)
-        direct++;
-    return index < direct ? clr_direct_cases[index] : clr_function_case_at(index - direct);
+    const clr_op_case *const lists[] = {clr_direct_cases, clr_image_cases};
+    for (int i = 0; i < CLR_COUNT(lists); i++)
+        for (const clr_op_case *listed = lists[i]; listed->name; listed++)
+            if (index-- == 0)
+                return *listed;
+    return clr_function_case_at(index);
 }
 
 void clr_trial_run(clr_trial *trial, clr_op_case op_case)

@@ -54,8 +54,8 @@ void clr_expect_close(clr_trial *trial, const char *what, const clr_tensor *actu
 void clr_expect_integers(clr_trial *trial, const char *what, const int32_t *on_device, clr_matrix expected);
 void clr_expect_gradient(clr_trial *trial, const char *what, const clr_tensor *x, clr_gradient_check check);
 
-/* Cases for the functions of <clr/tensor.h>, and for the ops that are launched directly. */
+/* Cases for the functions of <clr/tensor.h>, for the ops that are launched directly, and for images. */
 clr_op_case clr_function_case_at(int index);
-extern const clr_op_case clr_direct_cases[]; /* ends with one that has no name */
+extern const clr_op_case clr_direct_cases[], clr_image_cases[]; /* each ends with one that has no name */
 
 #endif

@@ -1,7 +1,8 @@
 /* The run's network, and a strategy's own.
  *
  * Weights are one flat row. A copy made by clr_keep serves wherever `weights` are asked for, and no gradient
- * flows to it: that is a teacher. */
+ * flows to it: that is a teacher. The row includes batch normalisation's statistics, which have no gradient,
+ * and leaves out frozen stages. */
 #ifndef CLR_NETWORK_H
 #define CLR_NETWORK_H
 
@@ -17,17 +18,22 @@ int clr_input_width(const clr_task *task);
 /* Back to the initial weights, with a fresh optimizer. */
 void clr_reset_weights(clr_task *task);
 
-/* In evaluation mode, and not recorded: the last hidden layer, and the logits under any copy of the weights.
- */
+/* In evaluation mode, and not recorded: what the heads read; and that or the logits under any copy of the
+ * weights. */
 clr_tensor *clr_features(clr_task *task, const clr_batch *batch);
+clr_tensor *clr_frozen_features(clr_task *task, clr_tensor *weights, const clr_batch *batch);
 clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch);
 /* For strategies that do not train the network: the inputs or the features, as their option `use` says. */
-#define CLR_USE_OPTION(OPTION)                                                         \
-    OPTION(choice, use, inputs, "learn from the inputs, or from the model's features", \
-           .choices = "inputs|features")
+#define CLR_USE_OPTION(OPTION)                                                                             \
+    OPTION(choice, use, auto,                                                                              \
+           "learn from the inputs or the model's features; auto takes those of a model with `weights` or " \
+           "`freeze`",                                                                                     \
+           .choices = "inputs|features|auto")
 clr_tensor *clr_representation(clr_task *task, const clr_batch *batch, int use);
-/* Recorded, but with no dropout: for measuring the network, not for training it. */
+/* Recorded, but with no dropout and with the stored batch statistics: for measuring the network, not for
+ * training it. Its activations stay, so probe at most clr_probe_rows examples at a time. */
 clr_tensor *clr_probe_logits(clr_task *task, const clr_batch *batch);
+int clr_probe_rows(const clr_task *task);
 
 /* The network's two halves, for inputs that are not examples or heads that are not their own. With the run's
  * weights they are recorded and in training mode. The head is that of the task `number`. */
@@ -46,10 +52,12 @@ typedef enum {
 /* The diagonal of the Fisher information: a mean of single examples' squared gradients. */
 clr_tensor *clr_fisher(clr_task *task, const clr_batch *batch, clr_fisher_kind kind);
 
-/* The flat weights are parts in a row: a weight, [inputs, outputs], or a bias. The heads come last. */
+/* The flat weights are parts in a row: a weight, [inputs, outputs], or a single row, which is a bias or a
+ * normalisation's scale, shift or statistic. The heads come last. */
 typedef struct {
     int first, count; /* of its values in the flat row */
-    bool is_bias, in_head;
+    bool is_bias;     /* any of the single rows */
+    bool in_head;
 } clr_part;
 
 int clr_part_count(const clr_task *task);

@@ -122,6 +122,8 @@ clr_tensor *clr_step_gradient(clr_step *step);
 /* In `batch`. The base loss is one mean over all rows or, with a share, gives that much to `more`. */
 void clr_append(clr_step *step, const clr_batch *more);
 void clr_append_with_share(clr_step *step, const clr_batch *more, double share);
+/* In `batch`: this step normalises with the stored batch statistics, and leaves them as they are. */
+void clr_hold_statistics(clr_step *step);
 /* A further forward pass in training mode, recorded. */
 clr_tensor *clr_logits(clr_step *step, const clr_batch *batch);
 /* In `loss`: adds weight * term, and logs the term under its name. */

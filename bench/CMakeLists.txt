@@ -1,0 +1,3 @@
+add_executable(time_convolution pytorch/time_convolution.c)
+target_link_libraries(time_convolution PRIVATE clr_engine)
+set_target_properties(time_convolution PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,131 @@
+"""Times ResNet-18's training step, and single convolutions, beside PyTorch. Run it on an idle machine."""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from common import query_row, run_clrun, small_resnet
+from torch import nn
+
+# (batch, channels, [depth,] height, width), and each layer's (kernel, filters, groups).
+Layers = list[tuple[int, int, int]]
+CONVOLUTIONS: list[tuple[str, tuple[int, ...], Layers]] = [
+    ("plain", (1, 256, 28, 28), [(2, 256, 1)]),
+    ("plain", (256, 1, 28, 28), [(2, 256, 1)]),
+    ("plain", (16, 16, 28, 28), [(2, 256, 1)]),
+    ("plain", (256, 16, 28, 28), [(2, 256, 1)]),
+    ("plain", (4096, 1, 28, 28), [(2, 256, 1)]),
+    ("plain", (1, 1, 1000, 1000), [(2, 1, 1)]),
+    ("depthwise", (16, 16, 28, 28), [(2, 16, 16)]),
+    ("depthwise", (16, 16, 28, 28), [(2, 256, 16)]),
+    ("separable", (16, 16, 28, 28), [(2, 16, 16), (1, 256, 1)]),
+    ("3-D", (16, 16, 28, 28, 28), [(2, 256, 1)]),
+]
+
+
+def median_ms(work: Callable[[], Any], device: str, seconds: float) -> float:
+    times: list[float] = []
+    while len(times) < 6 or sum(times) < seconds:
+        start = time.perf_counter()
+        work()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times[1:])
+
+
+def torch_step_ms(width: int, batch: int, device: str) -> float:
+    net = small_resnet(width, 10).to(device, memory_format=torch.channels_last)
+    optimizer = torch.optim.SGD(net.parameters(), 0.01)
+    x = torch.rand(batch, 3, 32, 32).to(device, memory_format=torch.channels_last)
+    y = torch.randint(10, (batch,), device=device)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(net(x), y).backward()
+        optimizer.step()
+
+    return median_ms(step, device, 5)
+
+
+def clrun_step(build: Path, width: int, batch: int, device: str, recompute: bool) -> tuple[float, float]:
+    """The mean milliseconds of a step, and the process's peak memory in MB."""
+    settings = {
+        "dataset": {"name": "synthetic", "classes": 10, "shape": [32, 32, 3], "train": 640, "test": 10},
+        "scenario": {"name": "split", "tasks": 1},
+        "model": {"name": "resnet18", "width": width},
+        "train": {"batch": batch, "steps": 200 if width < 64 else 25, "recompute": recompute},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        run_clrun(build / "clrun", Path(folder), settings, "--device", device)
+        ms, megabytes = query_row(
+            Path(folder), "SELECT 1e3 * train_seconds / steps, peak_bytes / 1e6 FROM summary"
+        )
+    return ms, megabytes
+
+
+def time_steps(build: Path, device: str) -> None:
+    print("| Width, batch | clrun | PyTorch | Ratio | With `recompute` | Peak memory without, with |")
+    for width, batch in (20, 20), (64, 64):
+        rounds = [
+            (
+                *clrun_step(build, width, batch, device, False),
+                *clrun_step(build, width, batch, device, True),
+                torch_step_ms(width, batch, device),
+            )
+            for _ in range(3)
+        ]
+        ours, memory, slower, less, theirs = map(statistics.median, zip(*rounds))
+        print(
+            f"| {width}, {batch} | {ours:.1f} ms | {theirs:.1f} ms | {theirs / ours:.2f} "
+            f"| {slower / ours:.2f} times as long | {memory:.0f} MB, {less:.0f} MB |"
+        )
+
+
+def torch_convolution_ms(
+    shape: tuple[int, ...], layers: Layers, device: str, last: bool
+) -> tuple[float, float]:
+    kind, layout = (
+        (nn.Conv3d, torch.channels_last_3d) if len(shape) == 5 else (nn.Conv2d, torch.channels_last)
+    )
+    net, channels = nn.Sequential(), shape[1]
+    for kernel, filters, groups in layers:
+        net.append(kind(channels, filters, kernel, groups=groups, bias=False))
+        channels = filters
+    layout = layout if last else torch.contiguous_format
+    net = net.to(device, memory_format=layout)
+    x = torch.randn(shape).to(device, memory_format=layout).requires_grad_()
+    gradient = torch.ones_like(net(x))
+    return (
+        median_ms(lambda: net(x), device, 1),
+        median_ms(lambda: torch.autograd.grad(net(x), [x, *net.parameters()], gradient), device, 1),
+    )
+
+
+def time_convolutions(build: Path, device: str) -> None:
+    print("| Input, filters | Forward: clrun | PyTorch | Ratio | With gradients: clrun | PyTorch | Ratio |")
+    for name, shape, layers in CONVOLUTIONS:
+        sizes = shape if len(shape) == 5 else (*shape[:2], 1, *shape[2:])
+        words = [str(n) for n in (*sizes, *(n for layer in layers for n in layer))]
+        ours = map(float, subprocess.check_output([build / "time_convolution", device, *words]).split())
+        theirs = map(min, zip(*(torch_convolution_ms(shape, layers, device, last) for last in (False, True))))
+        cells = " | ".join(f"{a:.3g} | {b:.3g} | {b / a:.1f}" for a, b in zip(ours, theirs))
+        print(f"| {shape}, {layers[-1][1]}{'' if name == 'plain' else ', ' + name} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder that `make test` built in")
+    parser.add_argument("what", choices=["steps", "convolutions"])
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    arguments = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = False
+    (time_steps if arguments.what == "steps" else time_convolutions)(
+        arguments.build.resolve(), arguments.device
+    )

@@ -1,0 +1,61 @@
+/* Random crops, mirrors and zooms of a batch's images. */
+#include "autograd/images.h"
+#include "batches/feed.h"
+
+#include <clr/random.h>
+
+CLR_TABLE(clr_augment_options, clr_augment_settings, CLR_AUGMENT_FIELDS);
+
+const struct clr_augment_settings *clr_augmentation_for(clr_context *context, const clr_value *settings,
+                                                        const clr_dataset *data)
+{
+    const struct clr_augment_settings *augment = clr_bind(context, clr_augment_options, settings);
+    if (!augment->crop && !augment->flip && augment->zoom == 0)
+        return NULL;
+    if (!data->channels)
+        CLR_REJECT(context, settings, "needs images, and the examples of %s are vectors", data->name);
+    if (augment->crop >= CLR_MIN(data->height, data->width))
+        CLR_REJECT(context, clr_value_get(settings, "crop"),
+                   "is the padding on each side, such as 4, and must be less than the images' %d x %d",
+                   data->height, data->width);
+    return augment;
+}
+
+/* Keyed by the step and the example, so that a teacher sees what its student does. */
+static clr_frame draw_frame(const clr_feed *feed, clr_example example)
+{
+    _Static_assert(CLR_MOST_EXAMPLES <= 1 << 27, "an example's index takes 27 bits");
+    const struct clr_augment_settings *augment = feed->augment;
+    const clr_dataset *data = feed->stream->data;
+    clr_random random = clr_random_stream(feed->engine->seed, "augmentation",
+                                          (uint64_t)feed->engine->step << 27 | (uint64_t)example.index);
+    double side =
+        augment->zoom > 0 ? sqrt(augment->zoom + (1 - augment->zoom) * clr_random_uniform(&random)) : 1;
+    double corner[2];
+    for (int i = 0; i < 2; i++) {
+        corner[i] = (1 - side) * (i ? data->width : data->height) * clr_random_uniform(&random);
+        corner[i] += (double)(clr_random_below(&random, 2 * augment->crop + 1) - augment->crop);
+    }
+    bool mirrored = augment->flip && clr_random_below(&random, 2);
+    return (clr_frame){(float)corner[0], (float)(corner[1] + (mirrored ? side * data->width : 0)),
+                       (float)side, (float)(mirrored ? -side : side)};
+}
+
+clr_tensor *clr_augment(const clr_batch *batch, const clr_tensor *inputs)
+{
+    const clr_feed *feed = batch->feed;
+    const clr_dataset *data = feed->stream->data;
+    clr_frame *frames = CLR_HOST_SCRATCH(feed->engine, clr_frame, batch->rows);
+    for (int i = 0; i < batch->rows; i++)
+        frames[i] = draw_frame(feed, batch->examples[i]);
+    int depth = CLR_MAX(data->depth, 1);
+    clr_window same = {{{.in = depth, .out = depth},
+                        {.in = data->height, .out = data->height},
+                        {.in = data->width, .out = data->width}},
+                       data->channels,
+                       data->channels,
+                       1};
+    /* A stored zero becomes its channel's shift. */
+    return clr_resample(inputs, &same, clr_stage(feed->engine, frames, (size_t)batch->rows * sizeof *frames),
+                        feed->placed.shift);
+}

@@ -1,0 +1,48 @@
+/* The cosines between rows of features and columns of a weight. */
+#include "autograd/tensor.h"
+
+typedef struct {
+    clr_tensor *lengths, *directions; /* of the weight's columns */
+} columns;
+
+static clr_tensor *rows_of(const float *data, const clr_tensor *shape, int first, int count)
+{
+    return clr_tensor_over(shape->engine, data + (ptrdiff_t)first * shape->cols, count, shape->cols);
+}
+
+/* A column's length changes nothing, so the part along it is taken out. */
+static void sum_to_weight(const clr_tensor *y, int first, int examples, clr_gradient_slot slot)
+{
+    const columns *weight = y->saved;
+    clr_tensor *gradient = rows_of(y->gradient, y, first, examples);
+    clr_tensor *plain =
+        clr_matmul(clr_transpose(rows_of(y->inputs[0]->data, y->inputs[0], first, examples)), gradient);
+    clr_tensor *along =
+        clr_scale(clr_mean_row(clr_mul(gradient, rows_of(y->data, y, first, examples))), examples);
+    clr_tensor *across = clr_div(clr_sub(plain, clr_mul(weight->directions, along)), weight->lengths);
+    CLR_LAUNCH(y->engine, copy, clr_flat_grid(across), .x = {across->data, 0, 1}, .scale = 1,
+               .accumulate = slot.accumulate, .out = slot.data);
+}
+
+static void cosines_backward(clr_tensor *y)
+{
+    const columns *weight = y->saved;
+    if (y->inputs[0]->tracked)
+        clr_hand_gradient(
+            y->inputs[0],
+            clr_matmul(rows_of(y->gradient, y, 0, y->rows), clr_transpose(weight->directions))->data);
+    if (y->inputs[1]->tracked)
+        clr_sum_over_examples(y, y->inputs[1], sum_to_weight);
+}
+
+clr_tensor *clr_cosines(clr_tensor *x, clr_tensor *weight)
+{
+    clr_tensor *values = clr_tensor_over(x->engine, weight->data, weight->rows, weight->cols),
+               *units = clr_unit_rows(x);
+    clr_tensor *lengths =
+        clr_sqrt(clr_at_least(clr_scale(clr_mean_row(clr_square(values)), weight->rows), 1e-24));
+    columns saved = {lengths, clr_div(values, lengths)};
+    clr_tensor *y = clr_matmul(clr_detach(units), saved.directions);
+    clr_save(y, &saved, sizeof saved);
+    return clr_record(y, cosines_backward, units, weight, NULL);
+}

@@ -1,0 +1,35 @@
+/* Recorded functions of images and volumes. A tensor has a row for each example, channels last. */
+#ifndef CLR_AUTOGRAD_IMAGES_H
+#define CLR_AUTOGRAD_IMAGES_H
+
+#include "autograd/tensor.h"
+
+/* `weight` is [taps * channels / groups, filters]; `bias` may be NULL. */
+clr_tensor *clr_convolve(clr_tensor *x, const clr_window *window, clr_tensor *weight, clr_tensor *bias,
+                         bool relu);
+clr_tensor *clr_pool(clr_tensor *x, const clr_window *window, bool maximum);
+/* Not recorded. `frames` and `outside` are on the device, as clr_resample_args describes them. */
+clr_tensor *clr_resample(const clr_tensor *x, const clr_window *window, const clr_frame *frames,
+                         const float *outside);
+
+/* PyTorch's defaults. */
+#define CLR_NORM_EPSILON 1e-5F
+#define CLR_NORM_MOMENTUM 0.1F
+
+typedef struct {
+    clr_tensor *scale, *shift; /* [1, channels] */
+    int groups;                /* within each example; or 0 for each channel over the whole batch */
+    /* Batch normalisation only. A batch with one value for each channel has no variance, so it always uses
+     * the stored statistics, and leaves them alone. */
+    float *stored_mean, *stored_variance;
+    bool uses_stored, updates_stored;
+    clr_tensor *residual; /* added before the ReLU; may be NULL */
+    bool relu;
+} clr_norm;
+
+clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm);
+
+/* Takes y's gradient back through its ReLU if `rectified`, and sums it over the pixels into the bias's. */
+void clr_bias_backward(clr_tensor *y, clr_tensor *bias, bool rectified);
+
+#endif

@@ -1,0 +1,138 @@
+/* Normalisation, and other sums over each channel. */
+#include "autograd/images.h"
+
+/* Pixels in a chunk that is summed, and in one that is only mapped. */
+enum { SUMMED = 128, MAPPED = 16 };
+
+typedef struct {
+    clr_norm norm;
+    clr_moments moments;
+} normalization;
+
+/* `x` cut into `sets`, and those into chunks. */
+static clr_grid chunks_of(const clr_tensor *x, int channels, int sets, int depth)
+{
+    return (clr_grid){sets * clr_chunks_in_set(clr_size(x) / channels / sets, depth), channels, depth};
+}
+
+static float *rows_of_pairs(clr_engine *engine, int rows, int channels)
+{
+    return CLR_DEVICE_SCRATCH(engine, float, (size_t)rows * 2 * (size_t)channels);
+}
+
+/* Each set's share of the gradient of `x`, which is [1, channels], is in `rows` rows of pairs from `first`
+ * on. */
+static void sum_sets(clr_tensor *x, const float *first, int sets, int rows)
+{
+    clr_engine *engine = x->engine;
+    int channels = x->cols;
+    clr_strided terms = {first, 2 * (ptrdiff_t)channels, 1};
+    clr_gradient_slot slot = clr_slot_of(x);
+    if (clr_wants_example_sizes(x)) {
+        clr_tensor *each = clr_scratch_tensor(engine, sets, channels);
+        for (ptrdiff_t i = 0; i < sets; i++)
+            CLR_LAUNCH(engine, sum, {1, channels, rows},
+                       .x = {first + i * rows * terms.row_step, terms.row_step, 1}, .scale = 1,
+                       .out = each->data + i * channels);
+        terms = (clr_strided){clr_example_size(each)->data, channels, 1};
+        rows = 1;
+    }
+    CLR_LAUNCH(engine, sum, {1, channels, sets * rows}, .x = terms, .scale = 1, .accumulate = slot.accumulate,
+               .out = slot.data);
+}
+
+static clr_chunk_gradients_args sum_gradients(clr_tensor *y, int channels, int sets, bool rectified,
+                                              const float *x, clr_moments moments)
+{
+    clr_grid grid = chunks_of(y, channels, sets, SUMMED);
+    clr_chunk_gradients_args args = {grid,
+                                     clr_size(y) / channels / sets,
+                                     x,
+                                     moments,
+                                     rectified ? y->data : NULL,
+                                     y->gradient,
+                                     rows_of_pairs(y->engine, grid.rows, channels)};
+    y->engine->device->launch(y->engine->device, CLR_OP_chunk_gradients, &args);
+    return args;
+}
+
+void clr_bias_backward(clr_tensor *y, clr_tensor *bias, bool rectified)
+{
+    int sets = clr_wants_example_sizes(bias) ? y->rows : 1;
+    clr_chunk_gradients_args chunks = sum_gradients(y, bias->cols, sets, rectified, NULL, (clr_moments){0});
+    sum_sets(bias, chunks.out, sets, chunks.grid.rows / sets);
+}
+
+static void normalize_backward(clr_tensor *y)
+{
+    clr_engine *engine = y->engine;
+    const normalization *forward = y->saved;
+    const clr_norm *norm = &forward->norm;
+    clr_tensor *x = y->inputs[0];
+    bool by_example = engine->pass == engine->example_pass;
+    if (by_example && !norm->groups && !norm->uses_stored)
+        clr_fail(engine->context, CLR_FAILED,
+                 "clr_example_gradients: in training, batch normalisation mixes the examples; use "
+                 "clr_probe_logits");
+    int channels = norm->scale->cols, sets = norm->groups || by_example ? y->rows : 1,
+        groups = norm->groups ? norm->groups : channels;
+    clr_chunk_gradients_args chunks = sum_gradients(y, channels, sets, norm->relu, x->data, forward->moments);
+    float *totals = rows_of_pairs(engine, sets, channels),
+          *corrections = rows_of_pairs(engine, sets, channels);
+    CLR_LAUNCH(engine, moments_backward, {sets, groups, chunks.grid.rows / sets * (channels / groups)},
+               .chunks = chunks, .scale = norm->scale->data, .stored = norm->uses_stored, .totals = totals,
+               .corrections = corrections);
+    if (norm->shift->tracked)
+        sum_sets(norm->shift, totals, sets, 1);
+    if (norm->scale->tracked)
+        sum_sets(norm->scale, totals + channels, sets, 1);
+
+    /* One input takes over the memory of y's gradient. */
+    clr_tensor *heir = norm->residual && norm->residual->tracked ? norm->residual : x;
+    if (x->tracked) {
+        clr_gradient_slot slot =
+            heir == x && heir != norm->residual ? (clr_gradient_slot){y->gradient, false} : clr_slot_of(x);
+        CLR_LAUNCH(engine, normalize_backward, chunks_of(y, channels, sets, MAPPED),
+                   .set_size = chunks.set_size, .x = x->data, .gradient = y->gradient,
+                   .scale = norm->scale->data, .corrections = corrections, .moments = forward->moments,
+                   .accumulate = slot.accumulate, .out = slot.data);
+    }
+    if (heir->tracked)
+        clr_hand_gradient(heir, y->gradient);
+}
+
+static clr_moments find_moments(const clr_tensor *x, const clr_norm *norm, int sets)
+{
+    clr_engine *engine = x->engine;
+    int channels = norm->scale->cols, groups = norm->groups ? norm->groups : channels;
+    clr_chunk_moments_args chunks = {.grid = {0, channels, SUMMED}};
+    if (!norm->uses_stored) {
+        chunks = (clr_chunk_moments_args){chunks_of(x, channels, sets, SUMMED), clr_size(x) / channels / sets,
+                                          x->data, NULL};
+        chunks.out = rows_of_pairs(engine, chunks.grid.rows, channels);
+        engine->device->launch(engine->device, CLR_OP_chunk_moments, &chunks);
+    }
+    float *table = rows_of_pairs(engine, sets, channels);
+    clr_moments moments = {table, table + (ptrdiff_t)sets * channels, norm->groups ? channels : 0};
+    CLR_LAUNCH(engine, moments, {sets, groups, 4 * (chunks.grid.rows / sets) * (channels / groups)},
+               .chunks = chunks, .epsilon = CLR_NORM_EPSILON,
+               .momentum = norm->updates_stored && !norm->uses_stored ? CLR_NORM_MOMENTUM : 0,
+               .stored_mean = norm->stored_mean, .stored_variance = norm->stored_variance, .out = moments);
+    return moments;
+}
+
+clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm)
+{
+    int channels = norm.scale->cols, sets = norm.groups ? x->rows : 1;
+    clr_require_fit(x->cols % channels == 0, "normalisation", x, norm.scale);
+    norm.uses_stored = !norm.groups && (norm.uses_stored || clr_size(x) == channels);
+    norm.updates_stored &= !norm.groups;
+    clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
+    clr_moments moments = find_moments(x, &norm, sets);
+    CLR_LAUNCH(x->engine, normalize, chunks_of(x, channels, sets, MAPPED),
+               .set_size = clr_size(x) / channels / sets, .x = x->data, .scale = norm.scale->data,
+               .shift = norm.shift->data, .residual = norm.residual ? norm.residual->data : NULL,
+               .moments = moments, .relu = norm.relu, .out = y->data);
+    clr_save(y, &(normalization){norm, moments}, sizeof(normalization));
+    return clr_record(y, normalize_backward, x, norm.scale->tracked ? norm.scale : norm.shift, norm.residual);
+}

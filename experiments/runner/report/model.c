@@ -1,0 +1,145 @@
+#include "report/model.h"
+
+#include "device/counting.h"
+#include "loop/learner.h"
+#include "models/weights_file.h"
+#include "report/table.h"
+
+typedef struct {
+    clr_context *context;
+    const clr_network *network;
+    clr_printer *printer;
+} listing;
+
+static int count_parameters(const clr_layout *layout, int first, int count)
+{
+    int total = 0;
+    for (const clr_slice *slice = layout->slices + first; slice < layout->slices + first + count; slice++)
+        total += clr_is_statistic(slice) ? 0 : slice->rows * slice->cols;
+    return total;
+}
+
+static const char *kind_of(const listing *l, const clr_layer *layer)
+{
+    static const char *const kinds[] = {"conv", "dense",   "max_pool",     "average_pool", "batch_norm",
+                                        "relu", "dropout", "residual sum", "normalize",    "resize"};
+    if (layer->kind == CLR_LAYER_NORM && layer->groups)
+        return layer->groups == 1 ? "layer_norm" : "group_norm";
+    const char *text = kinds[layer->kind];
+    if (layer->kind != CLR_LAYER_CONV && layer->kind != CLR_LAYER_MAX_POOL &&
+        layer->kind != CLR_LAYER_AVERAGE_POOL)
+        return text;
+    if (!layer->out.dimensions)
+        return "global_pool";
+    for (int first = CLR_AXES - layer->out.dimensions, i = first; i < CLR_AXES; i++)
+        text = clr_format(l->context, "%s%s%d", text, i > first ? " x " : " ", layer->window.axes[i].kernel);
+    return text;
+}
+
+static void print_row(const listing *l, const char *stage, const char *name, const char *kind,
+                      const char *output, int parameters)
+{
+    const char *const texts[] = {stage ? stage : "", name ? name : "", kind};
+    for (int i = 0; i < CLR_COUNT(texts); i++)
+        clr_print_text(l->printer, texts[i]);
+    clr_print_figure(l->printer, output);
+    clr_print_figure(l->printer, parameters ? clr_format(l->context, "%d", parameters) : "");
+}
+
+static void print_layers(const listing *l, const char *stage, const clr_layers *layers)
+{
+    for (int i = 0; i < layers->count; i++) {
+        const clr_layer *layer = &layers->items[i];
+        print_layers(l, stage, &layer->body);
+        print_layers(l, stage, &layer->shortcut);
+        print_row(l, stage, layer->name, kind_of(l, layer), clr_volume_text(l->context, layer->out),
+                  count_parameters(&l->network->all, layer->slice, layer->slice_count));
+    }
+}
+
+static void print_table(clr_context *context, const clr_network *network, FILE *out)
+{
+    static const char *const header[] = {"  stage", "name", "layer", "output", "parameters"};
+    listing l = {context, network, clr_printer_new(context, out, CLR_AS_TEXT, CLR_COUNT(header))};
+    for (int i = 0; i < CLR_COUNT(header); i++)
+        clr_print_text(l.printer, header[i]);
+    print_row(&l, NULL, NULL, "inputs", clr_volume_text(context, network->shape.inputs), 0);
+    for (int i = 0; i < network->block_count; i++) {
+        const clr_block *block = &network->blocks[i];
+        print_layers(&l,
+                     block->stage ? clr_format(context, "  %s%s", block->stage,
+                                               i < network->frozen_blocks ? " (frozen)" : "")
+                                  : NULL,
+                     &block->layers);
+    }
+    int heads = network->shape.heads;
+    print_row(
+        &l, NULL, NULL,
+        clr_format(context, "%d %s head%s", heads, network->cosine_scale > 0 ? "cosine" : "linear",
+                   heads == 1 ? "" : "s"),
+        clr_format(context, "%d", network->shape.outputs),
+        count_parameters(&network->layout, network->first_head, network->layout.count - network->first_head));
+    clr_printer_end(l.printer);
+}
+
+/* The scratch memory of a pass over `rows` examples, through the backward pass if that is recorded. */
+static double pass_bytes(clr_counting_device *counter, const clr_network *network, clr_tensor *weights,
+                         int rows, clr_mode mode)
+{
+    counter->scratch_bytes = 0;
+    clr_tensor *inputs = clr_scratch_tensor(counter->engine, rows, clr_values_in(network->shape.inputs));
+    clr_tensor *logits =
+        clr_network_head(network, weights, clr_network_features(network, weights, inputs, mode), 0, mode);
+    if (logits->tracked)
+        clr_backward(clr_sum(logits), weights);
+    clr_rewind(counter->engine, (clr_mark){0});
+    return counter->scratch_bytes;
+}
+
+static const char *megabytes(clr_context *context, double bytes)
+{
+    return clr_format(context, "%.1f MB", bytes / 1e6);
+}
+
+static void print_memory(clr_context *context, const clr_value *settings, const clr_stream *stream,
+                         clr_network *network, FILE *out)
+{
+    clr_counting_device *counter = clr_counting_device_new(context);
+    clr_tensor *weights = clr_blank_weights(counter->engine, network);
+    clr_optimizer_new(clr_value_get(settings, "optimizer"), weights);
+    int trained = 1, tested = 1;
+    for (int t = 0; t < stream->task_count; t++) {
+        trained = CLR_MAX(trained, stream->tasks[t].train.count);
+        tested = CLR_MAX(tested, stream->tasks[t].test.count);
+    }
+    trained = (int)fmin(trained, clr_value_get(clr_value_get(settings, "train"), "batch")->number);
+    tested = (int)fmin(tested, clr_value_get(clr_value_get(settings, "evaluate"), "batch")->number);
+    double gradient = (double)clr_size(weights) * sizeof(float),
+           data = (double)stream->data->count * (double)clr_example_bytes(stream->data);
+    double step = pass_bytes(counter, network, weights, trained, CLR_TRAINING),
+           test = pass_bytes(counter, network, weights, tested, CLR_EVALUATION);
+    fprintf(out, "  Peak memory, before what the strategy adds: %s\n",
+            megabytes(context, data + counter->lasting_bytes + fmax(step, test)));
+    fprintf(out, "    data %s; weights and optimizer %s;\n", megabytes(context, data),
+            megabytes(context, counter->lasting_bytes));
+    fprintf(out, "    a step of %d: gradient %s and activations %s; or evaluating %d: %s\n", trained,
+            megabytes(context, gradient), megabytes(context, step - gradient), tested,
+            megabytes(context, test));
+}
+
+void clr_print_model(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)
+{
+    clr_network *network = clr_network_for(context, settings, stream);
+    print_table(context, network, out);
+    fprintf(out, "  %d parameters", count_parameters(&network->all, 0, network->all.count));
+    if (network->frozen.count)
+        fprintf(out, ", of which %d train", count_parameters(&network->layout, 0, network->layout.count));
+    if (network->weights_file)
+        fputs(clr_load_weights(context, network, CLR_NEW(context, float, network->all.size))
+                      .slices[network->frozen.count + network->first_head]
+                  ? "; the body and the head come from the file"
+                  : "; the body comes from the file, and the head is new",
+              out);
+    fputs(".\n", out);
+    print_memory(context, settings, stream, network, out);
+}
