@@ -1,4 +1,4 @@
-"""Checks clrun's networks against PyTorch's, from the same weights and batches. Exits with 1 if they differ."""
+"""Checks clrun's networks against PyTorch's, on the same weights and batches. Exits with 1 if they differ."""
 
 import argparse
 import subprocess
@@ -32,7 +32,7 @@ class Comparison:
     def steps(
         self, model: dict[str, Any], shape: list[int], classes: int, batch: int, count: int
     ) -> list[Any]:
-        """Trains in clrun. Returns each step's inputs (channels first), labels, and logits before the step."""
+        """Trains in clrun. Returns each step's inputs (channels first), labels and earlier logits."""
         rng = np.random.default_rng(0)
         examples = max(2 * classes, batch * count)
         x, y = rng.integers(256, size=(examples, *shape), dtype=np.uint8), np.arange(examples) % classes

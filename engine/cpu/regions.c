@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { APART = 128 }; /* bytes between two threads' lists, so that they share no cache line */
+
 #define TAKE(arena, type, count) ((type *)clr_arena_take(arena, (size_t)(count) * sizeof(type)))
 
 static int common_divisor(int a, int b)
@@ -46,16 +48,25 @@ static clr_axis_regions along(clr_arena *workspace, const clr_window_axis *axis,
     return r;
 }
 
-clr_regions clr_find_regions(clr_arena *workspace, const clr_window *window, bool backward)
+clr_regions clr_find_regions(clr_cpu *cpu, const clr_window *window, bool backward)
 {
     clr_regions regions = {.count = 1,
                            .source_width = backward ? window->filters : window->channels,
                            .target_width = backward ? window->channels : window->filters};
     for (int i = 0; i < CLR_AXES; i++) {
-        regions.axes[i] = along(workspace, &window->axes[i], backward);
+        regions.axes[i] = along(&cpu->workspace, &window->axes[i], backward);
         regions.count *= regions.axes[i].range_count;
     }
+    regions.list_bytes =
+        (size_t)regions.count * sizeof(int) + (size_t)clr_taps(window) * sizeof(clr_tap_run) + APART;
+    regions.lists = clr_arena_take(&cpu->workspace, (size_t)cpu->threads * regions.list_bytes);
     return regions;
+}
+
+clr_region_lists clr_lists_of(const clr_regions *regions, int thread)
+{
+    int *ends = (void *)(regions->lists + (size_t)thread * regions->list_bytes);
+    return (clr_region_lists){(void *)(ends + regions->count), ends};
 }
 
 static void to_next_line(clr_place *place, int depth, int height)

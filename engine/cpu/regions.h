@@ -24,6 +24,8 @@ typedef struct {
     clr_axis_regions axes[CLR_AXES];
     int count;
     int source_width, target_width; /* values in a pixel */
+    char *lists;
+    size_t list_bytes; /* for each thread */
 } clr_regions;
 
 /* Indices of the first values of two pixels. */
@@ -38,7 +40,14 @@ typedef struct {
     int length;
 } clr_tap_run;
 
-clr_regions clr_find_regions(clr_arena *workspace, const clr_window *window, bool backward);
+/* One thread's room for the results of the next two functions. */
+typedef struct {
+    clr_tap_run *runs;
+    int *ends;
+} clr_region_lists;
+
+clr_regions clr_find_regions(clr_cpu *cpu, const clr_window *window, bool backward);
+clr_region_lists clr_lists_of(const clr_regions *regions, int thread);
 /* Lists the targets first .. first + count - 1 by region. The pairs of the region r end at ends[r]. */
 void clr_sort_pixels(const clr_regions *regions, int first, int count, clr_pixel_pair *pairs, int *ends);
 /* A region's taps, for `count` of the `channels` from `first` on. Returns how many runs they make. */

@@ -16,8 +16,6 @@ typedef struct {
     int taps, depth; /* the second is a group's source channels */
     int blocks;
     vec *packed; /* for each panel, [taps, depth, its vectors] */
-    char *lists; /* for each thread, room for its runs and the regions' ends */
-    size_t list_bytes;
 } job;
 
 /* One panel's pass over one region. */
@@ -147,18 +145,19 @@ static void convolve_panel(const job *work, int index, int first, int end, const
 static void convolve_units(const void *opaque, int first, int last, int thread)
 {
     const job *work = opaque;
-    clr_tap_run *runs = (void *)(work->lists + (size_t)thread * work->list_bytes);
-    int *ends = (void *)(runs + work->taps), panels = work->layout.groups * work->layout.panels;
+    clr_region_lists lists = clr_lists_of(&work->regions, thread);
+    int panels = work->layout.groups * work->layout.panels;
     int slab = CLR_CEIL_DIV(work->depth, CLR_CEIL_DIV(work->depth, SLAB_CHANNELS));
     clr_pixel_pair pixels[BLOCK_PIXELS];
     for (int unit = first, end; unit < last; unit = end) {
         int64_t block = unit / panels, total = work->args->grid.rows;
         int top = (int)(block * total / work->blocks), bottom = (int)((block + 1) * total / work->blocks);
         end = (int)CLR_MIN(last, (block + 1) * panels);
-        clr_sort_pixels(&work->regions, top, bottom - top, pixels, ends);
+        clr_sort_pixels(&work->regions, top, bottom - top, pixels, lists.ends);
         for (int done = 0; done < work->depth; done += slab)
             for (int u = unit; u < end; u++)
-                convolve_panel(work, u % panels, done, CLR_MIN(done + slab, work->depth), pixels, ends, runs);
+                convolve_panel(work, u % panels, done, CLR_MIN(done + slab, work->depth), pixels, lists.ends,
+                               lists.runs);
     }
 }
 
@@ -186,9 +185,11 @@ static void pack_units(const void *opaque, int first, int last, int thread)
 void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool backward)
 {
     const clr_window *w = &args->window;
+    if (FOR_ISA(clr_convolve_thin)(cpu, args, backward))
+        return;
     job work = {.args = args,
                 .backward = backward,
-                .regions = clr_find_regions(&cpu->workspace, w, backward),
+                .regions = clr_find_regions(cpu, w, backward),
                 .layout = lay_out_panels(w, args->grid.cols),
                 .taps = clr_taps(w),
                 .depth = (backward ? w->filters : w->channels) / w->groups};
@@ -196,9 +197,6 @@ void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool bac
     size_t vectors = (size_t)work.layout.groups * (size_t)work.layout.vectors,
            terms = (size_t)work.taps * (size_t)work.depth;
     work.packed = clr_arena_take(&cpu->workspace, vectors * terms * sizeof(vec));
-    work.list_bytes = (size_t)work.taps * sizeof(clr_tap_run) + (size_t)work.regions.count * sizeof(int) +
-                      (size_t)2 * CACHE_LINE;
-    work.lists = clr_arena_take(&cpu->workspace, (size_t)cpu->threads * work.list_bytes);
     clr_cpu_share(cpu, pack_units, &work, panels * work.taps,
                   (double)(vectors * terms) * (backward ? 12 : 4));
 

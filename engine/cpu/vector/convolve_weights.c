@@ -146,6 +146,8 @@ static void sum_units(const void *opaque, int first, int last, int thread)
 void FOR_ISA(clr_convolve_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args)
 {
     const clr_window *w = &args->window;
+    if (FOR_ISA(clr_thin_to_weights)(cpu, args))
+        return;
     int size = args->grid.rows * args->grid.cols, pixels = args->grid.depth;
     job work = {args, lay_out_panels(w, w->filters), clr_taps(w), 1, args->out, args->accumulate};
     while (work.parts < MOST_PARTS && pixels / work.parts >= 2 * SMALLEST_PART &&

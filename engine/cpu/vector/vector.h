@@ -105,6 +105,28 @@ CLR_BODY uint32_t vec_differences(vec a, vec b)
 
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));
 
+/* The total of each of four vectors. */
+CLR_BODY quad quad_totals(const vec *v)
+{
+    quad q[4];
+    UNROLLED
+    for (int r = 0; r < 4; r++) {
+        union {
+            vec whole;
+            quad parts[LANES / 4];
+        } split = {v[r]};
+        q[r] = split.parts[0];
+        UNROLLED
+        for (int i = 1; i < LANES / 4; i++)
+            q[r] += split.parts[i];
+    }
+    quad low =
+        __builtin_shufflevector(q[0], q[1], 0, 4, 1, 5) + __builtin_shufflevector(q[0], q[1], 2, 6, 3, 7);
+    quad high =
+        __builtin_shufflevector(q[2], q[3], 0, 4, 1, 5) + __builtin_shufflevector(q[2], q[3], 2, 6, 3, 7);
+    return __builtin_shufflevector(low, high, 0, 1, 4, 5) + __builtin_shufflevector(low, high, 2, 3, 6, 7);
+}
+
 /* to[i][j] = from[j][i], for 4 x 4. */
 CLR_BODY void transpose_quads(const float *from, ptrdiff_t from_step, float *to, ptrdiff_t to_step)
 {
@@ -144,6 +166,9 @@ void FOR_ISA(clr_dense_product)(clr_cpu *cpu, const clr_product_args *args);
 bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args);
 void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
 void FOR_ISA(clr_convolve_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args);
+/* Each computes the op if it has too few channels for those two; and says whether it did. */
+bool FOR_ISA(clr_convolve_thin)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
+bool FOR_ISA(clr_thin_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args);
 extern clr_cpu_worker *const FOR_ISA(clr_span_workers)[CLR_OP_COUNT]; /* NULL for other ops */
 clr_cpu_worker FOR_ISA(clr_dot_rows), FOR_ISA(clr_closeness_rows), FOR_ISA(clr_sum_columns),
     FOR_ISA(clr_gather_bytes);

@@ -1,0 +1,20 @@
+# Split CIFAR-10 on the features of a frozen ResNet-18 from ImageNet. Fetch its weights first:
+#
+#     hf download timm/resnet18.a1_in1k model.safetensors --local-dir experiments/resnet18
+seeds: 3
+dataset: cifar10
+scenario: {name: split, tasks: 5, setting: class}
+model:
+  name: resnet18
+  stem: imagenet
+  weights: resnet18/model.safetensors
+  freeze: all
+  normalize: imagenet
+  resize: 224
+train: {epochs: 1, batch: 512}
+
+compare:
+  ncm: {strategy: ncm}
+  slda: {strategy: slda}
+  ranpac: {strategy: ranpac}
+  replay: {strategy: {name: replay, buffer: {size: 1000}}, train: {batch: 32}, optimizer: {name: sgd, lr: 0.1}}
