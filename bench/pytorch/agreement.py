@@ -1,6 +1,7 @@
 """Checks clrun's networks against PyTorch's, on the same weights and batches. Exits with 1 if they differ."""
 
 import argparse
+import copy
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,24 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 TOLERANCE = 1e-3
-SGD = {"lr": 0.01, "momentum": 0.9, "weight_decay": 5e-4}
+# At higher rates, five steps magnify rounding past the tolerance, even between PyTorch's own two precisions.
+SGD = {"lr": 0.001, "momentum": 0.9, "weight_decay": 5e-4}
+
+
+def distance(first: Any, second: Any) -> float:
+    return float(torch.stack([(a - b).abs().max() for a, b in zip(first, second)]).max().detach())
+
+
+def train(net: Any, steps: list[Any]) -> list[Any]:
+    """Returns the logits before each step."""
+    optimizer = torch.optim.SGD(net.parameters(), **SGD)
+    logits = []
+    for x, y, _ in steps:
+        logits.append(net.eval()(x).detach())
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(net.train()(x), y).backward()
+        optimizer.step()
+    return logits
 
 
 class Comparison:
@@ -24,10 +42,10 @@ class Comparison:
         self.clrun, self.device, self.folder = clrun, device, folder
         self.failed = False
 
-    def report(self, what: str, ours: Any, theirs: Any) -> None:
-        worst = max(float((a - b).abs().max()) for a, b in zip(ours, theirs))
-        self.failed |= not worst <= TOLERANCE
-        print(f"{'ok  ' if worst <= TOLERANCE else 'FAIL'} {what}: the largest difference is {worst:.1e}")
+    def report(self, what: str, ours: Any, theirs: Any, tolerance: float = TOLERANCE) -> None:
+        worst = distance(ours, theirs)
+        self.failed |= not worst <= tolerance
+        print(f"{'ok  ' if worst <= tolerance else 'FAIL'} {what}: the largest difference is {worst:.1e}")
 
     def steps(
         self, model: dict[str, Any], shape: list[int], classes: int, batch: int, count: int
@@ -77,13 +95,9 @@ class Comparison:
     def training(self, name: str, net: Any, model: dict[str, Any], shape: list[int]) -> None:
         save_file(net.state_dict(), self.folder / "start.safetensors")
         steps = self.steps({**model, "weights": "start.safetensors"}, shape, 10, 20, 5)
-        optimizer = torch.optim.SGD(net.parameters(), **SGD)
-        expected = []
-        for x, y, _ in steps:
-            expected.append(net.eval()(x).detach())
-            optimizer.zero_grad()
-            nn.functional.cross_entropy(net.train()(x), y).backward()
-            optimizer.step()
+        start, precise = copy.deepcopy(net), copy.deepcopy(net).double()
+        expected = train(net, steps)
+        train(precise, [(x.double(), y, logits) for x, y, logits in steps])
         self.report(
             f"{name}, logits before each of five SGD steps", [logits for _, _, logits in steps], expected
         )
@@ -91,8 +105,13 @@ class Comparison:
         subprocess.run(export, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
         exported = load_file(self.folder / "end.safetensors")
         trained = [net.state_dict()[key].clone() for key in exported]
+        moved, rounding = (distance(net.parameters(), other.parameters()) for other in (start, precise))
         net.load_state_dict(exported)
-        self.report(f"{name}, weights and statistics after them", exported.values(), trained)
+        tolerance = min(TOLERANCE, moved / 5)  # so that standing still cannot pass
+        self.report(f"{name}, weights and statistics after them", exported.values(), trained, tolerance)
+        print(
+            f"     (a weight moved by {moved:.1e}; PyTorch is {rounding:.1e} from itself in double precision)"
+        )
 
 
 def sequential(features: int, *layers: Any) -> Any:

@@ -48,7 +48,8 @@ static _Noreturn void refuse_missing(clr_context *context, const clr_safetensors
 {
     const char *pattern = clr_format(context, "*.%s", name), *hint = "";
     for (int i = 0; i < file->count && !*hint; i++)
-        if (fnmatch(pattern, file->tensors[i].name, 0) == 0 && !strstr(file->tensors[i].name, "layer"))
+        if (fnmatch(pattern, file->tensors[i].name, 0) == 0 &&
+            fnmatch("layer*", file->tensors[i].name, 0) != 0)
             hint = clr_format(context, "; it has '%s', so save the inner module", file->tensors[i].name);
     clr_fail(context, CLR_BAD_INPUT,
              "%s: has no tensor '%s'%s. --dry-run without model.weights lists the model's layers", file->path,

@@ -48,6 +48,10 @@ class Data(Case):
         for name in ["npz", "csv", "image_folder"]:
             self.assertGreater(results[name], 0.9, name)
 
+    def test_the_convnet(self):
+        self.run_text(*blocks("models.md", "yaml"), "scenario.tasks=1", "optimizer.lr=0.1")
+        self.assertGreater(*self.column("SELECT accuracy FROM summary"), 0.6)
+
     def test_an_untidy_stream(self):
         self.run_text("dataset: mnist_sample\n" + blocks("experiments.md", "yaml")[1])
         self.assertEqual(

@@ -196,7 +196,7 @@ class DryRun(Case):
             TINY + comparing("naive", "agem"), "seeds=[4, 7]", "--dry-run"
         ).stdout.splitlines()
         self.assertEqual(
-            [line.split()[:5] for line in lines[1:-1]],
+            [line.split()[:5] for line in lines[1 : lines.index("")]],
             [["e", method, seed, "synthetic", "split"] for method in ("naive", "agem") for seed in "47"],
         )
         self.assert_has(lines[-1], "4 runs; the settings and the data are valid")

@@ -40,7 +40,7 @@ class ShardCase(Case):
 class Sharing(ShardCase):
     def setUp(self):
         super().setUp()
-        self.write("e.yaml", SWEEP)
+        self.write("e.yaml", SWEEP.replace("train: {", "train: {keep_weights: true, "))
 
     def plain(self):
         self.clrun("e.yaml", "--jobs", 1, "--db", "plain.db")

@@ -2,6 +2,7 @@
  * test_command_line.py runs, covers each op and strategy. */
 #include "support/support.h"
 
+#include "selftest/trial.h"
 #include "standin/standin.h"
 
 #include <stdio.h>
@@ -50,7 +51,7 @@ static void note_step(void *listener, double done)
 static standin_counts last_twenty_steps(clr_context *context, const char *settings, clr_device_choice device)
 {
     clr_learner *learner = clr_quiet_learner(
-        context, clr_format(context, TINY ", train: {batch: 8, steps: 40}, %s", settings), device);
+        context, clr_format(context, "<<: {" TINY "}, train: {batch: 8, steps: 40}, %s", settings), device);
     learner->observer.progress = note_step;
     learn_all_tasks(learner);
     standin_counts from = after_step[19], to = after_step[39];
@@ -269,6 +270,24 @@ static void failing_any_call_gives_a_clean_error_and_no_leak(clr_context *contex
     print_message("failed each of %d calls\n", calls);
 }
 
+static void convolutions_go_through_a_small_workspace_in_pieces(clr_context *context)
+{
+    clr_device_choice device = gpu;
+    device.cuda.workspace = 301; /* some windows fit several times, and some not once */
+    clr_trial *trial = clr_trial_new(context, clr_open_device(context, device));
+    assert_string_equal(clr_image_cases[0].name, "convolution");
+    clr_trial_run(trial, clr_image_cases[0]);
+    assert_in_range(((clr_gpu *)trial->inner)->workspace_values, 1, 301);
+}
+
+static void a_convnets_step_is_one_graph_too(clr_context *context)
+{
+    standin_counts counts = last_twenty_steps(
+        context, "model: {name: convnet, layers: [conv: {stride: 2}, batch_norm, relu, max_pool]}", gpu);
+    assert_int_equal(counts.graph_launches, 20);
+    assert_int_equal(counts.calls, 40);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +296,8 @@ int main(void)
         GPU_TEST(the_data_is_uploaded_once_as_bytes),
         GPU_TEST(the_work_of_a_tasks_end_is_done_when_it_is_timed),
         GPU_TEST(the_graph_check_needs_a_graph),
+        GPU_TEST(convolutions_go_through_a_small_workspace_in_pieces),
+        GPU_TEST(a_convnets_step_is_one_graph_too),
         GPU_TEST(tf32_is_off_unless_asked_for),
         GPU_TEST(work_past_every_capacity_keeps_its_order),
         GPU_TEST(data_that_does_not_fit_streams_with_the_same_bits),
