@@ -118,8 +118,9 @@ static bool read_row(const clr_feature_cache *cache, clr_example example, float 
 {
     if (pread(cache->file, values, cache->row_bytes, place_of(cache, example)) != (ssize_t)cache->row_bytes)
         return false;
-    uint64_t sum = clr_checksum(values, (size_t)cache->width * sizeof *values);
-    return memcmp(&sum, values + cache->width, sizeof sum) == 0;
+    uint64_t sum = 0;
+    memcpy(&sum, values + cache->width, sizeof sum);
+    return sum == clr_checksum(values, (size_t)cache->width * sizeof *values);
 }
 
 static void compute_group(clr_feature_cache *cache, clr_example first)
