@@ -17,8 +17,8 @@ int clr_cols(const clr_tensor *x)
 static size_t checked_size(clr_engine *engine, int rows, int cols)
 {
     if (rows < 1 || cols < 1 || (int64_t)rows * cols > INT_MAX / 2)
-        clr_fail(engine->context, CLR_FAILED, "a tensor holds 1 to %d values, not %d x %d", INT_MAX / 2, rows,
-                 cols);
+        clr_fail(engine->context, CLR_FAILED, "a tensor holds 1 to %d values, not %d x %d%s", INT_MAX / 2,
+                 rows, cols, rows < 1 || cols < 1 ? "" : "; reduce train.batch, evaluate.batch or the model");
     return (size_t)rows * (size_t)cols;
 }
 

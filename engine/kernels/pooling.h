@@ -49,9 +49,11 @@ CLR_BODY void clr_pool_span(const clr_pool_args *a, int row, int col, int count)
     clr_place place = clr_output_place(&a->window, row);
     clr_box box = clr_box_across(&a->window, place, false);
     float values[CLR_SPAN];
+    double sums[CLR_SPAN]; /* a window may have millions of pixels */
     int32_t winners[CLR_SPAN];
     CLR_ACROSS(j, count) {
-        values[j] = a->maximum ? -INFINITY : 0;
+        values[j] = -INFINITY;
+        sums[j] = 0;
         winners[j] = -1;
     }
     CLR_EACH_IN_BOX(pixel, box, place.example, axes[0].in, axes[1].in, axes[2].in) {
@@ -65,13 +67,13 @@ CLR_BODY void clr_pool_span(const clr_pool_args *a, int row, int col, int count)
             }
         } else {
             CLR_ACROSS(j, count)
-                values[j] += x[j];
+                sums[j] += x[j];
         }
     }
     ptrdiff_t at = clr_item_index(a->grid, row, col);
-    float divisor = a->maximum ? 1 : (float)a->grid.depth;
+    double share = 1.0 / a->grid.depth;
     CLR_ACROSS(j, count)
-        a->out[at + j] = values[j] / divisor;
+        a->out[at + j] = a->maximum ? values[j] : (float)(sums[j] * share);
     if (a->winners) {
         CLR_ACROSS(j, count)
             a->winners[at + j] = winners[j];

@@ -1,9 +1,6 @@
 /* Three ways to run blocks in a row, which differ in the activations that they keep. */
 #include "models/layers.h"
 
-/* Evaluation takes as many examples at a time as give their largest activation this many values. */
-enum { EVALUATED_VALUES = 1 << 22 };
-
 static void count_layers(const clr_layers *layers, clr_activations *count)
 {
     for (int i = 0; i < layers->count; i++) {
@@ -54,9 +51,9 @@ static clr_tensor *apply_and_forget(const clr_block *block, const clr_pass *pass
 clr_tensor *clr_evaluate_blocks(const clr_block *blocks, int count, const clr_pass *pass, clr_tensor *x)
 {
     clr_activations each = clr_count_activations(blocks, count);
-    if (each.total * x->rows <= EVALUATED_VALUES / 4)
+    if (each.total * x->rows <= CLR_EVALUATED_VALUES / 4)
         return clr_apply_blocks(blocks, count, pass, x);
-    int pieces = CLR_CEIL_DIV(x->rows, CLR_MAX(EVALUATED_VALUES / each.largest, 1)),
+    int pieces = CLR_CEIL_DIV(x->rows, CLR_MAX(CLR_EVALUATED_VALUES / each.largest, 1)),
         piece = CLR_CEIL_DIV(x->rows, pieces);
     clr_tensor *all = clr_scratch_tensor(x->engine, x->rows, clr_values_in(blocks[count - 1].out));
     clr_scope *scope = clr_scope_begin(all);
@@ -95,10 +92,10 @@ static void recompute_backward(clr_tensor *y)
         clr_reserve_gradient(r->pass.weights);
     float *gradient = y->gradient, *carry = new_carry(r->blocks, r->count - 1, y, y->rows);
     float *to_x = x->tracked ? clr_scratch_tensor(engine, x->rows, x->cols)->data : NULL;
-    for (int i = r->count - 1; i >= 0; i--, gradient = carry) {
+    for (int i = r->count - 1, flows = true; i >= 0 && flows; i--, gradient = carry) {
         clr_mark mark = clr_mark_scratch(engine);
         clr_tensor *input = clr_detach(r->starts[i].input);
-        input->tracked = i > 0 || x->tracked;
+        flows = input->tracked = x->tracked || r->blocks[i].first_slice > r->blocks[0].first_slice;
         engine->masks = r->starts[i].masks;
         clr_tensor *output = clr_apply_layers(&r->blocks[i].layers, &r->pass, input);
         clr_hand_gradient(output, gradient);

@@ -62,10 +62,10 @@ static void add_layer(clr_builder *builder, clr_layer layer)
 static void require_images(const clr_builder *builder, const char *what)
 {
     if (!builder->shape.dimensions)
-        REJECT(builder,
-               "%s needs images or volumes, and gets vectors of %d. If the data's rows are images, give "
-               "dataset.shape",
-               what, builder->shape.channels);
+        REJECT(builder, "%s needs images or volumes, and gets vectors of %d%s", what, builder->shape.channels,
+               builder->block_count == 1 && builder->blocks->layers.count == 0
+                   ? ". If the data's rows are images, give dataset.shape"
+                   : "");
 }
 
 static clr_layer windowed(const clr_builder *builder, clr_layer_kind kind, clr_window_sizes sizes,

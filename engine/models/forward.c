@@ -30,8 +30,9 @@ clr_tensor *clr_trained_stages(const clr_network *network, clr_tensor *weights, 
                      mode == CLR_TRAINING, mode == CLR_TRAINING};
     if (mode == CLR_EVALUATION && !x->tracked)
         return clr_evaluate_blocks(blocks, count, &pass, x);
-    return (trains && network->recomputes && count > 1 ? clr_recompute_blocks
-                                                       : clr_apply_blocks)(blocks, count, &pass, x);
+    /* A single example may be normalised by the stored statistics, which a later pass would have moved. */
+    bool recomputes = trains && network->recomputes && count > 1 && x->rows > 1;
+    return (recomputes ? clr_recompute_blocks : clr_apply_blocks)(blocks, count, &pass, x);
 }
 
 clr_tensor *clr_network_features(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,

@@ -117,6 +117,9 @@ typedef struct {
 
 clr_tensor *clr_apply_layers(const clr_layers *layers, const clr_pass *pass, clr_tensor *x);
 
+/* Evaluation takes as many examples at a time as give their largest activation this many values. */
+enum { CLR_EVALUATED_VALUES = 1 << 22 };
+
 /* The next three apply `count` blocks in a row. This one keeps every activation. */
 clr_tensor *clr_apply_blocks(const clr_block *blocks, int count, const clr_pass *pass, clr_tensor *x);
 /* Keeps none, and takes a few examples at a time. Nothing may be tracked, and examples must not interact. */

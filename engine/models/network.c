@@ -119,3 +119,10 @@ int clr_frozen_width(const clr_network *network)
     return clr_values_in(network->frozen_blocks ? network->blocks[network->frozen_blocks - 1].out
                                                 : network->shape.inputs);
 }
+
+int clr_evaluated_rows(const clr_network *network, int wanted)
+{
+    return network->frozen_blocks
+               ? CLR_MAX(1, CLR_MIN(wanted, CLR_EVALUATED_VALUES / clr_frozen_width(network)))
+               : wanted;
+}

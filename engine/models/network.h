@@ -45,6 +45,8 @@ extern const clr_model clr_model_mlp, clr_model_convnet, clr_model_resnet18, clr
 clr_network *clr_network_new(clr_context *context, const clr_value *settings, clr_network_shape shape);
 /* The width of what the frozen stages give, which are the inputs if there are none. */
 int clr_frozen_width(const clr_network *network);
+/* At most `wanted` examples, and few enough for their frozen outputs to be evaluated together. */
+int clr_evaluated_rows(const clr_network *network, int wanted);
 
 /* Tracked, lasting and uninitialised. The network gets room for its frozen weights too. */
 clr_tensor *clr_blank_weights(clr_engine *engine, clr_network *network);

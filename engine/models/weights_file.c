@@ -76,6 +76,18 @@ static void load_slice(clr_context *context, const clr_safetensors *file, const 
     clr_free(stored);
 }
 
+static void require_same_kind_of_head(clr_context *context, const clr_safetensors *file,
+                                      const clr_network *network, const char *weight)
+{
+    const char *bias = clr_format(context, "%.*s.bias", (int)(strrchr(weight, '.') - weight), weight);
+    bool has_bias = clr_safetensors_find(file, bias), wants_bias = network->cosine_scale == 0;
+    if (has_bias != wants_bias)
+        clr_fail(context, CLR_BAD_INPUT,
+                 "%s: has %s tensor '%s', so its head is not %s; change model.head, or save the file without "
+                 "its head",
+                 file->path, has_bias ? "a" : "no", bias, wants_bias ? "linear" : "a cosine head");
+}
+
 static bool may_be_left(const char *name)
 {
     return fnmatch("*.num_batches_tracked", name, 0) == 0 || fnmatch("fc.*", name, 0) == 0 ||
@@ -95,6 +107,8 @@ clr_loaded_weights clr_load_weights(clr_context *context, const clr_network *net
         if (!found)
             refuse_missing(context, &file, slice->name);
         load_slice(context, &file, found, slice, values);
+        if (s >= network->frozen.count + network->first_head && slice->role == CLR_ROLE_WEIGHT)
+            require_same_kind_of_head(context, &file, network, slice->name);
         loaded[s] = used[found - file.tensors] = true;
     }
     for (int i = 0; i < file.count; i++)

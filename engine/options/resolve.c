@@ -278,7 +278,8 @@ static clr_value *resolve_sequence(resolver *r, const clr_field *field, const cl
                                    const char *path)
 {
     if (given->type != CLR_LIST)
-        clr_reject(r->context, given->origin, path, "expected a list, with a dash before each %s",
+        clr_reject(r->context, given->origin, path,
+                   "expected a list, with a dash before each %s. An override or a grid gives the whole list",
                    field->family);
     clr_value *list = clr_value_new(r->context, CLR_LIST, given->origin);
     for (int i = 0; i < given->count; i++)

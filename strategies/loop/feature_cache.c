@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 enum { GROUP = 16 };
-#define LARGEST_CACHE 8e9
+#define LARGEST_SHARED_CACHE 8e9
+#define LARGEST_OWN_CACHE 1e9
 
 struct clr_feature_cache {
     clr_feed *feed;
@@ -36,21 +37,27 @@ static void move_to_memory(clr_feature_cache *cache)
                  strerror(errno));
 }
 
-/* Tasks that permute or rotate the examples each have their own rows. */
-static int views_of(const clr_stream *stream)
+static size_t row_bytes_of(const clr_network *network)
 {
-    return stream->maps ? stream->task_count : 1;
+    return (size_t)clr_frozen_width(network) * sizeof(float) + sizeof(uint64_t);
+}
+
+double clr_feature_cache_bytes(const clr_stream *stream, const clr_network *network)
+{
+    int views = stream->maps ? stream->task_count : 1; /* each permutation or rotation has its own rows */
+    double bytes = (double)row_bytes_of(network) * views * stream->data->count;
+    return network->frozen.size > 0 &&
+                   bytes <= (network->weights_file ? LARGEST_SHARED_CACHE : LARGEST_OWN_CACHE)
+               ? bytes
+               : 0;
 }
 
 clr_feature_cache *clr_feature_cache_new(clr_feed *feed, const clr_network *network)
 {
-    int width = clr_frozen_width(network);
-    size_t row_bytes = (size_t)width * sizeof(float) + sizeof(uint64_t);
-    if (network->frozen.size == 0 ||
-        (double)row_bytes * views_of(feed->stream) * feed->stream->data->count > LARGEST_CACHE)
+    if (clr_feature_cache_bytes(feed->stream, network) == 0)
         return NULL;
     clr_feature_cache *cache = clr_alloc_resource(feed->engine->context, sizeof *cache, close_file);
-    *cache = (clr_feature_cache){feed, network, -1, false, width, row_bytes};
+    *cache = (clr_feature_cache){feed, network, -1, false, clr_frozen_width(network), row_bytes_of(network)};
     move_to_memory(cache);
     return cache;
 }

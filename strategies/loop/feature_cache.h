@@ -10,7 +10,9 @@
 
 typedef struct clr_feature_cache clr_feature_cache;
 
-/* NULL if no weights are frozen, or their outputs would be too large. It starts in memory. */
+/* When it is full. 0 means no cache: no weights are frozen, or their outputs would be too large. */
+double clr_feature_cache_bytes(const clr_stream *stream, const clr_network *network);
+/* NULL if there is none. It starts in memory. */
 clr_feature_cache *clr_feature_cache_new(clr_feed *feed, const clr_network *network);
 /* Moves it to a file in `folder`, if that can be opened. `build` tells programs apart whose bits may differ.
  */

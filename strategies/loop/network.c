@@ -37,7 +37,7 @@ clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const
 static clr_tensor *in_pieces(const clr_learner *learner, __typeof__(clr_features_in) *forward,
                              clr_tensor *weights, const clr_batch *batch, int width)
 {
-    int piece = learner->evaluate->batch;
+    int piece = clr_evaluated_rows(learner->network, learner->evaluate->batch);
     if (batch->rows <= piece)
         return forward(learner, weights, batch, CLR_EVALUATION);
     clr_tensor *all = clr_scratch_tensor(learner->engine, batch->rows, width);
@@ -88,7 +88,8 @@ int clr_probe_rows(const clr_task *task)
     int64_t each = clr_count_activations(network->blocks + network->frozen_blocks,
                                          network->block_count - network->frozen_blocks)
                        .total;
-    return (int)CLR_MAX(1, CLR_MIN(task->learner->evaluate->batch, PROBED_VALUES / (each + 1)));
+    return (int)CLR_MAX(
+        1, CLR_MIN(clr_evaluated_rows(network, task->learner->evaluate->batch), PROBED_VALUES / (each + 1)));
 }
 
 static clr_mode mode_for(const clr_task *task, const clr_tensor *weights)

@@ -141,7 +141,7 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
     int32_t *all = CLR_DEVICE_SCRATCH(engine, int32_t, test.count);
     clr_upload(engine, counter, &correct, sizeof correct);
     for (int first = 0, rows; first < test.count; first += rows) {
-        rows = CLR_MIN(learner->evaluate->batch, test.count - first);
+        rows = CLR_MIN(clr_evaluated_rows(learner->network, learner->evaluate->batch), test.count - first);
         clr_mark mark = clr_mark_scratch(engine);
         const clr_batch *batch = clr_batch_of(learner->feed, task, (clr_indices){test.items + first, rows});
         const clr_tensor *scores = clr_scores_of(learner, batch);

@@ -105,6 +105,14 @@ class Layers(Case):
         self.assertRegex(output, r"layer4 +layer4.1.bn2 +batch_norm +7 x 7 x 512 +1024\n")
         self.assert_has(output, "11689512 parameters, of which 8906728 train", "Peak memory")
 
+    def test_the_dry_run_shows_each_need_once(self):
+        grid = "grid={train.recompute: [false, true], optimizer.lr: [0.1, 0.2]}"
+        output = self.run_text(IMAGES + SMALL, grid, "model.freeze=1", "--dry-run").stdout
+        self.assertEqual([output.count(words) for words in ("The network of", "cached features")], [1, 2])
+
+    def test_check_is_not_misled_by_a_deep_networks_kinks(self):
+        self.clrun("check", "derpp", "model={name: resnet18, width: 2}", "train.augment={crop: 1}")
+
     def test_mistakes_name_their_layer(self):
         for layers, words in {
             "[relu, conf]": "model.layers.1: unknown layer 'conf'; did you mean 'conv'",
@@ -202,6 +210,7 @@ class Weights(Case):
             ({**good, "layers.4.weight": np.ones(1)}, "no place for 'layers.4.weight'"),
             ({**good, "layers.0.bias": np.array([0, np.nan, 0, 0])}, "value 2 of 'layers.0.bias'"),
             ({**good, "layers.1.running_var": -np.ones(4)}, "negative variance"),
+            ({k: v for k, v in good.items() if k != "heads.0.bias"}, "its head is not linear"),
             (safetensors(good, "F64"), "is F64; it must be F32, F16 or BF16"),
             (safetensors(good)[:-1], "is cut short: 'heads.0.bias'"),
             (safetensors(good)[:50], "is cut short"),

@@ -44,13 +44,15 @@ static clr_hash statistics_of(clr_learner *learner)
 
 static void recomputing_changes_no_bit(clr_context *context)
 {
-    static const char *const settings[] = {"strategy: derpp",
-                                           "strategy: agem",
-                                           "strategy: ewc",
-                                           "strategy: {name: dgr, hidden: [8]}",
-                                           "model: {name: resnet18, width: 2, stem: imagenet, resize: 20}",
-                                           "model: {name: resnet32, width: 2, freeze: 2}",
-                                           "model: {name: mlp, hidden: [9, 8, 7], dropout: 0.3}"};
+    static const char *const settings[] = {
+        "strategy: derpp",
+        "strategy: derpp, scenario: {name: permuted, tasks: 2, examples: 17}",
+        "strategy: agem",
+        "strategy: ewc",
+        "strategy: {name: dgr, hidden: [8]}",
+        "model: {name: resnet18, width: 2, stem: imagenet, resize: 20}",
+        "model: {name: resnet32, width: 2, freeze: 2}",
+        "model: {name: mlp, hidden: [9, 8, 7], dropout: 0.3}"};
     for (int i = 0; i < CLR_COUNT(settings); i++) {
         clr_learner *recomputing =
             learner_of(context, clr_format(context, "%s, train: {batch: 8, recompute: true}", settings[i]));
@@ -109,6 +111,22 @@ static void evaluating_in_pieces_gives_what_one_pass_does(clr_context *context)
         clr_batch_of(learner->feed, 0, (clr_indices){learner->feed->stream->tasks[0].train.items, 29});
     assert_true(clr_allclose(clr_frozen_logits(&learner->task, learner->weights, batch),
                              clr_probe_logits(&learner->task, batch), (clr_tolerance){0}, NULL));
+}
+
+static void wide_frozen_outputs_are_evaluated_a_few_at_a_time(clr_context *context)
+{
+    clr_learner *learner = learner_of(
+        context,
+        "model: {name: convnet, resize: 700, freeze: 1, layers: [conv: {kernel: 1}, conv: {stride: 99}]}");
+    assert_int_equal(clr_evaluated_rows(learner->network, 512), 4);
+}
+
+static void a_mean_of_a_million_pixels_keeps_its_digits(clr_context *context)
+{
+    const clr_window whole = {
+        {{1, 1, 1, 1, 0, 1}, {1000, 1, 1000, 1, 0, 1}, {1000, 1, 1000, 1, 0, 1}}, 1, 1, 1};
+    clr_tensor *x = clr_full(clr_scratch_tensor(new_engine(context, 0), 1, 1), 1, 1000000, 0.7);
+    assert_near(clr_item(clr_pool(x, &whole, false)), 0.7, 1e-7);
 }
 
 static void threads_change_no_bit(clr_context *context)
@@ -284,6 +302,8 @@ int main(void)
         TEST(recomputing_halves_the_activations_and_evaluation_keeps_none),
         TEST(a_convolutions_workspace_does_not_grow_with_the_batch),
         TEST(evaluating_in_pieces_gives_what_one_pass_does),
+        TEST(wide_frozen_outputs_are_evaluated_a_few_at_a_time),
+        TEST(a_mean_of_a_million_pixels_keeps_its_digits),
         TEST(threads_change_no_bit),
         TEST(only_training_moves_the_statistics),
         TEST(a_last_batch_of_one_trains_on_the_stored_statistics),

@@ -2,7 +2,8 @@
  * fields, so every evaluation starts again from one saved state. */
 #include "check/check.h"
 
-#define STEP 0.002
+/* A step that crosses many of a deep network's kinks misjudges the slope, so shorter ones are tried too. */
+static const double steps[] = {2e-3, 4e-4, 8e-5};
 
 /* The next step up to its backward pass, with the weights moved by `distance` along `direction`, if any. */
 static clr_step step_at(clr_rehearsal *r, const float *direction, double distance)
@@ -45,16 +46,20 @@ static void check_along(const clr_rehearsal *r, const clr_term *term, int index,
     way = clr_scale(way, 1 / length_of(way));
     const float *direction = clr_host_values(way);
     double recorded = clr_item(clr_dot(gradient, way));
-    double measured =
-        (term_at(*r, index, direction, STEP) - term_at(*r, index, direction, -STEP)) / (2 * STEP);
-    double rounding = 1e-6 * (1 + fabs(clr_item(term->value))) / STEP;
-    if (!(fabs(recorded - measured) <= 0.03 * length_of(gradient) + rounding))
-        clr_fail(r->context, CLR_FAILED,
-                 "'%s' changes at the rate %.4g, and its gradient says %.4g. Part of it is not recorded: "
-                 "clr_detach, "
-                 "clr_features and clr_frozen_logits stop gradients. If that is meant, set .stops_gradients "
-                 "= true",
-                 term->name, measured, recorded);
+    double measured = 0;
+    for (const double *step = steps; step < steps + CLR_COUNT(steps); step++) {
+        measured =
+            (term_at(*r, index, direction, *step) - term_at(*r, index, direction, -*step)) / (2 * *step);
+        double rounding = 1e-6 * (1 + fabs(clr_item(term->value))) / *steps;
+        if (fabs(recorded - measured) <= 0.03 * length_of(gradient) + rounding)
+            return;
+    }
+    clr_fail(r->context, CLR_FAILED,
+             "'%s' changes at the rate %.4g, and its gradient says %.4g. Part of it is not recorded: "
+             "clr_detach, "
+             "clr_features and clr_frozen_logits stop gradients. If that is meant, set .stops_gradients "
+             "= true",
+             term->name, measured, recorded);
 }
 
 void clr_check_term_gradients(void *argument)

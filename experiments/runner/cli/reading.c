@@ -100,7 +100,7 @@ void clr_export_command(clr_session *session, const clr_command_line *line, clr_
                  strcmp(clr_text_at(run, 2), "trial") == 0 ? ", as it is a tuning trial"
                  : strcmp(clr_text_at(run, 3), "finished") != 0
                      ? ", as it has not finished"
-                     : "; run it again with train.keep_weights=true --force");
+                     : "; run it again with train.keep_weights=true --force, which gives it a new id");
     int error = clr_replace_file(context, path, bytes, size);
     if (error)
         clr_fail(context, CLR_BAD_INPUT, "cannot write %s: %s", path, strerror(error));

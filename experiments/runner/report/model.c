@@ -101,9 +101,9 @@ static const char *megabytes(clr_context *context, double bytes)
     return clr_format(context, "%.1f MB", bytes / 1e6);
 }
 
-static void print_memory(clr_context *context, const clr_value *settings, const clr_stream *stream,
-                         clr_network *network, FILE *out)
+void clr_print_memory(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)
 {
+    clr_network *network = clr_network_for(context, settings, stream);
     clr_counting_device *counter = clr_counting_device_new(context);
     clr_tensor *weights = clr_blank_weights(counter->engine, network);
     clr_optimizer_new(clr_value_get(settings, "optimizer"), weights);
@@ -114,20 +114,26 @@ static void print_memory(clr_context *context, const clr_value *settings, const 
     }
     trained = (int)fmin(trained, clr_value_get(clr_value_get(settings, "train"), "batch")->number);
     tested = (int)fmin(tested, clr_value_get(clr_value_get(settings, "evaluate"), "batch")->number);
+    tested = clr_evaluated_rows(network, tested);
+    double cache = clr_feature_cache_bytes(stream, network),
+           held = counter->lasting_bytes + (network->weights_file ? 0 : cache);
     double gradient = (double)clr_size(weights) * sizeof(float),
            data = (double)stream->data->count * (double)clr_example_bytes(stream->data);
     double step = pass_bytes(counter, network, weights, trained, CLR_TRAINING),
            test = pass_bytes(counter, network, weights, tested, CLR_EVALUATION);
     fprintf(out, "  Peak memory, before what the strategy adds: %s\n",
-            megabytes(context, data + counter->lasting_bytes + fmax(step, test)));
+            megabytes(context, data + held + fmax(step, test)));
     fprintf(out, "    data %s; weights and optimizer %s;\n", megabytes(context, data),
             megabytes(context, counter->lasting_bytes));
+    if (cache > 0)
+        fprintf(out, "    cached features %s%s;\n", megabytes(context, cache),
+                network->weights_file ? ", on disk and not counted" : "");
     fprintf(out, "    a step of %d: gradient %s and activations %s; or evaluating %d: %s\n", trained,
             megabytes(context, gradient), megabytes(context, step - gradient), tested,
             megabytes(context, test));
 }
 
-void clr_print_model(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)
+void clr_print_layers(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)
 {
     clr_network *network = clr_network_for(context, settings, stream);
     print_table(context, network, out);
@@ -141,5 +147,4 @@ void clr_print_model(clr_context *context, const clr_value *settings, const clr_
                   : "; the body comes from the file, and the head is new",
               out);
     fputs(".\n", out);
-    print_memory(context, settings, stream, network, out);
 }

@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-/* Each layer's shape and parameters, and the memory that a run's `settings` need. */
-void clr_print_model(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out);
+/* For a run's `settings`: each layer's shape and parameters, and the memory that it needs. */
+void clr_print_memory(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out);
+void clr_print_layers(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out);
 
 #endif

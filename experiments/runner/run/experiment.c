@@ -68,24 +68,42 @@ static run_list our_trials(const sweep *s)
     return trials;
 }
 
-/* Each network once, for the first run that has it. */
+/* Says whether no earlier run had this data and these settings, each of which is KEY or SECTION.KEY. */
+static bool is_new(clr_context *context, clr_names *seen, const clr_run *run, const char *settings)
+{
+    clr_hash hash = run->data->checksum;
+    clr_names paths = clr_names_split(context, settings, " ");
+    for (int i = 0; i < paths.count; i++) {
+        const clr_value *value = run->settings;
+        clr_names keys = clr_names_split(context, paths.items[i], ".");
+        for (int k = 0; k < keys.count; k++)
+            value = clr_value_get(value, keys.items[k]);
+        hash = clr_hash_text(hash, clr_to_json(context, value, true));
+    }
+    if (clr_names_have_exact(*seen, hash.hex))
+        return false;
+    clr_names_add(context, seen, clr_format(context, "%s", hash.hex));
+    return true;
+}
+
 static void show_models(clr_context *context, run_list runs)
 {
-    clr_names shown = {0};
+    clr_names networks = {0}, needs = {0};
     for (int r = 0; r < runs.count; r++) {
         const clr_run *run = runs.items[r];
-        const char *model =
-            clr_format(context, "%s %s", clr_to_json(context, clr_value_get(run->settings, "model"), true),
-                       run->data->checksum.hex);
-        if (clr_names_have_exact(shown, model))
+        bool repeats = r > 0 && run->settings == runs.items[r - 1]->settings;
+        if (repeats || !is_new(context, &needs, run,
+                               "model scenario optimizer.name train.batch train.recompute evaluate.batch"))
             continue;
-        clr_names_add(context, &shown, model);
+        bool has_new_layers = is_new(context, &networks, run, "model scenario");
         clr_context *scope = clr_context_child(context);
-        clr_write_plain_lines(stdout, clr_format(scope, "\nThe network of %s:\n", run->name));
-        clr_print_model(
-            scope, run->settings,
-            clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed),
-            stdout);
+        const clr_stream *stream =
+            clr_stream_new(scope, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
+        clr_write_plain_lines(
+            stdout, clr_format(scope, "\n%s %s:\n", has_new_layers ? "The network of" : "For", run->name));
+        if (has_new_layers)
+            clr_print_layers(scope, run->settings, stream, stdout);
+        clr_print_memory(scope, run->settings, stream, stdout);
         clr_context_free(scope);
     }
     putchar('\n');
