@@ -6,7 +6,9 @@ PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 libopenblas-d
             libarchive-dev libcsv-dev libpng-dev libjpeg-dev libjansson-dev
 TEST_PACKAGES = $(if $(PACKAGES),python3-numpy python3-pandas python3-pil)
 
-.PHONY: build run test configure clean
+PEERS = $(BUILD)/peers/bin/python
+
+.PHONY: build run test bench peers configure clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target clrun
@@ -18,6 +20,18 @@ test: PACKAGES_TOO = $(TEST_PACKAGES)
 test: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
 	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure
+
+bench: peers
+	$(PEERS) -B bench/mlps.py $(BUILD)
+	$(PEERS) -B bench/convolutions.py $(BUILD)
+	$(PEERS) -B bench/scaling.py $(BUILD)
+
+# PyTorch and Avalanche take about 6 GB.
+peers: PACKAGES_TOO = $(if $(PACKAGES),python3-venv time)
+peers: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target clrun time_convolution time_primitives
+	python3 -m venv $(BUILD)/peers
+	$(PEERS) -m pip install --quiet -r bench/requirements.txt
 
 configure:
 	@scripts/install-packages $(PACKAGES) $(PACKAGES_TOO)

@@ -1,7 +1,12 @@
-add_executable(time_convolution pytorch/time_convolution.c)
-target_link_libraries(time_convolution PRIVATE clr_engine)
-set_target_properties(time_convolution PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# `make bench` builds these two.
+foreach(program IN ITEMS time_convolution time_primitives)
+  add_executable(${program} EXCLUDE_FROM_ALL ${program}.c)
+  target_link_libraries(${program} PRIVATE clr_engine)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
+target_compile_definitions(time_primitives PRIVATE CLR_ISA=native)
+target_compile_options(time_primitives PRIVATE -march=native)
 
 # clrun compiles this module itself. Here it only meets the project's warnings.
-add_library(record_module OBJECT pytorch/record.c)
+add_library(record_module OBJECT record.c)
 target_link_libraries(record_module PRIVATE clr_strategies)

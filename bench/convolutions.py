@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from common import query_row, run_clrun, small_resnet
+from peers.resnet import small_resnet
+from timing import Clrun, medians, print_header, print_row
 from torch import nn
 
 # (batch, channels, [depth,] height, width), and each layer's (kernel, filters, groups).
@@ -54,7 +55,7 @@ def torch_step_ms(width: int, batch: int, device: str) -> float:
     return median_ms(step, device, 5)
 
 
-def clrun_step(build: Path, width: int, batch: int, device: str, recompute: bool) -> tuple[float, float]:
+def clrun_step(clrun: Clrun, width: int, batch: int, device: str, recompute: bool) -> tuple[float, float]:
     """The mean milliseconds of a step, and the process's peak memory in MB."""
     settings = {
         "dataset": {"name": "synthetic", "classes": 10, "shape": [32, 32, 3], "train": 640, "test": 10},
@@ -62,30 +63,30 @@ def clrun_step(build: Path, width: int, batch: int, device: str, recompute: bool
         "model": {"name": "resnet18", "width": width},
         "train": {"batch": batch, "steps": 200 if width < 64 else 25, "recompute": recompute},
     }
-    with tempfile.TemporaryDirectory() as folder:
-        run_clrun(build / "clrun", Path(folder), settings, "--device", device)
-        ms, megabytes = query_row(
-            Path(folder), "SELECT 1e3 * train_seconds / steps, peak_bytes / 1e6 FROM summary"
-        )
-    return ms, megabytes
+    cost = clrun.run(settings, "--device", device)
+    return clrun.value("SELECT 1e3 * train_seconds / steps FROM summary"), cost.megabytes
 
 
-def time_steps(build: Path, device: str) -> None:
-    print("| Width, batch | clrun | PyTorch | Ratio | With `recompute` | Peak memory without, with |")
+def time_steps(clrun: Clrun, device: str) -> None:
+    print_header("Width, batch", "clrun", "PyTorch", "Ratio", "With `recompute`", "Peak memory without, with")
     for width, batch in (20, 20), (64, 64):
-        rounds = [
-            (
-                *clrun_step(build, width, batch, device, False),
-                *clrun_step(build, width, batch, device, True),
-                torch_step_ms(width, batch, device),
-            )
-            for _ in range(3)
-        ]
-        ours, memory, slower, less, theirs = map(statistics.median, zip(*rounds))
-        print(
-            f"| {width}, {batch} | {ours:.1f} ms | {theirs:.1f} ms | {theirs / ours:.2f} "
-            f"| {slower / ours:.2f} times as long | {memory:.0f} MB, {less:.0f} MB |"
+        ours, memory, slower, less, theirs = medians(
+            [
+                (
+                    *clrun_step(clrun, width, batch, device, False),
+                    *clrun_step(clrun, width, batch, device, True),
+                    torch_step_ms(width, batch, device),
+                )
+                for _ in range(3)
+            ]
         )
+        figures = (
+            f"{ours:.1f} ms",
+            f"{theirs:.1f} ms",
+            f"{theirs / ours:.2f}",
+            f"{slower / ours:.2f} times as long",
+        )
+        print_row(f"{width}, {batch}", *figures, f"{memory:.0f} MB, {less:.0f} MB")
 
 
 def torch_convolution_ms(
@@ -108,24 +109,23 @@ def torch_convolution_ms(
     )
 
 
-def time_convolutions(build: Path, device: str) -> None:
-    print("| Input, filters | Forward: clrun | PyTorch | Ratio | With gradients: clrun | PyTorch | Ratio |")
+def time_convolutions(clrun: Clrun, device: str) -> None:
+    print_header("Input, filters", "Forward", "PyTorch", "Ratio", "With gradients", "PyTorch", "Ratio")
     for name, shape, layers in CONVOLUTIONS:
         sizes = shape if len(shape) == 5 else (*shape[:2], 1, *shape[2:])
         words = [str(n) for n in (*sizes, *(n for layer in layers for n in layer))]
-        ours = map(float, subprocess.check_output([build / "time_convolution", device, *words]).split())
+        ours = map(float, subprocess.check_output([clrun.build / "time_convolution", device, *words]).split())
         theirs = map(min, zip(*(torch_convolution_ms(shape, layers, device, last) for last in (False, True))))
-        cells = " | ".join(f"{a:.3g} | {b:.3g} | {b / a:.1f}" for a, b in zip(ours, theirs))
-        print(f"| {shape}, {layers[-1][1]}{'' if name == 'plain' else ', ' + name} | {cells} |", flush=True)
+        cells = (cell for a, b in zip(ours, theirs) for cell in (f"{a:.4g}", f"{b:.4g}", f"{b / a:.1f}"))
+        print_row(f"{shape}, {layers[-1][1]}{'' if name == 'plain' else ', ' + name}", *cells)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the folder that `make test` built in")
-    parser.add_argument("what", choices=["steps", "convolutions"])
+    parser.add_argument("build", type=Path, help="the folder that `make bench` builds in")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     arguments = parser.parse_args()
     torch.backends.cudnn.allow_tf32 = False
-    (time_steps if arguments.what == "steps" else time_convolutions)(
-        arguments.build.resolve(), arguments.device
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        for table in time_steps, time_convolutions:
+            table(Clrun(arguments.build, Path(scratch)), arguments.device)

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 import torchvision
-from common import run_clrun, small_resnet
 from huggingface_hub import hf_hub_download
+from peers.resnet import small_resnet
 from safetensors.torch import load_file, save_file
+from timing import BENCH, Clrun
 from torch import nn
 
 TOLERANCE = 1e-3
@@ -38,8 +39,8 @@ def train(net: Any, steps: list[Any]) -> list[Any]:
 
 
 class Comparison:
-    def __init__(self, clrun: Path, device: str, folder: Path) -> None:
-        self.clrun, self.device, self.folder = clrun, device, folder
+    def __init__(self, clrun: Clrun, device: str) -> None:
+        self.clrun, self.device, self.folder = clrun, device, clrun.folder
         self.failed = False
 
     def report(self, what: str, ours: Any, theirs: Any, tolerance: float = TOLERANCE) -> None:
@@ -65,8 +66,7 @@ class Comparison:
         }
         recorded = self.folder / "steps.bin"
         recorded.unlink(missing_ok=True)
-        module = str(Path(__file__).resolve().with_name("record.c"))
-        run_clrun(self.clrun, self.folder, settings, "--module", module, "--device", self.device)
+        self.clrun.run(settings, "--module", BENCH / "record.c", "--device", self.device)
         sizes = [batch * int(np.prod(shape)), batch * classes, batch * classes]
         steps = torch.from_numpy(np.fromfile(recorded, np.float32)).view(count, -1)
         return [
@@ -101,7 +101,7 @@ class Comparison:
         self.report(
             f"{name}, logits before each of five SGD steps", [logits for _, _, logits in steps], expected
         )
-        export = [str(self.clrun), "export", "1", "-o", "end.safetensors"]
+        export = [str(self.clrun.build / "clrun"), "export", "1", "-o", "end.safetensors"]
         subprocess.run(export, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
         exported = load_file(self.folder / "end.safetensors")
         trained = [net.state_dict()[key].clone() for key in exported]
@@ -155,6 +155,6 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cpu", help="clrun's; PyTorch stays on the CPU")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        result = Comparison(arguments.build.resolve() / "clrun", arguments.device, Path(scratch))
+        result = Comparison(Clrun(arguments.build, Path(scratch)), arguments.device)
         compare_all(result)
     sys.exit(result.failed)

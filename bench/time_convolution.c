@@ -1,5 +1,5 @@
 /* Prints the median milliseconds of a forward pass, and of one with both gradients, through convolutions with
- * no padding. speed.py calls it.
+ * no padding. convolutions.py calls it.
  *
  *     time_convolution cpu|cuda BATCH CHANNELS DEPTH HEIGHT WIDTH [KERNEL FILTERS GROUPS]... */
 #include "autograd/images.h"
