@@ -2,43 +2,32 @@
  *
  *     x y = (x - c) y + c (the sum of y's rows)
  *
- * Each row of x - c becomes a list of its non-zero terms, and each term adds one row of y. The identity
+ * A word of bits marks the terms of x - c that are not zero, and each of those adds one row of y. The rows of
+ * y that a word covers are packed to stay in the first-level cache while all rows of x pass. The identity
  * holds for any x, so a wrong hint costs time only. */
 #include "cpu/vector/vector.h"
 
 #define LEAST_BACKGROUND_SHARE 0.7F
 
 enum {
-    WORD = 64,         /* elements compared at a time */
-    PANEL_VECTORS = 8, /* columns of y that are summed in registers */
-    WIDEST_PANEL = 13, /* the last panel takes a small remainder with it */
-    ROWS_WORTH_PACKING = 32,
-    BLOCK_ROWS = 512,
-    ROWS_AHEAD = 16,       /* of y, fetched early: another core may have written them */
-    MOST_ROWS_OF_Y = 4096, /* beyond this a panel leaves the cache */
+    WORD = 64,
+    MOST_VECTORS = LANES == 16 ? 10 : 13, /* columns of y that are summed in registers */
+    BLOCK_ROWS = 8 * WORD,
+    MOST_ROWS_OF_Y = 4096,
 };
 
-typedef struct {
-    int32_t index;
-    float value;
-} term;
-
-/* A block of x's rows as lists. Each thread makes and reads its own, as passing many short lists between
- * cores costs more than making them. */
+/* Some rows of x. Each thread marks its own. */
 typedef struct {
     const clr_product_args *args;
     int top, rows;
-    term *terms; /* [rows, list_step] */
-    ptrdiff_t list_step;
-    term *ends[BLOCK_ROWS];
-    float *packed; /* [depth, WIDEST_PANEL vectors], or NULL */
+    uint64_t (*marks)[BLOCK_ROWS]; /* for each word of the depth */
+    vec *sums;                     /* [rows, vectors], between two words */
 } block;
 
 typedef struct {
     const clr_product_args *args;
-    ptrdiff_t list_step;
-    size_t packed_bytes, thread_bytes;
-    char *workspace; /* for each thread, a packed panel and then lists */
+    size_t thread_bytes;
+    char *workspace; /* for each thread, sums and then marks */
 } job;
 
 CLR_BODY uint64_t foreground_bits(const float *x, int count, float background)
@@ -53,43 +42,52 @@ CLR_BODY uint64_t foreground_bits(const float *x, int count, float background)
     return bits;
 }
 
-static void list_rows(block *b)
+static void mark_rows(const block *b)
 {
-    const clr_product_args *a = b->args;
-    const float background = a->x_sparsity.background;
+    const clr_product_args a = *b->args;
     for (int row = 0; row < b->rows; row++) {
-        const float *x = a->x.data + (b->top + row) * a->x.row_step;
-        term *end = b->terms + row * b->list_step;
-        for (int left = 0; left < a->grid.depth; left += WORD) {
-            uint64_t bits = foreground_bits(x + left, CLR_MIN(WORD, a->grid.depth - left), background);
-            for (; bits; bits &= bits - 1) {
-                int i = left + __builtin_ctzll(bits);
-                *end++ = (term){i, x[i] - background};
-            }
-        }
-        b->ends[row] = end;
+        const float *x = a.x.data + (b->top + row) * a.x.row_step;
+        int word = 0;
+        for (; word < a.grid.depth / WORD; word++, x += WORD)
+            b->marks[word][row] = foreground_bits(x, WORD, a.x_sparsity.background);
+        if (a.grid.depth % WORD)
+            b->marks[word][row] = foreground_bits(x, a.grid.depth % WORD, a.x_sparsity.background);
     }
 }
 
-/* The same lists when x is stored transposed. */
-static void list_transposed_rows(block *b)
+/* Swaps the corners of ever smaller squares. */
+static void transpose_bits(uint64_t *words)
 {
-    const clr_product_args *a = b->args;
-    const float background = a->x_sparsity.background;
-    for (int row = 0; row < b->rows; row++)
-        b->ends[row] = b->terms + row * b->list_step;
-    for (int i = 0; i < a->grid.depth; i++) {
-        const float *x = a->x.data + i * a->x.col_step + b->top;
-        const float *ahead = x + (i + 2 < a->grid.depth ? 2 * a->x.col_step : 0);
-        for (int row = 0; row < b->rows; row += CACHE_LINE / (int)sizeof(float))
-            __builtin_prefetch(ahead + row);
-        for (int first = 0; first < b->rows; first += WORD) {
-            uint64_t bits = foreground_bits(x + first, CLR_MIN(WORD, b->rows - first), background);
-            for (; bits; bits &= bits - 1) {
-                int row = first + __builtin_ctzll(bits);
-                *b->ends[row]++ = (term){i, x[row] - background};
+    uint64_t mask = UINT32_MAX;
+    UNROLLED
+    for (int half = WORD / 2; half > 0; half /= 2, mask ^= mask << half) {
+        for (int square = 0; square < WORD; square += 2 * half) {
+            for (int i = square; i < square + half; i++) {
+                uint64_t swapped = (words[i] >> half ^ words[i + half]) & mask;
+                words[i] ^= swapped << half;
+                words[i + half] ^= swapped;
             }
         }
+    }
+}
+
+/* The same marks when x is stored transposed. */
+static void mark_transposed_rows(const block *b)
+{
+    const clr_product_args a = *b->args;
+    for (int word = 0; word * WORD < a.grid.depth; word++) {
+        uint64_t *marks =
+            memset(b->marks[word], 0, (size_t)CLR_CEIL_DIV(b->rows, WORD) * WORD * sizeof *marks);
+        for (int i = 0; i < CLR_MIN(WORD, a.grid.depth - word * WORD); i++) {
+            const float *x = a.x.data + (word * WORD + i) * a.x.col_step + b->top;
+            int row = 0;
+            for (; row + WORD <= b->rows; row += WORD)
+                marks[row + i] = foreground_bits(x + row, WORD, a.x_sparsity.background);
+            if (row < b->rows)
+                marks[row + i] = foreground_bits(x + row, b->rows - row, a.x_sparsity.background);
+        }
+        for (int row = 0; row < b->rows; row += WORD)
+            transpose_bits(marks + row);
     }
 }
 
@@ -100,27 +98,19 @@ CLR_BODY ptrdiff_t vector_start(int v, int vectors, int width)
     return v == vectors - 1 ? width - LANES : v * LANES;
 }
 
-/* The part that every row of the panel shares: bias + c (the sum of y's rows). Packs y on the way. */
-CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int width, float *packed,
-                          vec *start)
+#define EACH_VECTOR(v) \
+    UNROLLED           \
+    for (int v = 0; v < vectors; v++)
+
+/* The part that every row of the panel shares: bias + c (the sum of y's rows). */
+CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int width, vec *start)
 {
-    vec sums[WIDEST_PANEL] = {{0}};
+    vec sums[MOST_VECTORS] = {{0}};
     const float background = a->x_sparsity.background;
-    for (ptrdiff_t i = 0; i < a->grid.depth && (packed || background != 0); i++) {
-        const float *y = a->y.data + i * a->y.row_step + left;
-        const float *ahead = y + (i + ROWS_AHEAD < a->grid.depth ? ROWS_AHEAD * a->y.row_step : 0);
-        for (int col = 0; packed && col < width; col += CACHE_LINE / (int)sizeof(float))
-            __builtin_prefetch(ahead + col);
-        UNROLLED
-        for (int v = 0; v < vectors; v++) {
-            vec part = vec_load(y + vector_start(v, vectors, width));
-            sums[v] += part;
-            if (packed)
-                vec_store(packed + i * vectors * LANES + vector_start(v, vectors, width), part);
-        }
-    }
-    UNROLLED
-    for (int v = 0; v < vectors; v++) {
+    for (ptrdiff_t i = 0; i < a->grid.depth && background != 0; i++)
+        EACH_VECTOR(v)
+            sums[v] += vec_load(a->y.data + i * a->y.row_step + left + vector_start(v, vectors, width));
+    EACH_VECTOR(v) {
         start[v] = a->bias ? vec_load(a->bias + left + vector_start(v, vectors, width)) : vec_splat(0);
         if (background != 0)
             start[v] = vec_fma(vec_splat(background), sums[v], start[v]);
@@ -130,37 +120,55 @@ CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int 
 CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
 {
     const clr_product_args a = *b->args;
-    vec start[WIDEST_PANEL], sums[WIDEST_PANEL];
-    start_panel(vectors, &a, left, width, b->packed, start);
-    const float *y = b->packed ? b->packed : a.y.data + left;
-    const ptrdiff_t y_step = b->packed ? (ptrdiff_t)vectors * LANES : a.y.row_step;
-    for (int row = 0; row < b->rows; row++) {
-        float *out = a.out + clr_item_index(a.grid, b->top + row, left);
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sums[v] = a.accumulate ? start[v] + vec_load(out + vector_start(v, vectors, width)) : start[v];
-        for (const term *next = b->terms + row * b->list_step, *end = b->ends[row]; next < end; next++) {
-            const float *y_row = y + next->index * y_step;
-            vec factor = vec_splat(next->value);
-            UNROLLED
-            for (int v = 0; v < vectors; v++)
-                sums[v] = vec_fma(factor, vec_load(y_row + vector_start(v, vectors, width)), sums[v]);
+    vec start[MOST_VECTORS], packed[WORD * MOST_VECTORS], sums[MOST_VECTORS];
+    start_panel(vectors, &a, left, width, start);
+    for (ptrdiff_t done = 0; done < a.grid.depth; done += WORD) {
+        for (ptrdiff_t i = 0; i < CLR_MIN(WORD, a.grid.depth - done); i++)
+            EACH_VECTOR(v)
+                packed[i * vectors + v] =
+                    vec_load(a.y.data + (done + i) * a.y.row_step + left + vector_start(v, vectors, width));
+        const uint64_t *marks = b->marks[done / WORD];
+        const float *x = a.x.data + b->top * a.x.row_step + done * a.x.col_step;
+        float *out = a.out + clr_item_index(a.grid, b->top, left);
+        vec *kept = b->sums;
+        for (int row = 0, rows = b->rows; row < rows;
+             row++, x += a.x.row_step, out += a.grid.cols, kept += vectors) {
+            if (done > 0) {
+                EACH_VECTOR(v)
+                    sums[v] = kept[v];
+            } else {
+                EACH_VECTOR(v)
+                    sums[v] =
+                        a.accumulate ? start[v] + vec_load(out + vector_start(v, vectors, width)) : start[v];
+            }
+            for (uint64_t bits = marks[row]; bits; bits &= bits - 1) {
+                ptrdiff_t i = __builtin_ctzll(bits);
+                vec factor = vec_splat(x[i * a.x.col_step]) - a.x_sparsity.background;
+                EACH_VECTOR(v)
+                    sums[v] = vec_fma(factor, packed[i * vectors + v], sums[v]);
+            }
+            if (done + WORD < a.grid.depth) {
+                EACH_VECTOR(v)
+                    kept[v] = sums[v];
+            } else {
+                EACH_VECTOR(v)
+                    vec_store(out + vector_start(v, vectors, width), a.relu ? vec_relu(sums[v]) : sums[v]);
+            }
         }
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            vec_store(out + vector_start(v, vectors, width), a.relu ? vec_relu(sums[v]) : sums[v]);
     }
 }
 
+/* Panels are about equally wide, so each has at least two vectors. */
 static void multiply_block(const block *b)
 {
     int cols = b->args->grid.cols;
-    for (int left = 0, width; left < cols; left += width) {
-        width = cols - left <= WIDEST_PANEL * LANES ? cols - left : PANEL_VECTORS * LANES;
+    int64_t all = CLR_CEIL_DIV(cols, LANES), panels = CLR_CEIL_DIV(all, MOST_VECTORS);
+    for (int panel = 0, left = 0, width; panel < panels; panel++, left += width) {
+        width = (int)CLR_MIN(cols, (panel + 1) * all / panels * LANES) - left;
         /* Constant widths keep the sums in registers. */
-#define SHAPE(vectors)                           \
-    if (CLR_CEIL_DIV(width, LANES) == (vectors)) \
-        multiply_panel(vectors, b, left, width);
+#define SHAPE(vectors)                                                        \
+    if (CLR_CEIL_DIV(width, LANES) == (vectors) && (vectors) <= MOST_VECTORS) \
+        multiply_panel(CLR_MIN(vectors, MOST_VECTORS), b, left, width);
         SHAPE(2)
         SHAPE(3)
         SHAPE(4)
@@ -180,16 +188,12 @@ static void multiply_block(const block *b)
 static void multiply_range(const void *opaque, int first, int last, int thread)
 {
     const job *work = opaque;
-    char *memory = work->workspace + (size_t)thread * work->thread_bytes;
+    vec *sums = (void *)(work->workspace + (size_t)thread * work->thread_bytes);
     int blocks = CLR_CEIL_DIV(last - first, BLOCK_ROWS), block_rows = CLR_CEIL_DIV(last - first, blocks);
-    block b;
-    b.args = work->args;
-    b.terms = (term *)(memory + work->packed_bytes);
-    b.list_step = work->list_step;
-    b.packed = block_rows >= ROWS_WORTH_PACKING ? (float *)memory : NULL;
-    for (b.top = first; b.top < last; b.top += b.rows) {
+    block b = {work->args, first, 0, (void *)(sums + (ptrdiff_t)BLOCK_ROWS * MOST_VECTORS), sums};
+    for (; b.top < last; b.top += b.rows) {
         b.rows = CLR_MIN(block_rows, last - b.top);
-        (b.args->x.col_step == 1 ? list_rows : list_transposed_rows)(&b);
+        (b.args->x.col_step == 1 ? mark_rows : mark_transposed_rows)(&b);
         multiply_block(&b);
     }
 }
@@ -201,12 +205,11 @@ bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args)
         grid.depth > MOST_ROWS_OF_Y)
         return false;
     double cycles = (double)grid.rows * grid.depth * (1 - (double)args->x_sparsity.share) * grid.cols / LANES;
-    int team = clr_cpu_team(cpu, cycles), block_rows = CLR_MIN(BLOCK_ROWS, grid.rows);
-    /* An odd number of cache lines between lists spreads them over the cache's sets. */
-    job work = {.args = args, .list_step = (ptrdiff_t)(CLR_CEIL_DIV(grid.depth, 8) | 1) * 8};
-    work.packed_bytes = (size_t)grid.depth * WIDEST_PANEL * CACHE_LINE;
-    work.thread_bytes = work.packed_bytes + (size_t)(block_rows * work.list_step) * sizeof(term);
-    work.workspace = clr_arena_take(&cpu->workspace, (size_t)team * work.thread_bytes);
+    job work = {args,
+                BLOCK_ROWS *
+                    (MOST_VECTORS * sizeof(vec) + (size_t)CLR_CEIL_DIV(grid.depth, WORD) * sizeof(uint64_t)),
+                NULL};
+    work.workspace = clr_arena_take(&cpu->workspace, (size_t)clr_cpu_team(cpu, cycles) * work.thread_bytes);
     clr_cpu_share(cpu, multiply_range, &work, grid.rows, cycles);
     return true;
 }
