@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { MESSAGE_BYTES = 4096 };
 
@@ -117,11 +118,22 @@ static void *link_block(block *header)
     return header + 1;
 }
 
+/* Large arrays fill faster, and are read faster at random, in huge pages. It is advice, and may go unheard.
+ */
+static void ask_for_huge_pages(char *memory, size_t bytes)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t lead = -(uintptr_t)memory % HUGE_PAGE;
+    if (bytes >= lead + HUGE_PAGE)
+        madvise(memory + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 void *clr_alloc(clr_context *context, size_t count, size_t size)
 {
     block *header = calloc(1, block_bytes(context, count, size));
     if (!header)
         out_of_memory(context, count, size);
+    ask_for_huge_pages((char *)header, count * size);
     *header = (block){.older = context->owned.older, .newer = &context->owned};
     return link_block(header);
 }

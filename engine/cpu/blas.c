@@ -7,9 +7,16 @@
 
 enum { TILE = 512 };
 
+/* After a fork, setting any number of threads starts a pool of them, which spins for a tenth of a second. */
+void clr_cpu_prepare(void)
+{
+    if (openblas_get_num_threads() != 1)
+        openblas_set_num_threads(1);
+}
+
 const char *clr_blas_start(void)
 {
-    openblas_set_num_threads(1);
+    clr_cpu_prepare();
     return openblas_get_corename();
 }
 

@@ -50,6 +50,8 @@ typedef struct {
     bool eager;          /* shares out even the smallest ops, so that small tests use the threads */
 } clr_cpu_options;
 
+/* Optional. Called before a process forks, it makes the children's devices quicker to open. */
+void clr_cpu_prepare(void);
 clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options);
 /* The names of the kernel sets that this processor can run, best first, then NULL. */
 const char *clr_cpu_kernel_set(int index);

@@ -17,6 +17,13 @@ CLR_BODY void clr_sgd_at(const clr_sgd_args *a, int row, int col)
     a->weights[i] -= *a->rate * (a->gradient[i] + a->weight_decay * a->weights[i]);
 }
 
+/* A running mean with no gradient decays until it is stuck among the denormals, which processors handle many
+ * times more slowly. It is far too small to move a weight well before that. */
+CLR_BODY float clr_unless_vanished(float mean)
+{
+    return fabsf(mean) < 1e-34F ? 0 : mean;
+}
+
 typedef struct {
     clr_grid grid;
     const float *rate, *gradient;
@@ -30,7 +37,7 @@ CLR_BODY void clr_momentum_at(const clr_momentum_args *a, int row, int col)
 {
     ptrdiff_t i = clr_item_index(a->grid, row, col);
     float gradient = a->gradient[i] + a->weight_decay * a->weights[i];
-    float velocity = a->momentum * a->velocity[i] + gradient;
+    float velocity = clr_unless_vanished(a->momentum * a->velocity[i] + gradient);
     a->velocity[i] = velocity;
     a->weights[i] -= *a->rate * (a->gradient_share * gradient + a->velocity_share * velocity);
 }
@@ -54,8 +61,8 @@ CLR_BODY void clr_adam_at(const clr_adam_args *a, int row, int col)
 {
     ptrdiff_t i = clr_item_index(a->grid, row, col);
     float gradient = a->gradient[i] + a->weight_decay * a->weights[i];
-    float mean = a->mean[i] + a->mean_rate * (gradient - a->mean[i]);
-    float square = a->square[i] + a->square_rate * (gradient * gradient - a->square[i]);
+    float mean = clr_unless_vanished(a->mean[i] + a->mean_rate * (gradient - a->mean[i]));
+    float square = clr_unless_vanished(a->square[i] + a->square_rate * (gradient * gradient - a->square[i]));
     a->mean[i] = mean;
     a->square[i] = square;
     a->weights[i] = a->weights[i] * a->rates->shrink -

@@ -84,7 +84,11 @@ static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, do
 {
     const clr_layout *layout = optimizer->weights->layout;
     int count = 0;
-    for (int s = 0; s < layout->count; s++) {
+    const bool *reached = gradient->reached;
+    /* Among thousands of heads, memchr finds the few that were reached. */
+    for (const bool *next = reached; (next = memchr(next, true, (size_t)(reached + layout->count - next)));
+         next++) {
+        int s = (int)(next - reached);
         if (!moves(gradient, s))
             continue;
         const clr_slice *slice = &layout->slices[s];

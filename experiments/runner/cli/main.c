@@ -158,6 +158,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    clr_cpu_prepare();
     program p = {argc, argv, {.context = clr_context_new()}};
     if (!p.session.context) {
         fputs("clrun: out of memory\n", stderr);

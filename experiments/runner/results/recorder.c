@@ -11,7 +11,7 @@
 #define THEN(column, value) \
     "CASE WHEN instr(" column ", " value ") THEN " column " ELSE " column " || '; then ' || " value " END"
 
-enum { WIDEST_ROW = 10, WEIGHTS_PART_BYTES = 16 << 20 };
+enum { WIDEST_ROW = 10, MOST_WAITING_ROWS = 4096, WEIGHTS_PART_BYTES = 16 << 20 };
 
 /* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
  * not evaluated comes out NULL. */
@@ -211,7 +211,8 @@ static void commit(clr_recorder *recorder)
 
 void clr_recorder_offer_commit(clr_recorder *recorder)
 {
-    if (recorder->count > 0 && clr_seconds() - recorder->committed_at >= SECONDS_BETWEEN_COMMITS)
+    if (recorder->count >= MOST_WAITING_ROWS ||
+        (recorder->count > 0 && clr_seconds() - recorder->committed_at >= SECONDS_BETWEEN_COMMITS))
         commit(recorder);
 }
 
