@@ -1,14 +1,14 @@
 # Shortcuts over CMake. `make run PACKAGES=` installs nothing.
 BUILD ?= build
 JOBS ?= $(shell nproc)
-PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 libopenblas-dev libyaml-dev libsqlite3-dev \
-            libcurl4-openssl-dev zlib1g-dev nettle-dev libxxhash-dev librandom123-dev libcmocka-dev \
-            libarchive-dev libcsv-dev libpng-dev libjpeg-dev libjansson-dev
+LIBRARIES = libopenblas-dev libyaml-dev libsqlite3-dev libcurl4-openssl-dev zlib1g-dev nettle-dev libxxhash-dev \
+            libcmocka-dev libarchive-dev libcsv-dev libpng-dev libjpeg-dev libjansson-dev
+PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 librandom123-dev $(LIBRARIES)
 TEST_PACKAGES = $(if $(PACKAGES),python3-numpy python3-pandas python3-pil)
 
 PEERS = $(BUILD)/peers/bin/python
 
-.PHONY: build run test bench peers configure clean
+.PHONY: build run test bench peers configure libraries clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target clrun
@@ -36,6 +36,9 @@ peers: configure
 configure:
 	@scripts/install-packages $(PACKAGES) $(PACKAGES_TOO)
 	cmake -S . -B $(BUILD) $(CMAKE_OPTIONS)
+
+libraries:
+	@echo $(LIBRARIES)
 
 clean:
 	cmake --build $(BUILD) --target clean
