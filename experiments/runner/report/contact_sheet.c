@@ -33,8 +33,9 @@ static void draw(const sheet *s, int row, int column, int position)
     int origin = task->origins ? task->origins[position] : row;
     double low = data->bytes ? 0 : INFINITY, high = data->bytes ? 255 : -INFINITY;
     for (int f = 0; data->floats && f < data->features; f++) {
-        low = fmin(low, value_at(s->stream, example, origin, f));
-        high = fmax(high, value_at(s->stream, example, origin, f));
+        float value = value_at(s->stream, example, origin, f);
+        low = CLR_MIN(low, value); /* with fmin here, GCC 12 for Arm crashes */
+        high = CLR_MAX(high, value);
     }
     for (int y = 0; y < s->tile_height; y++) {
         uint8_t *out = s->pixels + RGB * ((ptrdiff_t)(GAP + row * (s->tile_height + GAP) + y) * s->width +
