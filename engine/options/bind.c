@@ -56,6 +56,14 @@ const clr_component *clr_component_of(const clr_family *family, const clr_value 
     return clr_family_find(family, clr_value_get(settings, "name")->text);
 }
 
+const clr_value *clr_setting_at(clr_context *context, const clr_value *settings, const char *path)
+{
+    clr_names keys = clr_names_split(context, path, ".");
+    for (int i = 0; i < keys.count; i++)
+        settings = clr_value_get(settings, keys.items[i]);
+    return settings;
+}
+
 int clr_stack_size(const clr_value *stack)
 {
     return stack->type == CLR_LIST ? stack->count : 1;

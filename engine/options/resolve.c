@@ -291,10 +291,8 @@ static clr_value *resolve_sequence(resolver *r, const clr_field *field, const cl
 
 static const clr_value *default_value(resolver *r, const clr_field *field, clr_origin origin)
 {
-    clr_names keys = clr_names_split(r->context, field->inherits ? field->inherits : "", ".");
-    const clr_value *inherited = keys.count ? r->root : NULL;
-    for (int i = 0; i < keys.count; i++)
-        inherited = clr_value_get(inherited, keys.items[i]);
+    bool inherits = field->inherits && *field->inherits;
+    const clr_value *inherited = inherits ? clr_setting_at(r->context, r->root, field->inherits) : NULL;
     if (inherited || !field->fallback)
         return inherited;
     clr_value *value = clr_value_text(r->context, field->fallback, origin);

@@ -34,6 +34,8 @@ const clr_value *clr_resolve(clr_context *context, const clr_registry *registry,
 void *clr_bind(clr_context *context, clr_table *table, const clr_value *settings);
 /* The member of `family` that a resolved component names. */
 const clr_component *clr_component_of(const clr_family *family, const clr_value *settings);
+/* The setting at a path such as "train.batch", or NULL. */
+const clr_value *clr_setting_at(clr_context *context, const clr_value *settings, const char *path);
 /* The members of a resolved stack. */
 int clr_stack_size(const clr_value *stack);
 const clr_value *clr_stack_member(const clr_value *stack, int index);

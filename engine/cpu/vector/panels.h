@@ -54,11 +54,6 @@ static inline panel_place panel_at(panel_layout layout, int index)
                          CLR_MAX(width - LANES, 0)};
 }
 
-CLR_BODY ptrdiff_t column_of(int vector, int vectors, int last)
-{
-    return vector == vectors - 1 ? last : vector * LANES;
-}
-
 /* Copies `depth` rows of a panel, which `from` starts at, to [depth, vectors]. */
 static inline void pack_panel(vec *to, const panel_place *panel, clr_strided from, int depth)
 {

@@ -91,13 +91,6 @@ static void mark_transposed_rows(const block *b)
     }
 }
 
-/* Where a panel's vector starts. The last one ends at the panel's edge, and so may overlap the one before;
- * both then compute the same values. */
-CLR_BODY ptrdiff_t vector_start(int v, int vectors, int width)
-{
-    return v == vectors - 1 ? width - LANES : v * LANES;
-}
-
 #define EACH_VECTOR(v) \
     UNROLLED           \
     for (int v = 0; v < vectors; v++)
@@ -109,9 +102,9 @@ CLR_BODY void start_panel(int vectors, const clr_product_args *a, int left, int 
     const float background = a->x_sparsity.background;
     for (ptrdiff_t i = 0; i < a->grid.depth && background != 0; i++)
         EACH_VECTOR(v)
-            sums[v] += vec_load(a->y.data + i * a->y.row_step + left + vector_start(v, vectors, width));
+            sums[v] += vec_load(a->y.data + i * a->y.row_step + left + column_of(v, vectors, width - LANES));
     EACH_VECTOR(v) {
-        start[v] = a->bias ? vec_load(a->bias + left + vector_start(v, vectors, width)) : vec_splat(0);
+        start[v] = a->bias ? vec_load(a->bias + left + column_of(v, vectors, width - LANES)) : vec_splat(0);
         if (background != 0)
             start[v] = vec_fma(vec_splat(background), sums[v], start[v]);
     }
@@ -125,8 +118,8 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
     for (ptrdiff_t done = 0; done < a.grid.depth; done += WORD) {
         for (ptrdiff_t i = 0; i < CLR_MIN(WORD, a.grid.depth - done); i++)
             EACH_VECTOR(v)
-                packed[i * vectors + v] =
-                    vec_load(a.y.data + (done + i) * a.y.row_step + left + vector_start(v, vectors, width));
+                packed[i * vectors + v] = vec_load(a.y.data + (done + i) * a.y.row_step + left +
+                                                   column_of(v, vectors, width - LANES));
         const uint64_t *marks = b->marks[done / WORD];
         const float *x = a.x.data + b->top * a.x.row_step + done * a.x.col_step;
         float *out = a.out + clr_item_index(a.grid, b->top, left);
@@ -138,8 +131,8 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
                     sums[v] = kept[v];
             } else {
                 EACH_VECTOR(v)
-                    sums[v] =
-                        a.accumulate ? start[v] + vec_load(out + vector_start(v, vectors, width)) : start[v];
+                    sums[v] = a.accumulate ? start[v] + vec_load(out + column_of(v, vectors, width - LANES))
+                                           : start[v];
             }
             for (uint64_t bits = marks[row]; bits; bits &= bits - 1) {
                 ptrdiff_t i = __builtin_ctzll(bits);
@@ -152,7 +145,8 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
                     kept[v] = sums[v];
             } else {
                 EACH_VECTOR(v)
-                    vec_store(out + vector_start(v, vectors, width), a.relu ? vec_relu(sums[v]) : sums[v]);
+                    vec_store(out + column_of(v, vectors, width - LANES),
+                              a.relu ? vec_relu(sums[v]) : sums[v]);
             }
         }
     }

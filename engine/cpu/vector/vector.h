@@ -103,6 +103,13 @@ CLR_BODY uint32_t vec_differences(vec a, vec b)
 #endif
 }
 
+/* Where a panel's vector starts. The last one starts at `last`, to end at the panel's edge, and so may
+ * overlap the one before; both then compute the same values. */
+CLR_BODY ptrdiff_t column_of(int vector, int vectors, int last)
+{
+    return vector == vectors - 1 ? last : vector * LANES;
+}
+
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));
 
 /* The total of each of four vectors. */

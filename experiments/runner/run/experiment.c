@@ -73,13 +73,9 @@ static bool is_new(clr_context *context, clr_names *seen, const clr_run *run, co
 {
     clr_hash hash = run->data->checksum;
     clr_names paths = clr_names_split(context, settings, " ");
-    for (int i = 0; i < paths.count; i++) {
-        const clr_value *value = run->settings;
-        clr_names keys = clr_names_split(context, paths.items[i], ".");
-        for (int k = 0; k < keys.count; k++)
-            value = clr_value_get(value, keys.items[k]);
-        hash = clr_hash_text(hash, clr_to_json(context, value, true));
-    }
+    for (int i = 0; i < paths.count; i++)
+        hash = clr_hash_text(
+            hash, clr_to_json(context, clr_setting_at(context, run->settings, paths.items[i]), true));
     if (clr_names_have_exact(*seen, hash.hex))
         return false;
     clr_names_add(context, seen, clr_format(context, "%s", hash.hex));
