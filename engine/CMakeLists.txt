@@ -6,17 +6,10 @@ target_include_directories(clr_base PUBLIC . include)
 target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
-add_library(clr_engine STATIC
-  options/bind.c options/names.c options/registry.c options/resolve.c options/scalar.c options/value.c
-  device/choice.c device/counting.c device/engine.c
-  cpu/blas.c cpu/cores.c cpu/device.c cpu/regions.c cpu/solve.c cpu/threads.c
-  autograd/check.c autograd/convolution.c autograd/cosine.c autograd/elementwise.c autograd/examples.c
-  autograd/indexing.c autograd/linear.c autograd/normalization.c autograd/reduction.c
-  autograd/softmax.c autograd/solve.c autograd/tape.c autograd/tensor.c
-  models/apply.c models/blocks.c models/build.c models/convnet.c models/forward.c models/mlp.c models/network.c
-  models/resnet.c models/safetensors.c models/weights.c models/weights_file.c
-  optimizers/adam.c optimizers/optimizer.c optimizers/schedules.c optimizers/sgd.c)
-target_link_libraries(clr_engine PUBLIC clr_base PRIVATE OpenMP::OpenMP_C PkgConfig::jansson PkgConfig::openblas ${CMAKE_DL_LIBS})
+file(GLOB sources CONFIGURE_DEPENDS options/*.c device/*.c cpu/*.c autograd/*.c models/*.c optimizers/*.c)
+add_library(clr_engine STATIC ${sources})
+target_link_libraries(clr_engine PUBLIC clr_base PkgConfig::utf8proc
+  PRIVATE OpenMP::OpenMP_C PkgConfig::jansson PkgConfig::openblas ${CMAKE_DL_LIBS})
 
 # The program refuses a plug-in that was built with other headers.
 file(GLOB device_headers CONFIGURE_DEPENDS base/*.h device/choice.h device/device.h kernels/*.h)

@@ -2,18 +2,9 @@ add_custom_target(clr_revision BYPRODUCTS revision.h VERBATIM
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/revision.h
           -P ${PROJECT_SOURCE_DIR}/cmake/revision.cmake)
 
-add_library(clr_runner STATIC
-  config/experiment.c config/sections.c config/sweep.c config/writer.c config/yaml_reader.c
-  check/check.c check/gradients.c check/rehearsal.c
-  host/build.c host/environment.c host/processes.c host/signals.c
-  modules/compile.c modules/load.c modules/scaffold.c
-  results/database.c results/merge.c results/plans.c results/recorder.c results/schema.c
-  report/comparison.c report/figures.c report/model.c report/page.c report/progress.c report/results_table.c
-  report/statistics.c report/classes.c report/contact_sheet.c report/summary.c report/svg.c report/table.c report/versions.c
-  run/checkpoint.c run/data.c run/experiment.c run/jobs.c run/measure.c run/plan.c
-  run/printing.c run/run.c run/session.c
-  selftest/direct_cases.c selftest/function_cases.c selftest/image_cases.c selftest/runs.c selftest/selftest.c
-  selftest/timings.c selftest/trial.c)
+file(GLOB sources CONFIGURE_DEPENDS config/*.c check/*.c host/*.c modules/*.c results/*.c report/*.c run/*.c selftest/*.c)
+list(FILTER sources EXCLUDE REGEX "modules/template\\.c$")
+add_library(clr_runner STATIC ${sources})
 add_dependencies(clr_runner clr_revision)
 target_include_directories(clr_runner PUBLIC . include PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(clr_runner PUBLIC clr_strategies PkgConfig::sqlite PRIVATE PkgConfig::png PkgConfig::yaml ${CMAKE_DL_LIBS})
@@ -21,8 +12,9 @@ set_source_files_properties(host/build.c PROPERTIES
   COMPILE_DEFINITIONS "CLR_VERSION=\"${PROJECT_VERSION}\";CLR_BUILD_TYPE=\"$<CONFIG>\"")
 
 # libclr is all of clrun. It exports the functions of the public headers, and binds its own calls to them.
-add_library(clr SHARED cli/authoring.c cli/catalog.c cli/cluster.c cli/command_line.c cli/data.c cli/devices.c
-  cli/program.c cli/reading.c cli/reporting.c embed/trainer.c)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.c embed/*.c)
+list(FILTER sources EXCLUDE REGEX "cli/main\\.c$")
+add_library(clr SHARED ${sources})
 target_link_libraries(clr PRIVATE clr_runner)
 target_include_directories(clr INTERFACE $<BUILD_INTERFACE:${built_headers}>)
 target_compile_features(clr INTERFACE c_std_11)
