@@ -343,7 +343,8 @@ static void resolve_field(resolver *r, const clr_field *field, const clr_value *
     if (!result)
         return;
     result->path = path;
-    result->incidental = field->incidental;
+    result->incidental =
+        field->incidental || (field->formerly && result->text && strcmp(result->text, field->formerly) == 0);
     /* Attached before it is filled, so that its own parts can inherit from it. */
     clr_value_add(r->context, parent, field->name, result);
     if (part.component)

@@ -34,7 +34,7 @@ struct clr_value {
     /* Resolved settings only. */
     double number;    /* of a literal; the index of a choice */
     const char *path; /* "optimizer.lr" */
-    bool incidental;
+    bool incidental;  /* a run's key leaves it out */
 };
 
 clr_value *clr_value_new(clr_context *context, clr_value_type type, clr_origin origin);

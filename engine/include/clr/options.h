@@ -17,7 +17,7 @@
 /* A module that was built for this number loads in every later release. */
 #define CLR_ABI 1
 
-/* The macros below fill in these tables; a module names only the extras, from `range` to `allowed`. */
+/* The macros below fill in these tables; a module names only the extras, from `range` to `formerly`. */
 enum {
     CLR_FIELD_END,
     CLR_FIELD_STATE, /* a number, saved as it is */
@@ -51,7 +51,9 @@ struct clr_field {
     const char *replaces; /* a sibling option that cannot be used with this one */
     const char *preset;   /* groups and components: other defaults, "size=500 update=step" */
     const char *allowed;  /* groups: narrower choices, "group_by=class|task_class" */
-    const void *reserved_[3];
+    const char
+        *formerly; /* of a later option: the value that acts as its absence did, which keys leave out */
+    const void *reserved_[2];
 };
 
 /* What the registry knows of a strategy, dataset or other part. It starts each family's descriptor. */
@@ -59,7 +61,7 @@ typedef struct {
     int abi, size; /* CLR_ABI and the size of the whole descriptor, which grows only at its end */
     const char *family, *name, *summary, *paper;
     clr_table *table; /* NULL: no options of its own */
-    int revision;     /* raised when a change alters a strategy's results, and its runs' keys */
+    int revision;     /* raised when a change alters the results of all its runs, and so their keys */
     const void *reserved_[2];
 } clr_component;
 

@@ -6,6 +6,7 @@
 #include "host/environment.h"
 #include "host/signals.h"
 #include "models/weights_file.h"
+#include "run/key.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,33 +35,6 @@ clr_learner *clr_run_learner(clr_context *context, const clr_session *session, c
     if (learner->cache && learner->network->weights_file)
         clr_share_feature_cache(learner->cache, clr_cache_folder(context), clr_build_description());
     return learner;
-}
-
-/* The run's names, and everything that decides its results: not threads, and not paths. */
-static clr_hash key_of(const clr_session *session, clr_context *scope, const clr_run *run, const char *seed)
-{
-    clr_device_choice device = clr_session_device(session, run->settings);
-    const char *kind = !device.plugin ? "cpu" : device.cuda.tf32 ? "cuda with tf32" : "cuda";
-    const char *const parts[] = {
-        run->experiment,         run->method, clr_to_json(scope, run->settings, false), seed,
-        run->data->checksum.hex, kind};
-    clr_hash key = {""};
-    for (int i = 0; i < CLR_COUNT(parts); i++)
-        key = clr_hash_text(key, parts[i]);
-    if (*run->weights.hex)
-        key = clr_hash_text(key, run->weights.hex);
-    const clr_value *stack = clr_value_get(run->settings, "strategy");
-    for (int i = 0; i < clr_stack_size(stack); i++)
-        key = clr_hash_text(
-            key,
-            clr_format(scope, "%d",
-                       clr_strategy_of(session->registry, clr_stack_member(stack, i))->component.revision));
-    for (int i = 0; i < run->modules->count; i++)
-        for (const clr_module *module = session->modules.items;
-             module < session->modules.items + session->modules.count; module++)
-            if (strcmp(module->path, run->modules->entries[i].value->text) == 0)
-                key = clr_hash_text(key, module->hash.hex);
-    return key;
 }
 
 /* The hash of the run's weights file, which is read and checked once for each model and dataset. */
@@ -95,7 +69,7 @@ static void check_against_data(const clr_session *session, clr_run *run)
     const clr_value *tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
     if (tasks && tasks->number > stream->task_count)
         CLR_REJECT(scope, tasks, "there are only %d tasks", stream->task_count);
-    run->key = key_of(session, scope, run, clr_format(scope, "%d", run->seed));
+    run->key = clr_run_key(scope, session, run);
     clr_context_free(scope);
 }
 
@@ -151,7 +125,7 @@ clr_run clr_candidate_run(clr_session *session, const clr_experiment *experiment
         run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
         run.settings = clr_value_with(context, run.settings, "dataset", dataset);
         run.weights = check_weights_file(session, &run);
-        run.recipe = key_of(session, context, &run, "");
+        clr_set_recipe(session, &run);
     }
     return run;
 }

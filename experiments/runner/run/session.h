@@ -58,6 +58,7 @@ typedef struct {
     const clr_value *modules;  /* the paths of those that it uses */
     const clr_dataset *data;   /* a trial's has validation data for its test part */
     clr_hash weights;          /* of the model's weights file, if it has one */
+    const char *keyed;         /* the settings as the key has them, in JSON */
     clr_hash key, recipe;      /* the second leaves out the seed */
 
     clr_run_state state;

@@ -1,0 +1,75 @@
+#include "run/key.h"
+
+#include "config/sections.h"
+#include "config/writer.h"
+#include "loop/stack.h"
+
+#include <string.h>
+
+typedef struct {
+    clr_context *scope;
+    const clr_registry *registry;
+    clr_hash key;
+} keying;
+
+static void add_revisions(keying *k, clr_table *table, const clr_value *settings);
+
+static void add_component(keying *k, const clr_family *family, const clr_value *settings)
+{
+    bool has_options = settings->type == CLR_MAP;
+    const clr_component *component =
+        has_options ? clr_component_of(family, settings) : clr_family_find(family, settings->text);
+    if (strcmp(family->name, "strategy") == 0)
+        k->key = clr_hash_text(k->key, clr_format(k->scope, "%d", component->revision));
+    else if (component->revision)
+        k->key = clr_hash_text(k->key, clr_format(k->scope, "%s %d", component->name, component->revision));
+    if (has_options) {
+        add_revisions(k, component->table, settings);
+        add_revisions(k, family->common, settings);
+    }
+}
+
+/* Of every component that the settings name, at any depth. */
+static void add_revisions(keying *k, clr_table *table, const clr_value *settings)
+{
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
+        const clr_value *value = clr_is_option(field) ? clr_value_get(settings, field->name) : NULL;
+        if (value && field->kind == CLR_FIELD_GROUP)
+            add_revisions(k, field->table, value);
+        for (int i = 0; value && field->family && i < clr_stack_size(value); i++)
+            add_component(k, clr_registry_family(k->registry, field->family), clr_stack_member(value, i));
+    }
+}
+
+static clr_hash key_of(clr_context *scope, const clr_session *session, const clr_run *run, const char *seed)
+{
+    clr_device_choice device = clr_session_device(session, run->settings);
+    const char *kind = !device.plugin ? "cpu" : device.cuda.tf32 ? "cuda with tf32" : "cuda";
+    const char *const parts[] = {run->experiment,         run->method, run->keyed, seed,
+                                 run->data->checksum.hex, kind};
+    keying k = {scope, session->registry, {""}};
+    for (int i = 0; i < CLR_COUNT(parts); i++)
+        k.key = clr_hash_text(k.key, parts[i]);
+    if (*run->weights.hex)
+        k.key = clr_hash_text(k.key, run->weights.hex);
+    add_revisions(&k, clr_run_options, run->settings);
+    for (int i = 0; i < run->modules->count; i++)
+        for (const clr_module *module = session->modules.items;
+             module < session->modules.items + session->modules.count; module++)
+            if (strcmp(module->path, run->modules->entries[i].value->text) == 0)
+                k.key = clr_hash_text(k.key, module->hash.hex);
+    return k.key;
+}
+
+void clr_set_recipe(const clr_session *session, clr_run *run)
+{
+    clr_context *scope = clr_context_child(session->context);
+    run->keyed = clr_to_json(session->context, clr_corrected_settings(scope, session->registry, run), false);
+    run->recipe = key_of(scope, session, run, "");
+    clr_context_free(scope);
+}
+
+clr_hash clr_run_key(clr_context *scope, const clr_session *session, const clr_run *run)
+{
+    return key_of(scope, session, run, clr_format(scope, "%d", run->seed));
+}
