@@ -57,6 +57,9 @@ int clr_read_device_flags(clr_session *session, const clr_command_line *line);
 /* Sets the session's device. A GPU that is asked for by name must open. */
 void clr_choose_device(clr_session *session, const clr_command_line *line);
 
+/* The row of a stored run, which must exist: its config, method, role, status and id. */
+clr_statement *clr_find_run(const clr_session *session, const char *id);
+
 /* `words` are those after the command's name. */
 typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
 clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,

@@ -1,8 +1,7 @@
-/* `clrun query`, `clrun show` and `clrun export`. */
+/* `clrun query` and `clrun show`. */
 #include "cli/command_line.h"
 #include "config/writer.h"
 #include "config/yaml_reader.h"
-#include "host/environment.h"
 
 #include <string.h>
 #include <strings.h>
@@ -42,8 +41,7 @@ void clr_query_command(clr_session *session, const clr_command_line *line, clr_n
     clr_printer_end(printer);
 }
 
-/* Its config, method, role, status and id. */
-static clr_statement *find_run(const clr_session *session, const char *id)
+clr_statement *clr_find_run(const clr_session *session, const char *id)
 {
     clr_statement *run = clr_prepare(clr_database_open(session->context, session->database_path, false),
                                      "SELECT config, method, role, status, id FROM runs WHERE id = ?",
@@ -59,7 +57,7 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
 {
     (void)line;
     clr_context *context = session->context;
-    clr_statement *run = find_run(session, words.items[0]);
+    clr_statement *run = clr_find_run(session, words.items[0]);
     /* JSON is YAML. A `compare` of one keeps the method's label, which is part of the run's key. */
     const clr_value *config = clr_yaml_read_text(context, clr_text_at(run, 0), session->database_path);
     if (config->type != CLR_MAP)
@@ -73,35 +71,4 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
     if (clr_value_get(config, "modules"))
         puts("# This repeats the run only if its modules are as they were: then it has the same key.");
     clr_write_yaml(context, clr_value_with(context, config, "compare", compare), stdout);
-}
-
-void clr_export_command(clr_session *session, const clr_command_line *line, clr_names words)
-{
-    clr_context *context = session->context;
-    const char *path = line->flags[CLR_FLAG_OUTPUT];
-    if (!clr_ends_with(path, ".safetensors"))
-        clr_fail(context, CLR_BAD_INPUT,
-                 "export: give a file whose name ends in .safetensors, as -o FILE.safetensors");
-    clr_statement *run = find_run(session, words.items[0]);
-    clr_statement *part =
-        clr_prepare(run->database, "SELECT bytes FROM weights WHERE run_id = ? ORDER BY part",
-                    CLR_VALUES(CLR_STRING(clr_text_at(run, 4))));
-    char *bytes = NULL;
-    size_t size = 0;
-    while (clr_next_row(part)) {
-        const void *blob = sqlite3_column_blob(part->handle, 0);
-        size_t more = (size_t)sqlite3_column_bytes(part->handle, 0);
-        bytes = clr_resize(context, bytes, size + more, 1);
-        memcpy(bytes + size, blob ? blob : "", more);
-        size += more;
-    }
-    if (size == 0)
-        clr_fail(context, CLR_BAD_INPUT, "%s: run %s has no weights%s", session->database_path,
-                 words.items[0],
-                 strcmp(clr_text_at(run, 2), "trial") == 0 ? ", as it is a tuning trial"
-                 : strcmp(clr_text_at(run, 3), "finished") != 0
-                     ? ", as it has not finished"
-                     : "; run it again with train.keep_weights=true --force, which gives it a new id");
-    clr_write_output(context, path, bytes, size);
-    printf("Wrote %s\n", path);
 }
