@@ -78,6 +78,12 @@ def table_row(output, label):
     return [cell.strip() for cell in line[len(label) :].split("  ") if cell]
 
 
+def peak_bytes(process):
+    """The most resident memory that a running process has had."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
 def is_inherited(variable):
     name = variable.upper()
     return not (name.startswith(("CLRUN", "OMP_", "XDG_")) or name.endswith("_PROXY") or name == "NO_COLOR")
@@ -110,6 +116,10 @@ class Case(unittest.TestCase):
     def write_all(self, folder, files):
         for name, content in files.items():
             self.write(f"{folder}/{name}", content)
+
+    def keep_no_freed_memory(self):
+        """For measuring memory under AddressSanitizer, which would otherwise hold on to what is freed."""
+        self.env["ASAN_OPTIONS"] = self.env.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
 
     def install_copy(self):
         """From here on runs a copy of clrun that has no CUDA plug-in. Returns its library's folder."""

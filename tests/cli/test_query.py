@@ -5,7 +5,7 @@ import io
 import json
 import unittest
 
-from support import TINY, Case
+from support import TINY, Case, peak_bytes
 
 SAMPLE = "SELECT 'naive' AS method, 2 / 3.0 AS score, 7 AS n UNION ALL SELECT 'größe 拂', NULL, -10"
 
@@ -80,8 +80,10 @@ class LabelsStayText(Query):
 
     def test_csv(self):
         formulas = ("=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", '=A1&",x"', "-inf", "-nan(A1)", "-0x1p3", "-")
-        plain = ('a,"b"', "two\nlines", "a;=1", "-1", "-0.5", "a=b")
+        formulas += (" =x", "\n+x", "\xa0\u3000@x", "\u200b-x", "\uff1dx")
+        plain = ('a,"b"', "two\nlines", "a;=1", "-1", "-0.5", "a=b", " -1", " a")
         expected = {**{label: "'" + label for label in formulas}, **{label: label for label in plain}}
+        expected |= {"a\x1b[2J\x9b\x7f\rb": "a [2J   b", "\x1b=y": "' =y", "a\uffff": "a\ufffd"}
         self.assert_written("csv", expected, lambda lines: [cell for (cell,) in csv.reader(lines[1:])])
 
     def test_markdown(self):
@@ -105,15 +107,51 @@ class LabelsStayText(Query):
             "[1cm]": "{[}1cm]",
             "*": "{*}",
             "two\n\nlines": "two  lines",
+            "a--b !`c''": r"a-{}-b !\textasciigrave{}c'{}'",
+            "a\uffff\x85b": "a? b",
         }
         self.assert_written("latex", expected, lambda lines: [line[:-4] for line in lines[4:-2]])
 
     def test_text(self):
-        expected = {"\x1b[2Jx": " [2Jx", "two\nlines": "two lines", "%s%n": "%s%n"}
+        expected = {
+            "\x1b[2Jx": " [2Jx",
+            "two\nlines": "two lines",
+            "%s%n": "%s%n",
+            "a\u202eb\u2028c": "a b c",
+        }
         self.assert_written("text", expected, lambda lines: [line[:-1] for line in lines[1:]])
 
     def test_headers_too(self):
         self.assertEqual(self.query('SELECT 1 AS "=x"', "csv"), "'=x\n1\n")
+
+
+def counting(rows):
+    numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {rows})"
+    return f"{numbers} SELECT i, printf('%.1000c', 'x') AS wide, 'end' AS last FROM n"
+
+
+class Streaming(Query):
+    def test_rows_come_at_once_and_a_reader_may_leave(self):
+        for form in ("text", "markdown", "csv", "latex"):
+            with self.subTest(form):
+                process = self.start("query", counting(-1), "--format", form)  # it has no end
+                self.assertIn("xxx", process.stdout.read(10000))
+                process.stdout.close()
+                self.assertEqual(self.finish(process).stderr, "")
+                self.assertEqual(
+                    sorted(path.name for path in self.folder.iterdir()), ["e.yaml", "results.db"]
+                )
+
+    def test_memory_does_not_follow_the_rows(self):
+        self.keep_no_freed_memory()
+
+        def peak_after(rows):
+            process = self.start("query", counting(-1))
+            for number in range(rows + 1):
+                self.assertEqual(process.stdout.readline().split()[0], str(number or "i"))
+            return peak_bytes(process)
+
+        self.assertLess(peak_after(40000) - peak_after(1), 10e6)
 
 
 class ReadOnly(Query):

@@ -1,8 +1,10 @@
 """A run's identity: skipping, --force, `show`, and the same weights with any number of threads."""
 
+import json
 import shutil
 import unittest
 
+import yaml
 from support import STRATEGIES, TINY, Case, comparing, idx_files
 
 RUNS = "SELECT id, key, weights_hash FROM runs ORDER BY id"
@@ -76,6 +78,24 @@ compare:
 """
         self.clrun(self.write("study.yaml", TINY + text))
         self.assert_shown_runs_repeat(4)
+
+    def test_other_readers_get_the_same_types(self):
+        texts = "no On Y null ~ 1e3 010 0o17 0x1F 1_000 12:30 2024-01-01 .inf -.5 = 1.0 true".split()
+        names = json.dumps([*texts, "plain"])
+        words = [
+            "optimizer.lr=0.00001",
+            "optimizer.clip=1e20",
+            "optimizer.weight_decay=2.5e-7",
+            "name='12:30'",
+        ]
+        words += ["dataset.classes=18", f"dataset.class_names={names}", "train.keep_weights=yes"]
+        self.run_text(TINY + "compare: {'off': {}}", *words)
+        shown = self.clrun("show", 1).stdout
+        (config,) = self.column("SELECT config FROM runs")
+        self.assert_has(config, '"lr": 1e-05')
+        self.assertEqual(yaml.safe_load(shown), {**json.loads(config), "compare": {"off": {}}})
+        self.assert_has(shown, "lr: 1.0e-05", *(f'"{text}"' for text in texts), " plain]")
+        self.assert_shown_runs_repeat(1)
 
     def test_paths_work_from_another_folder(self):
         self.write_all("sub/own", idx_files([0, 1, 2, 3] * 3, [0, 1, 2, 3]))

@@ -3,6 +3,7 @@
 import csv
 import html.parser
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -168,6 +169,25 @@ class Labels(TableCase):
         for label in LABELS:
             self.assertIn(label, page.texts)
             self.assertIn(label, [text.text for text in plot.iter(SVG + "text")])
+
+
+class UnprintableNames(TableCase):
+    def test_every_output_is_well_formed(self):
+        labels = r'compare: {"a\uffff\ufdd0\U0001fffe": {}, "b\e[2J\x9b\u202e": {strategy: replay}}'
+        self.clrun(self.write(os.fsdecode(b"caf\xe9\xed\xa0\x80.yaml"), TINY + labels))
+        self.clrun("report", "-o", "r.html", "--plots", "plots")
+        plots = list((self.folder / "plots").iterdir())
+        texts = {text.text for plot in plots for text in ET.parse(plot).iter(SVG + "text")}
+        self.assertLessEqual({"a\ufffd\ufffd\ufffd", "b [2J  "}, texts)
+        commands = [("table", "--format", form) for form in ("text", "markdown", "csv", "latex")]
+        commands += [("query", "SELECT * FROM runs", *words[1:]) for words in commands]
+        for number, words in enumerate(commands):
+            with open(self.folder / f"{number}.out", "wb") as out:
+                self.finish(self.start(*words, stdout=out))
+        for path in (self.folder / "r.html", *plots, *self.folder.glob("*.out")):
+            with self.subTest(path.name):
+                self.assertNotRegex(path.read_bytes().decode(), "[\x1b\x9b\u202e\uffff\ufdd0\U0001fffe]")
+        self.assert_has(self.clrun("show", 1).stdout, "name: caf\ufffd")
 
 
 class Report(TableCase):

@@ -152,13 +152,14 @@ static void run_program(void *argument)
         clr_fail(session->context, CLR_BAD_INPUT, "name an experiment file or a command\n\n%s", clr_help);
     else
         dispatch(p, &line);
-    if (fflush(stdout) != 0 || ferror(stdout))
+    if ((fflush(stdout) != 0 || ferror(stdout)) &&
+        errno != EPIPE) /* a reader such as `head` has had enough */
         clr_fail(session->context, CLR_FAILED, "cannot write the output: %s", strerror(errno));
 }
 
 int clr_main(int argc, char **argv)
 {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* for labels, and the widths of table cells */
+    setlocale(LC_CTYPE, "C.UTF-8"); /* for labels */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child could be waited for */
     signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails as on a full disk */

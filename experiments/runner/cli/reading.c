@@ -3,6 +3,7 @@
 #include "config/writer.h"
 #include "config/yaml_reader.h"
 
+#include <signal.h>
 #include <string.h>
 #include <strings.h>
 
@@ -35,7 +36,8 @@ void clr_query_command(clr_session *session, const clr_command_line *line, clr_n
         const char *name = sqlite3_column_name(query->handle, i);
         clr_print_text(printer, name ? name : "");
     }
-    for (; has_row; has_row = clr_next_row(query))
+    signal(SIGPIPE, SIG_IGN); /* if the reader leaves, the database is still closed in order */
+    for (; has_row; has_row = !ferror(stdout) && clr_next_row(query))
         for (int i = 0; i < columns; i++)
             print_column(printer, query, i, format);
     clr_printer_end(printer);
@@ -58,8 +60,8 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
     (void)line;
     clr_context *context = session->context;
     clr_statement *run = clr_find_run(session, words.items[0]);
-    /* JSON is YAML. A `compare` of one keeps the method's label, which is part of the run's key. */
-    const clr_value *config = clr_yaml_read_text(context, clr_text_at(run, 0), session->database_path);
+    /* A `compare` of one keeps the method's label, which is part of the run's key. */
+    const clr_value *config = clr_read_stored_settings(context, clr_text_at(run, 0), session->database_path);
     if (config->type != CLR_MAP)
         clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path,
                  words.items[0]);

@@ -2,36 +2,34 @@
 
 #include "options/names.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sqlite3.h>
 #include <string.h>
-#include <strings.h>
+#include <utf8proc.h>
 #include <yaml.h>
 
 /* The JSON is read back as YAML, which refuses control characters and U+FFFE and U+FFFF, and folds line
- * separators. Returns the code of such a character at the start of the UTF-8 `text`, or 0. */
-static int code_to_escape(const unsigned char *text)
+ * separators. */
+static bool needs_escape(int code)
 {
-    if (text[0] < ' ' || text[0] == 0x7F)
-        return text[0];
-    if (text[0] == 0xC2 && text[1] >= 0x80 && text[1] < 0xA0)
-        return text[1];
-    if (text[0] >> 4 != 0xE || !text[1] || !text[2])
-        return 0;
-    int code = (text[0] & 0x0F) << 12 | (text[1] & 0x3F) << 6 | (text[2] & 0x3F);
-    return code == 0x2028 || code == 0x2029 || code >= 0xFFFE ? code : 0;
+    return (code >= 0 && code < ' ') || (code >= 0x7F && code < 0xA0) || code == 0x2028 || code == 0x2029 ||
+           code == 0xFFFE || code == 0xFFFF;
 }
 
 static void append_quoted(sqlite3_str *json, const char *text)
 {
     sqlite3_str_appendchar(json, 1, '"');
-    while (*text) {
-        int code = code_to_escape((const unsigned char *)text);
-        if (code)
+    for (int left = (int)strlen(text), bytes = 0; left > 0; text += bytes, left -= bytes) {
+        utf8proc_int32_t code = -1;
+        bytes = (int)utf8proc_iterate((const utf8proc_uint8_t *)text, left, &code);
+        bytes = CLR_MAX(bytes, 1);
+        if (code == '"' || code == '\\')
+            sqlite3_str_appendchar(json, 1, '\\');
+        if (needs_escape(code))
             sqlite3_str_appendf(json, "\\u%04x", code);
         else
-            sqlite3_str_appendf(json, *text == '"' || *text == '\\' ? "\\%.1s" : "%.1s", text);
-        text += 1 + (code >= 0x80) + (code >= 0x800);
+            sqlite3_str_append(json, text, bytes);
     }
     sqlite3_str_appendchar(json, 1, '"');
 }
@@ -91,25 +89,44 @@ const char *clr_to_label(clr_context *context, const clr_value *value)
                       clr_names_join(context, items, ", "));
 }
 
-/* These return the node's id, or 0 on failure. */
-static int add_scalar(yaml_document_t *document, const char *text)
+/* Whether YAML 1.1 and 1.2 both take it for text with no quotes. Their numbers, dates and other signs begin
+ * with neither a letter nor a slash. */
+static bool is_plainly_text(const char *text)
 {
-    bool special = strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0;
+    static const char *words[] = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"};
+    return (isalpha((unsigned char)*text) || *text == '/') &&
+           clr_names_find((clr_names){.items = words, .count = CLR_COUNT(words)}, text) < 0;
+}
+
+/* These return the node's id, or 0 on failure. */
+static int add_text(yaml_document_t *document, const char *text)
+{
     return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1,
-                                    special ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+                                    is_plainly_text(text) ? YAML_ANY_SCALAR_STYLE
+                                                          : YAML_DOUBLE_QUOTED_SCALAR_STYLE);
+}
+
+/* To YAML 1.1, a number with an exponent needs a point too. */
+static int add_literal(yaml_document_t *document, const char *text)
+{
+    char pointed[64];
+    int whole = (int)strspn(text, "-0123456789");
+    snprintf(pointed, sizeof pointed, "%.*s%s%s", whole, text, text[whole] == 'e' ? ".0" : "", text + whole);
+    return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)pointed, -1,
+                                    YAML_PLAIN_SCALAR_STYLE);
 }
 
 static int add_node(yaml_document_t *document, const clr_value *value, bool is_top)
 {
     if (value->type != CLR_LIST && value->type != CLR_MAP)
-        return add_scalar(document, value->text);
+        return (value->type == CLR_LITERAL ? add_literal : add_text)(document, value->text);
     int node = value->type == CLR_LIST
                    ? yaml_document_add_sequence(document, NULL, YAML_FLOW_SEQUENCE_STYLE)
                    : yaml_document_add_mapping(document, NULL,
                                                is_top ? YAML_BLOCK_MAPPING_STYLE : YAML_FLOW_MAPPING_STYLE);
     for (int i = 0; node && i < value->count; i++) {
         const char *key = value->entries[i].key;
-        int key_node = key ? add_scalar(document, key) : node,
+        int key_node = key ? add_text(document, key) : node,
             child = add_node(document, value->entries[i].value, false);
         if (!key_node || !child ||
             !(key ? yaml_document_append_mapping_pair(document, node, key_node, child)

@@ -10,7 +10,8 @@
 const char *clr_to_json(clr_context *context, const clr_value *value, bool with_incidental);
 /* For people: as it would be typed, with no quotes. */
 const char *clr_to_label(clr_context *context, const clr_value *value);
-/* Top-level keys get a line each. */
+/* Top-level keys get a line each. Readers of YAML 1.1 and 1.2 get literals as numbers or flags, and text as
+ * text. */
 void clr_write_yaml(clr_context *context, const clr_value *map, FILE *out);
 
 #endif

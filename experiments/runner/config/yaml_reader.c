@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 #include <yaml.h>
 
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
     clr_context *context;
     const char *source, *text;
     size_t length;
-    bool is_file;
+    bool is_file, is_json;
     yaml_parser_t parser;
     yaml_event_t event;
     anchor *anchors;
@@ -132,7 +133,11 @@ static clr_value *read_scalar(reader *r)
     if (plain && strstr(text, ":" CLR_NO_BREAK_SPACE)) /* YAML takes the key and its value for one text */
         clr_reject(r->context, origin, "", "a colon is followed by " CLR_NO_BREAK_SPACE_ADVICE);
     bool null = plain && (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
-    return null ? clr_value_new(r->context, CLR_NULL, origin) : clr_value_text(r->context, text, origin);
+    if (null)
+        return clr_value_new(r->context, CLR_NULL, origin);
+    clr_value *value = clr_value_text(r->context, text, origin);
+    value->type = plain && r->is_json ? CLR_LITERAL : CLR_TEXT;
+    return value;
 }
 
 static const clr_value *read_node(reader *r, int depth);
@@ -261,6 +266,24 @@ static const clr_value *read_stream(reader settings)
 const clr_value *clr_yaml_read_text(clr_context *context, const char *text, const char *source)
 {
     return read_stream((reader){.context = context, .source = source, .text = text, .length = strlen(text)});
+}
+
+const clr_value *clr_read_stored_settings(clr_context *context, const char *json, const char *source)
+{
+    /* Paths, and the names that come from them, need not be UTF-8. */
+    utf8proc_uint8_t *text = clr_alloc(context, strlen(json) + 1, 3);
+    size_t length = 0;
+    for (utf8proc_ssize_t left = (utf8proc_ssize_t)strlen(json), bytes = 0; left > 0;
+         json += bytes, left -= bytes) {
+        utf8proc_int32_t character = 0;
+        bytes = utf8proc_iterate((const utf8proc_uint8_t *)json, left, &character);
+        length += (size_t)utf8proc_encode_char(bytes > 0 ? character : 0xFFFD, text + length);
+        bytes = CLR_MAX(bytes, 1);
+    }
+    const clr_value *root = read_stream((reader){
+        .context = context, .source = source, .text = (const char *)text, .length = length, .is_json = true});
+    clr_free(text);
+    return root;
 }
 
 const clr_value *clr_yaml_read_file(clr_context *context, const char *path)

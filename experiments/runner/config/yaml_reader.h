@@ -14,5 +14,7 @@ enum {
 const clr_value *clr_yaml_read_file(clr_context *context, const char *path);
 /* Text that is not from a file. Errors name `source`, and no line. */
 const clr_value *clr_yaml_read_text(clr_context *context, const char *text, const char *source);
+/* What clr_to_json wrote. Its numbers and flags are literals again. */
+const clr_value *clr_read_stored_settings(clr_context *context, const char *json, const char *source);
 
 #endif

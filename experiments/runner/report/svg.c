@@ -1,9 +1,8 @@
 #include "report/svg.h"
 
-#include "report/table.h"
+#include "report/text.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     WIDTH = 420,
@@ -38,11 +37,10 @@ static void write_marker(FILE *out, int style, double x, double y)
 static void write_text(FILE *out, double x, double y, const char *attributes, const char *text, double room)
 {
     char shown[512];
-    size_t length = 0;
-    for (int letters = 0; text[length] && length < sizeof shown - 8; length++)
-        if ((text[length] & 0xC0) != 0x80 && letters++ >= room / LETTER_WIDTH)
-            break;
-    snprintf(shown, sizeof shown, "%.*s%s", (int)length, text, text[length] ? "…" : "");
+    const char *end = text;
+    for (int letters = 0; *end && letters < room / LETTER_WIDTH; letters++)
+        clr_next_character(&end, "");
+    snprintf(shown, sizeof shown, "%.*s%s", (int)(end - text), text, *end ? "…" : "");
     fprintf(out, "<text x=\"%.1f\" y=\"%.1f\"%s%s>", x, y, *attributes ? " " : "", attributes);
     clr_write_markup(out, shown);
     fputs("</text>", out);
@@ -181,10 +179,10 @@ static void write_bars(FILE *out, const clr_plot *plot, const axis *x, const axi
 
 static int legend_columns(const clr_plot *plot)
 {
-    size_t longest = 0;
+    int longest = 0;
     for (int s = 0; s < plot->count; s++)
-        longest = CLR_MAX(longest, strlen(plot->series[s].label));
-    return (int)fmax(1, fmin(6, (RIGHT - LEFT) / (LETTER_WIDTH * (double)longest + 30)));
+        longest = CLR_MAX(longest, clr_display_width(plot->series[s].label));
+    return (int)fmax(1, fmin(6, (RIGHT - LEFT) / (LETTER_WIDTH * longest + 30)));
 }
 
 static void write_legend(FILE *out, const clr_plot *plot)

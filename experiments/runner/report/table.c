@@ -1,31 +1,41 @@
 #include "report/table.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
+
+/* Plain text waits for the widths of about this many bytes of rows. A later row may still widen a column. */
+enum { MOST_HELD_BYTES = 4 << 20, WIDEST_COLUMN = 2000 };
 
 typedef struct {
     const char *text;
     bool is_figure, is_best;
 } cell;
 
-/* Plain text waits for the widths of all rows; the other formats are written as they come. */
+typedef struct {
+    int width;
+    bool is_right_aligned;
+} column_layout;
+
 struct clr_printer {
     clr_context *context;
     FILE *out;
     clr_table_format format;
     int columns;
-    long long printed;
-    cell *cells;
-    int count, capacity;
+    long long printed; /* cells, with those that are held */
+    /* Plain text only. */
+    column_layout *layouts;
+    char *held; /* cells' texts, each with its NUL */
+    int held_bytes, capacity;
 };
 
 clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format format, int columns)
 {
     clr_printer *printer = CLR_NEW(context, clr_printer, 1);
     *printer = (clr_printer){.context = context, .out = out, .format = format, .columns = columns};
+    printer->layouts = CLR_NEW(context, column_layout, columns);
     if (format == CLR_AS_LATEX) {
         fputs("\\begin{tabular}{", out);
         for (int i = 0; i < columns; i++)
@@ -36,44 +46,9 @@ clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format f
     return printer;
 }
 
-static int plain(char c)
+static bool is_among(int character, const char *ascii)
 {
-    return iscntrl((unsigned char)c) ? ' ' : (unsigned char)c;
-}
-
-static void write_without_controls(FILE *out, const char *text, bool keep_newlines)
-{
-    for (; *text; text++) {
-        /* U+0080 to U+009F */
-        bool wide_control = (unsigned char)text[0] == 0xC2 && ((unsigned char)text[1] & 0xE0) == 0x80;
-        fputc(wide_control ? ' ' : keep_newlines && *text == '\n' ? '\n' : plain(*text), out);
-        text += wide_control;
-    }
-}
-
-void clr_write_plain(FILE *out, const char *text)
-{
-    write_without_controls(out, text, false);
-}
-
-void clr_write_plain_lines(FILE *out, const char *text)
-{
-    write_without_controls(out, text, true);
-}
-
-void clr_write_markup(FILE *out, const char *text)
-{
-    for (; *text; text++) {
-        const char *entity = *text == '&'   ? "&amp;"
-                             : *text == '<' ? "&lt;"
-                             : *text == '>' ? "&gt;"
-                             : *text == '"' ? "&quot;"
-                                            : NULL;
-        if (entity)
-            fputs(entity, out);
-        else
-            fputc(*text == '\n' ? '\n' : plain(*text), out);
-    }
+    return character < 128 && strchr(ascii, character);
 }
 
 static bool is_decimal(const char *text)
@@ -83,22 +58,45 @@ static bool is_decimal(const char *text)
     return !*end && !text[strspn(text, "+-.0123456789eE")];
 }
 
-/* A spreadsheet would run text that starts like a formula, so that gets an apostrophe in front. */
+/* Spreadsheets may trim a cell before they look at it, and East Asian ones take the signs at full width too.
+ */
+static bool looks_like_formula(const char *text)
+{
+    enum { TO_FULL_WIDTH = 0xFEE0 };
+    if (*text == '\t' || *text == '\r')
+        return true;
+    for (const char *at = text; *text; text = at) {
+        int first = clr_next_character(&at, "");
+        if (!clr_is_blank(first))
+            return is_among(first > TO_FULL_WIDTH ? first - TO_FULL_WIDTH : first, "=+-@") &&
+                   !is_decimal(text);
+    }
+    return false;
+}
+
+/* An apostrophe in front keeps a spreadsheet from running the text. */
 static void write_csv(FILE *out, cell c)
 {
-    bool formula = !is_decimal(c.text) && strchr("=+-@\t\r", *c.text), quoted = strpbrk(c.text, ",\";\t\r\n");
-    fprintf(out, "%s%s", quoted ? "\"" : "", formula && !c.is_figure ? "'" : "");
-    for (const char *at = c.text; *at; at++)
-        fprintf(out, *at == '"' ? "\"%c" : "%c", *at);
+    bool quoted = strpbrk(c.text, ",\";\t\n");
+    fputs(quoted ? "\"" : "", out);
+    fputs(!c.is_figure && looks_like_formula(c.text) ? "'" : "", out);
+    for (const char *at = c.text; *at;) {
+        if (*at == '"')
+            fputc('"', out);
+        clr_write_character(out, clr_next_character(&at, "\t\n"));
+    }
     fputs(quoted ? "\"" : "", out);
 }
 
 static void write_markdown(FILE *out, cell c)
 {
-    for (const char *at = c.text; *at; at++) {
+    for (const char *at = c.text; *at;) {
         bool inside_word =
             *at == '_' && at > c.text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
-        fprintf(out, strchr("\\`*_[]<>|&~$", *at) && !inside_word ? "\\%c" : "%c", plain(*at));
+        int character = clr_next_character(&at, "");
+        if (is_among(character, "\\`*_[]<>|&~$") && !inside_word)
+            fputc('\\', out);
+        clr_write_character(out, character);
     }
 }
 
@@ -110,18 +108,25 @@ static void write_latex(FILE *out, cell c)
                                            ['<'] = "\\textless{}",
                                            ['>'] = "\\textgreater{}",
                                            ['|'] = "\\textbar{}",
+                                           ['`'] = "\\textasciigrave{}",
                                            ['['] = "{[}",
                                            ['*'] = "{*}"}; /* these two would join the \\ before them */
-    for (const char *at = c.text; *at; at++) {
-        if (strncmp(at, "±", strlen("±")) == 0) {
+    for (const char *at = c.text; *at;) {
+        int character = clr_next_character(&at, "");
+        if (character == L'±')
             fputs("$\\pm$", out);
-            at += strlen("±") - 1;
-        } else if (c.is_figure && *at == '-' && isdigit((unsigned char)at[1]))
+        else if (character == CLR_REPLACEMENT_CHARACTER) /* pdfLaTeX stops at it */
+            fputc('?', out);
+        else if (c.is_figure && character == '-' && isdigit((unsigned char)*at))
             fputs("$-$", out);
-        else if ((unsigned char)*at < CLR_COUNT(spelt) && spelt[(unsigned char)*at])
-            fputs(spelt[(unsigned char)*at], out);
+        else if (character < CLR_COUNT(spelt) && spelt[character])
+            fputs(spelt[character], out);
+        else if (is_among(character, "&%$#_{}"))
+            fprintf(out, "\\%c", character);
+        else if (is_among(character, "-',") && *at == character) /* two would join in one sign */
+            fprintf(out, "%c{}", character);
         else
-            fprintf(out, strchr("&%$#_{}", *at) ? "\\%c" : "%c", plain(*at));
+            clr_write_character(out, character);
     }
 }
 
@@ -158,15 +163,49 @@ static void write_cell(clr_printer *printer, cell c)
         fputs("\\midrule\n", out);
 }
 
+/* Whole rows. No line ends in spaces. */
+static void write_held(clr_printer *printer)
+{
+    int column = 0, owed = 0;
+    for (int at = 0; at < printer->held_bytes; at += (int)strlen(printer->held + at) + 1) {
+        const char *text = printer->held + at;
+        column_layout layout = printer->layouts[column];
+        int padding = layout.width - clr_display_width(text);
+        padding = CLR_MAX(padding, 0);
+        owed += layout.is_right_aligned ? padding : 0;
+        for (; *text && owed > 0; owed--)
+            clr_write_character(printer->out, ' ');
+        clr_write_plain(printer->out, text);
+        owed += (layout.is_right_aligned ? 0 : padding) + 2;
+        if (++column == printer->columns) {
+            fputc('\n', printer->out);
+            column = owed = 0;
+        }
+    }
+    printer->held_bytes = 0;
+}
+
+static void hold_cell(clr_printer *printer, cell c)
+{
+    const char *star = c.is_best ? "* " : "";
+    size_t needed = (size_t)printer->held_bytes + strlen(star) + strlen(c.text) + 1;
+    if (needed > INT_MAX)
+        clr_fail(printer->context, CLR_FAILED, "a row is too long to align; use --format csv");
+    CLR_RESERVE(printer->context, printer->held, printer->capacity, (int)needed);
+    char *text = printer->held + printer->held_bytes;
+    stpcpy(stpcpy(text, star), c.text);
+    printer->held_bytes = (int)needed;
+    column_layout *layout = &printer->layouts[printer->printed++ % printer->columns];
+    int width = clr_display_width(text);
+    layout->width = width > WIDEST_COLUMN ? layout->width : CLR_MAX(layout->width, width);
+    layout->is_right_aligned |= c.is_figure;
+    if (printer->printed % printer->columns == 0 && printer->held_bytes >= MOST_HELD_BYTES)
+        write_held(printer);
+}
+
 static void add_cell(clr_printer *printer, cell c)
 {
-    if (printer->format != CLR_AS_TEXT) {
-        write_cell(printer, c);
-        return;
-    }
-    CLR_RESERVE(printer->context, printer->cells, printer->capacity, printer->count + 1);
-    printer->cells[printer->count++] =
-        (cell){clr_format(printer->context, "%s%s", c.is_best ? "* " : "", c.text), c.is_figure, false};
+    (printer->format == CLR_AS_TEXT ? hold_cell : write_cell)(printer, c);
 }
 
 void clr_print_text(clr_printer *printer, const char *text)
@@ -192,47 +231,10 @@ void clr_print_ranked(clr_printer *printer, const char *text, bool is_best)
     add_cell(printer, (cell){text, true, is_best});
 }
 
-static int display_width(const char *text)
-{
-    int width = 0;
-    for (size_t left = strlen(text), bytes; left > 0; text += bytes, left -= bytes) {
-        wchar_t character = L'?';
-        bytes = mbrtowc(&character, text, left, &(mbstate_t){0});
-        bytes = bytes > left ? 1 : bytes;
-        width += wcwidth(character) < 0 ? 1 : wcwidth(character);
-    }
-    return width;
-}
-
-static void write_aligned(const clr_printer *printer)
-{
-    int columns = printer->columns, *widths = CLR_NEW(printer->context, int, columns);
-    bool *right = CLR_NEW(printer->context, bool, columns);
-    for (int i = 0; i < printer->count; i++) {
-        widths[i % columns] = CLR_MAX(widths[i % columns], display_width(printer->cells[i].text));
-        right[i % columns] |= printer->cells[i].is_figure;
-    }
-    for (int i = 0, owed = 0; i < printer->count; i++) {
-        const char *text = printer->cells[i].text;
-        int column = i % columns, padding = widths[column] - display_width(text);
-        owed += right[column] ? padding : 0;
-        if (*text) {
-            fprintf(printer->out, "%*s", owed, "");
-            clr_write_plain(printer->out, text);
-            owed = 0;
-        }
-        owed += (right[column] ? 0 : padding) + 2;
-        if (column + 1 == columns) {
-            fputc('\n', printer->out);
-            owed = 0;
-        }
-    }
-}
-
 void clr_printer_end(clr_printer *printer)
 {
     if (printer->format == CLR_AS_TEXT)
-        write_aligned(printer);
+        write_held(printer);
     else if (printer->format == CLR_AS_LATEX)
         fputs("\\bottomrule\n\\end{tabular}\n", printer->out);
     else if (printer->format == CLR_AS_HTML)

@@ -3,15 +3,14 @@
 #define CLR_REPORT_TABLE_H
 
 #include "base/context.h"
-
-#include <stdio.h>
+#include "report/text.h"
 
 typedef enum { CLR_AS_TEXT, CLR_AS_MARKDOWN, CLR_AS_CSV, CLR_AS_LATEX, CLR_AS_HTML } clr_table_format;
 #define CLR_TABLE_FORMATS "text|markdown|csv|latex"
 
 typedef struct clr_printer clr_printer;
 
-/* The first `columns` cells are the header. */
+/* The first `columns` cells are the header. Its memory does not grow with the number of rows. */
 clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format format, int columns);
 /* The next cell; the text is copied. A figure is aligned right, and is not guarded as a user's text is. */
 void clr_print_text(clr_printer *printer, const char *text);
@@ -21,12 +20,5 @@ void clr_print_number(clr_printer *printer, double value);
 /* A figure that is bold, or in plain text starred, if it is the best. */
 void clr_print_ranked(clr_printer *printer, const char *text, bool is_best);
 void clr_printer_end(clr_printer *printer);
-
-/* Writes text with control characters as spaces, so that it cannot steer a terminal. */
-void clr_write_plain(FILE *out, const char *text);
-/* The same, but newlines stay. */
-void clr_write_plain_lines(FILE *out, const char *text);
-/* As text in HTML or SVG. */
-void clr_write_markup(FILE *out, const char *text);
 
 #endif
