@@ -20,7 +20,7 @@ target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
 # The tests of users' files have NumPy, pandas and Pillow write them. A distribution's packages serve its own Python,
 # which may not be the first on the path.
 foreach(python IN ITEMS ${Python3_EXECUTABLE} /usr/bin/python3)
-  execute_process(COMMAND ${python} -c "import numpy, pandas, PIL" RESULT_VARIABLE lacking OUTPUT_QUIET ERROR_QUIET)
+  execute_process(COMMAND ${python} -c "import numpy, pandas, PIL, yaml" RESULT_VARIABLE lacking OUTPUT_QUIET ERROR_QUIET)
   if(NOT lacking)
     set(test_python ${python})
     break()
@@ -28,7 +28,7 @@ foreach(python IN ITEMS ${Python3_EXECUTABLE} /usr/bin/python3)
 endforeach()
 if(lacking)
   set(test_python ${Python3_EXECUTABLE})
-  message(STATUS "No Python has NumPy, pandas and Pillow: the tests that need them will fail")
+  message(STATUS "No Python has NumPy, pandas, Pillow and PyYAML: the tests that need them will fail")
 endif()
 
 file(GLOB command_line_tests CONFIGURE_DEPENDS cli/test_*.py)
