@@ -20,7 +20,7 @@ static const char *cuda_problem(cudaError_t status)
 
 static const char *cublas_problem(cublasStatus_t status)
 {
-    return status == CUBLAS_STATUS_SUCCESS ? NULL : cublasGetStatusString(status);
+    return status == CUBLAS_STATUS_SUCCESS ? NULL : clr_cublas.cublasGetStatusString(status);
 }
 
 void clr_check_cuda(clr_gpu *gpu, const char *function, cudaError_t status)
@@ -56,7 +56,7 @@ static void close_gpu(void *resource)
     for (int i = 0; i < CLR_MOST_GRAPHS; i++)
         RELEASE(cudaGraphExecDestroy, gpu->known[i].graph);
     if (gpu->blas)
-        warn(gpu, "cublasDestroy", cublas_problem(cublasDestroy(gpu->blas)));
+        warn(gpu, "cublasDestroy", cublas_problem(clr_cublas.cublasDestroy(gpu->blas)));
     for (int i = 0; i < gpu->block_count; i++)
         RELEASE(cudaFree, gpu->blocks[i]);
     RELEASE(cudaFree, gpu->cache);
@@ -76,8 +76,9 @@ static int require_gpu(clr_gpu *gpu)
         clr_fail(gpu->context, CLR_UNAVAILABLE, "no NVIDIA driver is installed");
     if (status == cudaErrorInsufficientDriver)
         clr_fail(gpu->context, CLR_UNAVAILABLE,
-                 "the NVIDIA driver is too old: it supports CUDA %d.%d, and clrun was built with %d.%d",
-                 VERSION_PARTS(driver), VERSION_PARTS(CUDART_VERSION));
+                 "the NVIDIA driver is too old: it supports CUDA %d.%d, and clrun was built with %d.%d; "
+                 "update the driver, or build clrun with CUDA %d",
+                 VERSION_PARTS(driver), VERSION_PARTS(CUDART_VERSION), driver / 1000);
     if (status == cudaErrorNoDevice)
         clr_fail(gpu->context, CLR_UNAVAILABLE, "the NVIDIA driver finds no GPU; check CUDA_VISIBLE_DEVICES");
     clr_check_cuda(gpu, "cudaGetDeviceCount", status);
@@ -158,4 +159,4 @@ static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
     return &gpu->device;
 }
 
-const clr_cuda_plugin clr_cuda = {CLR_DEVICE_INTERFACE, open_gpu};
+const clr_cuda_plugin clr_cuda = {CLR_DEVICE_INTERFACE, clr_load_nvidia_libraries, open_gpu};

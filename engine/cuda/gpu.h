@@ -7,9 +7,9 @@
 
 #include "base/hash.h"
 #include "cuda/kernels.h"
+#include "cuda/libraries.h"
 #include "device/choice.h"
 
-#include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
 enum {
@@ -78,7 +78,7 @@ extern __attribute__((visibility("default"))) const clr_cuda_plugin clr_cuda;
 
 /* Each fails the context unless the call succeeds, naming the function. */
 #define CLR_CUDA(gpu, function, ...) clr_check_cuda(gpu, #function, function(__VA_ARGS__))
-#define CLR_CUBLAS(gpu, function, ...) clr_check_cublas(gpu, #function, function(__VA_ARGS__))
+#define CLR_CUBLAS(gpu, function, ...) clr_check_cublas(gpu, #function, clr_cublas.function(__VA_ARGS__))
 void clr_check_cuda(clr_gpu *gpu, const char *function, cudaError_t status);
 void clr_check_cublas(clr_gpu *gpu, const char *function, cublasStatus_t status);
 

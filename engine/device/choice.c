@@ -20,6 +20,7 @@ const clr_cuda_plugin *clr_load_cuda(clr_context *context)
     if (strcmp(plugin->interface, CLR_DEVICE_INTERFACE) != 0)
         clr_fail(context, CLR_UNAVAILABLE,
                  "the CUDA plug-in %s is from another version of clrun; build it again", path);
+    plugin->prepare(context);
     return plugin;
 }
 

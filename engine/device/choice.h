@@ -15,6 +15,8 @@ typedef struct {
 /* All that libclr-cuda.so exports, under the name clr_cuda. */
 typedef struct {
     const char *interface; /* a hash of the headers that it was built with */
+    /* Loads NVIDIA's libraries, or fails with CLR_UNAVAILABLE. The process may still fork afterwards. */
+    void (*prepare)(clr_context *context);
     /* Fails with CLR_UNAVAILABLE if the driver or the GPU is missing. */
     clr_device *(*open)(clr_context *context, clr_cuda_options options);
 } clr_cuda_plugin;

@@ -1,6 +1,7 @@
 # The plug-in's own host code and kernels, on a stand-in for the CUDA and cuBLAS libraries.
 add_library(clr_standin OBJECT
-  standin/cublas.c standin/kernels.c standin/memory.c standin/runtime.c standin/stream.c standin/threads.c)
+  standin/cublas.c standin/kernels.c standin/libraries.c standin/memory.c standin/runtime.c standin/stream.c
+  standin/threads.c)
 target_include_directories(clr_standin PUBLIC .)
 target_link_libraries(clr_standin PUBLIC clr_cuda_host)
 # The compiler's race instrumentation reports each load and store of a kernel, and threads.c receives them.
@@ -22,3 +23,7 @@ add_test(NAME cuda.command_line COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_
 # The longest test starts first.
 set_tests_properties(cuda.command_line PROPERTIES COST 100 ENVIRONMENT
   "CLRUN=$<TARGET_FILE:clrun>;STANDIN=$<TARGET_FILE:clr_standin_plugin>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+
+add_test(NAME cuda.libraries COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_libraries.py)
+set_tests_properties(cuda.libraries PROPERTIES ENVIRONMENT
+  "CLRUN=$<TARGET_FILE:clrun>;CLRUN_TEST_CC=${CMAKE_C_COMPILER};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
