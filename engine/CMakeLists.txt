@@ -9,7 +9,9 @@ target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIB
 file(GLOB sources CONFIGURE_DEPENDS options/*.c device/*.c cpu/*.c autograd/*.c models/*.c optimizers/*.c)
 add_library(clr_engine STATIC ${sources})
 target_link_libraries(clr_engine PUBLIC clr_base PkgConfig::utf8proc
-  PRIVATE OpenMP::OpenMP_C PkgConfig::jansson PkgConfig::openblas ${CMAKE_DL_LIBS})
+  PRIVATE OpenMP::OpenMP_C PkgConfig::jansson Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(clr_engine SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
+set_source_files_properties(cpu/openblas.c PROPERTIES COMPILE_DEFINITIONS CLR_OPENBLAS_LIBRARY="${openblas_soname}")
 
 # The program refuses a plug-in that was built with other headers.
 file(GLOB device_headers CONFIGURE_DEPENDS base/*.h device/choice.h device/device.h kernels/*.h)

@@ -41,7 +41,7 @@ foreach(script IN LISTS command_line_tests)
 endforeach()
 
 add_executable(scarce_memory faults/scarce_memory.c)
-target_link_libraries(scarce_memory PRIVATE clr Threads::Threads)
+target_link_libraries(scarce_memory PRIVATE clr Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(scarce_memory PRIVATE CLR_REAL="$<IF:$<BOOL:${CLR_SANITIZE}>,__interceptor_,__libc_>")
 # The sanitizer allocates before it is ready to check anything.
 target_compile_options(scarce_memory PRIVATE -fno-builtin -fno-sanitize=all)

@@ -20,7 +20,7 @@ clr_tensor *clr_solve(const clr_tensor *a, double ridge, const clr_tensor *b)
     double *matrix = widened(scope, a), *columns = widened(scope, clr_transpose(clr_detach(b)));
     for (ptrdiff_t i = 0; i < a->rows; i++)
         matrix[i * a->rows + i] += ridge;
-    if (!clr_host_solve(matrix, columns, a->rows, b->cols))
+    if (!clr_host_solve(scope, matrix, columns, a->rows, b->cols))
         clr_fail(scope, CLR_FAILED,
                  "clr_solve: the matrix is not positive definite with a ridge of %g; raise that, or set "
                  "dataset.standardize",

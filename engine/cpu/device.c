@@ -109,7 +109,7 @@ static bool descend(clr_device *device, const clr_product_args *gradient, const 
 clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options)
 {
     kernel_set set = choose_set(context, options.kernels);
-    const char *core = clr_blas_start();
+    const char *core = clr_blas_start(context);
     bool use_blas = clr_blas_keeps_up(core, set.name);
     clr_cpu *cpu = CLR_NEW(context, clr_cpu, 1);
     *cpu = (clr_cpu){

@@ -1,15 +1,11 @@
 /* Dense solves, through OpenBLAS's LAPACK. */
 #include "cpu/cpu.h"
+#include "cpu/openblas.h"
 
-#include <cblas.h>
-
-void dposv_(const char *triangle, const blasint *size, const blasint *columns, double *a,
-            const blasint *a_step, double *b, const blasint *b_step, blasint *status, size_t triangle_length);
-
-bool clr_host_solve(double *a, double *b, int size, int columns)
+bool clr_host_solve(clr_context *context, double *a, double *b, int size, int columns)
 {
     blasint n = size, count = columns, status = 0;
-    clr_blas_start();
-    dposv_("L", &n, &count, a, &n, b, &n, &status, 1);
+    clr_openblas_begin(context, 1)->dposv("L", &n, &count, a, &n, b, &n, &status, 1);
+    clr_openblas_end(1);
     return status == 0;
 }

@@ -67,6 +67,6 @@ const char *clr_cpu_kernel_set(int index);
 int clr_cpu_cores(void);
 /* For every device: replaces the `columns` vectors in `b` by the solutions of a x = b, and spoils the
  * symmetric `a`. Says whether that is positive definite. */
-bool clr_host_solve(double *a, double *b, int size, int columns);
+bool clr_host_solve(clr_context *context, double *a, double *b, int size, int columns);
 
 #endif

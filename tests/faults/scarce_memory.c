@@ -7,6 +7,7 @@
  */
 #include <clr/embed.h>
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
@@ -115,6 +116,9 @@ int main(int argc, char **argv)
     setvbuf(stdout, output, _IOFBF, sizeof output);
     setvbuf(stderr, errors, _IOLBF, sizeof errors);
     if (!setlocale(LC_CTYPE, "C.UTF-8") || mblen("a", 1) != 1)
+        return EXIT_FAILURE;
+    /* So does the dynamic loader, for the library that clrun loads. */
+    if (setenv("OPENBLAS_NUM_THREADS", "1", 1) != 0 || !dlopen("libopenblas.so.0", RTLD_LAZY))
         return EXIT_FAILURE;
     for (char line[32]; fgets(line, sizeof line, stdin);) {
         *made = 0;
