@@ -20,12 +20,17 @@ COLUMNS = {
 METRICS = ("accuracy", "incremental_accuracy", "forgetting", "backward_transfer", "forward_transfer")
 
 
-def metrics_of(r, tasks):
-    """The definitions. r[i, j] is the accuracy on task j after task i."""
+def metrics_of(r, weights):
+    """The definitions. r[i, j] is the accuracy on task j after task i, and each task has a weight."""
+    tasks = len(weights)
     every, earlier = range(1, tasks + 1), range(1, tasks)
+
+    def so_far(i):
+        return sum(weights[j] * r[i, j + 1] for j in range(i)) / sum(weights[:i])
+
     return {
-        "accuracy": mean(r[tasks, j] for j in every),
-        "incremental_accuracy": mean(mean(r[i, j] for j in range(1, i + 1)) for i in every),
+        "accuracy": so_far(tasks),
+        "incremental_accuracy": mean(map(so_far, every)),
         "forgetting": mean(max(r[i, j] for i in range(j, tasks)) - r[tasks, j] for j in earlier),
         "backward_transfer": mean(r[tasks, j] - r[j, j] for j in earlier),
         "forward_transfer": mean(r[j, j + 1] - r[0, j + 1] for j in earlier),
@@ -55,7 +60,7 @@ class Layout(Stored):
         for table, columns in COLUMNS.items():
             with self.subTest(table):
                 self.assertTrue(self.rows(f"SELECT {', '.join(columns.split())} FROM {table}"))
-        self.assertEqual(self.column("PRAGMA user_version"), [1])
+        self.assertEqual(self.column("PRAGMA user_version"), [2])
         self.assertEqual(self.column("PRAGMA integrity_check"), ["ok"])
         self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["e.yaml", "results.db"])
 
@@ -99,7 +104,7 @@ class Metrics(Stored):
         for run in range(1, 9):
             r = self.matrix(run)
             self.assertEqual(set(r), {(i, j) for i in range(5) for j in range(1, 5)})
-            expected = metrics_of(r, 4)
+            expected = metrics_of(r, [60, 40, 40, 40])
             self.assert_summary(expected, run)
             peaks_later |= expected["forgetting"] + expected["backward_transfer"] > 1e-6
         self.assertTrue(peaks_later, "no run tells forgetting from backward transfer")
@@ -122,7 +127,7 @@ class Metrics(Stored):
             TINY + "compare: {all: {}, seen: {evaluate: {tasks: seen}}, final: {evaluate: {when: final}}}\n"
         )
         r = self.matrix(1)
-        expected = metrics_of(r, 3)
+        expected = metrics_of(r, [1, 1, 1])
         self.assertEqual(self.matrix(2), {(i, j): r[i, j] for i, j in r if j <= i})
         self.assert_summary({name: expected[name] for name in METRICS[:4]}, run=2)
         self.assertEqual(self.matrix(3), {(i, j): r[i, j] for i, j in r if i == 3})

@@ -3,7 +3,7 @@
 import signal
 import unittest
 
-from support import TINY, Case
+from support import TINY, Case, table_row
 
 # Raises a signal at the STOP_AT-th step or test batch of this process, or waits there for the file `go`.
 STOPPER = """\
@@ -29,6 +29,19 @@ static void count(void)
 static void after_step(clr_self *self, clr_step *step) { count(); }
 static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch) { count(); return NULL; }
 CLR_STRATEGY(stopper, .after_step = after_step, .predict = predict);
+"""
+# Makes the weights infinite if the file `spoil` is there.
+SPOILER = """\
+#include <clr/strategy.h>
+#include <unistd.h>
+#define FIELDS(OPTION, STATE)
+CLR_DECLARE(FIELDS);
+static void task_end(clr_self *self, clr_task *task)
+{
+    if (access("spoil", F_OK) == 0)
+        clr_set_rows(clr_weights(task), 0, clr_scale(clr_scale(clr_weights(task), 1e30), 1e30));
+}
+CLR_STRATEGY(spoiler, .task_end = task_end);
 """
 # 3 test sets, then for each of 3 tasks 10 steps and 3 test sets: 42 events.
 EXPERIMENT = TINY + "modules: [stopper.c]\nstrategy: [stopper, {name: derpp, buffer: {size: 30}}, si]\n"
@@ -118,6 +131,60 @@ class Resuming(ResumeCase):
         self.assert_as_if_unbroken()
 
 
+class Replacing(ResumeCase):
+    def setUp(self):
+        super().setUp()
+        self.clrun(*self.words, "train.keep_weights=true")
+        self.before = self.everything()
+
+    def everything(self):
+        with self.connect() as connection:
+            return [line for line in connection.iterdump() if "sqlite_sequence" not in line]
+
+    def test_the_finished_run_stays_however_its_replacement_stops(self):
+        table = self.clrun("table").stdout
+        for number in (signal.SIGINT, signal.SIGKILL):
+            self.stop(9, number, "--force", "checkpoint_every=0")
+            self.assertEqual(self.everything(), self.before)
+        crashed = self.finish(self.start_stopping(1, signal.SIGABRT, "--force"), 1)
+        self.assertEqual(table_row(crashed.stdout, "stopper+derpp+si")[-1], "1")
+        self.assertEqual(self.everything(), self.before)
+        self.assertEqual(self.clrun("table").stdout, table)
+        self.assert_has(self.clrun(*self.words).stderr, "skipping 1 of 1")
+
+    def test_or_diverges(self):
+        self.write("spoiler.c", SPOILER)
+        words = [*self.words, "modules=[stopper.c, spoiler.c]", "strategy=spoiler"]
+        self.clrun(*words)
+        before = self.everything()
+        self.write("spoil", "")
+        self.assert_has(self.clrun(*words, "--force", status=1).stderr, "diverged", "finished run 2 stays")
+        self.assertEqual(self.everything(), before)
+
+    def test_nobody_sees_two_runs_meanwhile(self):
+        forced = self.start_stopping(20, 0, "--force", "checkpoint_every=0")
+        self.wait_until((self.folder / "stopped").exists, forced)
+        self.assertEqual(self.everything(), self.before)
+        self.assert_has(self.clrun(*self.words).stderr, "skipping 1 of 1")
+        self.assert_has(self.clrun("merge", "out.db", "results.db").stdout, "1 runs copied")
+        self.write("go", "")
+        self.finish(forced)
+        self.assertEqual(self.rows("SELECT id, status FROM runs"), [(2, "finished")])
+
+    def test_the_same_command_resumes_and_the_same_weights_stay(self):
+        weights = self.column("SELECT bytes FROM weights")
+        self.assert_has(self.stop(9, signal.SIGINT, "--force"), "finished run 1 stays")
+        self.stop(16, signal.SIGINT, "--force")
+        self.assert_has(self.clrun(*self.words, "--force").stderr, "resuming after step 19")
+        self.assert_as_if_unbroken()
+        self.assertEqual(self.rows("SELECT run_id, bytes FROM weights"), [(4, *weights)])
+
+    def test_other_weights_do_not_pass_to_the_replacement(self):
+        self.rows("UPDATE runs SET weights_hash = 'of another processor'")
+        self.clrun(*self.words, "--force")
+        self.assertEqual(self.rows("SELECT * FROM weights"), [])
+
+
 class BadCheckpoints(ResumeCase):
     def test_a_damaged_one_is_reported_and_not_trusted(self):
         def flip(data):
@@ -129,7 +196,8 @@ class BadCheckpoints(ResumeCase):
             (lambda data: b"", "does not start"),
         ]
         for damage, cause in damages:
-            self.stop(20, signal.SIGINT, "--force")
+            (self.folder / "results.db").unlink(missing_ok=True)
+            self.stop(20)
             (checkpoint,) = self.checkpoints.iterdir()
             checkpoint.write_bytes(damage(checkpoint.read_bytes()))
             self.assert_has(

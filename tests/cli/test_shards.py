@@ -148,16 +148,28 @@ class Merging(ShardCase):
         self.assertEqual(self.contents("results.db"), both)
         self.assertEqual(self.dump("whole.db"), before)
 
-    def test_bad_files_are_refused_before_anything_changes(self):
+    def test_bad_sources_are_named_and_the_others_merge(self):
         self.run_text(TINY, "name=another")
-        before = self.dump("results.db")
+        self.clrun("merge", "both.db", "whole.db", "results.db")
         self.write("empty.db", "")
         self.altered("foreign.db", "PRAGMA application_id = 7")
         self.altered("newer.db", "PRAGMA user_version = 999")
-        for bad in ("missing.db", "empty.db", "foreign.db", "newer.db", "e.yaml", "."):
-            for out in ("results.db", "new.db"):
-                self.assert_has(self.refused("merge", out, "whole.db", bad), bad + ":")
-        self.assertEqual(self.dump("results.db"), before)
+        whole = (self.folder / "whole.db").read_bytes()
+        self.write("cut.db", whole[: len(whole) // 2])
+        # This one opens, and its damage shows only when some of its rows have been copied.
+        (size,) = self.column("PRAGMA page_size")
+        (page,) = self.column("SELECT rootpage FROM sqlite_master WHERE name = 'tasks'")
+        self.write("damaged.db", whole[: size * (page - 1)] + b"?" * size + whole[size * page :])
+        bad = ["damaged.db", "missing.db", "empty.db", "foreign.db", "newer.db", "cut.db", "e.yaml", "."]
+        errors = self.clrun("merge", "out.db", *bad[:4], "whole.db", *bad[4:], "results.db", status=1).stderr
+        self.assert_has(
+            errors, *(f"not merged: {name}: " for name in bad), "empty.db: is empty", "8 of the 10"
+        )
+        self.assertEqual(self.contents("out.db"), self.contents("both.db"))
+        self.assert_has(self.refused("merge", "new.db", *bad[1:]), "no source could be read")
+
+    def test_a_bad_output_is_refused(self):
+        self.altered("foreign.db", "PRAGMA application_id = 7")
         foreign = self.dump("foreign.db")
         self.assert_has(self.refused("merge", "foreign.db", "whole.db"), "not a clrun results database")
         self.assertEqual(self.dump("foreign.db"), foreign)

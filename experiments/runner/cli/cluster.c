@@ -1,9 +1,8 @@
-/* `clrun merge` and `clrun submit`. */
+/* `clrun submit`. */
 #include "base/places.h"
 #include "cli/command_line.h"
 #include "host/environment.h"
 #include "host/processes.h"
-#include "results/merge.h"
 #include "run/plan.h"
 
 #include <errno.h>
@@ -11,34 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-void clr_merge_command(clr_session *session, const clr_command_line *line, clr_names words)
-{
-    (void)line;
-    clr_context *context = session->context;
-    const char **files = CLR_NEW(context, const char *, words.count);
-    const char **sqlite_names = CLR_NEW(context, const char *, words.count);
-    for (int i = 1; i < words.count; i++) {
-        clr_context *scope = clr_context_child(context);
-        const clr_database *in = clr_database_open(scope, words.items[i], false);
-        files[i] = clr_format(context, "%s", sqlite3_db_filename(in->handle, "main"));
-        sqlite_names[i] = clr_format(context, "%s", in->sqlite_name);
-        clr_context_free(scope);
-    }
-    clr_database *out = clr_database_open(context, words.items[0], true);
-    for (int i = 1; i < words.count; i++) {
-        if (strcmp(files[i], sqlite3_db_filename(out->handle, "main")) == 0)
-            continue;
-        clr_merge_counts counts = clr_merge(out, sqlite_names[i]);
-        printf("%s: %d runs copied, %d there already\n", words.items[i], counts.copied, counts.skipped);
-        if (counts.conflicts)
-            clr_progress_warn(&session->progress,
-                              clr_format(context,
-                                         "%s: %d runs have other weights than in %s, which keeps its own; "
-                                         "they may be from another build or processor",
-                                         words.items[i], counts.conflicts, words.items[0]));
-    }
-}
 
 typedef struct {
     clr_context *context;

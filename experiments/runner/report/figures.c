@@ -43,8 +43,7 @@ static void add_task_points(const source *s, const clr_tally *by_task, clr_serie
 }
 
 typedef struct {
-    clr_tally seen;     /* after this task */
-    double best, final; /* on it: before the end, and at the end; -1 for none */
+    double best, final; /* before the end, and at the end; -1 for none */
 } task_record;
 
 static void read_accuracies(const source *s, clr_statement *row, task_record *run, const int *places,
@@ -59,8 +58,6 @@ static void read_accuracies(const source *s, clr_statement *row, task_record *ru
             continue;
         if (places[after] >= 0 && places[task] >= 0)
             clr_tally_add(&cells[places[after] * CLR_MOST_GRID_SIDE + places[task]], accuracy);
-        if (task <= after)
-            clr_tally_add(&run[after].seen, accuracy);
         if (after == s->tasks)
             run[task].final = accuracy;
         else if (task <= after)
@@ -73,8 +70,7 @@ static void load_accuracies(const source *s, clr_figures *figures)
     clr_heat_map *map = &figures->matrix;
     map->side = CLR_MIN(s->tasks, CLR_MOST_GRID_SIDE);
     const int *places = places_of(s, map->side);
-    clr_tally *seen = CLR_NEW(s->context, clr_tally, s->tasks + 1),
-              *forgotten = CLR_NEW(s->context, clr_tally, s->tasks + 1);
+    clr_tally *forgotten = CLR_NEW(s->context, clr_tally, s->tasks + 1);
     clr_tally cells[CLR_MOST_GRID_SIDE * CLR_MOST_GRID_SIDE] = {{0}};
     task_record *run = CLR_NEW(s->context, task_record, s->tasks + 1);
     clr_statement *row = clr_prepare(
@@ -83,21 +79,32 @@ static void load_accuracies(const source *s, clr_figures *figures)
     for (int i = 0; i < s->sample->finished_count; i++) {
         clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id)));
         read_accuracies(s, row, run, places, cells);
-        for (int task = 1; task <= s->tasks; task++) {
-            if (run[task].seen.count)
-                clr_tally_add(&seen[task], run[task].seen.mean);
+        for (int task = 1; task <= s->tasks; task++)
             if (run[task].best >= 0 && run[task].final >= 0)
                 clr_tally_add(&forgotten[task], run[task].best - run[task].final);
-        }
     }
     clr_free(row);
-    add_task_points(s, seen, &figures->curves[CLR_ACCURACY_CURVE]);
     add_task_points(s, forgotten, &figures->curves[CLR_FORGETTING_CURVE]);
     for (int i = 0; i < map->side * map->side; i++) {
         clr_tally cell = cells[i / map->side * CLR_MOST_GRID_SIDE + i % map->side];
         map->cells[i / map->side][i % map->side] = cell.count ? cell.mean : NAN;
         map->tasks[i % map->side] = clr_spaced_task(i % map->side, map->side, s->tasks);
     }
+}
+
+static void load_accuracy_curve(const source *s, clr_series *series)
+{
+    clr_tally *so_far = CLR_NEW(s->context, clr_tally, s->tasks + 1);
+    clr_statement *row = clr_prepare(s->database,
+                                     "SELECT after_task, 100 * accuracy FROM accuracy_so_far WHERE run_id = "
+                                     "? AND after_task BETWEEN 1 AND ?",
+                                     NULL);
+    for (int i = 0; i < s->sample->finished_count; i++)
+        for (clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id), CLR_INTEGER(s->tasks)));
+             clr_next_row(row);)
+            clr_tally_add(&so_far[sqlite3_column_int(row->handle, 0)], number_at(row, 1));
+    clr_free(row);
+    add_task_points(s, so_far, series);
 }
 
 /* `sql` gives (step, value) for a run. Steps fall into equal bins, as seeds may differ in their steps. */
@@ -180,8 +187,8 @@ clr_figures *clr_load_figures(clr_context *context, clr_database *database, cons
     source s = {context, database, sample, (int)CLR_MAX(1, CLR_MIN(tasks, 1000000))};
     clr_figures *figures = CLR_NEW(context, clr_figures, 1);
     load_accuracies(&s, figures);
-    load_by_step(&s,
-                 "SELECT step, 100 * avg(accuracy) FROM anytime WHERE run_id = ? GROUP BY during_task, step",
+    load_accuracy_curve(&s, &figures->curves[CLR_ACCURACY_CURVE]);
+    load_by_step(&s, "SELECT step, 100 * accuracy FROM anytime_so_far WHERE run_id = ?",
                  &figures->curves[CLR_ANYTIME_CURVE]);
     load_by_step(&s, "SELECT step, value FROM metrics WHERE run_id = ? AND name = 'loss'",
                  &figures->curves[CLR_LOSS_CURVE]);

@@ -45,12 +45,12 @@ static const struct {
     clr_plot plot;
 } curves[CLR_CURVES] = {
     [CLR_ACCURACY_CURVE] = {"accuracy",
-                            "Mean over the tasks so far. Bands are one standard deviation over seeds.",
+                            "On the tasks so far. Bands are one standard deviation over seeds.",
                             {.title = "Accuracy over tasks",
                              .x_label = "after task",
                              .y_label = "accuracy (%)"}},
     [CLR_ANYTIME_CURVE] = {"anytime",
-                           "Mean over the tasks so far, and over up to three seeds.",
+                           "On the tasks so far, as a mean over up to three seeds.",
                            {.title = "Accuracy during training",
                             .x_label = "step",
                             .y_label = "accuracy (%)"}},

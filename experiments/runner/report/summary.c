@@ -12,6 +12,7 @@ enum { MOST_CELLS = 2000000 };
 
 static const clr_measure measures[] = {
     {"accuracy", "accuracy %", 100, 2, false},
+    {"mean_task_accuracy", "mean task accuracy %", 100, 2, false},
     {"balanced_accuracy", "balanced accuracy %", 100, 2, false},
     {"incremental_accuracy", "incremental accuracy %", 100, 2, false},
     {"forgetting", "forgetting %", 100, 2, true},

@@ -1,15 +1,10 @@
+/* Statements, transactions and their errors. */
 #include "results/database.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/vfs.h>
-#include <unistd.h>
+#include "host/signals.h"
+#include "results/locks.h"
 
-enum { BUSY_MILLISECONDS = 60000, RETRY_MILLISECONDS = 10 };
+#include <string.h>
 
 static const char *advice_for(int code)
 {
@@ -29,9 +24,17 @@ static const char *advice_for(int code)
     }
 }
 
-static _Noreturn void fail(const clr_database *database)
+void clr_database_fail(const clr_database *database)
 {
-    int code = sqlite3_errcode(database->handle);
+    int code = sqlite3_errcode(database->handle), detail = sqlite3_extended_errcode(database->handle);
+    if (database->lock_error)
+        clr_fail_without_locks(database, database->lock_error);
+    if (detail == SQLITE_IOERR_LOCK || detail == SQLITE_IOERR_RDLOCK ||
+        detail == SQLITE_IOERR_CHECKRESERVEDLOCK)
+        clr_fail_without_locks(database, sqlite3_system_errno(database->handle));
+    if (code == SQLITE_BUSY && clr_stop_signal())
+        clr_fail(database->context, CLR_INTERRUPTED, "%s: stopped by a signal while waiting for its lock",
+                 database->path);
     int system = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? sqlite3_system_errno(database->handle) : 0;
     clr_fail(database->context, CLR_FAILED, "%s: %s%s%s", database->path, sqlite3_errmsg(database->handle),
              system ? ": " : advice_for(code), system ? strerror(system) : "");
@@ -47,7 +50,7 @@ static clr_statement *prepare_first(clr_database *database, const char *sql, con
     clr_statement *statement = clr_alloc_resource(database->context, sizeof *statement, finalize);
     statement->database = database;
     if (sqlite3_prepare_v2(database->handle, sql, -1, &statement->handle, rest) != SQLITE_OK)
-        fail(database);
+        clr_database_fail(database);
     return statement;
 }
 
@@ -69,7 +72,7 @@ void clr_rebind(clr_statement *statement, const clr_sql_value *values)
                        ? sqlite3_bind_blob(handle, i + 1, values[i].blob.bytes, values[i].blob.size, NULL)
                        : sqlite3_bind_text(handle, i + 1, values[i].text, -1, NULL);
         if (code != SQLITE_OK)
-            fail(statement->database);
+            clr_database_fail(statement->database);
     }
 }
 
@@ -77,7 +80,7 @@ bool clr_next_row(clr_statement *statement)
 {
     int code = sqlite3_step(statement->handle);
     if (code != SQLITE_ROW && code != SQLITE_DONE)
-        fail(statement->database);
+        clr_database_fail(statement->database);
     return code == SQLITE_ROW;
 }
 
@@ -85,7 +88,7 @@ const char *clr_text_at(const clr_statement *statement, int column)
 {
     const unsigned char *text = sqlite3_column_text(statement->handle, column);
     if (!text && sqlite3_errcode(statement->database->handle) == SQLITE_NOMEM)
-        fail(statement->database);
+        clr_database_fail(statement->database);
     return text ? (const char *)text : "";
 }
 
@@ -97,6 +100,12 @@ int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value
     return first;
 }
 
+void clr_execute_all(clr_database *database, const char *sql)
+{
+    if (sqlite3_exec(database->handle, sql, NULL, NULL, NULL) != SQLITE_OK)
+        clr_database_fail(database);
+}
+
 typedef struct {
     clr_database *database;
     void (*body)(void *);
@@ -106,6 +115,7 @@ typedef struct {
 static void run_and_commit(void *argument)
 {
     const transaction *t = argument;
+    clr_require_in_place(t->database);
     clr_execute(t->database, "BEGIN IMMEDIATE", NULL);
     t->body(t->argument);
     clr_execute(t->database, "COMMIT", NULL);
@@ -133,145 +143,4 @@ clr_statement *clr_prepare_query(clr_database *database, const char *sql)
     if (!sqlite3_stmt_readonly(statement->handle))
         clr_fail(database->context, CLR_BAD_INPUT, "query: is read-only, and this statement would write");
     return statement;
-}
-
-static bool is_blank(clr_database *database)
-{
-    return clr_execute(database, "SELECT count(*) FROM sqlite_master", NULL) == 0;
-}
-
-static void create_schema(void *argument)
-{
-    clr_database *database = argument;
-    if (!is_blank(database)) /* another process was quicker */
-        return;
-    for (const char *const *statement = clr_schema; *statement; statement++)
-        clr_execute(database, *statement, NULL);
-    clr_execute(database, clr_format(database->context, "PRAGMA application_id = %d", CLR_APPLICATION_ID),
-                NULL);
-    clr_execute(database, clr_format(database->context, "PRAGMA user_version = %d", CLR_FORMAT_VERSION),
-                NULL);
-}
-
-static void check_format(clr_database *database)
-{
-    if (clr_execute(database, "PRAGMA application_id", NULL) != CLR_APPLICATION_ID)
-        clr_fail(database->context, CLR_BAD_INPUT,
-                 "%s: is not a clrun results database; name another with --db", database->path);
-    long long version = clr_execute(database, "PRAGMA user_version", NULL);
-    if (version != CLR_FORMAT_VERSION)
-        clr_fail(database->context, CLR_BAD_INPUT,
-                 "%s: has format %lld, and this clrun knows %d; use a newer one", database->path, version,
-                 CLR_FORMAT_VERSION);
-}
-
-/* A write-ahead log needs memory that all users of the file share, which network file systems lack. */
-static bool is_on_local_disk(const char *path)
-{
-    static const uint32_t local[] = {EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC,      TMPFS_MAGIC,     RAMFS_MAGIC,
-                                     OVERLAYFS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */};
-    struct statfs system;
-    for (int i = 0; i < CLR_COUNT(local) && statfs(path, &system) == 0; i++)
-        if ((uint32_t)system.f_type == local[i])
-            return true;
-    return false;
-}
-
-/* With the log, readers never block a run, and commits are cheap. */
-static void choose_journal(clr_database *database)
-{
-    bool local = is_on_local_disk(database->path);
-    const char *pragma = local ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE";
-    /* SQLite does not wait for the lock that this change needs. */
-    for (int waited = 0; sqlite3_exec(database->handle, pragma, NULL, NULL, NULL) != SQLITE_OK;
-         waited += sqlite3_sleep(RETRY_MILLISECONDS))
-        if (sqlite3_errcode(database->handle) != SQLITE_BUSY || waited > BUSY_MILLISECONDS)
-            fail(database);
-    if (local)
-        clr_execute(database, "PRAGMA synchronous = NORMAL", NULL);
-}
-
-static void close_database(void *resource)
-{
-    const clr_database *database = resource;
-    sqlite3_close_v2(database->handle);
-    if (database->claims >= 0) /* only now: closing the file drops SQLite's locks on it too */
-        close(database->claims);
-}
-
-/* A claim is a lock on one byte of the database's file, chosen by the key, far past those that SQLite locks.
- */
-bool clr_claim_run(clr_database *database, const char *key)
-{
-    char digits[16] = "";
-    snprintf(digits, sizeof digits, "1%.14s", key);
-    struct flock lock = {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = strtoll(digits, NULL, 16), .l_len = 1};
-    if (database->claims < 0)
-        database->claims = open(sqlite3_db_filename(database->handle, "main"), O_RDWR | O_CLOEXEC);
-    if (database->claims >= 0 && fcntl(database->claims, F_OFD_SETLK, &lock) == 0)
-        return true;
-    if (database->claims < 0 || (errno != EAGAIN && errno != EACCES))
-        clr_fail(database->context, CLR_FAILED, "%s: cannot lock a run: %s", database->path, strerror(errno));
-    return false;
-}
-
-static void connect_to(clr_database *database, const char *name, int flags)
-{
-    sqlite3_close_v2(database->handle);
-    database->sqlite_name = name;
-    if (sqlite3_open_v2(name, &database->handle, flags | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
-        fail(database);
-    sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
-}
-
-/* Even a reader needs the log's files, and cannot make them in a read-only folder. If there are none, no
- * run has the database open and its own file is complete. */
-static void do_without_log_if_needed(clr_database *database, const char *file)
-{
-    int code = sqlite3_exec(database->handle, "PRAGMA user_version", NULL, NULL, NULL);
-    if ((code != SQLITE_READONLY && code != SQLITE_CANTOPEN) ||
-        access(sqlite3_filename_wal(sqlite3_db_filename(database->handle, "main")), F_OK) == 0)
-        return;
-    char *escaped = clr_alloc(database->context, strlen(file) + 1, 3);
-    for (size_t i = 0; file[i]; i++)
-        snprintf(escaped + 3 * i, 4, "%%%02X", (unsigned char)file[i]);
-    connect_to(database, clr_format(database->context, "file:%s?immutable=1", escaped), SQLITE_OPEN_READONLY);
-}
-
-/* SQLite would report any failure to create a file as its absence. */
-static void create_if_absent(clr_context *context, const char *path)
-{
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file >= 0)
-        close(file);
-    else if (errno != EEXIST)
-        clr_fail(context, CLR_BAD_INPUT, "%s: cannot be created: %s", path, strerror(errno));
-}
-
-clr_database *clr_database_open(clr_context *context, const char *path, bool writable)
-{
-    if (writable)
-        create_if_absent(context, path);
-    else if (access(path, F_OK) != 0)
-        clr_fail(context, CLR_BAD_INPUT, "%s: %s; run an experiment first, or name a database with --db",
-                 path, strerror(errno));
-    clr_database *database = clr_alloc_resource(context, sizeof *database, close_database);
-    *database = (clr_database){.context = context, .path = path, .claims = -1};
-    /* With a folder in front, SQLite takes any name as a plain file's. */
-    const char *file = *path == '/' ? path : clr_format(context, "./%s", path);
-    /* A read-only connection could not tidy the log's files away when it closes. */
-    connect_to(database, file, SQLITE_OPEN_READWRITE | (writable ? SQLITE_OPEN_CREATE : 0));
-    if (!writable)
-        do_without_log_if_needed(database, file);
-    clr_execute(database, writable ? "PRAGMA foreign_keys = ON" : "PRAGMA query_only = ON", NULL);
-    if (writable && sqlite3_db_readonly(database->handle, "main"))
-        clr_fail(context, CLR_BAD_INPUT, "%s: is read-only; name another database with --db", path);
-    if (writable && is_blank(database))
-        clr_transact(database, create_schema, database);
-    check_format(database);
-    if (writable)
-        choose_journal(database);
-    return database;
 }

@@ -6,10 +6,7 @@
 
 #include <sqlite3.h>
 #include <stdint.h>
-
-/* PRAGMA application_id, "clrn", and PRAGMA user_version. */
-enum { CLR_APPLICATION_ID = 0x636c726e, CLR_FORMAT_VERSION = 1 };
-extern const char *const clr_schema[]; /* statements, then NULL */
+#include <sys/types.h>
 
 /* A table of rows that belong to a run. */
 typedef struct {
@@ -36,10 +33,15 @@ extern const clr_run_table clr_run_tables[]; /* ends with one that has no name *
 
 typedef struct {
     clr_context *context;
-    const char *path;
+    const char *path; /* as the user gave it */
     sqlite3 *handle;
-    const char *sqlite_name; /* by which another connection can attach it */
-    int claims;              /* the file once more, for locks; -1 until one is needed */
+    const char *uri; /* by which another connection can read it; NULL if it is private */
+    ino_t log;       /* the inode of the write-ahead log that it writes, or 0 */
+
+    int lock_file;  /* the file once more, for locks of clrun's own; -1 until one is needed */
+    int lock_error; /* the errno with which the file system refuses all locks, or 0 */
+    double waiting_since;
+    bool said_waiting, gave_up;
 } clr_database;
 
 typedef struct {
@@ -75,11 +77,28 @@ typedef struct {
     }
 #define CLR_VALUES(...) ((const clr_sql_value[]){__VA_ARGS__, {0}})
 
-/* Creates the file if it is missing and `writable`. Refuses another program's database, or a newer format. */
+/* Refuses another program's database, or a newer format. If `writable`, it creates a file that is missing and
+ * converts one of an older format. Otherwise it changes nothing, and gives a converted, private copy of an
+ * older one. */
 clr_database *clr_database_open(clr_context *context, const char *path, bool writable);
+/* An empty database that only this connection sees. It is in memory until it grows, and then in a temporary
+ * file. `path` is for messages. */
+clr_database *clr_database_private(clr_context *context, const char *path);
+/* Lets `database` read `other` under the name "other". */
+void clr_database_attach(clr_database *database, const clr_database *other);
 
-/* Says whether this process now holds the run with that key, until it closes the database or ends. */
-bool clr_claim_run(clr_database *database, const char *key);
+/* Which file a database is. Unlike a connection, it may be kept across a fork. */
+typedef struct clr_database_pin clr_database_pin;
+clr_database_pin *clr_pin_database(clr_context *context, const clr_database *database);
+/* Whether that file has been moved, deleted, replaced or emptied since. */
+bool clr_database_is_gone(const clr_database_pin *pin);
+/* Opens that very file for writing, or fails. */
+clr_database *clr_database_reopen(clr_context *context, const clr_database_pin *pin);
+/* Fails if the database's file is no longer where it was opened. */
+void clr_require_in_place(const clr_database *database);
+
+/* Fails with the connection's latest error, and what to do about it. */
+_Noreturn void clr_database_fail(const clr_database *database);
 
 /* clr_free finalizes a statement. `values` may be NULL. */
 clr_statement *clr_prepare(clr_database *database, const char *sql, const clr_sql_value *values);
@@ -90,6 +109,8 @@ bool clr_next_row(clr_statement *statement);
 const char *clr_text_at(const clr_statement *statement, int column);
 /* Runs one statement. Returns the first column of its first row as an integer, or 0. */
 int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value *values);
+/* Runs statements that have no parameters. */
+void clr_execute_all(clr_database *database, const char *sql);
 /* Calls `body` in a write transaction, which a failure rolls back. */
 void clr_transact(clr_database *database, void (*body)(void *), void *argument);
 

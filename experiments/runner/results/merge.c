@@ -2,6 +2,7 @@
 #include "results/merge.h"
 
 #include "options/names.h"
+#include "results/locks.h"
 
 /* How far a run got. Of two with one key, the further stays, and of equals the one that is there. */
 #define PROGRESS(schema, run)                                                                  \
@@ -11,6 +12,7 @@
 
 typedef struct {
     clr_database *database;
+    const clr_database *source;
     clr_merge_counts counts;
 } merging;
 
@@ -80,11 +82,19 @@ static void copy_runs(void *argument)
     clr_execute(database, "INSERT OR IGNORE INTO main.plans SELECT * FROM other.plans", NULL);
 }
 
-clr_merge_counts clr_merge(clr_database *into, const char *sqlite_name)
+static void merge_attached(void *argument)
 {
-    merging m = {.database = into};
-    clr_execute(into, "ATTACH ? AS other", CLR_VALUES(CLR_STRING(sqlite_name)));
-    clr_transact(into, copy_runs, &m);
-    clr_execute(into, "DETACH other", NULL);
+    merging *m = argument;
+    clr_database_attach(m->database, m->source);
+    clr_transact(m->database, copy_runs, m);
+}
+
+clr_merge_counts clr_merge(clr_database *into, const clr_database *source)
+{
+    merging m = {.database = into, .source = source};
+    clr_status status = clr_try(into->context, merge_attached, &m);
+    sqlite3_exec(into->handle, "DETACH other", NULL, NULL, NULL);
+    if (status != CLR_OK)
+        clr_fail(into->context, status, "%s", clr_error(into->context));
     return m.counts;
 }

@@ -8,7 +8,7 @@ typedef struct {
     int conflicts; /* runs that finished in both, with different weights */
 } clr_merge_counts;
 
-/* All or nothing. `sqlite_name` is that of another database of the same format. */
-clr_merge_counts clr_merge(clr_database *into, const char *sqlite_name);
+/* All or nothing. */
+clr_merge_counts clr_merge(clr_database *into, const clr_database *source);
 
 #endif

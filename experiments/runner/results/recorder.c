@@ -1,49 +1,27 @@
 #include "results/recorder.h"
 
 #include "base/clock.h"
+#include "results/replacement.h"
+#include "results/scores.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
 
+/* With a write-ahead log a commit is cheap. Without one it waits for the disk several times, while it keeps
+ * every other process out. */
 #define SECONDS_BETWEEN_COMMITS 0.1
+#define SECONDS_BETWEEN_SLOW_COMMITS 60.0
 #define NOW "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
 
 #define THEN(column, value) \
     "CASE WHEN instr(" column ", " value ") THEN " column " ELSE " column " || '; then ' || " value " END"
 
-enum { WIDEST_ROW = 10, MOST_WAITING_ROWS = 4096, WEIGHTS_PART_BYTES = 16 << 20 };
-
-/* r(i, j, a) is the accuracy on task j after task i, and ?2 the number of tasks. A measure whose cells were
- * not evaluated comes out NULL. */
-static const char *const insert_scores =
-    "WITH r(i, j, a) AS (SELECT after_task, task, accuracy FROM accuracy WHERE run_id = ?1),"
-    " by_task AS (SELECT j, max(a) FILTER (WHERE i = ?2) AS final, max(a) FILTER (WHERE i = j) AS learnt,"
-    "   max(a) FILTER (WHERE i >= j AND i < ?2) AS best, max(a) FILTER (WHERE i = j - 1) AS before,"
-    "   max(a) FILTER (WHERE i = 0) AS untrained FROM r GROUP BY j) "
-    "INSERT INTO scores (run_id, accuracy, incremental_accuracy, forgetting, backward_transfer, "
-    "forward_transfer, balanced_accuracy)"
-    " SELECT ?1, avg(final),"
-    " (SELECT CASE WHEN count(*) = ?2 THEN avg(mean) END FROM (SELECT avg(a) AS mean FROM r WHERE j <= i "
-    "GROUP BY i)),"
-    " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2), avg(before - untrained) FILTER (WHERE j "
-    "> 1),"
-    " (SELECT avg(balanced_accuracy) FROM accuracy WHERE run_id = ?1 AND after_task = ?2) "
-    "FROM by_task";
-
-/* p has a row for each moment of `anytime`: in task i, the mean accuracy on all tasks so far, and on earlier
- * ones. */
-static const char *const update_anytime_scores =
-    "WITH a AS (SELECT during_task AS i, step, task AS j, accuracy FROM anytime WHERE run_id = ?1),"
-    " p AS (SELECT i, step, avg(accuracy) AS seen, avg(accuracy) FILTER (WHERE j < i) AS old FROM a GROUP BY "
-    "i, step),"
-    " ends AS (SELECT i, max(step), seen FROM p GROUP BY i),"
-    " lows AS (SELECT i, min(old) AS low FROM p GROUP BY i),"
-    " worst AS (SELECT min(accuracy) AS low FROM a WHERE j < i GROUP BY j"
-    "   UNION ALL SELECT accuracy FROM a WHERE j = ?2 AND step = (SELECT max(step) FROM a)) "
-    "UPDATE scores SET anytime_accuracy = (SELECT avg(seen) FROM p),"
-    " worst_case_accuracy = (SELECT CASE WHEN count(*) = ?2 AND (SELECT count(*) FROM ends) = ?2 THEN "
-    "avg(low) END FROM worst),"
-    " stability_gap = (SELECT avg(seen - low) FROM ends JOIN lows ON lows.i = ends.i + 1) WHERE run_id = ?1";
+enum {
+    WIDEST_ROW = 10,
+    MOST_WAITING_ROWS = 4096,
+    MOST_ROWS_OF_A_SLOW_COMMIT = 65536,
+    WEIGHTS_PART_BYTES = 16 << 20
+};
 
 typedef struct {
     clr_row_kind kind;
@@ -52,13 +30,14 @@ typedef struct {
 
 struct clr_recorder {
     clr_context *context;
-    clr_database *database;
+    clr_database *home;
+    clr_database *database; /* where the rows go: `home`, or a private one until a replacement has finished */
     const clr_run_facts *facts;
-    int64_t run_id;
+    int64_t run_id, id_at_home;
     row *rows;
     int count, capacity;
     int64_t added[CLR_ROW_KINDS];
-    double committed_at;
+    double committed_at, looked_at;
     bool has_moved;
     const char *status, *weights_hash, *error; /* at the end */
     const char *weights;
@@ -91,25 +70,40 @@ static void insert_run(void *argument)
     clr_recorder *recorder = argument;
     const clr_run_facts *run = recorder->facts;
     clr_execute(recorder->database, "DELETE FROM runs WHERE key = ?", CLR_VALUES(CLR_STRING(run->key)));
-    clr_execute(
-        recorder->database,
-        "INSERT INTO runs (key, experiment, method, seed, dataset, device, config, task_count,"
-        " data_checksum, build, hardware, kernels, threads, variant, tuned, recipe, role, status, started_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', " NOW ")",
-        CLR_VALUES(CLR_STRING(run->key), CLR_STRING(run->experiment), CLR_STRING(run->method),
-                   CLR_INTEGER(run->seed), CLR_STRING(run->dataset), CLR_STRING(run->device),
-                   CLR_STRING(run->config), CLR_INTEGER(run->task_count), CLR_STRING(run->data_checksum),
-                   CLR_STRING(run->build), CLR_STRING(run->hardware), CLR_STRING(run->kernels),
-                   CLR_INTEGER(run->threads), CLR_STRING(run->variant), CLR_STRING(run->tuned),
-                   CLR_STRING(run->recipe), CLR_STRING(run->is_trial ? "trial" : "final")));
+    clr_execute(recorder->database,
+                "INSERT INTO runs (key, experiment, method, seed, dataset, device, config, task_count,"
+                " data_checksum, build, hardware, kernels, threads, variant, tuned, recipe, role, setting, "
+                "status, started_at)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', " NOW ")",
+                CLR_VALUES(CLR_STRING(run->key), CLR_STRING(run->experiment), CLR_STRING(run->method),
+                           CLR_INTEGER(run->seed), CLR_STRING(run->dataset), CLR_STRING(run->device),
+                           CLR_STRING(run->config), CLR_INTEGER(run->task_count),
+                           CLR_STRING(run->data_checksum), CLR_STRING(run->build), CLR_STRING(run->hardware),
+                           CLR_STRING(run->kernels), CLR_INTEGER(run->threads), CLR_STRING(run->variant),
+                           CLR_STRING(run->tuned), CLR_STRING(run->recipe),
+                           CLR_STRING(run->is_trial ? "trial" : "final"), CLR_STRING(run->setting)));
     recorder->run_id = sqlite3_last_insert_rowid(recorder->database->handle);
+}
+
+static clr_recorder *recorder_for(clr_context *context, clr_database *database, const clr_run_facts *facts)
+{
+    clr_recorder *recorder = CLR_NEW(context, clr_recorder, 1);
+    *recorder = (clr_recorder){.context = context,
+                               .home = database,
+                               .database = database,
+                               .facts = facts,
+                               .committed_at = clr_seconds()};
+    if (facts->is_replacement) {
+        recorder->database = clr_database_private(context, database->path);
+        recorder->id_at_home = clr_reserve_run_id(database);
+    }
+    return recorder;
 }
 
 clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts)
 {
-    clr_recorder *recorder = CLR_NEW(context, clr_recorder, 1);
-    *recorder = (clr_recorder){.context = context, .database = database, .facts = facts};
-    clr_transact(database, insert_run, recorder);
+    clr_recorder *recorder = recorder_for(context, database, facts);
+    clr_transact(recorder->database, insert_run, recorder);
     return recorder;
 }
 
@@ -149,11 +143,12 @@ static void drop_later_rows(void *argument)
 clr_recorder *clr_recorder_resume(clr_context *context, clr_database *database, const clr_run_facts *facts,
                                   clr_archive *archive)
 {
-    clr_recorder *recorder = CLR_NEW(context, clr_recorder, 1);
-    *recorder = (clr_recorder){.context = context, .database = database, .facts = facts};
+    clr_recorder *recorder = recorder_for(context, database, facts);
     for (int kind = 0; kind < CLR_ROW_KINDS; kind++)
         CLR_ARCHIVE_WITHIN(archive, recorder->added[kind], 0, INT64_MAX / 2);
-    clr_transact(database, drop_later_rows, recorder);
+    if (facts->is_replacement)
+        clr_archive_replacement(recorder->database, archive);
+    clr_transact(recorder->database, drop_later_rows, recorder);
     return recorder;
 }
 
@@ -188,7 +183,8 @@ static void insert_rows(void *argument)
 {
     const clr_recorder *recorder = argument;
     clr_database *database = recorder->database;
-    if (!clr_execute(database, "SELECT id FROM runs WHERE id = ?", CLR_VALUES(CLR_INTEGER(recorder->run_id))))
+    if (!clr_execute(database, "SELECT id FROM runs WHERE id = ? AND key = ?",
+                     CLR_VALUES(CLR_INTEGER(recorder->run_id), CLR_STRING(recorder->facts->key))))
         clr_fail(recorder->context, CLR_FAILED,
                  "%s: another process has deleted this run, or started it again", database->path);
     clr_statement *statements[CLR_ROW_KINDS] = {0};
@@ -211,15 +207,26 @@ static void commit(clr_recorder *recorder)
 
 void clr_recorder_offer_commit(clr_recorder *recorder)
 {
-    if (recorder->count >= MOST_WAITING_ROWS ||
-        (recorder->count > 0 && clr_seconds() - recorder->committed_at >= SECONDS_BETWEEN_COMMITS))
+    double now = clr_seconds();
+    bool is_slow = recorder->database->uri && !recorder->database->log;
+    if (recorder->count >= (is_slow ? MOST_ROWS_OF_A_SLOW_COMMIT : MOST_WAITING_ROWS))
+        commit(recorder);
+    if (now - recorder->looked_at < SECONDS_BETWEEN_COMMITS)
+        return;
+    recorder->looked_at = now;
+    clr_require_in_place(recorder->home);
+    if (recorder->count > 0 && (!is_slow || now - recorder->committed_at >= SECONDS_BETWEEN_SLOW_COMMITS))
         commit(recorder);
 }
 
 void clr_recorder_save(clr_recorder *recorder, clr_archive *archive)
 {
-    commit(recorder);
+    clr_require_in_place(recorder->home);
+    if (recorder->count > 0)
+        commit(recorder);
     CLR_ARCHIVE(archive, recorder->added);
+    if (recorder->facts->is_replacement)
+        clr_archive_replacement(recorder->database, archive);
 }
 
 void clr_recorder_keep_weights(clr_recorder *recorder, const char *bytes, size_t size)
@@ -246,12 +253,8 @@ static void insert_ending(void *argument)
     const clr_recorder *recorder = argument;
     insert_rows(argument);
     insert_weights(recorder);
-    const clr_sql_value *run =
-        CLR_VALUES(CLR_INTEGER(recorder->run_id), CLR_INTEGER(recorder->facts->task_count));
     if (!recorder->error)
-        clr_execute(recorder->database, insert_scores, run);
-    if (!recorder->error && recorder->added[CLR_ROW_ANYTIME] > 0)
-        clr_execute(recorder->database, update_anytime_scores, run);
+        clr_score_run(recorder->database, recorder->run_id);
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     clr_execute(recorder->database,
@@ -262,10 +265,25 @@ static void insert_ending(void *argument)
                            CLR_INTEGER(recorder->run_id)));
 }
 
+static void take_place_of_finished_run(void *argument)
+{
+    clr_recorder *recorder = argument;
+    int64_t former = clr_bring_in_replacement(recorder->home, recorder->database, recorder->id_at_home);
+    recorder->database = recorder->home;
+    recorder->run_id = recorder->id_at_home;
+    insert_ending(recorder);
+    clr_drop_replaced_run(recorder->home, former, recorder->run_id);
+}
+
 void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash, const char *error)
 {
     recorder->status = status;
     recorder->weights_hash = weights_hash;
     recorder->error = error;
-    clr_transact(recorder->database, insert_ending, recorder);
+    if (!recorder->facts->is_replacement) {
+        clr_transact(recorder->database, insert_ending, recorder);
+    } else if (!error) {
+        commit(recorder);
+        clr_transact(recorder->home, take_place_of_finished_run, recorder);
+    }
 }

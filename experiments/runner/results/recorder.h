@@ -15,6 +15,9 @@ typedef struct {
     int threads;
     const char *variant, *tuned, *recipe;
     bool is_trial;
+    const char *setting; /* task, domain or class */
+    /* The database has a finished run with this key. It stays as it is until this one has finished. */
+    bool is_replacement;
 } clr_run_facts;
 
 typedef struct clr_recorder clr_recorder;
@@ -42,7 +45,7 @@ typedef struct {
 
 void clr_record_plan(clr_database *database, clr_plan plan);
 
-/* Replaces any run with the same key by a new one that is `running`. */
+/* Adds a run that is `running`, in place of any unfinished one with the same key. */
 clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts);
 /* Commits, and saves how many rows there are. The second goes on from there: it drops the run's later rows.
  */
@@ -54,10 +57,10 @@ bool clr_recorder_has_moved(const clr_recorder *recorder);
 int64_t clr_recorder_run_id(const clr_recorder *recorder);
 /* Text must last until the next commit. */
 void clr_recorder_add(clr_recorder *recorder, clr_row_kind kind, const clr_sql_value *values);
-/* Commits the waiting rows, unless the last commit was a moment ago. */
+/* Commits the waiting rows, if that is due. Fails if the database has been moved. */
 void clr_recorder_offer_commit(clr_recorder *recorder);
 /* Commits the waiting rows with the final status. `error` is NULL for a run that finished, whose scores are
- * then computed. */
+ * then computed. A replacement that did not finish leaves nothing in the database. */
 void clr_recorder_end(clr_recorder *recorder, const char *status, const char *weights_hash,
                       const char *error);
 /* A safetensors file, to be stored when the run ends. It is not copied. */

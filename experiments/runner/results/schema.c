@@ -1,9 +1,11 @@
-/* docs/results.md describes each column. */
-#include "results/database.h"
+/* The tables and views, as one step for each format. A new database takes every step, and an older one those
+ * that it lacks. A released step never changes, and a later one adds columns only at a table's end.
+ * docs/results.md describes each column. */
+#include "results/schema.h"
 
 #define RUN_ID "run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,\n"
 
-const char *const clr_schema[] = {
+static const char *const format_1[] = {
     "CREATE TABLE runs (\n"
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE,\n"
     "  experiment TEXT NOT NULL, method TEXT NOT NULL, variant TEXT NOT NULL DEFAULT '',\n"
@@ -63,21 +65,8 @@ const char *const clr_schema[] = {
     "CREATE TABLE weights (\n  " RUN_ID
     "  part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run_id, part))",
 
-    "CREATE VIEW summary AS\n"
-    "SELECT id AS run_id, experiment, method, variant, seed, status,\n"
-    "  accuracy, incremental_accuracy, forgetting, backward_transfer, forward_transfer,\n"
-    "  (SELECT sum(train_seconds + update_seconds) FROM tasks WHERE run_id = id) AS train_seconds,\n"
-    "  (SELECT sum(eval_seconds) FROM tasks WHERE run_id = id) AS eval_seconds,\n"
-    "  anytime_accuracy, worst_case_accuracy, stability_gap,\n"
-    "  (SELECT sum(steps) FROM tasks WHERE run_id = id) AS steps,\n"
-    "  (SELECT sum(replayed) FROM tasks WHERE run_id = id) AS replayed,\n"
-    "  (SELECT max(buffer_bytes) FROM tasks WHERE run_id = id) AS buffer_bytes,\n"
-    "  (SELECT sum(train_seconds + update_seconds + eval_seconds) FROM tasks WHERE run_id = id) AS seconds,\n"
-    "  peak_bytes, tuned, recipe, balanced_accuracy\n"
-    "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'",
-
     /* A group has a row only for the tasks that resized it, so a long stream stores no more than its changes.
-     * The view gives every group after every task. */
+     * The view buffer_groups gives every group after every task. */
     "CREATE TABLE buffer_updates (\n  " RUN_ID
     "  buffer TEXT NOT NULL, task INTEGER NOT NULL, updates INTEGER NOT NULL,\n"
     "  PRIMARY KEY (run_id, buffer, task)) WITHOUT ROWID",
@@ -87,15 +76,68 @@ const char *const clr_schema[] = {
     "  label TEXT NOT NULL, size INTEGER NOT NULL, resizes INTEGER NOT NULL,\n"
     "  PRIMARY KEY (run_id, buffer, position, task)) WITHOUT ROWID",
 
-    "CREATE VIEW buffer_groups AS\n"
-    "SELECT u.run_id, u.task AS after_task, c.label, c.size, u.updates,\n"
-    "  CASE WHEN c.task = u.task THEN c.resizes ELSE 0 END AS resizes, u.buffer\n"
-    "FROM (SELECT *, lead(task) OVER (PARTITION BY run_id, buffer, position ORDER BY task) AS next_task\n"
-    "      FROM buffer_changes) c\n"
-    "JOIN buffer_updates u ON u.run_id = c.run_id AND u.buffer = c.buffer\n"
-    "  AND u.task >= c.task AND u.task < coalesce(c.next_task, 1 << 62)",
+    NULL,
+};
+
+static const char *const format_2[] = {
+    "ALTER TABLE runs ADD COLUMN setting TEXT",
+    "ALTER TABLE runs ADD COLUMN has_baseline INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE scores ADD COLUMN mean_task_accuracy REAL",
+
+    "UPDATE runs SET setting = json_extract(config, '$.scenario.setting') WHERE json_valid(config)",
+
+    /* In format 1 the untrained model chose among the tested task's outputs alone. That is the right choice
+     * only if every task has all the outputs that were seen before it, or under `blur` by its end. */
+    "WITH seen AS (SELECT run_id, task, max(max(output)) OVER (PARTITION BY run_id ORDER BY task) AS last"
+    "   FROM classes GROUP BY run_id, task),"
+    " masked AS (SELECT id, coalesce(json_extract(config, '$.scenario.blur'), 0) = 0 AS back FROM runs"
+    "   WHERE CASE WHEN setting <> 'task' THEN json_extract(config, '$.scenario.outputs') = 'seen' END) "
+    "UPDATE runs SET has_baseline = 0 WHERE id IN (SELECT id FROM seen JOIN masked ON id = run_id"
+    " WHERE task + back BETWEEN 2 AND (SELECT max(task) FROM classes WHERE run_id = id) AND last >="
+    "  (SELECT count(*) FROM classes c WHERE run_id = id AND c.task = seen.task + back AND output <= last))",
 
     NULL,
+};
+
+const char *const *const clr_format_steps[CLR_FORMAT_VERSION] = {format_1, format_2};
+
+/* Over one test set or several. In the class setting every example weighs the same, and otherwise every task.
+ * For test sets of one size the two differ by rounding alone, so the mean serves for both. */
+#define ACCURACY_SO_FAR                                                                              \
+    "CASE WHEN setting = 'class' AND min(total) < max(total) THEN 1.0 * sum(correct) / sum(total)\n" \
+    "    ELSE avg(accuracy) END AS accuracy"
+
+const clr_view clr_views[] = {
+    {"summary",
+     "SELECT id AS run_id, experiment, method, variant, seed, status,\n"
+     "  accuracy, incremental_accuracy, forgetting, backward_transfer, forward_transfer,\n"
+     "  (SELECT sum(train_seconds + update_seconds) FROM tasks WHERE run_id = id) AS train_seconds,\n"
+     "  (SELECT sum(eval_seconds) FROM tasks WHERE run_id = id) AS eval_seconds,\n"
+     "  anytime_accuracy, worst_case_accuracy, stability_gap,\n"
+     "  (SELECT sum(steps) FROM tasks WHERE run_id = id) AS steps,\n"
+     "  (SELECT sum(replayed) FROM tasks WHERE run_id = id) AS replayed,\n"
+     "  (SELECT max(buffer_bytes) FROM tasks WHERE run_id = id) AS buffer_bytes,\n"
+     "  (SELECT sum(train_seconds + update_seconds + eval_seconds) FROM tasks WHERE run_id = id) AS "
+     "seconds,\n"
+     "  peak_bytes, tuned, recipe, balanced_accuracy, mean_task_accuracy\n"
+     "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'"},
+
+    {"buffer_groups",
+     "SELECT u.run_id, u.task AS after_task, c.label, c.size, u.updates,\n"
+     "  CASE WHEN c.task = u.task THEN c.resizes ELSE 0 END AS resizes, u.buffer\n"
+     "FROM (SELECT *, lead(task) OVER (PARTITION BY run_id, buffer, position ORDER BY task) AS next_task\n"
+     "      FROM buffer_changes) c\n"
+     "JOIN buffer_updates u ON u.run_id = c.run_id AND u.buffer = c.buffer\n"
+     "  AND u.task >= c.task AND u.task < coalesce(c.next_task, 1 << 62)"},
+
+    {"accuracy_so_far",
+     "SELECT run_id, after_task,\n  " ACCURACY_SO_FAR ",\n  avg(accuracy) AS mean_task_accuracy\n"
+     "FROM runs JOIN accuracy ON run_id = id WHERE task <= after_task GROUP BY run_id, after_task"},
+
+    {"anytime_so_far", "SELECT run_id, during_task, step,\n  " ACCURACY_SO_FAR "\n"
+                       "FROM runs JOIN anytime ON run_id = id GROUP BY run_id, during_task, step"},
+
+    {0},
 };
 
 const clr_run_table clr_run_tables[] = {

@@ -12,9 +12,11 @@
 
 enum { VERSION = 1, MAGIC_BYTES = 8, HASH_BYTES = 32, HEADER_BYTES = MAGIC_BYTES + 8 + HASH_BYTES };
 
-const char *clr_checkpoint_path(clr_context *context, const clr_database *database, const char *key)
+const char *clr_checkpoint_path(clr_context *context, const clr_database *database, const char *key,
+                                bool is_replacement)
 {
-    return clr_format(context, "%s-checkpoints/%s.ckpt", sqlite3_db_filename(database->handle, "main"), key);
+    return clr_format(context, "%s-checkpoints/%s%s.ckpt", sqlite3_db_filename(database->handle, "main"), key,
+                      is_replacement ? "-replacement" : "");
 }
 
 clr_archive clr_checkpoint_begin(clr_context *context, const char *key)

@@ -6,7 +6,8 @@
 #include "base/archive.h"
 #include "results/database.h"
 
-const char *clr_checkpoint_path(clr_context *context, const clr_database *database, const char *key);
+const char *clr_checkpoint_path(clr_context *context, const clr_database *database, const char *key,
+                                bool is_replacement);
 
 /* An archive to save the state in, and then its writing, which returns 0 or an errno. */
 clr_archive clr_checkpoint_begin(clr_context *context, const char *key);

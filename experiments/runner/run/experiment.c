@@ -66,6 +66,7 @@ void clr_record_experiment(clr_session *session, const clr_experiment *experimen
         cells[m] = (clr_planned_cell){method->label, method->candidates->variant, method->position};
     }
     clr_database *database = clr_database_open(scope, session->database_path, true);
+    session->database = clr_pin_database(session->context, database);
     session->last_old_id = clr_execute(database, "SELECT max(id) FROM runs", NULL);
     clr_record_plan(database, (clr_plan){experiment->name, cells, experiment->method_count, experiment->seeds,
                                          experiment->seed_count, experiment->is_whole});
@@ -96,17 +97,25 @@ static clr_run_list find_unfinished(const sweep *s, clr_run_list runs)
 {
     clr_session *session = s->session;
     clr_context *scope = clr_context_child(session->context);
-    clr_database *own = clr_database_open(scope, session->database_path, true);
-    clr_database *known = s->has_known ? clr_database_open(scope, session->known_path, false) : NULL;
+    session->any_failed |= clr_database_is_gone(session->database);
+    clr_database *own = clr_database_reopen(scope, session->database);
+    clr_database *known =
+        s->has_known && runs.count > 0 ? clr_database_open(scope, session->known_path, false) : NULL;
     clr_run_list unfinished = {0};
     for (int i = 0; i < runs.count; i++) {
         clr_run *run = runs.items[i];
         clr_run_state state = stored_state(own, run);
         if (state == CLR_RUN_TO_DO && known)
             state = stored_state(known, run);
+        if (state == CLR_RUN_TO_DO && run->state == CLR_RUN_FINISHED)
+            clr_fail(
+                scope, CLR_FAILED,
+                "%s: has lost the run %s, which finished a while ago. The file was overwritten, or another "
+                "program deleted the run; the same command does it again",
+                session->database_path, run->name);
         if (state == CLR_RUN_TO_DO)
             add_run(s, &unfinished, run);
-        else if (run->state == CLR_RUN_TO_DO)
+        else if (run->state == CLR_RUN_TO_DO || state == CLR_RUN_FINISHED) /* though its replacement is not */
             run->state = state;
         session->any_failed |= state == CLR_RUN_DIVERGED;
     }

@@ -3,6 +3,7 @@
  * those survives a fork. */
 #include "host/processes.h"
 #include "host/signals.h"
+#include "results/locks.h"
 #include "results/recorder.h"
 #include "run/session.h"
 
@@ -46,7 +47,7 @@ static void claim_and_perform(void *argument)
     job *j = ((errand *)argument)->job;
     const char *key = j->run->key.hex;
     session->context = clr_context_child(session->context);
-    clr_database *database = clr_database_open(session->context, session->database_path, true);
+    clr_database *database = clr_database_reopen(session->context, session->database);
     for (bool said = false; (j->is_held = !clr_claim_run(database, key)); said = true) {
         if (!j->patient)
             return;
@@ -111,7 +112,9 @@ static job *job_to_start(const pool *p)
             return NULL;
         idle = j->process ? idle : j;
     }
-    return p->next < p->count && !clr_stop_signal() ? idle : NULL;
+    return idle && p->next < p->count && !clr_stop_signal() && !clr_database_is_gone(p->session->database)
+               ? idle
+               : NULL;
 }
 
 static void start(pool *p, job *j)
@@ -143,7 +146,7 @@ static void record_crash(const pool *p, const clr_run *run, int status)
         error = clr_format(scope, "%s; a module may have used a STATE tensor that clr_keep had not yet set",
                            error);
     clr_progress_failure(&session->progress, run->name, "failed", error);
-    clr_database *database = clr_database_open(scope, session->database_path, true);
+    clr_database *database = clr_database_reopen(scope, session->database);
     if (clr_claim_run(database, run->key.hex))
         clr_record_crash(database, run->key.hex, error);
     clr_context_free(scope);

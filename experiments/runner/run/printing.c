@@ -91,7 +91,7 @@ static void print_winners(const clr_session *session, const clr_experiment *expe
 void clr_print_outcome(const clr_session *session, const clr_experiment *experiment, const clr_cell *cells)
 {
     clr_context *context = session->context;
-    clr_database *database = clr_database_open(context, session->database_path, false);
+    clr_database *database = clr_database_reopen(context, session->database);
     int count = experiment->method_count, seeds = experiment->seed_count;
     clr_method_runs *methods = CLR_NEW(context, clr_method_runs, count);
     clr_names datasets = {0};

@@ -16,6 +16,7 @@ typedef struct {
     clr_database *database;
     const clr_run *run;
     clr_run_report *report;
+    int64_t replaced; /* the id of the finished run that this one is to replace, or 0 */
     clr_run_facts facts;
     clr_recorder *recorder;
     clr_stream *stream;
@@ -194,23 +195,26 @@ static clr_device *open_device(performance *p)
     const clr_run *run = p->run;
     const clr_session *session = p->session;
     clr_device *device = clr_open_device(p->context, clr_session_device(session, run->settings));
-    p->facts = (clr_run_facts){.key = run->key.hex,
-                               .experiment = run->experiment,
-                               .method = run->method,
-                               .seed = run->seed,
-                               .dataset = run->data->name,
-                               .device = device->kind,
-                               .config = config_of(p->context, run),
-                               .task_count = p->tasks,
-                               .data_checksum = run->data->checksum.hex,
-                               .build = clr_build_description(),
-                               .hardware = device->hardware,
-                               .kernels = device->kernels,
-                               .threads = session->device.cpu.threads,
-                               .variant = run->variant,
-                               .tuned = run->tuned,
-                               .recipe = run->recipe.hex,
-                               .is_trial = run->is_trial};
+    p->facts =
+        (clr_run_facts){.key = run->key.hex,
+                        .experiment = run->experiment,
+                        .method = run->method,
+                        .seed = run->seed,
+                        .dataset = run->data->name,
+                        .device = device->kind,
+                        .config = config_of(p->context, run),
+                        .task_count = p->tasks,
+                        .data_checksum = run->data->checksum.hex,
+                        .build = clr_build_description(),
+                        .hardware = device->hardware,
+                        .kernels = device->kernels,
+                        .threads = session->device.cpu.threads,
+                        .variant = run->variant,
+                        .tuned = run->tuned,
+                        .recipe = run->recipe.hex,
+                        .is_trial = run->is_trial,
+                        .setting = clr_value_get(clr_value_get(run->settings, "scenario"), "setting")->text,
+                        .is_replacement = p->replaced != 0};
     return device;
 }
 
@@ -229,13 +233,15 @@ static void load(void *argument)
     archive_run(p, &archive);
     p->recorder = clr_recorder_resume(p->context, p->database, &p->facts, &archive);
     clr_archive_require(&archive, archive.at == archive.size);
+    if (p->replaced && clr_recorder_has_moved(p->recorder))
+        clr_fail(p->context, CLR_BAD_INPUT, "it is from another build or processor");
     clr_context_free(scope);
 }
 
-/* Says whether the run is now where its checkpoint left it. */
+/* Says whether the run is now where its checkpoint left it. With --force only a replacement goes on. */
 static bool resume(performance *p)
 {
-    if (p->session->force || access(p->checkpoint, F_OK) != 0)
+    if ((p->session->force && !p->replaced) || access(p->checkpoint, F_OK) != 0)
         return false;
     performance attempt = *p;
     p->context = clr_context_child(attempt.context);
@@ -248,7 +254,9 @@ static bool resume(performance *p)
     if (status == CLR_OK)
         clr_progress_note(&p->session->progress, clr_format(p->context, "%s: resuming after step %lld", name,
                                                             (long long)p->learner->engine->step));
-    else if (status == CLR_BAD_INPUT)
+    else if (status == CLR_INTERRUPTED)
+        clr_check_stop(p->context);
+    else if (status == CLR_BAD_INPUT || p->replaced)
         clr_progress_warn(&p->session->progress,
                           clr_format(p->context,
                                      "%s: starting again, as the checkpoint %s cannot be used: %s", name,
@@ -281,7 +289,8 @@ static void perform(void *argument)
     performance *p = argument;
     const clr_run *run = p->run;
     p->stream = clr_run_stream(p->context, run);
-    p->checkpoint = clr_checkpoint_path(p->context, p->database, run->key.hex);
+    p->replaced = p->session->force ? clr_finished_run(p->database, run->key.hex, NULL) : 0;
+    p->checkpoint = clr_checkpoint_path(p->context, p->database, run->key.hex, p->replaced != 0);
     const clr_value *first_tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
     p->report->tasks = p->tasks = first_tasks ? (int)first_tasks->number : p->stream->task_count;
     if (!resume(p))
@@ -345,8 +354,9 @@ clr_status clr_perform_run(clr_session *session, clr_database *database, const c
     double started_at = clr_seconds();
     p.status = clr_try(p.context, perform, &p);
     p.error = p.status == CLR_OK ? NULL : clr_format(p.context, "%s", clr_error(p.context));
-    if (p.recorder && clr_try(p.context, record_end, &p) != CLR_OK && !p.error) {
-        p.status = CLR_FAILED;
+    clr_status recording = p.recorder ? clr_try(p.context, record_end, &p) : CLR_OK;
+    if (recording != CLR_OK && !p.error) {
+        p.status = recording == CLR_INTERRUPTED ? CLR_INTERRUPTED : CLR_FAILED;
         p.error = clr_error(p.context);
     }
     const char *name = run->name;
@@ -356,6 +366,11 @@ clr_status clr_perform_run(clr_session *session, clr_database *database, const c
                                                          (long long)clr_recorder_run_id(p.recorder)));
     else if (p.status != CLR_INTERRUPTED)
         clr_progress_failure(&session->progress, name, status_name(p.status), p.error);
+    if (p.status != CLR_OK && p.replaced) {
+        char kept[64]; /* memory may be what it lacked */
+        snprintf(kept, sizeof kept, "the finished run %lld stays", (long long)p.replaced);
+        clr_progress_failure(&session->progress, name, "not replaced", kept);
+    }
     clr_context_free(context);
     return p.status;
 }

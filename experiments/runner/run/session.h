@@ -27,7 +27,8 @@ typedef struct {
     clr_modules modules;
     const clr_registry *registry; /* the modules' */
     const char *database_path;
-    const char *known_path; /* another database, whose finished runs count too; or NULL */
+    const clr_database_pin *database; /* once the experiment is recorded */
+    const char *known_path;           /* another database, whose finished runs count too; or NULL */
     clr_device_choice device;
     clr_integers gpus; /* which the jobs share, if the device is CUDA */
     int threads, jobs; /* 0 unless the user set them */

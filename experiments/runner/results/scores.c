@@ -1,0 +1,75 @@
+#include "results/scores.h"
+
+/* In each statement ?1 is the run and ?2 its number of tasks. ?3 says whether it is in the class setting,
+ * where every test example weighs the same. A measure whose cells were not evaluated comes out NULL. */
+
+/* r(i, j, a) is the accuracy on task j after task i. ?4 is the run's `has_baseline`. */
+static const char *const final_scores =
+    "WITH r(i, j, a) AS (SELECT after_task, task, accuracy FROM accuracy WHERE run_id = ?1),"
+    " by_task AS (SELECT j, max(a) FILTER (WHERE i = ?2) AS final, max(a) FILTER (WHERE i = j) AS learnt,"
+    "   max(a) FILTER (WHERE i >= j AND i < ?2) AS best, max(a) FILTER (WHERE i = j - 1) AS before,"
+    "   max(a) FILTER (WHERE i = 0) AS untrained FROM r GROUP BY j),"
+    " so_far AS (SELECT after_task, accuracy FROM accuracy_so_far WHERE run_id = ?1),"
+    " by_class AS (SELECT 1.0 * sum(correct) / sum(total) AS a FROM class_accuracy"
+    "   WHERE run_id = ?1 AND after_task = ?2 GROUP BY label) "
+    "INSERT OR REPLACE INTO scores (run_id, accuracy, mean_task_accuracy, incremental_accuracy, forgetting,"
+    " backward_transfer, forward_transfer, balanced_accuracy) "
+    "SELECT ?1, (SELECT accuracy FROM so_far WHERE after_task = ?2), avg(final),"
+    " (SELECT CASE WHEN count(*) = ?2 THEN avg(accuracy) END FROM so_far),"
+    " avg(best - final), avg(final - learnt) FILTER (WHERE j < ?2),"
+    " avg(before - untrained) FILTER (WHERE j > 1 AND ?4),"
+    " CASE WHEN ?3 THEN (SELECT avg(a) FROM by_class)"
+    "   ELSE (SELECT avg(balanced_accuracy) FROM accuracy WHERE run_id = ?1 AND after_task = ?2) END "
+    "FROM by_task";
+
+/* The accuracy on several test sets is sum(credit) / sum(weight). p has a row for each moment of `anytime`:
+ * in task i, the accuracy on all tasks so far, and on earlier ones. */
+static const char *const anytime_scores =
+    "WITH a AS (SELECT during_task AS i, step, task AS j, CASE WHEN ?3 THEN total ELSE 1 END AS weight,"
+    "   CASE WHEN ?3 THEN 1.0 * correct ELSE accuracy END AS credit FROM anytime WHERE run_id = ?1),"
+    " p AS (SELECT i, step, sum(credit) / sum(weight) AS seen,"
+    "   sum(credit) FILTER (WHERE j < i) / sum(weight) FILTER (WHERE j < i) AS old FROM a GROUP BY i, step),"
+    " ends AS (SELECT i, max(step), seen FROM p GROUP BY i),"
+    " lows AS (SELECT i, min(old) AS low FROM p GROUP BY i),"
+    " worst AS (SELECT min(credit) AS credit, weight FROM a WHERE j < i GROUP BY j"
+    "   UNION ALL SELECT credit, weight FROM a WHERE j = ?2 AND step = (SELECT max(step) FROM a)) "
+    "UPDATE scores SET anytime_accuracy = (SELECT avg(seen) FROM p),"
+    " worst_case_accuracy = (SELECT CASE WHEN count(*) = ?2 AND (SELECT count(*) FROM ends) = ?2"
+    "   THEN sum(credit) / sum(weight) END FROM worst),"
+    " stability_gap = (SELECT avg(seen - low) FROM ends JOIN lows ON lows.i = ends.i + 1) WHERE run_id = ?1";
+
+#define RUNS_TO_SCORE                                          \
+    "SELECT id, task_count, setting IS 'class', has_baseline," \
+    " EXISTS (SELECT 1 FROM anytime WHERE run_id = id) FROM runs WHERE "
+
+/* Frees `run`, a statement that starts with RUNS_TO_SCORE. */
+static void score_each(clr_statement *run)
+{
+    enum { ID, TASKS, IS_POOLED, HAS_BASELINE, HAS_ANYTIME };
+    clr_statement *final = clr_prepare(run->database, final_scores, NULL), *anytime = NULL;
+    while (clr_next_row(run)) {
+        clr_sql_value values[HAS_BASELINE + 2] = {{0}};
+        for (int i = 0; i <= HAS_BASELINE; i++)
+            values[i] = (clr_sql_value)CLR_INTEGER(sqlite3_column_int64(run->handle, i));
+        clr_rebind(final, values);
+        clr_next_row(final);
+        if (!sqlite3_column_int(run->handle, HAS_ANYTIME))
+            continue;
+        anytime = anytime ? anytime : clr_prepare(run->database, anytime_scores, NULL);
+        clr_rebind(anytime, CLR_VALUES(values[ID], values[TASKS], values[IS_POOLED]));
+        clr_next_row(anytime);
+    }
+    clr_free(anytime);
+    clr_free(final);
+    clr_free(run);
+}
+
+void clr_score_run(clr_database *database, int64_t run_id)
+{
+    score_each(clr_prepare(database, RUNS_TO_SCORE "id = ?", CLR_VALUES(CLR_INTEGER(run_id))));
+}
+
+void clr_score_finished_runs(clr_database *database)
+{
+    score_each(clr_prepare(database, RUNS_TO_SCORE "status = 'finished'", NULL));
+}
