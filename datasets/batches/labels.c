@@ -9,19 +9,30 @@ static clr_class_place place_of(const clr_stream *stream, clr_example example)
                              clr_output_of(stream, example.task, stream->data->labels[example.index])};
 }
 
-/* How many leading outputs of the task's head are classes seen so far. */
-static int seen_outputs(const clr_feed *feed, int task)
+/* How many leading outputs of the task's head are classes seen by the time of the task `current`. */
+static int seen_outputs(const clr_stream *stream, int task, int current)
 {
-    if (feed->stream->setting == CLR_TASK_SETTING)
-        return feed->stream->tasks[task].seen;
-    return feed->task < 0 ? 0 : feed->stream->tasks[feed->task].seen;
+    if (stream->setting == CLR_TASK_SETTING)
+        return stream->tasks[task].seen;
+    return current < 0 ? 0 : stream->tasks[current].seen;
+}
+
+static int allowed_outputs(const clr_stream *stream, int task, int current)
+{
+    return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs
+                                                                      : seen_outputs(stream, task, current);
 }
 
 int clr_allowed_outputs(const clr_feed *feed, int task)
 {
-    const clr_stream *stream = feed->stream;
-    return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs
-                                                                      : seen_outputs(feed, task);
+    return allowed_outputs(feed->stream, task, feed->task);
+}
+
+/* The untrained model is tested on a task among the same classes as the model that is about to learn it, so
+ * that the difference between them is forward transfer. */
+static int current_when_testing(const clr_feed *feed, int task)
+{
+    return feed->task < 0 ? task - 1 : feed->task;
 }
 
 const int *clr_batch_heads(const clr_batch *batch)
@@ -46,7 +57,8 @@ const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task)
 {
     const clr_stream *stream = feed->stream;
     uint8_t *allowed = CLR_HOST_SCRATCH(feed->engine, uint8_t, stream->outputs);
-    for (int i = 0, leading = clr_allowed_outputs(feed, task); i < stream->outputs; i++)
+    for (int i = 0, leading = allowed_outputs(stream, task, current_when_testing(feed, task));
+         i < stream->outputs; i++)
         allowed[i] = i < leading;
     clr_indices classes = stream->tasks[task].classes;
     for (int i = 0; i < classes.count; i++)
@@ -97,18 +109,18 @@ clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
     for (ptrdiff_t i = 0; i < batch->rows; i++) {
         float *row = values + i * stream->outputs;
         int task = batch->examples[i].task;
-        bool is_unseen = stream->setting == CLR_TASK_SETTING && task > feed->task;
-        int leading = set == CLR_SOFTMAX_CLASSES             ? clr_allowed_outputs(feed, task)
-                      : set == CLR_OLD_CLASSES && !is_unseen ? seen_outputs(feed, task)
+        int now = batch->hides_labels ? current_when_testing(feed, task) : feed->task;
+        bool is_unseen = stream->setting == CLR_TASK_SETTING && task > now;
+        int leading = set == CLR_SOFTMAX_CLASSES             ? allowed_outputs(stream, task, now)
+                      : set == CLR_OLD_CLASSES && !is_unseen ? seen_outputs(stream, task, now)
                                                              : 0;
         for (int output = 0; output < leading; output++)
             row[output] = 1;
-        if (feed->task < 0)
+        if (now < 0)
             continue;
-        const clr_stream_task *current = &stream->tasks[feed->task];
+        const clr_stream_task *current = &stream->tasks[now];
         for (int c = 0; stream->tasks[task].head == current->head && c < current->classes.count; c++)
-            row[clr_output_of(stream, feed->task, current->classes.items[c])] =
-                (float)(set != CLR_OLD_CLASSES);
+            row[clr_output_of(stream, now, current->classes.items[c])] = (float)(set != CLR_OLD_CLASSES);
     }
     return clr_staged_tensor(feed->engine, batch->rows, stream->outputs, values);
 }
