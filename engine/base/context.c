@@ -8,8 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MESSAGE_BYTES = 4096 };
-
 /* Precedes every allocation. A context's allocations form a ring through its `owned` member. */
 typedef struct block {
     _Alignas(max_align_t) struct block *older;
@@ -20,7 +18,7 @@ typedef struct block {
 typedef struct {
     jmp_buf *handler;
     clr_status status;
-    char message[MESSAGE_BYTES];
+    char message[CLR_MESSAGE_BYTES];
 } failure;
 
 struct clr_context {
@@ -85,7 +83,7 @@ clr_status clr_try(clr_context *context, void (*body)(void *), void *argument)
 
 void clr_fail(clr_context *context, clr_status status, const char *format, ...)
 {
-    char message[MESSAGE_BYTES];
+    char message[CLR_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);

@@ -27,6 +27,8 @@ typedef enum {
     CLR_FAILED,
 } clr_status;
 
+enum { CLR_MESSAGE_BYTES = 1 << 15 }; /* a longer message is cut */
+
 typedef struct clr_context clr_context;
 
 /* A root context, or NULL when memory is out. */

@@ -115,3 +115,19 @@ int clr_replace_file(clr_context *context, const char *path, const void *bytes, 
     clr_free(partial);
     return error;
 }
+
+clr_file_stamp clr_stamp_file(const char *path)
+{
+    struct stat status;
+    if (!path || stat(path, &status) != 0)
+        return (clr_file_stamp){0};
+    return (clr_file_stamp){path, status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec};
+}
+
+bool clr_was_rewritten(clr_file_stamp stamp)
+{
+    clr_file_stamp now = clr_stamp_file(stamp.path);
+    return now.device == stamp.device && now.inode == stamp.inode &&
+           (now.size != stamp.size || now.modified != stamp.modified);
+}

@@ -1,8 +1,10 @@
-/* Whole files and folders. Each function returns 0, or the errno of what went wrong. */
+/* Whole files and folders. An int that is returned is 0, or the errno of what went wrong. */
 #ifndef CLR_BASE_FILES_H
 #define CLR_BASE_FILES_H
 
 #include "base/context.h"
+
+#include <stdint.h>
 
 /* The folders that lead to `path`, up to its last slash. */
 int clr_make_parent_folders(clr_context *context, const char *path);
@@ -15,5 +17,16 @@ int clr_list_folder(clr_context *context, const char *path, const char ***names,
 /* After a crash, `path` holds all of the old contents or all of the new. There must be one writer at a time.
  */
 int clr_replace_file(clr_context *context, const char *path, const void *bytes, size_t size);
+
+/* How a file stood at one moment. */
+typedef struct {
+    const char *path; /* NULL for no file */
+    uint64_t device, inode, size, modified;
+} clr_file_stamp;
+
+clr_file_stamp clr_stamp_file(const char *path);
+/* Whether the same file has been written to since, which changes what a mapping of it shows. Deleting it, or
+ * renaming another over it, does not. */
+bool clr_was_rewritten(clr_file_stamp stamp);
 
 #endif
