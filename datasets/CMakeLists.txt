@@ -5,6 +5,8 @@ target_link_libraries(clr_datasets PUBLIC clr_engine
   PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::jpeg PkgConfig::nettle PkgConfig::png PkgConfig::xxhash
           PkgConfig::zlib ${CSV_LIBRARY} Threads::Threads)
 
+set_source_files_properties(sources/transfer.c PROPERTIES COMPILE_DEFINITIONS CLR_VERSION="${PROJECT_VERSION}")
+
 set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sources/mnist_sample/pixels.zlib)
 set_source_files_properties(sources/mnist_sample/mnist_sample.c PROPERTIES
   COMPILE_DEFINITIONS CLR_SAMPLE_FILE="${sample}" OBJECT_DEPENDS ${sample})

@@ -2,6 +2,7 @@
 #ifndef CLR_DATASETS_DATASET_H
 #define CLR_DATASETS_DATASET_H
 
+#include "base/files.h"
 #include "base/hash.h"
 #include "kernels/ops.h"
 #include "options/resolve.h"
@@ -25,7 +26,8 @@ typedef struct {
     float *floats;  /* finite, unless `fills_gaps` */
     /* Where that part lies if it does not follow the one before, as with mapped files. Otherwise NULL. */
     const void *validation_values, *test_values;
-    bool is_mapped;  /* the values are read-only, and not allocated */
+    bool is_mapped;                 /* the values are read-only, and not allocated */
+    clr_file_stamp mapped_files[3]; /* the user's files that they lie in, one for each part, if any */
     bool fills_gaps; /* loading replaces each NaN by its column's mean over the training part */
     /* A source gives the user's numbers or, with texts, indices into those. Loading turns them into indices
      * of classes and of tasks. */
@@ -83,6 +85,7 @@ typedef struct {
     const char *mirror; /* the only address to download from, or NULL */
     bool offline;
     int timeout;       /* seconds of silence after which a server is given up */
+    int retries;       /* of a download, in a row that bring nothing new */
     const char *cache; /* a folder for what can be made again, or NULL */
     int threads;       /* all of which end with the loading: the process forks afterwards */
     /* Called during slow work, on the loading thread. Returning false stops the work. May be NULL. */

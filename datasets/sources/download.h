@@ -13,7 +13,8 @@ typedef struct {
 } clr_download_request;
 
 /* Fetches FOLDER/DATASET/FILE from the first mirror that has it whole, and returns that path. The file
- * appears only once verified. Fails with CLR_UNAVAILABLE, giving each mirror's cause. */
+ * appears only once verified; until then FILE.part has what has come, and a later call goes on from its end.
+ * Fails with CLR_UNAVAILABLE, giving each mirror's cause. */
 const char *clr_download_file(clr_context *context, const clr_data_access *access,
                               clr_download_request request);
 

@@ -149,7 +149,6 @@ class Mistakes(Case):
 class Downloads(Mirror):
     def test_a_bad_download_is_named_and_not_kept(self):
         cases = (
-            (PACKED[:500], 1500, "1000 bytes"),
             (PACKED[:500], None, "it has 500 bytes of 170052171, and may be cut short"),
             (b"<!DOCTYPE html><title>Sign in to the network</title>", None, "it looks like a web page"),
             (PACKED, None, "has the wrong checksum"),

@@ -4,7 +4,9 @@ Only the real files pass their checksums. For the tests that need them, set CLRU
 that holds MNIST's four .gz files.
 """
 
+import fcntl
 import gzip
+import hashlib
 import http.server
 import os
 import signal
@@ -32,6 +34,24 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def start(self):
+        """The first byte that is asked for."""
+        return int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").removesuffix("-"))
+
+    def send_rest(self, body, most=None, says_length=True):
+        """Honours a range, and is cut off after `most` bytes."""
+        start = self.start()
+        if start >= len(body):
+            self.send_error(416)
+            return
+        self.send_response(206 if start else 200)
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")
+        if says_length:
+            self.send_header("Content-Length", str(len(body) - start))
+        self.end_headers()
+        self.wfile.write(body[start:][:most])
+
     def redirect(self, path):
         self.send_response(302)
         self.send_header("Location", path)
@@ -58,7 +78,8 @@ class Mirror(Case):
 
     def use_port(self, port):
         self.env["CLRUN_MIRROR"] = f"http://127.0.0.1:{port}/sets"
-        del self.env["CLRUN_OFFLINE"]
+        self.env["CLRUN_RETRIES"] = "0"
+        self.env.pop("CLRUN_OFFLINE", None)
 
     def kept(self):
         return sorted(path.name for path in self.data.rglob("*") if path.is_file())
@@ -78,10 +99,6 @@ class Failures(Mirror):
         self.env["CLRUN_MIRROR"] += "/"
         self.assert_fails("404")
         self.assertEqual(requests, [f"/sets/mnist/{FIRST}"] * 2)
-
-    def test_a_connection_that_is_cut_short(self):
-        self.serve(lambda handler: handler.send(LOOKALIKES[FIRST][:20], length=1020))
-        self.assert_fails("1000 bytes")
 
     def test_a_file_that_is_cut_short(self):
         self.serve(lambda handler: handler.send(LOOKALIKES[FIRST][:-12]))
@@ -111,21 +128,6 @@ class Failures(Mirror):
             self.use_port(reserved.getsockname()[1])
             self.assert_fails("connect")
 
-    def test_a_signal_leaves_nothing_behind(self):
-        def answer(handler):
-            handler.send(LOOKALIKES[FIRST][:20], length=1020)
-            handler.stall()
-
-        requests = self.serve(answer)
-        self.env["CLRUN_TIMEOUT"] = str(DEADLINE)
-        process = self.start(self.write("e.yaml", "dataset: {name: mnist, fallback: synthetic}\n"))
-        self.wait_until(lambda: requests, process)
-        self.assertEqual([Path(name).suffix for name in self.kept()], [".part"])
-        process.send_signal(signal.SIGINT)
-        self.assert_has(self.finish(process, -signal.SIGINT).stderr, f"download of {FIRST} was interrupted")
-        self.assertEqual(self.kept(), [])
-        self.assertFalse((self.folder / "results.db").exists())
-
     def test_an_experiment_stops_or_falls_back(self):
         requests = self.serve(lambda handler: handler.send_error(503))
         text = "model: {hidden: [4]}\ndataset: mnist\ncompare: {a: {}, b: {}}\n"
@@ -142,6 +144,104 @@ class Failures(Mirror):
         self.refused("data", "fetch", "mnist")
         self.assertEqual(requests, [f"/sets/mnist/{TEST_LABELS}.gz"])
         self.assertEqual(self.kept(), sorted(present))
+
+
+class Resuming(Mirror):
+    """The file is not the real one, so the error gives the checksum of what was put together."""
+
+    BODY = bytes(range(250)) * 12
+    PART = "cache/cifar10/cifar-10-binary.tar.gz.part"
+
+    def serve_in_turn(self, *answers):
+        """The last answer is repeated. Returns the list of the bytes that requests start at."""
+        starts = []
+
+        def answer(handler):
+            starts.append(handler.start())
+            self.agent = handler.headers["User-Agent"]
+            answers[min(len(starts), len(answers)) - 1](handler)
+
+        self.serve(answer)
+        return starts
+
+    def rest(self, most=None, **options):
+        return lambda handler: handler.send_rest(self.BODY, most, **options)
+
+    def fetch(self):
+        return self.refused("data", "fetch", "cifar10")
+
+    def assert_comes_whole(self):
+        self.assert_has(self.fetch(), f"its SHA-256 is {hashlib.sha256(self.BODY).hexdigest()}")
+        self.assertEqual(self.kept(), [])
+
+    def test_a_cut_download_goes_on_and_starts_over_once_if_the_result_is_wrong(self):
+        starts = self.serve_in_turn(self.rest(1000))
+        self.assert_comes_whole()
+        self.assertEqual(starts, [0, 1000, 2000] * 2)
+        self.assertRegex(self.agent, r"^clrun/\d+\.\d+")
+
+    def test_a_server_that_gives_no_length(self):
+        starts = self.serve_in_turn(self.rest(2000, says_length=False))
+        self.assert_comes_whole()
+        self.assertEqual(starts, [0, 2000, 3000] * 2)
+
+    def test_a_server_that_ignores_ranges(self):
+        starts = self.serve_in_turn(lambda handler: handler.send(self.BODY[:1000], len(self.BODY)))
+        self.assert_has(self.fetch(), "2000 bytes", "1000 bytes are kept")
+        self.assertEqual(starts, [0, 1000])
+        self.assertEqual((self.folder / self.PART).read_bytes(), self.BODY[:1000])
+
+    def test_a_stale_part_is_fetched_again(self):
+        for stale in (b"old", bytes(5000)):
+            self.write(self.PART, stale)
+            starts = self.serve_in_turn(self.rest())
+            self.assert_comes_whole()
+            self.assertEqual(starts, [len(stale), 0])
+
+    def test_a_busy_server_is_asked_again_and_then_given_up(self):
+        starts = self.serve_in_turn(lambda _: None, self.rest(700), lambda handler: handler.send_error(503))
+        self.env["CLRUN_RETRIES"] = "1"
+        self.assert_has(self.fetch(), "waiting to ask again", "503", "700 bytes are kept")
+        self.assertEqual(starts, [0, 0, 700, 700])
+
+    def test_a_sign_in_page_does_not_replace_the_part(self):
+        def page(handler):
+            handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n<p>Sign in")
+
+        self.write(self.PART, self.BODY[:700])
+        self.serve_in_turn(page)
+        self.assert_has(self.fetch(), "a web page")
+        self.assertEqual((self.folder / self.PART).read_bytes(), self.BODY[:700])
+
+    def test_the_next_command_goes_on_after_a_signal(self):
+        def stalling(handler):
+            handler.send_rest(self.BODY, 700)
+            handler.stall()
+
+        starts = self.serve_in_turn(stalling, self.rest(800), lambda handler: handler.send_error(404))
+        self.env["CLRUN_TIMEOUT"] = str(DEADLINE)
+        process = self.start(self.write("e.yaml", "dataset: {name: cifar10, fallback: synthetic}\n"))
+        self.wait_until(lambda: starts and (self.folder / self.PART).stat().st_size == 700, process)
+        process.send_signal(signal.SIGINT)
+        self.assert_has(self.finish(process, -signal.SIGINT).stderr, "was interrupted", "700 bytes are kept")
+        self.assertFalse((self.folder / "results.db").exists())
+        self.fetch()
+        self.assertEqual(starts, [0, 700, 1500])
+        self.assertEqual((self.folder / self.PART).read_bytes(), self.BODY[:1500])
+
+    def test_a_second_process_waits_for_the_first_ones_file(self):
+        starts = self.serve_in_turn(self.rest())
+        part = self.folder / self.write(self.PART, self.BODY)
+        with open(part) as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            stopped, patient = processes = [self.start("data", "fetch", "cifar10") for _ in range(2)]
+            for process in processes:
+                self.assert_has(process.stderr.readline(), "waiting for another process")
+            stopped.send_signal(signal.SIGINT)
+            self.finish(stopped, -signal.SIGINT)
+            part.rename(part.with_suffix(""))
+        self.assert_has(self.finish(patient, 2).stderr, "cannot be unpacked")
+        self.assertEqual((starts, self.kept()), ([], [part.stem]))
 
 
 class NoRequest(Mirror):
@@ -206,6 +306,13 @@ class RealFiles(Mirror):
         self.assertEqual(self.kept(), sorted(available))
         for name, content in available.items():
             self.assertTrue((self.data / "mnist" / name).read_bytes() == content, name)
+
+    def test_two_processes_get_the_files_through_cuts_and_a_stale_part(self):
+        self.write(f"cache/mnist/{FIRST}.part", self.files[FIRST][:1000] + b"stale")
+        self.serve(lambda handler: handler.send_rest(self.files[handler.path.rsplit("/", 1)[1]], 3_000_000))
+        for process in [self.start("data", "fetch", "mnist") for _ in range(2)]:
+            self.assertEqual(self.finish(process).stdout, READY)
+        self.assertEqual(self.kept(), sorted(self.files))
 
     def test_torchvisions_copy_needs_no_download(self):
         requests = self.serve(lambda handler: handler.send_error(404))

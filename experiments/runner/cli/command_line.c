@@ -49,6 +49,7 @@ const char clr_help[] =
     "  CLRUN_OFFLINE=1        never download\n"
     "  CLRUN_MIRROR           download only from $CLRUN_MIRROR/DATASET/FILE\n"
     "  CLRUN_TIMEOUT          seconds before a silent server is given up (default 20)\n"
+    "  CLRUN_RETRIES          fruitless tries in a row after which a download is given up (default 5)\n"
     "  CC                     the compiler for modules (default cc)\n"
     "\n"
     "Exit status: 0 all runs finished; 1 a run failed or diverged; 2 bad usage, settings or data.\n"

@@ -48,6 +48,9 @@ static clr_data_access access_from_environment(clr_session *session)
         .timeout = (int)checked_variable(
             context, "CLRUN_TIMEOUT",
             (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = "20", .range = "[1, 86400]"}),
+        .retries = (int)checked_variable(
+            context, "CLRUN_RETRIES",
+            (clr_field){.kind = CLR_FIELD_INTEGER, .fallback = "5", .range = "[0, 1000]"}),
         .cache = clr_cache_folder(context),
         .threads = clr_cpu_cores(),
         .progress = show_progress,

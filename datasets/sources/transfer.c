@@ -1,0 +1,161 @@
+#include "sources/transfer.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    HTTP_WHOLE = 200,
+    HTTP_TIMEOUT = 408,
+    HTTP_NO_SUCH_RANGE = 416,
+    HTTP_TOO_MANY = 429,
+    HTTP_SERVER_ERROR = 500
+};
+
+typedef struct {
+    clr_transfer *transfer;
+    CURL *curl;
+    int64_t start; /* of the answer, within the file */
+    bool has_begun;
+    const char *refusal; /* why the answer was not taken */
+    char cause[CURL_ERROR_SIZE];
+} request;
+
+static void end_request(void *resource)
+{
+    curl_easy_cleanup(((request *)resource)->curl);
+}
+
+static long status_of(const request *r)
+{
+    long status = 0;
+    curl_easy_getinfo(r->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static curl_off_t number_of(const request *r, CURLINFO what)
+{
+    curl_off_t number = 0;
+    curl_easy_getinfo(r->curl, what, &number);
+    return number;
+}
+
+/* A network's sign-in page must not replace most of a download. */
+static void start_over(request *r)
+{
+    const char *type = NULL;
+    curl_easy_getinfo(r->curl, CURLINFO_CONTENT_TYPE, &type);
+    if (type && strncmp(type, "text/html", strlen("text/html")) == 0)
+        r->refusal = "the answer is a web page";
+    else if (ftruncate(r->transfer->file, 0) != 0)
+        r->refusal = strerror(errno);
+    else
+        r->start = r->transfer->size = 0;
+}
+
+static size_t write_data(char *data, size_t size, size_t count, void *argument)
+{
+    request *r = argument;
+    clr_transfer *t = r->transfer;
+    if (!r->has_begun && r->start > 0 && status_of(r) == HTTP_WHOLE)
+        start_over(r);
+    r->has_begun = true;
+    size_t left = size * count;
+    while (!r->refusal && left > 0) {
+        ssize_t written = pwrite(t->file, data + size * count - left, left, t->size);
+        if (written < 0)
+            r->refusal = strerror(errno);
+        left -= (size_t)CLR_MAX(written, 0);
+        t->size += CLR_MAX(written, 0);
+    }
+    if (t->size > t->most_bytes)
+        r->refusal = "it is far larger than the real file";
+    return r->refusal ? 0 : count;
+}
+
+static int on_progress(void *argument, curl_off_t total, curl_off_t done, curl_off_t to_send, curl_off_t sent)
+{
+    (void)done, (void)to_send, (void)sent;
+    const request *r = argument;
+    const clr_transfer *t = r->transfer;
+    return !clr_report_progress(t->access, (clr_data_progress){"downloading", t->shown_as, (double)t->size,
+                                                               total ? (double)(r->start + total) : 0, true});
+}
+
+static CURLcode perform(request *r, const char *range)
+{
+    long timeout = r->transfer->access->timeout;
+    CURLcode code = curl_easy_setopt(r->curl, CURLOPT_URL, r->transfer->url);
+    curl_easy_setopt(r->curl, CURLOPT_USERAGENT, "clrun/" CLR_VERSION);
+    curl_easy_setopt(r->curl, CURLOPT_RANGE, range);
+    curl_easy_setopt(r->curl, CURLOPT_ERRORBUFFER, r->cause);
+    curl_easy_setopt(r->curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(r->curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(r->curl, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(r->curl, CURLOPT_CONNECTTIMEOUT, timeout);
+    curl_easy_setopt(r->curl, CURLOPT_LOW_SPEED_TIME, timeout);
+    curl_easy_setopt(r->curl, CURLOPT_LOW_SPEED_LIMIT, 100L);
+    curl_easy_setopt(r->curl, CURLOPT_WRITEFUNCTION, write_data);
+    curl_easy_setopt(r->curl, CURLOPT_WRITEDATA, r);
+    curl_easy_setopt(r->curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(r->curl, CURLOPT_XFERINFODATA, r);
+    curl_easy_setopt(r->curl, CURLOPT_NOPROGRESS, 0L);
+    return code != CURLE_OK ? code : curl_easy_perform(r->curl);
+}
+
+static clr_transfer_ending ending_of(const request *r, CURLcode code)
+{
+    long status = status_of(r);
+    switch (code) {
+    case CURLE_OK:
+        return number_of(r, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T) < 0 ? CLR_TRANSFER_CLOSED
+                                                                    : CLR_TRANSFER_ENDED;
+    case CURLE_BAD_DOWNLOAD_RESUME:
+        return CLR_TRANSFER_ENDED;
+    case CURLE_HTTP_RETURNED_ERROR:
+        if (status == HTTP_NO_SUCH_RANGE && r->start > 0)
+            return CLR_TRANSFER_ENDED;
+        return status == HTTP_TIMEOUT || status == HTTP_TOO_MANY || status >= HTTP_SERVER_ERROR
+                   ? CLR_TRANSFER_CUT
+                   : CLR_TRANSFER_REFUSED;
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+        return CLR_TRANSFER_UNREACHABLE;
+    case CURLE_OPERATION_TIMEDOUT:
+        return number_of(r, CURLINFO_CONNECT_TIME_T) > 0 ? CLR_TRANSFER_CUT : CLR_TRANSFER_UNREACHABLE;
+    case CURLE_PARTIAL_FILE:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return CLR_TRANSFER_CUT;
+    default:
+        return CLR_TRANSFER_REFUSED;
+    }
+}
+
+clr_transfer_result clr_transfer_rest(clr_context *context, clr_transfer *transfer)
+{
+    request *r = clr_alloc_resource(context, sizeof *r, end_request);
+    *r = (request){.transfer = transfer, .curl = curl_easy_init(), .start = transfer->size};
+    if (!r->curl)
+        clr_fail(context, CLR_FAILED, "libcurl cannot start");
+    CURLcode code = perform(r, r->start > 0 ? clr_format(context, "%lld-", (long long)r->start) : NULL);
+    clr_report_progress(transfer->access, (clr_data_progress){.done = -1});
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        clr_fail(context, CLR_INTERRUPTED, "the download of %s was interrupted", transfer->shown_as);
+    clr_transfer_result result = {ending_of(r, code),
+                                  clr_format(context, "%s: %s", transfer->url,
+                                             r->refusal  ? r->refusal
+                                             : *r->cause ? r->cause
+                                                         : curl_easy_strerror(code)),
+                                  (double)number_of(r, CURLINFO_RETRY_AFTER)};
+    clr_free(r);
+    if (code == CURLE_OUT_OF_MEMORY)
+        clr_fail(context, CLR_FAILED, "%s", result.cause);
+    return result;
+}
