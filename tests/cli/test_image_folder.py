@@ -32,11 +32,12 @@ def opened(content):
     return Image.open(io.BytesIO(content))
 
 
-def png_by_hand(width, height, bits, colour_type, rows, interlaced=False):
+def png_by_hand(width, height, bits, colour_type, rows, interlaced=False, transparent=None):
     """For the kinds that Pillow reads and cannot write."""
     chunks = (
         b"IHDR" + struct.pack(">2I2B2xB", width, height, bits, colour_type, interlaced),
         b"gAMA" + struct.pack(">I", 100000),
+        *([b"tRNS" + transparent] if transparent else []),
         b"IDAT" + zlib.compress(b"".join(b"\0" + bytes(row) for row in rows)),
         b"IEND",
     )
@@ -58,6 +59,18 @@ def interlaced_png(image):
     return png_by_hand(*image.size, 8, 2, rows, interlaced=True)
 
 
+def shown(content, background="white"):
+    image = opened(content).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", image.size, background), image).convert("RGB")
+
+
+def deep_png(samples, **options):
+    """Of 16-bit samples shaped [H, W, C]."""
+    height, width, channels = samples.shape
+    rows = [row.astype(">u2").tobytes() for row in samples]
+    return png_by_hand(width, height, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels], rows, **options)
+
+
 def pictures(*folders):
     return {f"{folder}/{i}.png": encoded(noise()) for folder in folders for i in range(2)}
 
@@ -77,7 +90,7 @@ class Folder(Case):
     def cache_files(self):
         return sorted(self.folder.rglob("*.pixels"))
 
-    def assert_read_as(self, files, expected, *words, within=0):
+    def assert_read_as(self, files, expected, *words, within=0, deep=False):
         """Loads the files as two classes, compares the pixels that start the cache, and returns notes."""
         for old in self.cache_files():
             old.unlink()
@@ -85,8 +98,9 @@ class Folder(Case):
         notes = self.load(*words)
         (cache,) = self.cache_files()
         wanted = np.stack([np.asarray(image, int) for image in expected])
-        self.assertLess(cache.stat().st_size - wanted.size, 100)
-        found = np.frombuffer(cache.read_bytes(), np.uint8, wanted.size).reshape(wanted.shape)
+        found = np.frombuffer(cache.read_bytes(), np.float32 if deep else np.uint8, wanted.size)
+        self.assertLess(cache.stat().st_size - found.nbytes, 100)
+        found = np.rint(found * (65535.0 if deep else 1)).reshape(wanted.shape)
         errors = np.abs(found - wanted).reshape(len(files), -1).max(axis=1)
         self.assertLessEqual(errors.max(), within, errors)
         return notes
@@ -111,7 +125,7 @@ class Layouts(Folder):
             (train, [0, 0, 0, 1, 1, 2, 2], (TRAIN_IMAGES, TRAIN_LABELS)),
             (test, [0, 2], (TEST_IMAGES, TEST_LABELS)),
         ):
-            pixels = b"".join(opened(content).convert("RGB").tobytes() for content in files.values())
+            pixels = b"".join(shown(content).tobytes() for content in files.values())
             self.write(f"idx/{names[0]}", idx((len(files), 6, 8, 3), pixels))
             self.write(f"idx/{names[1]}", idx((len(files),), labels))
         text = "dataset: {name: idx, path: idx, class_names: [ant, bee, émeu 2]}\n" + REST
@@ -201,19 +215,57 @@ class Pixels(Folder):
         files = [
             encoded(noise(mode="RGBA")),
             encoded(noise(mode="LA")),
-            encoded(noise(mode="RGB").convert("RGBA")),  # opaque, so nothing is lost
+            encoded(noise(mode="RGB").convert("RGBA")),  # opaque
             encoded(noise().quantize(200), transparency=3),
             *(encoded(noise().quantize(2**bits), bits=bits) for bits in (1, 2, 4)),
             interlaced_png(noise()),
-            png_by_hand(8, 6, 16, 2, [RANDOM.bytes(48) for _ in range(6)]),
+            encoded(noise().quantize(4), transparency=bytes([0, 100, 200, 255])),
+            *(encoded(image, transparency=image.getpixel((1, 1))) for image in (noise(), noise(mode="L"))),
             encoded(noise(), "JPEG"),
             encoded(noise(), "JPEG", progressive=True),
         ]
-        colours = [opened(content).convert("RGBA").convert("RGB") for content in files]
-        notes = self.assert_read_as(files, colours)
-        self.assert_has(notes, "transparency is dropped: 3, such as", "high 8 bits are kept: 1, namely")
-        self.assert_has(self.load(), "own/a/0.png; if it matters", "own/b/8.png; to keep all")  # cached
+        colours = [shown(content) for content in files]
+        self.assert_has(self.assert_read_as(files, colours), "transparent images, shown on white: 6, such as")
+        self.assert_has(self.load(), "own/a/0.png")  # cached
         self.assert_read_as(files, [image.convert("L") for image in colours], "dataset.channels=1")
+        self.assert_read_as(files, [shown(file, "black") for file in files], "dataset.background=black")
+
+    def test_strokes_on_a_transparent_ground_show_whatever_their_colour(self):
+        alpha = noise(mode="L")
+        files = [
+            encoded(Image.merge("LA", (Image.new("L", (8, 6), ink), alpha))) for ink in (0, 200, 250, 255)
+        ]
+        files.append(encoded(Image.new("LA", (8, 6))))
+        grounds = ("white", "white", "black", "black", "white")
+        notes = self.assert_read_as(files, [shown(*pair).convert("L") for pair in zip(files, grounds)])
+        self.assert_has(notes, "white would hide, shown on black: 2")
+        self.assert_read_as(files, [shown(file).convert("L") for file in files], "dataset.background=white")
+
+    def test_16_bits_are_kept_beside_8(self):
+        grey, rgb, rgba = (RANDOM.integers(0, 2**16, (6, 8, channels)) for channels in (1, 3, 4))
+        keyed, plain, alpha = np.where(rgb == rgb[0, 0], 65535, rgb), noise(), rgba[..., 3:] / 65535
+        cases = (
+            (deep_png(grey >> 4), np.repeat(grey >> 4, 3, axis=2)),
+            (deep_png(rgb), rgb),
+            (deep_png(rgb, transparent=rgb[0, 0].astype(">u2").tobytes()), keyed),
+            (deep_png(rgba), np.rint(rgba[..., :3] * alpha + 65535 * (1 - alpha))),
+            (encoded(plain), np.asarray(plain, int) * 257),
+        )
+        self.assert_has(self.assert_read_as(*zip(*cases), deep=True), "have 16 bits")
+
+    def test_16_bits_survive_resizing(self):
+        images = [RANDOM.integers(0, 4096, (*size, 1)) for size in ((31, 17), (3, 4), (5, 7))]
+        floats = [Image.fromarray(image[..., 0].astype("f")) for image in images]
+        resized = [np.rint(image.resize((7, 5), Image.BILINEAR)) for image in floats]
+        words = "dataset.size=[5, 7]", "dataset.fit=stretch"
+        self.assert_read_as(list(map(deep_png, images)), resized, *words, within=1, deep=True)
+
+    def test_a_scanners_near_values_are_told_apart(self):
+        for level in (1030, 1250):
+            scans = {f"{i}.png": deep_png(level + RANDOM.integers(0, 9, (4, 4, 1))) for i in range(5)}
+            self.write_all(f"own/{level}", scans)
+        for _ in ("decoded", "cached"):
+            self.assertEqual(self.fresh_rows("SELECT accuracy FROM summary", TEXT, "strategy=ncm"), [(1,)])
 
     def test_cmyk(self):
         files = [encoded(noise(mode="CMYK"), "JPEG") for _ in range(3)]
@@ -228,10 +280,7 @@ class Pixels(Folder):
             encoded(noise(mode="LA")),
             *(png_by_hand(8, 6, bits, 0, [RANDOM.bytes(bits) for _ in range(6)]) for bits in (2, 4)),
         ]
-        greys = [opened(content).convert("L") for content in files]
-        deep = RANDOM.integers(0, 2**16, (6, 8), np.uint16)
-        files.append(encoded(Image.fromarray(deep)))
-        greys.append(Image.fromarray((deep >> 8).astype(np.uint8)))
+        greys = [shown(content).convert("L") for content in files]
         self.assert_read_as(files, greys)
         self.assert_read_as(files, [image.convert("RGB") for image in greys], "dataset.channels=3")
 
@@ -290,13 +339,16 @@ class Damage(Folder):
             (encoded(noise(), "GIF"), "is neither PNG nor JPEG"),
             *(
                 (cut, "cut short")
-                for cut in (png[:20], png[:-100], png[:-1], jpeg[:50], jpeg[:-100], jpeg[:-2])
+                for cut in (png[:20], png[:-100], png[:-14], jpeg[:50], jpeg[:-100], jpeg[:-4])
             ),
             (progressive[: progressive.rindex(b"\xff\xda")], "cut short"),
             (png[:-30] + bytes([png[-30] ^ 1]) + png[-29:], "cannot be decoded (IDAT: "),
             (png_by_hand(8, 6, 8, 0, [bytes(8)] * 5), "Not enough image data"),
             (jpeg[:-300] + jpeg[-2:], "premature end of data segment"),
             (jpeg[:-2] + bytes(range(100)) + jpeg[-2:], "extraneous bytes"),
+            (jpeg[:-200] + bytes(5000) + jpeg[-2:], "extraneous bytes"),  # the zeros are no padding
+            (jpeg[:-200] + bytes(5000), "cut short"),
+            (png_by_hand(1, 1, 8, 0, [b"a"], transparent=b"\0a").replace(b"S\0a", b"S\0b"), "tRNS: CRC"),
             (png_by_hand(20000, 10000, 8, 0, []), "is 10000 high and 20000 wide, past the limit"),
             (jpeg[:frame] + struct.pack(">2H", 60000, 60000) + jpeg[frame + 4 :], "past the limit"),
         ):
@@ -308,10 +360,33 @@ class Damage(Folder):
 
     def test_harmless_oddities_pass(self):
         jpeg, png = encoded(noise(), "JPEG"), encoded(noise())
-        files = [jpeg + b"a video", jpeg.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1), png + b"more"]
-        self.assert_read_as(files, [opened(jpeg), opened(jpeg), opened(png)])
+        progressive = encoded(noise(), "JPEG", progressive=True)
+        last_scan = progressive.rindex(b"\xff\xc4")
+        by_hand = png_by_hand(8, 6, 8, 2, [RANDOM.bytes(24) for _ in range(6)])
+        cases = (
+            (jpeg + b"a video", jpeg),
+            (jpeg.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1), jpeg),
+            *(
+                (jpeg[:-2] + pad + jpeg[-2:], jpeg)
+                for pad in (bytes(32), bytes(9000), b" " * 99, b"\xff" * 9)
+            ),
+            (jpeg[:-2], jpeg),
+            (jpeg[:-2] + bytes(99), jpeg),
+            (progressive[:-2], progressive),
+            (progressive[:last_scan] + bytes(32) + progressive[last_scan:], progressive),
+            (png + b"more", png),
+            (png[:-12], png),
+            (by_hand.replace(b"gAMA\0", b"gAMA\1"), by_hand),
+        )
+        self.assert_read_as([content for content, _ in cases], [opened(sound) for _, sound in cases])
 
-    def test_neither_the_bytes_nor_the_first_error_depend_on_threads(self):
+    def test_a_long_list_of_bad_files_is_cut(self):
+        self.write_all("own", {**PLAIN, **{f"dog/bad{i}.png": b"" for i in range(150)}})
+        message = self.refused_text(TEXT)
+        self.assert_has(message, "150 images cannot be read, of which these are the first 100", "bad99.png")
+        self.assertEqual(message.count("is empty"), 100)
+
+    def test_neither_the_bytes_nor_the_list_of_bad_files_depend_on_threads(self):
         self.write_all("own", pictures(*(f"{i % 3}/{i}" for i in range(30))))
         self.write_all("bad", {**PLAIN, "cat/0.png": encoded(noise(400, 400))[:-20]})
         self.write_all("bad", {"cat/1.png": PLAIN["cat/1.png"][:-20], "dog/0.png": b""})
@@ -319,7 +394,10 @@ class Damage(Folder):
         for threads in ("1", "64"):
             self.env.update(SLURM_CPUS_PER_TASK=threads, XDG_CACHE_HOME=str(self.folder / threads))
             results.update(self.result("dataset.size=5"))
-            self.assert_has(self.refused_text(TEXT, "dataset.path=bad", "dataset.size=5"), "bad/cat/0.png: ")
+            message = self.refused_text(TEXT, "dataset.path=bad", "dataset.size=5")
+            self.assertRegex(
+                message, r"3 images cannot be read:\n.*cat/0.png: .*\n.*cat/1.png: .*\n.*dog/0.png: "
+            )
         self.assertEqual(len(results), 1)
 
     def test_a_signal_stops_decoding(self):

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT "clrun images 1" /* change it when the same files would give other bytes */
+#define FORMAT "clrun images 2" /* change it when the same files would give other bytes */
 #define TRAILER_BYTES (sizeof(clr_image_facts) + sizeof(clr_hash))
 
 /* `path` need not exist yet. */
@@ -58,25 +58,22 @@ static bool is_current(clr_image_cache cache, const uint8_t *contents, size_t si
     if (memcmp(contents + size - sizeof(clr_hash), seal_of(cache, contents, size).hex, sizeof(clr_hash)) != 0)
         return false;
     memcpy(facts, contents + pixels, sizeof *facts);
-    return pixels == (size_t)count * clr_image_bytes(facts->shape);
+    return pixels == (size_t)count * clr_stored_image_bytes(facts->shape);
 }
 
-bool clr_image_cache_load(clr_context *context, clr_image_cache cache, clr_dataset *data,
-                          clr_image_facts *facts)
+const void *clr_image_cache_load(clr_context *context, clr_image_cache cache, int count,
+                                 clr_image_facts *facts)
 {
     if (!cache.path)
-        return false;
+        return NULL;
     clr_context *owner = clr_context_child(context);
     const void *contents = NULL;
     size_t size = 0;
-    if (clr_map_file(owner, cache.path, &contents, &size) != 0 || size <= TRAILER_BYTES ||
-        !is_current(cache, contents, size, data->count, facts)) {
-        clr_context_free(owner);
-        return false;
-    }
-    data->bytes = (uint8_t *)contents;
-    data->is_mapped = true;
-    return true;
+    if (clr_map_file(owner, cache.path, &contents, &size) == 0 && size > TRAILER_BYTES &&
+        is_current(cache, contents, size, count, facts))
+        return contents;
+    clr_context_free(owner);
+    return NULL;
 }
 
 static void unlock(void *resource)
@@ -102,19 +99,20 @@ static int write_alone(clr_context *context, const char *path, const void *conte
     return error;
 }
 
-void clr_image_cache_save(clr_context *context, clr_image_cache cache, clr_dataset *data,
-                          clr_image_facts facts)
+void *clr_image_cache_save(clr_context *context, clr_image_cache cache, void *images, clr_image_facts facts,
+                           clr_dataset *data)
 {
     if (!cache.path)
-        return;
-    size_t pixels = (size_t)data->count * clr_image_bytes(facts.shape), size = pixels + TRAILER_BYTES;
-    data->bytes = clr_resize(context, data->bytes, size, 1);
-    memcpy(data->bytes + pixels, &facts, sizeof facts);
-    memcpy(data->bytes + size - sizeof(clr_hash), seal_of(cache, data->bytes, size).hex, sizeof(clr_hash));
-    int error = write_alone(context, cache.path, data->bytes, size);
+        return images;
+    size_t pixels = (size_t)data->count * clr_stored_image_bytes(facts.shape), size = pixels + TRAILER_BYTES;
+    uint8_t *contents = clr_resize(context, images, size, 1);
+    memcpy(contents + pixels, &facts, sizeof facts);
+    memcpy(contents + size - sizeof(clr_hash), seal_of(cache, contents, size).hex, sizeof(clr_hash));
+    int error = write_alone(context, cache.path, contents, size);
     if (error)
         CLR_NOTE(context, data,
                  "%s: the images are not cached, as %s cannot be written: %s; set XDG_CACHE_HOME to another "
                  "folder",
                  data->name, cache.path, strerror(error));
+    return contents;
 }

@@ -9,9 +9,9 @@
 /* An image as its file has it. */
 typedef struct {
     clr_image_shape shape; /* the channels are grey or RGB and then, if their number is even, alpha */
-    bool is_grey, has_16_bits;
+    bool is_grey;
     int orientation; /* EXIF's, or 0 */
-    uint8_t *pixels;
+    void *pixels;
     char *fault; /* CLR_IMAGE_FAULT_BYTES */
 } clr_stored_image;
 

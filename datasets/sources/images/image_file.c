@@ -1,5 +1,7 @@
-/* Chooses a file's decoder by its first bytes, and makes what that gives upright, and grey or RGB. */
+/* Chooses a file's decoder by its first bytes, and makes what that gives upright, opaque, and grey or RGB. */
 #include "sources/images/image_decoder.h"
+
+#include "base/context.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,9 +9,9 @@
 
 #define REFUSE(image, ...) (snprintf((image)->fault, CLR_IMAGE_FAULT_BYTES, __VA_ARGS__), false)
 
-static bool allocate(uint8_t **pixels, const clr_stored_image *image, int channels)
+static bool allocate(void **pixels, const clr_stored_image *image, clr_image_shape shape)
 {
-    *pixels = malloc(clr_image_bytes((clr_image_shape){image->shape.height, image->shape.width, channels}));
+    *pixels = malloc(clr_image_samples(shape) * (size_t)shape.sample_bytes);
     return *pixels || REFUSE(image, "does not fit in memory; shrink it");
 }
 
@@ -18,7 +20,7 @@ bool clr_admit_image(clr_stored_image *image, bool wants_pixels)
     if ((int64_t)image->shape.height * image->shape.width > CLR_MOST_IMAGE_PIXELS)
         return REFUSE(image, "is %d high and %d wide, past the limit of %d pixels; shrink or remove it",
                       image->shape.height, image->shape.width, CLR_MOST_IMAGE_PIXELS);
-    return !wants_pixels || allocate(&image->pixels, image, image->shape.channels);
+    return !wants_pixels || allocate(&image->pixels, image, image->shape);
 }
 
 void clr_blame_image(clr_stored_image *image, const char *library_message)
@@ -86,7 +88,7 @@ static bool decode(const char *path, bool wants_pixels, clr_stored_image *stored
     image->shape.height = turns ? stored->shape.width : stored->shape.height;
     image->shape.width = turns ? stored->shape.height : stored->shape.width;
     image->shape.channels = stored->is_grey ? 1 : 3;
-    image->lost_low_bits = stored->has_16_bits;
+    image->shape.sample_bytes = stored->shape.sample_bytes;
     return decoded;
 }
 
@@ -96,15 +98,52 @@ bool clr_image_inspect(const char *path, clr_image *image)
     return decode(path, false, &stored, image);
 }
 
-/* ITU-R 601's weights, in 16 bits. They add up to one, so a grey keeps its value. */
-static uint8_t luma(const uint8_t *rgb)
+/* A stored pixel, from 0 to `white`. */
+typedef struct {
+    uint32_t rgb[3], alpha;
+} colour;
+
+static inline colour colour_at(const clr_stored_image *stored, size_t first_sample, uint32_t white)
 {
-    return (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
+    const int samples = stored->shape.channels, bytes = stored->shape.sample_bytes;
+    uint32_t widening = white > clr_brightest_sample(bytes) ? UINT16_MAX / UINT8_MAX : 1;
+    colour pixel = {.alpha = white};
+    for (size_t c = 0; c < 3; c++)
+        pixel.rgb[c] = widening * clr_sample_at(stored->pixels, bytes, first_sample + (samples < 3 ? 0 : c));
+    if (samples % 2 == 0)
+        pixel.alpha = widening * clr_sample_at(stored->pixels, bytes, first_sample + (size_t)samples - 1);
+    return pixel;
+}
+
+/* Black is chosen only where white would leave a blank: no pixel is a sixteenth darker than it. */
+static void choose_background(const clr_stored_image *stored, clr_background background, clr_image *image)
+{
+    const uint32_t white = clr_brightest_sample(stored->shape.sample_bytes);
+    uint32_t on_white = 0, on_black = 0; /* the most that a pixel differs from each, times `white` */
+    for (size_t at = 0; at < clr_image_samples(stored->shape); at += (size_t)stored->shape.channels) {
+        colour pixel = colour_at(stored, at, white);
+        image->is_transparent |= pixel.alpha < white;
+        for (int c = 0; c < 3; c++) {
+            on_white = CLR_MAX(on_white, (white - pixel.rgb[c]) * pixel.alpha);
+            on_black = CLR_MAX(on_black, pixel.rgb[c] * pixel.alpha);
+        }
+    }
+    bool white_hides_it = on_white < white * white / 16 && on_black > on_white;
+    image->is_on_black = image->is_transparent &&
+                         (background == CLR_ON_WHAT_SHOWS_IT ? white_hides_it : background == CLR_ON_BLACK);
+}
+
+/* ITU-R 601's weights, in 16 bits. They add up to one, so a grey keeps its value. */
+static uint32_t luma(const uint32_t *rgb)
+{
+    return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16;
 }
 
 static void convert(const clr_stored_image *stored, clr_image *image)
 {
     const int samples = stored->shape.channels, channels = image->shape.channels;
+    const uint32_t white = clr_brightest_sample(image->shape.sample_bytes),
+                   ground = image->is_on_black ? 0 : white;
     ptrdiff_t right = samples, down = right * stored->shape.width, first = 0;
     if (readings[stored->orientation].from_right) {
         first += right * (stored->shape.width - 1);
@@ -116,28 +155,35 @@ static void convert(const clr_stored_image *stored, clr_image *image)
     }
     bool by_columns = readings[stored->orientation].by_columns;
     ptrdiff_t next_row = by_columns ? right : down, next_column = by_columns ? down : right;
-    uint8_t *into = image->pixels;
+    size_t into = 0;
     for (int y = 0; y < image->shape.height; y++) {
         for (int x = 0; x < image->shape.width; x++) {
-            const uint8_t *pixel = stored->pixels + (first + y * next_row + x * next_column);
+            colour pixel = colour_at(stored, (size_t)(first + y * next_row + x * next_column), white);
+            for (int c = 0; pixel.alpha < white && c < 3; c++)
+                pixel.rgb[c] =
+                    (pixel.rgb[c] * pixel.alpha + ground * (white - pixel.alpha) + white / 2) / white;
             for (int c = 0; c < channels; c++)
-                *into++ = samples < 3 ? *pixel : channels == 1 ? luma(pixel) : pixel[c];
-            if (samples % 2 == 0 && pixel[samples - 1] != UINT8_MAX)
-                image->lost_transparency = true;
+                clr_set_sample(image->pixels, image->shape.sample_bytes, into++,
+                               channels == 1 ? luma(pixel.rgb) : pixel.rgb[c]);
         }
     }
 }
 
-bool clr_image_read(const char *path, int channels, clr_image *image)
+bool clr_image_read(const char *path, clr_image_shape like, clr_background background, clr_image *image)
 {
     clr_stored_image stored;
     bool decoded = decode(path, true, &stored, image);
-    image->shape.channels = channels;
-    if (decoded && stored.shape.channels == channels && stored.orientation <= 1) {
+    if (decoded && stored.shape.sample_bytes > like.sample_bytes)
+        decoded = REFUSE(image, "changed while the folder was being read; wait until it is written");
+    image->shape.channels = like.channels;
+    image->shape.sample_bytes = like.sample_bytes;
+    if (decoded && stored.orientation <= 1 && memcmp(&stored.shape, &image->shape, sizeof like) == 0) {
         image->pixels = stored.pixels;
         return true;
     }
-    decoded = decoded && allocate(&image->pixels, &stored, channels);
+    decoded = decoded && allocate(&image->pixels, &stored, image->shape);
+    if (decoded && stored.shape.channels % 2 == 0)
+        choose_background(&stored, background, image);
     if (decoded)
         convert(&stored, image);
     free(stored.pixels);

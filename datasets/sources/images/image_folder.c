@@ -3,8 +3,8 @@
 #include "sources/images/image_layout.h"
 #include "sources/images/image_workers.h"
 
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define FIELDS(OPTION, STATE)                                                                             \
     OPTION(path, path,                                                                                    \
@@ -15,6 +15,10 @@
            .choices = "crop|stretch")                                                                     \
     OPTION(integer, channels, none, "1 for grey or 3 for RGB; if not set, 1 only if every image is grey", \
            .range = "[1, 3]")                                                                             \
+    OPTION(choice, background, none,                                                                      \
+           "what shows through transparent pixels; if not set white, or black for an image that white "   \
+           "would hide",                                                                                  \
+           .choices = "white|black")                                                                      \
     OPTION(flag, nested, none,                                                                            \
            "use all images below a class's folder, though classes have subfolders of the same names")
 CLR_STRUCT(image_folder, FIELDS);
@@ -24,7 +28,8 @@ enum { CROP, STRETCH };
 
 typedef struct {
     clr_image_shape shape;
-    bool lost_low_bits, lost_transparency;
+    bool is_transparent, is_on_black;
+    int brightest;
 } finding;
 
 typedef struct {
@@ -34,6 +39,8 @@ typedef struct {
     const char *folder, **paths;
     clr_image_shape shape; /* 0 where the images are yet to decide */
     bool crop;
+    clr_background background;
+    char *images;
     finding *findings; /* for each example */
 } loading;
 
@@ -47,7 +54,8 @@ static clr_image_shape wanted_shape(clr_context *context, const clr_value *setti
         return (clr_image_shape){.channels = options->channels};
     if (size->count < 1 || size->count > 2)
         CLR_REJECT(context, size, "must be N or [H, W]; the option channels chooses grey or RGB");
-    return (clr_image_shape){options->size.items[0], options->size.items[size->count - 1], options->channels};
+    return (clr_image_shape){options->size.items[0], options->size.items[size->count - 1], options->channels,
+                             0};
 }
 
 static bool inspect_image(void *argument, int index, clr_image *image)
@@ -61,41 +69,70 @@ static bool inspect_image(void *argument, int index, clr_image *image)
 static bool check_image(void *argument, int index, clr_image *image)
 {
     const loading *l = argument;
-    bool is_sound = clr_image_read(l->paths[index], l->findings[index].shape.channels, image);
+    bool is_sound = clr_image_read(l->paths[index], l->findings[index].shape, l->background, image);
     free(image->pixels);
     return is_sound;
+}
+
+/* Returns the brightest. */
+static int store_as_floats(const uint16_t *samples, size_t count, float *into)
+{
+    int brightest = 0;
+    for (size_t i = 0; i < count; i++) {
+        into[i] = (float)samples[i] / UINT16_MAX;
+        brightest = CLR_MAX(brightest, samples[i]);
+    }
+    return brightest;
 }
 
 static bool store_image(void *argument, int index, clr_image *image)
 {
     const loading *l = argument;
-    if (!clr_image_read(l->paths[index], l->shape.channels, image))
-        return false;
-    l->findings[index].lost_low_bits = image->lost_low_bits;
-    l->findings[index].lost_transparency = image->lost_transparency;
-    uint8_t *example = l->data->bytes + (size_t)index * clr_image_bytes(l->shape);
-    bool fits = clr_image_resize(image, l->shape, l->crop, example);
+    finding *found = &l->findings[index];
+    bool is_sound = clr_image_read(l->paths[index], l->shape, l->background, image) &&
+                    clr_image_resize(image, l->shape, l->crop);
+    found->is_transparent = image->is_transparent;
+    found->is_on_black = image->is_on_black;
+    void *example = l->images + (size_t)index * clr_stored_image_bytes(l->shape);
+    if (is_sound && l->shape.sample_bytes == 1)
+        memcpy(example, image->pixels, clr_image_samples(l->shape));
+    else if (is_sound)
+        found->brightest = store_as_floats(image->pixels, clr_image_samples(l->shape), example);
     free(image->pixels);
-    if (!fits)
-        snprintf(image->fault, sizeof image->fault, "cannot be resized in the memory there is; shrink it");
-    return fits;
+    return is_sound;
 }
 
-static void require_success(const loading *l, clr_image_failure failure, int count)
+static const clr_image_faults *for_each_image(loading *l, const char *verb,
+                                              bool (*work)(void *, int, clr_image *))
 {
-    if (failure.index < count)
-        clr_fail(l->context, CLR_BAD_INPUT, "%s: %s", l->paths[failure.index], failure.fault);
+    return clr_run_image_job(l->context, l->access,
+                             (clr_image_job){verb, l->folder, l->data->count, work, l});
+}
+
+static void require_no_faults(const loading *l, const clr_image_faults *faults)
+{
+    enum { LONGEST_LIST = CLR_MESSAGE_BYTES * 3 / 4 };
+    if (faults->count == 0)
+        return;
+    const char *list = "";
+    int listed = 0;
+    for (; listed < CLR_MIN(faults->count, CLR_LISTED_IMAGE_FAULTS) && strlen(list) < LONGEST_LIST; listed++)
+        list = clr_format(l->context, "%s%s%s: %s", list, faults->count > 1 ? "\n  " : "",
+                          l->paths[faults->lowest[listed].index], faults->lowest[listed].cause);
+    if (faults->count == 1)
+        clr_fail(l->context, CLR_BAD_INPUT, "%s", list);
+    clr_fail(l->context, CLR_BAD_INPUT, "%s: %d images cannot be read%s:%s", l->folder, faults->count,
+             listed < faults->count ? clr_format(l->context, ", of which these are the first %d", listed)
+                                    : "",
+             list);
 }
 
 static void read_headers(loading *l)
 {
-    clr_image_job job = {"checking", l->folder, l->data->count, inspect_image, l};
-    clr_image_failure failure = clr_run_image_job(l->context, l->access, job);
-    if (failure.index < l->data->count) { /* an earlier file may be damaged past its header */
-        job = (clr_image_job){"decoding", l->folder, failure.index, check_image, l};
-        require_success(l, clr_run_image_job(l->context, l->access, job), job.count);
-    }
-    require_success(l, failure, l->data->count);
+    const clr_image_faults *faults = for_each_image(l, "checking", inspect_image);
+    if (faults->count > 0) /* other files may be damaged past their headers */
+        require_no_faults(l, for_each_image(l, "decoding", check_image));
+    require_no_faults(l, faults);
 }
 
 static clr_image_shape settle_shape(const loading *l)
@@ -109,16 +146,12 @@ static clr_image_shape settle_shape(const loading *l)
                 "%s is %d high and %d wide, but %s is %d and %d; set size, to N or [H, W], to resize all",
                 l->paths[0], common.height, common.width, l->paths[i], own.height, own.width);
         common.channels = CLR_MAX(common.channels, own.channels);
+        common.sample_bytes = CLR_MAX(common.sample_bytes, own.sample_bytes);
     }
     clr_image_shape shape = l->shape.height ? l->shape : common;
     shape.channels = l->shape.channels ? l->shape.channels : common.channels;
+    shape.sample_bytes = common.sample_bytes;
     return shape;
-}
-
-static void count_loss(clr_image_loss *loss, bool is_lost, int index)
-{
-    if (is_lost && loss->count++ == 0)
-        loss->first = index;
 }
 
 /* The pixels belong to `owner`. */
@@ -130,24 +163,33 @@ static clr_image_facts decode_all(loading *l, clr_context *owner)
     l->shape = settle_shape(l);
     const char *what = clr_format(l->context, "%s: at %d x %d pixels (set a smaller size)", l->folder,
                                   l->shape.height, l->shape.width);
-    clr_dataset_check_size(l->context, what, count, (int64_t)clr_image_bytes(l->shape), true);
-    l->data->bytes = clr_alloc(owner, (size_t)count, clr_image_bytes(l->shape));
-    clr_image_job job = {"decoding", l->folder, count, store_image, l};
-    require_success(l, clr_run_image_job(l->context, l->access, job), count);
+    clr_dataset_check_size(l->context, what, count, (int64_t)clr_image_samples(l->shape),
+                           l->shape.sample_bytes == 1);
+    l->images = clr_alloc(owner, (size_t)count, clr_stored_image_bytes(l->shape));
+    require_no_faults(l, for_each_image(l, "decoding", store_image));
     clr_image_facts facts = {.shape = l->shape};
     for (int i = 0; i < count; i++) {
-        count_loss(&facts.low_bits, l->findings[i].lost_low_bits, i);
-        count_loss(&facts.transparency, l->findings[i].lost_transparency, i);
+        clr_image_tally *tally = l->findings[i].is_on_black ? &facts.on_black : &facts.on_white;
+        if (l->findings[i].is_transparent && tally->count++ == 0)
+            tally->first = i;
+        facts.brightest = CLR_MAX(facts.brightest, l->findings[i].brightest);
     }
     return facts;
 }
 
-static void note_losses(clr_context *context, clr_dataset *data, const char **paths, clr_image_facts facts)
+static void note_facts(clr_context *context, const loading *l, clr_image_facts facts)
 {
-    clr_note_tally(context, data, (clr_tally){facts.low_bits.count, paths[facts.low_bits.first]},
-                   "16-bit images, of which the high 8 bits are kept", "to keep all, use an npz file");
-    clr_note_tally(context, data, (clr_tally){facts.transparency.count, paths[facts.transparency.first]},
-                   "images whose transparency is dropped", "if it matters, save them on a background");
+    if (facts.shape.sample_bytes > 1)
+        CLR_NOTE(context, l->data,
+                 "%s: some images have 16 bits, so 0 to 65535 becomes 0 to 1; the brightest value is %d",
+                 l->data->name, facts.brightest);
+    if (l->background != CLR_ON_WHAT_SHOWS_IT)
+        return;
+    clr_note_tally(context, l->data, (clr_tally){facts.on_white.count, l->paths[facts.on_white.first]},
+                   "transparent images, shown on white", NULL);
+    clr_note_tally(context, l->data, (clr_tally){facts.on_black.count, l->paths[facts.on_black.first]},
+                   "transparent images that white would hide, shown on black",
+                   "background sets one colour for all");
 }
 
 static void load(clr_context *context, const clr_value *settings, const clr_data_access *access,
@@ -157,23 +199,30 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     loading l = {.context = clr_context_child(context), .access = access, .data = data};
     l.shape = wanted_shape(context, settings, options);
     l.crop = options->fit == CROP;
+    l.background =
+        clr_value_get(settings, "background") ? (clr_background)options->background : CLR_ON_WHAT_SHOWS_IT;
     const clr_image_tree tree = clr_read_image_tree(l.context, access, options->path);
     l.folder = tree.root->path;
     l.paths = clr_label_images(context, &tree, options->nested, data);
 
     const char *variant =
-        clr_format(l.context, "%d %d %d %d", l.shape.height, l.shape.width, l.shape.channels, l.crop);
+        clr_format(l.context, "%d %d %d %d%s", l.shape.height, l.shape.width, l.shape.channels, l.crop,
+                   l.background == CLR_ON_WHAT_SHOWS_IT ? "" : clr_value_get(settings, "background")->text);
     clr_image_cache cache = clr_image_cache_of(context, access, &tree, variant, data);
     clr_image_facts facts;
-    if (!clr_image_cache_load(context, cache, data, &facts)) {
+    void *images = (void *)clr_image_cache_load(context, cache, data->count, &facts);
+    data->is_mapped = images;
+    if (!images) {
         facts = decode_all(&l, context);
-        clr_image_cache_save(context, cache, data, facts);
+        images = clr_image_cache_save(context, cache, l.images, facts, data);
     }
+    data->bytes = facts.shape.sample_bytes == 1 ? images : NULL;
+    data->floats = data->bytes ? NULL : images;
     data->height = facts.shape.height;
     data->width = facts.shape.width;
     data->channels = facts.shape.channels;
-    data->features = (int)clr_image_bytes(facts.shape);
-    note_losses(context, data, l.paths, facts);
+    data->features = (int)clr_image_samples(facts.shape);
+    note_facts(context, &l, facts);
     clr_free(l.paths);
     clr_context_free(l.context);
 }

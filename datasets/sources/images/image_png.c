@@ -2,6 +2,7 @@
 #include "sources/images/image_decoder.h"
 
 #include <png.h>
+#include <string.h>
 
 static void on_error(png_structp png, const char *message)
 {
@@ -9,10 +10,12 @@ static void on_error(png_structp png, const char *message)
     png_longjmp(png, 1);
 }
 
-/* libpng warns of chunks that the pixels do not depend on. Damage to the others is an error. */
+/* libpng warns of a damaged chunk that it can do without, and leaves it out. Of those, the pixels depend only
+ * on the one that says which colours are transparent. */
 static void on_warning(png_structp png, const char *message)
 {
-    (void)png, (void)message;
+    if (strcmp(message, "tRNS: CRC error") == 0)
+        on_error(png, message);
 }
 
 static bool holds_only_greys(png_structp png, png_infop info)
@@ -32,26 +35,26 @@ static bool decode(png_structp png, png_infop info, bool wants_pixels, clr_store
 {
     png_read_info(png, info);
     image->is_grey = holds_only_greys(png, info);
-    image->has_16_bits = png_get_bit_depth(png, info) == 16;
     png_bytep exif = NULL;
     png_uint_32 exif_size = 0;
     if (png_get_eXIf_1(png, info, &exif_size, &exif))
         image->orientation = clr_exif_orientation(exif, exif_size);
     png_set_expand(png);
-    png_set_strip_16(png);
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    image->shape = (clr_image_shape){(int)png_get_image_height(png, info),
-                                     (int)png_get_image_width(png, info), png_get_channels(png, info)};
+    image->shape =
+        (clr_image_shape){(int)png_get_image_height(png, info), (int)png_get_image_width(png, info),
+                          png_get_channels(png, info), png_get_bit_depth(png, info) / 8};
     if (!clr_admit_image(image, wants_pixels))
         return false;
     if (!wants_pixels)
         return true;
     for (int pass = 0; pass < passes; pass++)
         for (int y = 0; y < image->shape.height; y++)
-            png_read_row(png, image->pixels + (size_t)y * png_get_rowbytes(png, info), NULL);
-    png_read_end(png, NULL);
-    return true;
+            png_read_row(png, (png_bytep)image->pixels + (size_t)y * png_get_rowbytes(png, info), NULL);
+    return true; /* the last row has had its checksum compared, and what follows it does not matter */
 }
 
 static bool try_decoding(png_structp png, png_infop info, bool wants_pixels, clr_stored_image *image)

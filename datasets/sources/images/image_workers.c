@@ -11,10 +11,19 @@ typedef struct {
     pthread_mutex_t lock; /* over all that follows */
     pthread_cond_t worker_ended;
     int working, next;
-    /* No index from here on is begun. Those below are all finished, so no lower failure is missed. */
-    int end;
-    char fault[CLR_IMAGE_FAULT_BYTES];
+    int end; /* no index from here on is begun */
+    clr_image_faults *faults;
 } crew;
+
+static void add_fault(clr_image_faults *faults, int index, const char *cause)
+{
+    int at = CLR_MIN(faults->count, CLR_LISTED_IMAGE_FAULTS);
+    for (; at > 0 && faults->lowest[at - 1].index > index; at--)
+        faults->lowest[at] = faults->lowest[at - 1];
+    faults->lowest[at].index = index;
+    memcpy(faults->lowest[at].cause, cause, CLR_IMAGE_FAULT_BYTES);
+    faults->count++;
+}
 
 static void *work(void *argument)
 {
@@ -26,10 +35,8 @@ static void *work(void *argument)
         clr_image scratch;
         bool succeeded = c->job.work(c->job.argument, index, &scratch);
         pthread_mutex_lock(&c->lock);
-        if (!succeeded && index < c->end) {
-            c->end = index;
-            memcpy(c->fault, scratch.fault, sizeof c->fault);
-        }
+        if (!succeeded)
+            add_fault(c->faults, index, scratch.fault);
     }
     c->working--;
     pthread_cond_signal(&c->worker_ended);
@@ -66,11 +73,13 @@ static bool report_until_done(crew *c, const clr_data_access *access)
     return true;
 }
 
-clr_image_failure clr_run_image_job(clr_context *context, const clr_data_access *access, clr_image_job job)
+const clr_image_faults *clr_run_image_job(clr_context *context, const clr_data_access *access,
+                                          clr_image_job job)
 {
     int wanted = CLR_MAX(CLR_MIN(access->threads, job.count), 1), started = 0, error = 0;
     pthread_t *threads = CLR_NEW(context, pthread_t, wanted);
-    crew c = {job, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .end = job.count};
+    crew c = {job, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .end = job.count,
+              .faults = CLR_NEW(context, clr_image_faults, 1)};
     pthread_mutex_lock(&c.lock);
     while (started < wanted && (error = pthread_create(&threads[started], NULL, work, &c)) == 0)
         c.working = ++started;
@@ -86,5 +95,5 @@ clr_image_failure clr_run_image_job(clr_context *context, const clr_data_access 
         clr_fail(context, CLR_FAILED, "cannot start a thread: %s", strerror(error));
     if (!finished)
         clr_fail(context, CLR_INTERRUPTED, "%s %s was interrupted", job.verb, job.object);
-    return (clr_image_failure){c.end, clr_format(context, "%s", c.fault)};
+    return c.faults;
 }

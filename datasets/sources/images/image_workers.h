@@ -13,13 +13,21 @@ typedef struct {
     void *argument;
 } clr_image_job;
 
-typedef struct {
-    int index; /* the job's count if nothing failed */
-    const char *fault;
-} clr_image_failure;
+enum { CLR_LISTED_IMAGE_FAULTS = 100 };
 
-/* Works through the indices on `access->threads` threads, which end before this does. Returns the lowest
- * index that fails. Fails with CLR_INTERRUPTED if asked to stop. */
-clr_image_failure clr_run_image_job(clr_context *context, const clr_data_access *access, clr_image_job job);
+typedef struct {
+    int index;
+    char cause[CLR_IMAGE_FAULT_BYTES];
+} clr_image_fault;
+
+typedef struct {
+    int count;
+    clr_image_fault lowest[CLR_LISTED_IMAGE_FAULTS + 1]; /* by index; the last is working space */
+} clr_image_faults;
+
+/* Works through all of the indices on `access->threads` threads, which end before this does. Fails with
+ * CLR_INTERRUPTED if asked to stop. */
+const clr_image_faults *clr_run_image_job(clr_context *context, const clr_data_access *access,
+                                          clr_image_job job);
 
 #endif
