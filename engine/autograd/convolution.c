@@ -90,3 +90,37 @@ clr_tensor *clr_resample(const clr_tensor *x, const clr_window *window, const cl
                .window = *window, .x = x->data, .frames = frames, .outside = outside, .out = y->data);
     return y;
 }
+
+/* Each row of `x` is [outer, axis.source, inner]. */
+static clr_tensor *filter_axis(const clr_tensor *x, clr_scaled_axis axis, int inner)
+{
+    clr_engine *engine = x->engine;
+    int taps = clr_most_filter_taps(axis), outer = x->cols / (axis.source * inner);
+    size_t count = (size_t)axis.kept * (size_t)taps;
+    clr_filter_span *spans = CLR_HOST_SCRATCH(engine, clr_filter_span, axis.kept);
+    double *exact = CLR_HOST_SCRATCH(engine, double, taps);
+    float *weights = CLR_HOST_SCRATCH(engine, float, count);
+    for (int result = 0; result < axis.kept; result++) {
+        spans[result] = clr_filter_weights(axis, result, exact);
+        for (int tap = 0; tap < taps; tap++)
+            weights[result * taps + tap] = tap < spans[result].count ? (float)exact[tap] : 0;
+    }
+    clr_tensor *y = clr_scratch_tensor(engine, x->rows, outer * axis.kept * inner);
+    CLR_LAUNCH(engine, filter, {x->rows * outer * axis.kept, inner, taps}, .source = axis.source,
+               .kept = axis.kept, .spans = clr_stage(engine, spans, (size_t)axis.kept * sizeof *spans),
+               .weights = clr_stage(engine, weights, count * sizeof *weights), .x = x->data, .out = y->data);
+    return y;
+}
+
+/* An axis that shrinks goes first, so that the image in between is no larger than the input. */
+clr_tensor *clr_filter_images(const clr_tensor *x, const clr_window *window)
+{
+    clr_require_fit(x->cols == clr_input_pixels(window) * window->channels, "resizing", x, NULL);
+    const clr_window_axis *axes = window->axes;
+    clr_scaled_axis down = {axes[1].in, axes[1].out, axes[1].out},
+                    across = {axes[2].in, axes[2].out, axes[2].out};
+    int channels = window->channels;
+    return down.kept < down.source
+               ? filter_axis(filter_axis(x, down, across.source * channels), across, channels)
+               : filter_axis(filter_axis(x, across, channels), down, across.kept * channels);
+}

@@ -11,6 +11,8 @@ clr_tensor *clr_pool(clr_tensor *x, const clr_window *window, bool maximum);
 /* Not recorded. `frames` and `outside` are on the device, as clr_resample_args describes them. */
 clr_tensor *clr_resample(const clr_tensor *x, const clr_window *window, const clr_frame *frames,
                          const float *outside);
+/* Not recorded. Resizes each plane with antialiasing, as Pillow does. Of the window, only sizes count. */
+clr_tensor *clr_filter_images(const clr_tensor *x, const clr_window *window);
 
 /* PyTorch's defaults. */
 #define CLR_NORM_EPSILON 1e-5F

@@ -3,6 +3,7 @@
 #ifndef CLR_KERNELS_OPS_H
 #define CLR_KERNELS_OPS_H
 
+#include "base/filter.h"
 #include "base/philox.h"
 
 /* Arguments have no padding, so equal launches are equal bytes and a device can recognise a repeated step.
@@ -53,6 +54,7 @@
     OP(moments_backward, true)       \
     OP(normalize_backward, true)     \
     OP(resample, false)              \
+    OP(filter, false)                \
     OP(log_softmax, true)            \
     OP(log_softmax_backward, true)   \
     OP(cross_entropy, true)          \

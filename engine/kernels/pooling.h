@@ -169,4 +169,27 @@ CLR_BODY void clr_resample_at(const clr_resample_args *a, int row, int col)
     }
 }
 
+/* One pass of a resize, from [outer, source, inner] to [outer, kept, inner]. The grid is {outer * kept,
+ * inner, the most taps of a result}. */
+typedef struct {
+    clr_grid grid;
+    int source, kept;
+    const clr_filter_span *spans; /* [kept] */
+    const float *weights;         /* [kept, the most taps] */
+    const float *x;
+    float *out;
+} clr_filter_args;
+
+CLR_BODY void clr_filter_at(const clr_filter_args *a, int row, int col)
+{
+    ptrdiff_t outer = row / a->kept, result = row % a->kept, inner = a->grid.cols;
+    clr_filter_span span = a->spans[result];
+    const float *weights = a->weights + result * a->grid.depth;
+    const float *taps = a->x + (outer * a->source + span.first) * inner + col;
+    float sum = 0;
+    for (int tap = 0; tap < span.count; tap++)
+        sum += weights[tap] * taps[tap * inner];
+    a->out[clr_item_index(a->grid, row, col)] = sum;
+}
+
 #endif

@@ -50,9 +50,12 @@ static clr_tensor *apply_plain(const clr_layer *layer, const clr_pass *pass, clr
         return clr_relu(x);
     case CLR_LAYER_DROPOUT:
         return pass->drops ? clr_dropout(x, layer->rate) : x;
+    case CLR_LAYER_ENLARGE:
+        return clr_resample(x, &layer->window, NULL, NULL);
+    case CLR_LAYER_SHRINK:
+        return clr_filter_images(x, &layer->window);
     default:
-        return layer->kind == CLR_LAYER_RESIZE ? clr_resample(x, &layer->window, NULL, NULL)
-                                               : with_imagenet_colours(layer, x);
+        return with_imagenet_colours(layer, x);
     }
 }
 

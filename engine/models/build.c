@@ -202,7 +202,9 @@ void clr_add_resize(clr_builder *builder, int height, int width)
 {
     require_images(builder, "it");
     clr_window_sizes same = {.kernel = CLR_ALL_AXES(1), .stride = CLR_ALL_AXES(1)};
-    clr_layer layer = windowed(builder, CLR_LAYER_RESIZE, same, builder->shape.channels, 1);
+    bool shrinks = height < builder->shape.sizes[1] || width < builder->shape.sizes[2];
+    clr_layer layer =
+        windowed(builder, shrinks ? CLR_LAYER_SHRINK : CLR_LAYER_ENLARGE, same, builder->shape.channels, 1);
     layer.out.sizes[1] = layer.window.axes[1].out = height;
     layer.out.sizes[2] = layer.window.axes[2].out = width;
     add_layer(builder, layer);

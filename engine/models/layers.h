@@ -40,7 +40,8 @@ typedef enum {
     CLR_LAYER_DROPOUT,
     CLR_LAYER_RESIDUAL,
     CLR_LAYER_IMAGENET_COLOURS,
-    CLR_LAYER_RESIZE,
+    CLR_LAYER_ENLARGE, /* no axis shrinks, so each result has two neighbours along each */
+    CLR_LAYER_SHRINK,
 } clr_layer_kind;
 
 typedef struct clr_layer clr_layer;

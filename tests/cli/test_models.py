@@ -88,6 +88,19 @@ class Layers(Case):
             [accuracy > 0.85 for accuracy in self.column("SELECT accuracy FROM summary")], [True] * 2
         )
 
+    def test_shrinking_sees_every_pixel(self):
+        y = np.arange(20) % 2
+        x = np.zeros((20, 32, 32), np.uint8)
+        x[y == 1, :, ::8] = 255
+        np.savez(self.folder / "d.npz", x=x, y=y)
+        self.run_text("""
+            dataset: {name: npz, path: d.npz}
+            scenario: {name: split, tasks: 1}
+            model: {name: mlp, hidden: [], resize: 4}
+            strategy: {name: ncm, use: features}
+        """)
+        self.assertEqual(self.column("SELECT accuracy FROM summary"), [1])
+
     def test_ways_to_write_a_list_agree_and_show_repeats_it(self):
         flow = "model: {name: convnet, layers: [conv: {filters: 3, padding: 1}, residual: {layers: [relu]}]}"
         block = "model:\n  name: convnet\n  layers:\n  - name: Conv\n    filters: 3\n    padding: [1]\n"

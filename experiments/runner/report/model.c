@@ -21,8 +21,9 @@ static int count_parameters(const clr_layout *layout, int first, int count)
 
 static const char *kind_of(const listing *l, const clr_layer *layer)
 {
-    static const char *const kinds[] = {"conv", "dense",   "max_pool",     "average_pool", "batch_norm",
-                                        "relu", "dropout", "residual sum", "normalize",    "resize"};
+    static const char *const kinds[] = {"conv",       "dense",  "max_pool", "average_pool",
+                                        "batch_norm", "relu",   "dropout",  "residual sum",
+                                        "normalize",  "resize", "resize"};
     if (layer->kind == CLR_LAYER_NORM && layer->groups)
         return layer->groups == 1 ? "layer_norm" : "group_norm";
     const char *text = kinds[layer->kind];

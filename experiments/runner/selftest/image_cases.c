@@ -366,6 +366,40 @@ static void resampling(clr_trial *trial, int with_frames)
                      1e-5);
 }
 
+/* The share of `pixel` in `result`: a tent that is as wide as the larger of their two sizes. */
+static double antialiased(int result, int pixel, clr_window_axis axis)
+{
+    double step = (double)axis.in / axis.out, total = 0, own = 0;
+    for (int p = 0; p < axis.in; p++) {
+        double height = fmax(0, 1 - fabs(p + 0.5 - (result + 0.5) * step) / fmax(step, 1));
+        total += height;
+        own = p == pixel ? height : own;
+    }
+    return own / total;
+}
+
+static void shrinking(clr_trial *trial, int unused)
+{
+    (void)unused;
+    enum { EXAMPLES = 2, PLANES = 2, HEIGHT = 9, WIDTH = 13, CHANNELS = 3 };
+    static const int sizes[][2] = {{4, 3}, {11, 5}, {1, 20}};
+    for (int s = 0; s < CLR_COUNT(sizes); s++) {
+        const clr_window_axis down = {.in = HEIGHT, .out = sizes[s][0]},
+                              across = {.in = WIDTH, .out = sizes[s][1]};
+        const clr_window window = {{{.in = PLANES, .out = PLANES}, down, across}, CHANNELS, CHANNELS, 1};
+        clr_matrix x = clr_draw_matrix(trial, EXAMPLES, PLANES * HEIGHT * WIDTH * CHANNELS, false);
+        clr_matrix y = clr_zero_matrix(trial, EXAMPLES, PLANES * down.out * across.out * CHANNELS);
+        for (int i = 0; i < y.rows * y.cols; i++) {
+            int pixel = i / CHANNELS, line = pixel / across.out, plane = line / down.out;
+            for (int p = 0; p < HEIGHT * WIDTH; p++)
+                y.values[i] += antialiased(line % down.out, p / WIDTH, down) *
+                               antialiased(pixel % across.out, p % WIDTH, across) *
+                               x.values[(plane * HEIGHT * WIDTH + p) * CHANNELS + i % CHANNELS];
+        }
+        clr_expect_close(trial, "shrinking", clr_filter_images(x.tensor, &window), y, 1e-5);
+    }
+}
+
 const clr_op_case clr_image_cases[] = {{"convolution", convolutions, 0},
                                        {"max_pool", pooling, true},
                                        {"average_pool", pooling, false},
@@ -373,5 +407,6 @@ const clr_op_case clr_image_cases[] = {{"convolution", convolutions, 0},
                                        {"stored_batch_norm", normalizations, BY_STORED},
                                        {"group_norm", normalizations, BY_GROUP},
                                        {"resize", resampling, false},
+                                       {"shrink", shrinking, 0},
                                        {"crop_and_mirror", resampling, true},
                                        {0}};
