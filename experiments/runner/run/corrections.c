@@ -31,9 +31,19 @@ static void mark(correcting *c, const char *correction)
                               clr_value_text(c->scope, "corrected", c->keyed->origin));
 }
 
+static void antialiased_shrinking(correcting *c)
+{
+    const clr_value *size = setting(c, "model.resize");
+    if (size && size->count > 0 &&
+        (size->entries[0].value->number < c->run->data->height ||
+         size->entries[size->count - 1].value->number < c->run->data->width))
+        mark(c, "antialiased");
+}
+
 const clr_value *clr_corrected_settings(clr_context *scope, const clr_registry *registry, const clr_run *run)
 {
     correcting c = {scope, registry, run, run->settings};
     (void)setting, (void)key_as, (void)mark;
+    antialiased_shrinking(&c);
     return c.keyed;
 }
