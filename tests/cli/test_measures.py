@@ -1,18 +1,27 @@
-"""`evaluate.every`, the counts for each class, and what a run costs."""
+"""The measures: `evaluate.every`, uneven tasks, forward transfer, the counts for each class, and what a run costs."""
 
 import signal
 import unittest
 from collections import Counter
 from statistics import mean
 
-from support import TEST_LABELS, TINY, Case, idx, idx_files
+from support import TEST_LABELS, TINY, Case, idx, idx_files, table_row
 from test_resume import ResumeCase
 
 ANYTIME = "SELECT during_task, step, task, correct, total FROM anytime ORDER BY 1, 2, 3"
 SCORES = "SELECT anytime_accuracy, worst_case_accuracy, stability_gap FROM summary"
+UNEVEN = TINY.replace("classes: 6", "classes: 10, noise: 1").replace("tasks: 3", "classes: [6, 2, 2]")
 
 
-def anytime_scores(rows):
+def anytime_scores(rows, pooled=False):
+    weights = {task: total if pooled else 1 for _, _, task, _, total in rows}
+
+    def over(accuracies):
+        """Of the first so many tasks."""
+        return sum(weights[j + 1] * a for j, a in enumerate(accuracies)) / sum(
+            weights[j + 1] for j in range(len(accuracies))
+        )
+
     moments = {}  # by (task being learnt, step), the accuracy on each task so far
     for during, step, _, correct, total in rows:
         moments.setdefault((during, step), []).append(correct / total)
@@ -23,8 +32,8 @@ def anytime_scores(rows):
         return [seen for (i, _), seen in moments.items() if i == task]
 
     lows = [min(seen[j - 1] for (i, _), seen in moments.items() if i > j) for j in range(1, tasks)]
-    gaps = [mean(ends[i]) - min(mean(seen[:i]) for seen in during(i + 1)) for i in range(1, tasks)]
-    return mean(map(mean, moments.values())), mean([*lows, ends[tasks][-1]]), mean(gaps)
+    gaps = [over(ends[i]) - min(over(seen[:i]) for seen in during(i + 1)) for i in range(1, tasks)]
+    return mean(map(over, moments.values())), over([*lows, ends[tasks][-1]]), mean(gaps)
 
 
 class Anytime(Case):
@@ -56,6 +65,21 @@ class Anytime(Case):
             for actual, expected in zip(scores, anytime_scores(self.rows(ANYTIME, db=f"{i}.db"))):
                 self.assertAlmostEqual(actual, expected, msg=words)
 
+    def test_in_the_class_setting_each_example_weighs_the_same(self):
+        for setting in ("class", "task"):
+            db = f"{setting}.db"
+            self.run_text(
+                UNEVEN, "evaluate.every=2", "strategy=replay", f"scenario.setting={setting}", "--db", db
+            )
+            (scores,) = self.rows(SCORES, db=db)
+            expected, other = (
+                anytime_scores(self.rows(ANYTIME, db=db), pooled)
+                for pooled in (setting == "class", setting != "class")
+            )
+            self.assertNotAlmostEqual(expected[0], other[0])
+            for actual, value in zip(scores, expected):
+                self.assertAlmostEqual(actual, value)
+
     def test_what_is_not_defined_is_null(self):
         for words, defined in [
             (["evaluate.every=none"], [False, False, False]),
@@ -77,6 +101,100 @@ class Anytime(Case):
         words = ["model.dropout=0.2"]
         self.assertEqual(
             self.fresh_rows(sql, text, *words, "evaluate.every=1"), self.fresh_rows(sql, text, *words)
+        )
+
+
+class Pooling(Case):
+    def test_a_small_last_task_counts_for_its_examples(self):
+        text = """\
+            dataset: mnist_sample
+            scenario: {name: split, classes: [6, 1, 1, 1, 1]}
+            model: {hidden: [50]}
+            optimizer: {name: sgd, lr: 0.1}
+            train: {batch: 32}
+            evaluate: {when: final}
+            """
+        output = self.run_text(text).stdout
+        ((pooled, by_task),) = self.rows("SELECT accuracy, mean_task_accuracy FROM summary WHERE run_id = 1")
+        self.assertAlmostEqual(pooled, 0.1, delta=0.01)  # it knows the last of ten classes
+        self.assertAlmostEqual(by_task, 0.2, delta=0.02)
+        self.assertEqual(table_row(output, "naive")[0], f"{100 * pooled:.2f}")
+        table = self.clrun("table", "--metric", "mean_task_accuracy").stdout
+        self.assert_has(table_row(table, "naive")[0], f"{100 * by_task:.2f}")
+
+    def test_each_kind_of_stream(self):
+        for i, (words, pools) in enumerate(
+            [
+                (["strategy=replay"], True),
+                (["strategy=joint"], True),
+                (["scenario.recur=0.5"], True),
+                (["scenario={name: instances, tasks: 3, setting: class}"], True),
+                (["scenario.setting=task"], False),
+                (["scenario.setting=domain"], False),
+            ]
+        ):
+            with self.subTest(words):
+                db = f"{i}.db"
+                self.run_text(UNEVEN, *words, "--db", db)
+                tasks = self.rows(
+                    "SELECT correct, total, balanced_accuracy FROM accuracy WHERE after_task = 3", db=db
+                )
+                classes = self.column(
+                    "SELECT 1.0 * correct / total FROM class_accuracy WHERE after_task = 3", db=db
+                )
+                by_task = mean(correct / total for correct, total, _ in tasks)
+                pooled = sum(task[0] for task in tasks) / sum(task[1] for task in tasks)
+                expected = (pooled, mean(classes)) if pools else (by_task, mean(task[2] for task in tasks))
+                (stored,) = self.rows(
+                    "SELECT accuracy, balanced_accuracy, mean_task_accuracy FROM summary", db=db
+                )
+                for actual, value in zip(stored, (*expected, by_task)):
+                    self.assertAlmostEqual(actual, value)
+
+    def test_tuning_goes_by_examples(self):
+        output = self.run_text(UNEVEN + "tune: {optimizer.lr: [0.5]}\nvalidation: {fraction: 0.5}").stdout
+        ((pooled, by_task),) = self.rows(
+            "SELECT 1.0 * sum(correct) / sum(total), avg(accuracy) FROM accuracy WHERE run_id = 1"
+        )
+        self.assertGreater(abs(pooled - by_task), 0.01)
+        self.assert_has(output, f"({100 * pooled:.2f}% on the validation data)")
+
+
+# Predicts among the classes that clr_class_mask says are in play.
+MASKING = """\
+#include <clr/strategy.h>
+#define FIELDS(OPTION, STATE)
+CLR_DECLARE(FIELDS);
+static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch)
+{
+    clr_tensor *bonus = clr_add(clr_class_mask(batch, CLR_SOFTMAX_CLASSES), clr_class_mask(batch, CLR_NEW_CLASSES));
+    return clr_add(clr_frozen_logits(task, clr_weights(task), batch), clr_scale(bonus, 0.1));
+}
+CLR_STRATEGY(masking, .predict = predict);
+"""
+
+
+class ForwardTransfer(Case):
+    def test_a_network_that_does_not_change_has_none(self):
+        self.write("masking.c", MASKING)
+        methods = """\
+modules: [masking.c]
+seeds: 2
+compare:
+  class: {}
+  all: {scenario: {outputs: all}}
+  task: {scenario: {setting: task}}
+  domain: {scenario: {setting: domain}}
+  recur: {scenario: {recur: 0.5}}
+  blur: {scenario: {blur: 0.5}}
+  permuted: {scenario: {name: permuted, tasks: 3, setting: class}}
+  masking: {strategy: masking}
+"""
+        self.run_text(UNEVEN + methods, "optimizer.lr=0")
+        self.assertEqual(self.rows("SELECT method FROM summary WHERE forward_transfer IS NOT 0"), [])
+        self.assertEqual(self.column("SELECT count(*) FROM summary"), [16])
+        self.assertGreater(
+            self.column("SELECT sum(correct) FROM accuracy WHERE after_task = 0 AND task > 1")[0], 0
         )
 
 

@@ -55,11 +55,9 @@ static void check_source(void *argument)
 static bool merge_source(merging *m)
 {
     clr_context *context = m->session->context;
-    if (clr_try(context, open_source, m) != CLR_OK)
-        return false;
     bool is_output = is_same_file(m->path, m->out_path);
-    if (is_output)
-        clr_free(m->source);
+    if (!is_output && clr_try(context, open_source, m) != CLR_OK)
+        return false;
     m->out = m->out ? m->out : clr_database_open(context, m->out_path, true);
     clr_status status = is_output ? CLR_OK : clr_try(context, copy_source, m);
     if (status == CLR_OK)

@@ -6,6 +6,7 @@
 #include "report/model.h"
 #include "report/table.h"
 #include "results/recorder.h"
+#include "run/diagnosis.h"
 
 #include <string.h>
 
@@ -113,6 +114,7 @@ void clr_print_outcome(const clr_session *session, const clr_experiment *experim
     clr_write_plain(stdout, experiment->name);
     printf(", on %s; stored in %s\n", clr_names_join(context, datasets, " and "), session->database_path);
     clr_print_comparison(database, methods, count, stdout);
+    clr_print_diagnoses(session, database, experiment, cells);
 }
 
 void clr_print_count(const clr_session *session, const clr_experiment *experiment, const clr_cell *cells,
@@ -127,4 +129,5 @@ void clr_print_count(const clr_session *session, const clr_experiment *experimen
         printf(", shard %d/%d", session->shard, session->shards);
     printf(": %d of %d %s are finished; stored in %s\n", finished, runs.count,
            session->trials_only ? "trials" : "runs", session->database_path);
+    clr_print_diagnoses(session, clr_database_reopen(session->context, session->database), experiment, cells);
 }

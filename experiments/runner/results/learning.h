@@ -1,0 +1,25 @@
+/* Whether a finished run learnt anything, judged from its stored rows alone. */
+#ifndef CLR_RESULTS_LEARNING_H
+#define CLR_RESULTS_LEARNING_H
+
+#include "results/database.h"
+
+typedef struct {
+    /* It does no better than guessing, wherever one looks: on its first task, on each task right after
+     * learning it, and at the end. So forgetting does not count, nor does a refusal to change. */
+    bool only_guesses;
+    /* It may have learnt its first task. But over all tasks it is no better than the commonest class right
+     * after learning them, and hardly better at the end. */
+    bool falls_behind;
+    bool does_well; /* it gets right most of what the commonest class gets wrong */
+    /* Accuracies on each task right after learning it, together: its own, and that of always naming the
+     * task's commonest class. */
+    double accuracy, commonest;
+    int64_t steps, tasks;
+    double last_loss; /* NaN if none was logged */
+} clr_learning;
+
+/* With `from_scratch`, what the untrained model gets right by luck counts as guessing too. */
+clr_learning clr_judge_learning(clr_database *database, int64_t run_id, bool from_scratch);
+
+#endif
