@@ -64,7 +64,8 @@ class Conversion(Case):
         )
         # A task of a stream in the domain setting loses an output that earlier tasks have.
         self.rows(
-            "DELETE FROM classes WHERE task = 2 AND output = 0 AND run_id IN (SELECT id FROM runs WHERE method = 'rotated')"
+            "DELETE FROM classes WHERE task = 2 AND output = 0"
+            " AND run_id IN (SELECT id FROM runs WHERE method = 'rotated')"
         )
         defined = "SELECT method, forward_transfer FROM summary WHERE forward_transfer IS NOT NULL"
         before = dict(self.rows(defined))
@@ -120,7 +121,8 @@ class Conversion(Case):
         # Scoring comes after the tables have changed, and this holds it up for ever.
         self.rows("CREATE TABLE ballast (bytes)")
         self.rows(
-            "CREATE TRIGGER stall AFTER INSERT ON scores BEGIN INSERT INTO ballast VALUES (zeroblob(5000000));"
+            "CREATE TRIGGER stall AFTER INSERT ON scores BEGIN"
+            " INSERT INTO ballast VALUES (zeroblob(5000000));"
             " SELECT count(*) FROM metrics a, metrics b, metrics c, metrics d, metrics e; END"
         )
         with self.connect() as connection:

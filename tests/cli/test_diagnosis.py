@@ -76,7 +76,8 @@ compare:
   keeps the first task: {strategy: {name: ewc, lambda: 1000}, optimizer: {clip: 1}}
   ncm: {strategy: ncm, train: {batch: 1000, epochs: 1}, optimizer: {lr: 0}}
   slda: {strategy: slda, train: {batch: 1000, epochs: 1}}
-  few but enough: {scenario: {setting: task}, model: {hidden: []}, optimizer: {lr: 2}, train: {steps: 3, batch: 40}}
+  few but enough:
+    {scenario: {setting: task}, model: {hidden: []}, optimizer: {lr: 2}, train: {steps: 3, batch: 40}}
   a step a task: {scenario: {name: instances, tasks: 120}, train: {epochs: 1}}
   a trial that loses: {tune: {optimizer.lr: [0, 0.1]}}
 """

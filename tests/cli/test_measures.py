@@ -1,4 +1,4 @@
-"""The measures: `evaluate.every`, uneven tasks, forward transfer, the counts for each class, and what a run costs."""
+"""`evaluate.every`, uneven tasks, forward transfer, the counts for each class, and what a run costs."""
 
 import signal
 import unittest
@@ -167,7 +167,8 @@ MASKING = """\
 CLR_DECLARE(FIELDS);
 static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch)
 {
-    clr_tensor *bonus = clr_add(clr_class_mask(batch, CLR_SOFTMAX_CLASSES), clr_class_mask(batch, CLR_NEW_CLASSES));
+    clr_tensor *bonus = clr_class_mask(batch, CLR_SOFTMAX_CLASSES);
+    bonus = clr_add(bonus, clr_class_mask(batch, CLR_NEW_CLASSES));
     return clr_add(clr_frozen_logits(task, clr_weights(task), batch), clr_scale(bonus, 0.1));
 }
 CLR_STRATEGY(masking, .predict = predict);
