@@ -35,7 +35,7 @@ class Manual(Case):
         (script,) = blocks("results.md", "python")
         script += "print(len(cells))"
         output = subprocess.check_output([sys.executable, "-c", script], cwd=self.folder, text=True)
-        self.assert_has(output, "naive", "replay", f"\n{5 * 6}\n")
+        self.assert_has(output, "naive", "replay", f"\n{5 * 3}\n")
 
 
 class Pages(Case):

@@ -175,7 +175,7 @@ class ReadOnly(Query):
 
     def test_reading_leaves_no_files(self):
         self.assertEqual(self.csv_rows("SELECT count(*) AS n FROM accuracy"), [["n"], ["12"]])
-        self.assertEqual(self.csv_rows("PRAGMA user_version"), [["user_version"], ["1"]])
+        self.assertEqual(self.csv_rows("PRAGMA user_version"), [["user_version"], ["2"]])
         self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["e.yaml", "results.db"])
 
 
