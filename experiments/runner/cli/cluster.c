@@ -134,7 +134,8 @@ void clr_submit_command(clr_session *session, const clr_command_line *line, clr_
     clr_experiment experiment = clr_experiment_load(
         context, &session->modules, words.items[0],
         (clr_names){.items = words.items + 1, .count = words.count - 1}, line->flags[CLR_FLAG_ONLY]);
-    clr_plan_cells(session, &experiment); /* also downloads the data, which a compute node may be unable to */
+    /* This also downloads the data, which a compute node may be unable to. */
+    const clr_cell *cells = clr_plan_cells(session, &experiment);
     bool tuned = false;
     for (int m = 0; m < experiment.method_count; m++)
         tuned |= experiment.methods[m].trial_seeds > 0;
@@ -150,7 +151,7 @@ void clr_submit_command(clr_session *session, const clr_command_line *line, clr_
                     .options = line->passed_on,
                     .dry = line->flags[CLR_FLAG_DRY_RUN]};
     if (!s.dry) /* a database that cannot be used shows now */
-        clr_record_experiment(session, &experiment);
+        clr_record_experiment(session, &experiment, cells);
     if (tuned)
         submit_stage(&s, "trials", " --trials-only");
     submit_stage(&s, "runs", "");

@@ -1,5 +1,6 @@
 #include "config/experiment.h"
 
+#include "config/lookup.h"
 #include "config/yaml_reader.h"
 #include "loop/learner.h"
 #include "options/scalar.h"
@@ -90,12 +91,13 @@ static void read_seeds(const sources *s, clr_experiment *experiment)
         clr_reject(s->context, given->origin, "seeds",
                    "expected a count from 1 to %d, or a list of seeds such as [0, 42]", CLR_MOST_SEEDS);
     experiment->seeds = CLR_NEW(s->context, int, experiment->seed_count);
+    clr_lookup seen = {.context = clr_context_child(s->context)};
     for (int i = 0; i < experiment->seed_count; i++) {
         experiment->seeds[i] = listed ? (int)seeds->entries[i].value->number : i;
-        for (int j = 0; listed && j < i; j++)
-            if (experiment->seeds[j] == experiment->seeds[i])
-                clr_reject(s->context, given->origin, "seeds", "%d is listed twice", experiment->seeds[i]);
+        if (listed && (*clr_number_for(&seen, seeds->entries[i].value->text))++)
+            clr_reject(s->context, given->origin, "seeds", "%d is listed twice", experiment->seeds[i]);
     }
+    clr_context_free(seen.context);
 }
 
 typedef struct {
@@ -105,7 +107,6 @@ typedef struct {
     clr_axes shared, overriding; /* of the file's top level, and of the command line */
     const clr_entry *entry;      /* of `compare`, or NULL */
     clr_sweep sweep;             /* of that method */
-    int combinations;
 } reading;
 
 static void report_misfits(reading *r, const clr_axes *axes, bool is_certain)
@@ -122,26 +123,49 @@ static void report_misfits(reading *r, const clr_axes *axes, bool is_certain)
     }
 }
 
-static void expand(void *argument)
+/* Begins the sweep of the method in hand, and returns its axes. Those that it has of its own go in `own`. */
+static clr_axes begin_sweep(reading *r, clr_axes *own)
 {
-    reading *r = argument;
     const sources *s = r->sources;
     const clr_value *differences = r->entry ? r->entry->value : NULL;
     clr_value *before = clr_value_new(s->context, CLR_LIST, s->file->origin);
     clr_value_add(s->context, before, NULL, s->file);
     if (differences)
         clr_value_add(s->context, before, NULL, differences);
-    clr_axes axes = r->shared, own = {0};
-    clr_read_axes(s->context, &own, differences);
-    clr_merge_axes(s->context, &axes, &own);
+    clr_axes axes = r->shared;
+    clr_read_axes(s->context, own, differences);
+    clr_merge_axes(s->context, &axes, own);
     clr_merge_axes(s->context, &axes, &r->overriding);
     for (int i = 0; i < s->overrides->count; i++)
         clr_settle_axes(s->context, &axes, s->overrides->entries[i].value);
-    r->sweep = (clr_sweep){s->context,   s->registry, before,
-                           s->overrides, OTHER_KEYS,  .room = CLR_MOST_COMBINATIONS - r->combinations};
+    r->sweep =
+        (clr_sweep){s->context, s->registry, before, s->overrides, OTHER_KEYS, .store = r->experiment->store};
+    return axes;
+}
+
+static void expand(void *argument)
+{
+    reading *r = argument;
+    clr_axes own = {0}, axes = begin_sweep(r, &own);
     clr_expand_sweep(&r->sweep, axes);
-    r->combinations += r->sweep.count;
     report_misfits(r, &own, true);
+}
+
+/* Of the chosen methods of `compare`, or of the file if that is NULL. */
+static void refuse_if_too_large(reading *r, const clr_value *compare, const bool *chosen)
+{
+    clr_sweep_size size = {0};
+    for (int i = 0; i < (compare ? compare->count : 1); i++) {
+        if (compare && !chosen[i])
+            continue;
+        r->entry = compare ? &compare->entries[i] : NULL;
+        clr_axes own = {0}, axes = begin_sweep(r, &own);
+        clr_count_sweep(&r->sweep, axes, &size);
+    }
+    long long runs = size.trials + (long long)size.variants * r->experiment->seed_count;
+    if (runs > CLR_MOST_RUNS)
+        clr_reject(r->sources->context, r->sources->file->origin, "",
+                   "its %lld runs are past the limit of %d runs", runs, CLR_MOST_RUNS);
 }
 
 static clr_names strategy_names(clr_context *context, const clr_value *settings)
@@ -162,17 +186,19 @@ static void add_variants(reading *r, int position)
     for (const clr_combination *first = r->sweep.items, *next = first; first < end; first = next) {
         while (next < end && strcmp(next->variant, first->variant) == 0)
             next++;
+        clr_context *scope = clr_context_child(context);
         const char *label =
-            r->entry ? r->entry->key : clr_names_join(context, strategy_names(context, first->settings), "+");
+            r->entry ? r->entry->key
+                     : clr_store_text(experiment->store,
+                                      clr_names_join(scope, strategy_names(scope, first->settings), "+"));
+        const char *title =
+            clr_store_text(experiment->store,
+                           clr_format(scope, "%s%s%s", label, *first->variant ? ", " : "", first->variant));
+        clr_context_free(scope);
         const clr_value *seeds = clr_value_get(clr_value_get(first->settings, "validation"), "seeds");
         CLR_RESERVE(context, experiment->methods, r->capacity, experiment->method_count + 1);
-        experiment->methods[experiment->method_count++] =
-            (clr_method){label,
-                         clr_format(context, "%s%s%s", label, *first->variant ? ", " : "", first->variant),
-                         position,
-                         first,
-                         (int)(next - first),
-                         *first->tuned ? (int)seeds->number : 0};
+        experiment->methods[experiment->method_count++] = (clr_method){
+            label, title, position, first, (int)(next - first), *first->tuned ? (int)seeds->number : 0};
     }
 }
 
@@ -225,6 +251,41 @@ static bool *choose(clr_context *context, clr_names labels, const char *only)
     return chosen;
 }
 
+static void add_compared_methods(reading *r, const clr_value *compare, const char *only)
+{
+    clr_names labels = {0};
+    for (int i = 0; i < compare->count; i++)
+        clr_names_add(r->sources->context, &labels, compare->entries[i].key);
+    const bool *chosen = choose(r->sources->context, labels, only);
+    refuse_if_too_large(r, compare, chosen);
+    for (int i = 0; i < compare->count; i++) {
+        r->entry = &compare->entries[i];
+        if (chosen[i])
+            add_compared_method(r, i);
+    }
+}
+
+/* With no `compare`, the labels are the names of the strategies, of which a grid may have several. */
+static void add_unlabelled_methods(reading *r, const char *only)
+{
+    clr_experiment *experiment = r->experiment;
+    refuse_if_too_large(r, NULL, NULL);
+    expand(r);
+    add_variants(r, 0);
+    if (!only)
+        return;
+    clr_names labels = {0};
+    int count = experiment->method_count;
+    for (int i = 0; i < count; i++)
+        if (clr_names_find(labels, experiment->methods[i].label) < 0)
+            clr_names_add(r->sources->context, &labels, experiment->methods[i].label);
+    const bool *chosen = choose(r->sources->context, labels, only);
+    experiment->method_count = 0;
+    for (int i = 0; i < count; i++)
+        if (chosen[clr_names_find(labels, experiment->methods[i].label)])
+            experiment->methods[experiment->method_count++] = experiment->methods[i];
+}
+
 static void read_methods(const sources *s, const char *only, clr_experiment *experiment)
 {
     const clr_value *compare = s->strategy_is_set ? NULL : clr_value_get(s->file, "compare");
@@ -236,23 +297,10 @@ static void read_methods(const sources *s, const char *only, clr_experiment *exp
     clr_read_axes(s->context, &r.shared, s->file);
     for (int i = 0; i < s->overrides->count; i++)
         clr_read_axes(s->context, &r.overriding, s->overrides->entries[i].value);
-    clr_names labels = {0};
-    if (!compare) {
-        expand(&r);
-        add_variants(&r, 0);
-    }
-    for (int i = 0; i < (compare ? compare->count : experiment->method_count); i++)
-        clr_names_add(s->context, &labels, compare ? compare->entries[i].key : experiment->methods[i].label);
-    const bool *chosen = choose(s->context, labels, only);
-    if (!compare)
-        experiment->method_count = 0;
-    for (int i = 0; i < labels.count; i++) {
-        r.entry = compare ? &compare->entries[i] : NULL;
-        if (compare && chosen[i])
-            add_compared_method(&r, i);
-        else if (!compare && chosen[clr_names_find(labels, labels.items[i])])
-            experiment->methods[experiment->method_count++] = experiment->methods[i];
-    }
+    if (compare)
+        add_compared_methods(&r, compare, only);
+    else
+        add_unlabelled_methods(&r, only);
     report_misfits(&r, &r.shared, experiment->is_whole);
     report_misfits(&r, &r.overriding, true);
 }
@@ -266,9 +314,7 @@ const clr_value *clr_settings_with(clr_context *context, const clr_registry *reg
     add_overrides(&s, overrides);
     clr_value *before = clr_value_new(context, CLR_LIST, s.file->origin);
     clr_value_add(context, before, NULL, s.file);
-    clr_sweep one = {context, registry, before, s.overrides, "", .room = 1};
-    clr_expand_sweep(&one, (clr_axes){0});
-    return one.items->settings;
+    return clr_plain_settings(&(clr_sweep){context, registry, before, s.overrides, .other_keys = ""});
 }
 
 static void load_modules(const sources *s, clr_modules *modules)
@@ -288,15 +334,8 @@ clr_experiment clr_experiment_load(clr_context *context, clr_modules *modules, c
                    s.file->type == CLR_NULL ? "the file is empty; " : "");
     add_overrides(&s, overrides);
     load_modules(&s, modules);
-    clr_experiment experiment = {.name = experiment_name(&s, path)};
+    clr_experiment experiment = {.name = experiment_name(&s, path), .store = clr_store_new(context)};
     read_seeds(&s, &experiment);
     read_methods(&s, only, &experiment);
-    long long runs = 0;
-    for (const clr_method *method = experiment.methods; method < experiment.methods + experiment.method_count;
-         method++)
-        runs += experiment.seed_count + method->candidate_count * method->trial_seeds;
-    if (runs > CLR_MOST_RUNS)
-        clr_reject(context, s.file->origin, "", "its %lld runs are past the limit of %d runs", runs,
-                   CLR_MOST_RUNS);
     return experiment;
 }

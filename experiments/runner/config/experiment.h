@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    clr_store *store; /* has the methods' settings, and takes their runs */
     clr_method *methods;
     int method_count;
     int *seeds;

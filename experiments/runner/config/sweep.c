@@ -1,5 +1,6 @@
 #include "config/sweep.h"
 
+#include "config/lookup.h"
 #include "config/sections.h"
 #include "config/writer.h"
 #include "config/yaml_reader.h"
@@ -127,6 +128,7 @@ typedef struct {
     int reached;                            /* axes */
     clr_context *scope;
     const clr_value *settings;
+    int trial_seeds; /* of the latest settings that could be resolved */
 } expansion;
 
 static int layer_depth(const clr_value *layer)
@@ -173,6 +175,7 @@ static void resolve_chosen(void *argument)
         if (!is_premature(e, after[i].value))
             clr_value_add(e->scope, layers, NULL, after[i].value);
     e->settings = clr_resolve(e->scope, sweep->registry, clr_run_options, layers, sweep->other_keys);
+    e->trial_seeds = (int)clr_value_get(clr_value_get(e->settings, "validation"), "seeds")->number;
 }
 
 /* Its last key, unless another axis ends in the same one. */
@@ -190,89 +193,168 @@ static const char *short_name(const expansion *e, const clr_axis *axis)
 
 static const char *label_of(const expansion *e, bool tuned)
 {
-    clr_context *context = e->sweep->context;
+    clr_context *context = e->scope;
     clr_names parts = {0};
     for (int i = 0; i < e->axes.count; i++)
         if (e->chosen[i] && e->axes.items[i]->tuned == tuned)
             clr_names_add(context, &parts,
                           clr_format(context, "%s=%s", short_name(e, e->axes.items[i]),
                                      clr_to_label(context, e->chosen[i])));
-    return clr_names_join(context, parts, ", ");
+    return clr_store_text(e->sweep->store, clr_names_join(context, parts, ", "));
+}
+
+static void resolve_whole(expansion *e)
+{
+    e->reached = e->axes.count;
+    resolve_chosen(e);
+    clr_stack_check(e->scope, e->sweep->registry, e->settings);
+}
+
+const clr_value *clr_plain_settings(clr_sweep *sweep)
+{
+    expansion e = {.sweep = sweep, .scope = sweep->context};
+    resolve_whole(&e);
+    return e.settings;
 }
 
 static void add_combination(expansion *e)
 {
     clr_sweep *sweep = e->sweep;
-    e->scope = sweep->context;
-    e->reached = e->axes.count;
-    resolve_chosen(e);
-    clr_stack_check(sweep->context, sweep->registry, e->settings);
+    e->scope = clr_context_child(sweep->context);
+    resolve_whole(e);
     CLR_RESERVE(sweep->context, sweep->items, sweep->capacity, sweep->count + 1);
-    sweep->items[sweep->count++] = (clr_combination){label_of(e, false), label_of(e, true), e->settings};
+    sweep->items[sweep->count++] =
+        (clr_combination){label_of(e, false), label_of(e, true), clr_store_value(sweep->store, e->settings)};
+    clr_context_free(e->scope);
 }
 
-/* Any other mistake comes up again in the whole combination. */
-static bool applies(expansion *e, int index)
+typedef enum { LEFT_OUT, SETS_A_VALUE, MAY_CHOOSE_A_COMPONENT } axis_effect;
+
+static bool is_plain_value(const clr_value *setting)
+{
+    if (setting && setting->type == CLR_LIST && setting->count > 0)
+        setting = setting->entries[0].value;
+    return setting && setting->type != CLR_MAP && setting->type != CLR_LIST;
+}
+
+/* Tries its first value. Any other mistake than a missing option comes up again in the whole combination. */
+static axis_effect effect_of(expansion *e, int index)
 {
     clr_axis *axis = e->axes.items[index];
     e->scope = clr_context_child(e->sweep->context);
     e->chosen[index] = clr_stack_member(axis->values, 0);
     e->reached = index + 1;
-    bool fits = clr_try(e->scope, resolve_chosen, e) != CLR_NO_SUCH_OPTION;
+    clr_status status = clr_try(e->scope, resolve_chosen, e);
+    bool is_plain = status == CLR_OK && axis_depth(axis) == axis->keys.count &&
+                    is_plain_value(clr_setting_at(e->scope, e->settings, axis->path));
     clr_context_free(e->scope);
     e->chosen[index] = NULL;
-    axis->applies |= fits;
-    if (!fits) /* the last, since the first method is often the one with no options at all */
-        axis->misfit = clr_format(e->sweep->context, "%s", clr_error(e->sweep->context));
-    return fits;
+    if (status != CLR_NO_SUCH_OPTION) {
+        axis->applies = true;
+        return is_plain ? SETS_A_VALUE : MAY_CHOOSE_A_COMPONENT;
+    }
+    /* The last, since the first method is often the one with no options at all. */
+    axis->misfit = clr_store_text(e->sweep->store, clr_error(e->sweep->context));
+    return LEFT_OUT;
 }
 
 /* Two values that give the same settings would be one run under two names. */
-static void require_new(const clr_sweep *sweep, clr_names *seen, int combination, const clr_axis *axis,
+static void require_new(clr_lookup *seen, const clr_value *settings, const clr_axis *axis,
                         const clr_value *value)
 {
-    clr_context *context = sweep->context;
-    clr_hash hash =
-        clr_hash_text((clr_hash){""}, clr_to_json(context, sweep->items[combination].settings, true));
-    if (clr_names_find(*seen, hash.hex) >= 0)
-        clr_reject(context, value->origin, axis->path, "%s gives the same settings as an earlier value",
-                   clr_to_label(context, value));
-    clr_names_add(context, seen, clr_format(context, "%s", hash.hex));
+    const char *json = clr_to_json(seen->context, settings, true);
+    if ((*clr_number_for(seen, clr_hash_text((clr_hash){""}, json).hex))++)
+        clr_reject(seen->context, value->origin, axis->path, "%s gives the same settings as an earlier value",
+                   clr_to_label(seen->context, value));
+    clr_free((char *)json);
 }
 
 static void expand_from(expansion *e, int index)
 {
     if (index == e->axes.count) {
         add_combination(e);
-    } else if (!applies(e, index)) {
+    } else if (effect_of(e, index) == LEFT_OUT) {
         expand_from(e, index + 1);
     } else {
         const clr_axis *axis = e->axes.items[index];
-        clr_names seen = {0};
+        clr_lookup seen = {.context = clr_context_child(e->sweep->context)};
         for (int i = 0; i < clr_stack_size(axis->values); i++) {
             int first = e->sweep->count;
             e->chosen[index] = clr_stack_member(axis->values, i);
             expand_from(e, index + 1);
-            require_new(e->sweep, &seen, first, axis, e->chosen[index]);
+            require_new(&seen, e->sweep->items[first].settings, axis, e->chosen[index]);
         }
+        clr_context_free(seen.context);
         e->chosen[index] = NULL;
     }
 }
 
+static expansion begin(clr_sweep *sweep, clr_axes axes)
+{
+    expansion e = {.sweep = sweep, .trial_seeds = 1};
+    for (int rank = 0; rank < 2 * CLR_MOST_YAML_DEPTH; rank++)
+        for (int i = 0; i < axes.count; i++)
+            if (axes.items[i]->tuned * CLR_MOST_YAML_DEPTH + axis_depth(axes.items[i]) - 1 == rank)
+                e.axes.items[e.axes.count++] = axes.items[i];
+    return e;
+}
+
 void clr_expand_sweep(clr_sweep *sweep, clr_axes axes)
 {
-    expansion e = {.sweep = sweep};
-    double combinations = 1;
-    for (int rank = 0; rank < 2 * CLR_MOST_YAML_DEPTH; rank++) {
-        for (int i = 0; i < axes.count; i++) {
-            clr_axis *axis = axes.items[i];
-            if (axis->tuned * CLR_MOST_YAML_DEPTH + axis_depth(axis) - 1 != rank)
-                continue;
-            e.axes.items[e.axes.count++] = axis;
-            if ((combinations *= clr_stack_size(axis->values)) > sweep->room)
-                clr_reject(sweep->context, axis->values->origin, axis->path,
-                           "takes the sweep past the limit of %d combinations", CLR_MOST_COMBINATIONS);
-        }
-    }
+    expansion e = begin(sweep, axes);
     expand_from(&e, 0);
+}
+
+/* What the values that are chosen so far stand for. */
+typedef struct {
+    int combinations, variants;
+    bool is_tuned;
+} multiple;
+
+static void require_room(const expansion *e, double combinations, clr_origin origin, const char *path)
+{
+    if (combinations > CLR_MOST_COMBINATIONS)
+        clr_reject(e->sweep->context, origin, path, "takes the sweep past the limit of %d combinations",
+                   CLR_MOST_COMBINATIONS);
+}
+
+/* Only the choice of a component decides which later axes apply, so of any other axis one value stands for
+ * all. */
+static void count_from(expansion *e, int index, multiple each, clr_sweep_size *total)
+{
+    if (index == e->axes.count) {
+        const clr_value *layers = e->sweep->before;
+        total->combinations += each.combinations;
+        require_room(e, total->combinations, layers->entries[layers->count - 1].origin, "");
+        total->variants += each.variants;
+        total->trials += each.is_tuned ? each.combinations * e->trial_seeds : 0;
+        return;
+    }
+    axis_effect effect = effect_of(e, index);
+    if (effect == LEFT_OUT) {
+        count_from(e, index + 1, each, total);
+        return;
+    }
+    const clr_axis *axis = e->axes.items[index];
+    int values = clr_stack_size(axis->values);
+    require_room(e, total->combinations + (double)each.combinations * values, axis->values->origin,
+                 axis->path);
+    each.is_tuned = axis->tuned;
+    if (effect == SETS_A_VALUE) {
+        each.combinations *= values;
+        each.variants *= axis->tuned ? 1 : values;
+        values = 1;
+    }
+    for (int i = 0; i < values; i++) {
+        e->chosen[index] = clr_stack_member(axis->values, i);
+        count_from(e, index + 1, each, total);
+        each.variants = axis->tuned ? 0 : each.variants; /* the other candidates are of the same variants */
+    }
+    e->chosen[index] = NULL;
+}
+
+void clr_count_sweep(clr_sweep *sweep, clr_axes axes, clr_sweep_size *total)
+{
+    expansion e = begin(sweep, axes);
+    count_from(&e, 0, (multiple){1, 1, false}, total);
 }

@@ -2,6 +2,7 @@
 #ifndef CLR_CONFIG_SWEEP_H
 #define CLR_CONFIG_SWEEP_H
 
+#include "config/store.h"
 #include "options/resolve.h"
 
 enum { CLR_MOST_AXES = 32, CLR_MOST_COMBINATIONS = 20000 };
@@ -31,10 +32,15 @@ typedef struct {
     const clr_registry *registry;
     const clr_value *before, *after; /* lists of layers, between which the axes' values go */
     const char *other_keys;          /* as clr_resolve takes them */
-    int room;                        /* for combinations */
+    clr_store *store;                /* for the combinations */
     clr_combination *items;          /* the result: those of one variant are together */
     int count, capacity;
 } clr_sweep;
+
+typedef struct {
+    int combinations, variants;
+    int trials; /* runs */
+} clr_sweep_size;
 
 /* The layer {a: {b: VALUE}} for the keys a and b. */
 const clr_value *clr_nested_layer(clr_context *context, clr_names keys, const clr_value *value);
@@ -45,6 +51,11 @@ void clr_merge_axes(clr_context *context, clr_axes *axes, const clr_axes *later)
 /* Where the layer gives an axis a value, there is nothing to tune, and a grid has that value alone: the runs
  * keep their place in its table. */
 void clr_settle_axes(clr_context *context, clr_axes *axes, const clr_value *layer);
+/* The settings of a sweep that has no axes. It needs no store. */
+const clr_value *clr_plain_settings(clr_sweep *sweep);
+/* Adds what clr_expand_sweep would give to `total`, keeping nothing, and fails as soon as that is past the
+ * limit. */
+void clr_count_sweep(clr_sweep *sweep, clr_axes axes, clr_sweep_size *total);
 /* An axis is left out wherever the component has no such option. */
 void clr_expand_sweep(clr_sweep *sweep, clr_axes axes);
 

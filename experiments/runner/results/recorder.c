@@ -1,11 +1,11 @@
 #include "results/recorder.h"
 
 #include "base/clock.h"
+#include "host/memory.h"
 #include "results/replacement.h"
 #include "results/scores.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 
 /* With a write-ahead log a commit is cheap. Without one it waits for the disk several times, while it keeps
  * every other process out. */
@@ -255,13 +255,12 @@ static void insert_ending(void *argument)
     insert_weights(recorder);
     if (!recorder->error)
         clr_score_run(recorder->database, recorder->run_id);
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
     clr_execute(recorder->database,
                 "UPDATE runs SET status = ?, weights_hash = ?, error = ?, peak_bytes = max(?, "
                 "coalesce(peak_bytes, 0)), ended_at = " NOW " WHERE id = ?",
                 CLR_VALUES(CLR_STRING(recorder->status), CLR_STRING(recorder->weights_hash),
-                           CLR_STRING(recorder->error), CLR_INTEGER(1024LL * usage.ru_maxrss),
+                           CLR_STRING(recorder->error),
+                           CLR_INTEGER(clr_peak_resident_bytes() - recorder->facts->foreign_bytes),
                            CLR_INTEGER(recorder->run_id)));
 }
 

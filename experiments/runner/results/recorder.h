@@ -15,7 +15,8 @@ typedef struct {
     int threads;
     const char *variant, *tuned, *recipe;
     bool is_trial;
-    const char *setting; /* task, domain or class */
+    int64_t foreign_bytes; /* of the process's resident memory, what is not the run's */
+    const char *setting;   /* task, domain or class */
     /* The database has a finished run with this key. It stays as it is until this one has finished. */
     bool is_replacement;
 } clr_run_facts;

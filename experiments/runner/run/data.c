@@ -1,5 +1,4 @@
 /* The session's datasets: where the environment says they are, loading each once, and fallbacks. */
-#include "config/writer.h"
 #include "host/environment.h"
 #include "host/signals.h"
 #include "options/scalar.h"
@@ -58,25 +57,18 @@ static clr_data_access access_from_environment(clr_session *session)
     };
 }
 
-typedef struct {
-    clr_context *context;
-    const clr_value *settings;
-    clr_data_access access;
-    const clr_dataset *data;
-} loading;
-
-static void load(void *argument)
+static void load(void *held)
 {
-    loading *l = argument;
-    l->data = clr_dataset_load(l->context, l->settings, &l->access);
+    clr_load_held_dataset(held);
 }
 
-static const clr_dataset *load_or_announce(clr_session *session, const clr_value *settings,
-                                           const clr_value *fallback)
+static void load_or_announce(clr_session *session, clr_held_dataset *held, const clr_value *fallback)
 {
     clr_context *context = session->context;
-    loading l = {context, settings, access_from_environment(session), NULL};
-    clr_status status = clr_try(context, load, &l);
+    const clr_value *settings = held->settings;
+    if (!session->data.access.folder)
+        session->data.access = access_from_environment(session);
+    clr_status status = clr_try(context, load, held);
     const char *cause = clr_error(context), *source = settings->origin.source;
     if (status == CLR_UNAVAILABLE && fallback)
         clr_progress_warn(
@@ -89,47 +81,23 @@ static const clr_dataset *load_or_announce(clr_session *session, const clr_value
         CLR_REJECT(context, settings, "%s", cause);
     else if (status != CLR_OK)
         clr_fail(context, status, "%s", cause);
-    for (int i = 0; l.data && i < l.data->notes.count; i++)
-        clr_progress_note(&session->progress, l.data->notes.items[i]);
-    return l.data;
-}
-
-static const clr_dataset *remember(clr_session *session, const char *name, const clr_dataset *data)
-{
-    CLR_RESERVE(session->context, session->datasets, session->dataset_capacity, session->dataset_count + 1);
-    session->datasets[session->dataset_count++] = (clr_loaded_dataset){name, data};
-    return data;
-}
-
-static const clr_dataset *find_or_load(clr_session *session, const clr_value *settings,
-                                       const clr_value *fallback)
-{
-    const char *json = clr_to_json(session->context, settings, true);
-    for (int i = 0; i < session->dataset_count; i++)
-        if (strcmp(session->datasets[i].settings, json) == 0 && (session->datasets[i].data || fallback))
-            return session->datasets[i].data;
-    return remember(session, json, load_or_announce(session, settings, fallback));
-}
-
-static const clr_dataset *for_tuning(clr_session *session, const clr_value *settings, const clr_dataset *data,
-                                     double fraction)
-{
-    const char *name =
-        clr_format(session->context, "%s %a", clr_to_json(session->context, settings, true), fraction);
-    for (int i = 0; i < session->dataset_count; i++)
-        if (strcmp(session->datasets[i].settings, name) == 0)
-            return session->datasets[i].data;
-    return remember(session, name, clr_dataset_for_tuning(session->context, data, fraction));
+    held->is_unavailable = status != CLR_OK;
+    for (int i = 0; i < held->data.notes.count; i++)
+        clr_progress_note(&session->progress, held->data.notes.items[i]);
 }
 
 const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation)
 {
     for (;;) {
         const clr_value *fallback = clr_value_get(*settings, "fallback");
-        *settings = clr_value_with(session->context, *settings, "fallback", NULL);
-        const clr_dataset *data = find_or_load(session, *settings, fallback);
-        if (data || !fallback)
-            return validation > 0 ? for_tuning(session, *settings, data, validation) : data;
-        *settings = fallback;
+        clr_held_dataset *held = clr_held_dataset_for(&session->data, *settings, 0);
+        if (!held->data.name && !(held->is_unavailable && fallback))
+            load_or_announce(session, held, fallback);
+        *settings = held->is_unavailable ? fallback : held->settings;
+        if (!held->is_unavailable) {
+            held = clr_held_dataset_for(&session->data, *settings, validation);
+            clr_recall_dataset(&held->data);
+            return &held->data;
+        }
     }
 }

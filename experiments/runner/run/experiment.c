@@ -57,26 +57,26 @@ static clr_run_list our_trials(const sweep *s)
     return trials;
 }
 
-void clr_record_experiment(clr_session *session, const clr_experiment *experiment)
+void clr_record_experiment(clr_session *session, const clr_experiment *experiment, const clr_cell *cells)
 {
     clr_context *scope = clr_context_child(session->context);
-    clr_planned_cell *cells = CLR_NEW(scope, clr_planned_cell, experiment->method_count);
+    clr_planned_cell *planned = CLR_NEW(scope, clr_planned_cell, experiment->method_count);
     for (int m = 0; m < experiment->method_count; m++) {
         const clr_method *method = &experiment->methods[m];
-        cells[m] = (clr_planned_cell){method->label, method->candidates->variant, method->position};
+        planned[m] = (clr_planned_cell){method->label, method->candidates->variant, method->position};
     }
     clr_database *database = clr_database_open(scope, session->database_path, true);
     session->database = clr_pin_database(session->context, database);
     session->last_old_id = clr_execute(database, "SELECT max(id) FROM runs", NULL);
-    clr_record_plan(database, (clr_plan){experiment->name, cells, experiment->method_count, experiment->seeds,
-                                         experiment->seed_count, experiment->is_whole});
+    clr_record_plan(database, (clr_plan){experiment->name, planned, experiment->method_count,
+                                         experiment->seeds, experiment->seed_count, experiment->is_whole});
     for (int m = 0; m < experiment->method_count; m++) {
         const clr_method *method = &experiment->methods[m];
         for (int c = 0; c < method->candidate_count; c++) {
-            for (int is_trial = 0; is_trial <= (method->trial_seeds > 0); is_trial++) {
-                clr_run run = clr_candidate_run(session, experiment, method, c, is_trial);
-                clr_rename_variant(database, run.recipe.hex, run.variant);
-            }
+            clr_rename_variant(database, cells[m].recipes[c].hex, method->candidates[c].variant);
+            if (method->trial_seeds > 0)
+                clr_rename_variant(database, cells[m].trials[c * method->trial_seeds].recipe.hex,
+                                   method->candidates[c].variant);
         }
     }
     clr_context_free(scope);
@@ -180,7 +180,7 @@ void clr_run_experiment(clr_session *session, const clr_experiment *experiment)
         clr_print_dry_run(session, all, trials.count);
         return;
     }
-    clr_record_experiment(session, experiment);
+    clr_record_experiment(session, experiment, s.cells);
     clr_progress_start(&session->progress);
     do_stage(&s, trials, "trials", finals.count);
     choose_winners(&s);

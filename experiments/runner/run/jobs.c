@@ -1,6 +1,7 @@
 /* Runs side by side, each in a child process. The children share the parent's data, which nobody writes, and
  * a crash ends one run only. The parent has started no threads and no GPU, and has no database open: none of
  * those survives a fork. */
+#include "host/memory.h"
 #include "host/processes.h"
 #include "host/signals.h"
 #include "results/locks.h"
@@ -76,6 +77,8 @@ static _Noreturn void work(const pool *p, job *j, pid_t parent, int threads)
     clr_session *session = p->session;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
+    /* Of all that it has inherited, only its data is its own. */
+    session->foreign_bytes = clr_peak_resident_bytes() - clr_dataset_bytes(j->run->data);
     clr_catch_signals(false); /* a terminal sends the signal to all, and the parent passes it on too */
     sigprocmask(SIG_SETMASK, &p->mask, NULL);
     session->progress.is_shared = true;
@@ -117,12 +120,20 @@ static job *job_to_start(const pool *p)
                : NULL;
 }
 
+static void recall_data(void *run)
+{
+    clr_recall_dataset(((clr_run *)run)->data);
+    clr_release_freed_memory();
+}
+
 static void start(pool *p, job *j)
 {
     int side_by_side = CLR_MIN(p->job_count, busy_jobs(p) + p->count - p->next);
     int threads = p->session->threads ? p->session->threads : clr_default_threads(p->cores / side_by_side);
     *j = (job){.run = p->queue[p->next], .patient = p->next >= p->first_count};
     p->next++;
+    if (!clr_is_in_memory(j->run->data)) /* if this fails, the child fails alike and reports it */
+        clr_try(p->session->context, recall_data, j->run);
     fflush(NULL);
     pid_t parent = getpid(), child = fork();
     if (child == 0)
@@ -242,6 +253,7 @@ void clr_run_jobs(clr_session *session, clr_run *const *runs, int count)
     p->job_count = CLR_MIN(count, session->jobs ? session->jobs : usual);
     p->jobs = clr_shared_memory(session->context, (size_t)p->job_count * sizeof(job));
     warn_if_bound(p);
+    clr_release_freed_memory();
     for (job *j; (j = job_to_start(p)) || busy_jobs(p) > 0;) {
         if (j)
             start(p, j);

@@ -61,12 +61,10 @@ static clr_hash key_of(clr_context *scope, const clr_session *session, const clr
     return k.key;
 }
 
-void clr_set_recipe(const clr_session *session, clr_run *run)
+void clr_set_recipe(clr_context *scope, const clr_session *session, clr_run *run)
 {
-    clr_context *scope = clr_context_child(session->context);
-    run->keyed = clr_to_json(session->context, clr_corrected_settings(scope, session->registry, run), false);
+    run->keyed = clr_to_json(scope, clr_corrected_settings(scope, session->registry, run), false);
     run->recipe = key_of(scope, session, run, "");
-    clr_context_free(scope);
 }
 
 clr_hash clr_run_key(clr_context *scope, const clr_session *session, const clr_run *run)

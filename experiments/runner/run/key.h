@@ -5,8 +5,9 @@
 
 #include "run/session.h"
 
-/* Sets `keyed` and `recipe`, which all seeds share, from the run's settings, data, weights and modules. */
-void clr_set_recipe(const clr_session *session, clr_run *run);
+/* Sets `keyed`, in `scope`, and `recipe`, which all seeds share, from the run's settings, data, weights and
+ * modules. */
+void clr_set_recipe(clr_context *scope, const clr_session *session, clr_run *run);
 /* For a run that has those, and its seed. */
 clr_hash clr_run_key(clr_context *scope, const clr_session *session, const clr_run *run);
 

@@ -23,6 +23,7 @@ clr_device_choice clr_session_device(const clr_session *session, const clr_value
 
 clr_stream *clr_run_stream(clr_context *context, const clr_run *run)
 {
+    clr_recall_dataset(run->data);
     return clr_stream_new(context, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
 }
 
@@ -38,24 +39,22 @@ clr_learner *clr_run_learner(clr_context *context, const clr_session *session, c
 }
 
 /* The hash of the run's weights file, which is read and checked once for each model and dataset. */
-static clr_hash check_weights_file(clr_session *session, const clr_run *run)
+static clr_hash check_weights_file(clr_context *scope, clr_session *session, const clr_run *run)
 {
     const clr_value *model = clr_value_get(run->settings, "model");
     if (!clr_value_get(model, "weights"))
         return (clr_hash){""};
-    clr_context *context = session->context;
-    const char *use =
-        clr_format(context, "%s %s", clr_to_json(context, model, true), run->data->checksum.hex);
-    for (int i = 0; i < session->weights_count; i++)
-        if (strcmp(session->weights[i].use, use) == 0)
-            return session->weights[i].hash;
-    clr_context *scope = clr_context_child(context);
-    const clr_network *network = clr_network_for(scope, run->settings, clr_run_stream(scope, run));
-    clr_hash hash = clr_load_weights(scope, network, CLR_NEW(scope, float, network->all.size)).hash;
-    clr_context_free(scope);
-    CLR_RESERVE(context, session->weights, session->weights_capacity, session->weights_count + 1);
-    session->weights[session->weights_count++] = (clr_checked_weights){use, hash};
-    return hash;
+    clr_hash use = clr_hash_text(run->data->checksum, clr_to_json(scope, model, true));
+    int *number = clr_number_for(&session->weights_numbers, use.hex);
+    if (!*number) {
+        const clr_network *network = clr_network_for(scope, run->settings, clr_run_stream(scope, run));
+        CLR_RESERVE(session->context, session->weights, session->weights_capacity,
+                    session->weights_count + 1);
+        session->weights[session->weights_count] =
+            clr_load_weights(scope, network, CLR_NEW(scope, float, network->all.size)).hash;
+        *number = ++session->weights_count;
+    }
+    return session->weights[*number - 1];
 }
 
 /* Building the tasks and the network's layout finds whatever does not fit the data. */
@@ -79,14 +78,13 @@ static int by_hash(const void *a, const void *b)
     return strcmp(((const clr_module *)a)->hash.hex, ((const clr_module *)b)->hash.hex);
 }
 
-static const clr_value *modules_of(const clr_session *session, const clr_value *settings)
+static const clr_value *modules_of(clr_context *scope, const clr_session *session, const clr_value *settings)
 {
-    clr_value *paths = clr_value_new(session->context, CLR_LIST, settings->origin);
+    clr_value *paths = clr_value_new(scope, CLR_LIST, settings->origin);
     for (const clr_module *module = session->modules.items;
          module < session->modules.items + session->modules.count; module++)
         if (clr_uses_module(settings, module))
-            clr_value_add(session->context, paths, NULL,
-                          clr_value_text(session->context, module->path, settings->origin));
+            clr_value_add(scope, paths, NULL, clr_value_text(scope, module->path, settings->origin));
     return paths;
 }
 
@@ -107,25 +105,25 @@ static const clr_value *settings_for(clr_context *context, const clr_value *sett
                           once);
 }
 
-clr_run clr_candidate_run(clr_session *session, const clr_experiment *experiment, const clr_method *method,
-                          int candidate, bool is_trial)
+/* What a candidate's trials, or its final runs, have in common: all but the seed, the name and the key. */
+static clr_run candidate_run(clr_context *scope, clr_session *session, const clr_experiment *experiment,
+                             const clr_method *method, int candidate, bool is_trial)
 {
-    clr_context *context = session->context;
     const clr_combination *combination = &method->candidates[candidate];
     clr_run run = {.experiment = experiment->name,
                    .method = method->label,
                    .variant = combination->variant,
                    .tuned = combination->tuned,
                    .is_trial = is_trial,
-                   .settings = settings_for(context, combination->settings, is_trial),
-                   .modules = modules_of(session, combination->settings)};
+                   .settings = settings_for(scope, combination->settings, is_trial),
+                   .modules = modules_of(scope, session, combination->settings)};
     if (session->mode != CLR_CHECK_SETTINGS) {
         const clr_value *dataset = clr_value_get(run.settings, "dataset");
         const clr_value *fraction = clr_value_get(clr_value_get(run.settings, "validation"), "fraction");
         run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
-        run.settings = clr_value_with(context, run.settings, "dataset", dataset);
-        run.weights = check_weights_file(session, &run);
-        clr_set_recipe(session, &run);
+        run.settings = clr_value_with(scope, run.settings, "dataset", dataset);
+        run.weights = check_weights_file(scope, session, &run);
+        clr_set_recipe(scope, session, &run);
     }
     return run;
 }
@@ -134,16 +132,42 @@ clr_run clr_candidate_run(clr_session *session, const clr_experiment *experiment
 static void make_runs(clr_session *session, const clr_experiment *experiment, const clr_method *method,
                       int candidate, const int *seeds, int count, clr_run *runs)
 {
-    clr_context *context = session->context;
-    clr_run run = clr_candidate_run(session, experiment, method, candidate, !seeds);
+    clr_context *scope = clr_context_child(session->context);
+    clr_run run = candidate_run(scope, session, experiment, method, candidate, !seeds);
+    run.settings = clr_store_value(experiment->store, run.settings);
+    run.modules = clr_store_value(experiment->store, run.modules);
     for (int i = 0; i < count; i++) {
         run.seed = seeds ? seeds[i] : i;
-        run.name = clr_format(context, "%s%s%s, seed %d", method->title, seeds ? "" : ", trial of ",
-                              seeds ? "" : run.tuned, run.seed);
+        run.name = clr_store_text(experiment->store,
+                                  clr_format(scope, "%s%s%s, seed %d", method->title,
+                                             seeds ? "" : ", trial of ", seeds ? "" : run.tuned, run.seed));
         if (run.data)
             check_against_data(session, &run);
         runs[i] = run;
+        runs[i].keyed = NULL;
     }
+    clr_context_free(scope);
+}
+
+static clr_cell plan_cell(clr_session *session, const clr_experiment *experiment, const clr_method *method)
+{
+    clr_store *store = experiment->store;
+    size_t candidates = (size_t)method->candidate_count;
+    int seeds = method->trial_seeds;
+    clr_cell cell = {.method = method,
+                     .trials = clr_store_alloc(store, candidates * (size_t)seeds * sizeof(clr_run)),
+                     .finals = clr_store_alloc(store, (size_t)experiment->seed_count * sizeof(clr_run)),
+                     .recipes = clr_store_alloc(store, candidates * sizeof(clr_hash)),
+                     .winner = seeds ? -1 : 0};
+    for (int c = 0; seeds && c < method->candidate_count; c++) {
+        make_runs(session, experiment, method, c, NULL, seeds, cell.trials + c * seeds);
+        clr_context *scope = clr_context_child(session->context);
+        cell.recipes[c] = candidate_run(scope, session, experiment, method, c, false).recipe;
+        clr_context_free(scope);
+    }
+    make_runs(session, experiment, method, 0, experiment->seeds, experiment->seed_count, cell.finals);
+    cell.recipes[0] = cell.finals->recipe;
+    return cell;
 }
 
 static int by_recipe(const void *a, const void *b)
@@ -170,17 +194,8 @@ clr_cell *clr_plan_cells(clr_session *session, const clr_experiment *experiment)
     if (session->modules.count > 1)
         qsort(session->modules.items, (size_t)session->modules.count, sizeof(clr_module), by_hash);
     clr_cell *cells = CLR_NEW(context, clr_cell, experiment->method_count);
-    for (int m = 0; m < experiment->method_count; m++) {
-        const clr_method *method = &experiment->methods[m];
-        int seeds = method->trial_seeds;
-        cells[m] = (clr_cell){.method = method,
-                              .trials = CLR_NEW(context, clr_run, method->candidate_count * seeds),
-                              .finals = CLR_NEW(context, clr_run, experiment->seed_count),
-                              .winner = seeds ? -1 : 0};
-        for (int c = 0; seeds && c < method->candidate_count; c++)
-            make_runs(session, experiment, method, c, NULL, seeds, cells[m].trials + c * seeds);
-        make_runs(session, experiment, method, 0, experiment->seeds, experiment->seed_count, cells[m].finals);
-    }
+    for (int m = 0; m < experiment->method_count; m++)
+        cells[m] = plan_cell(session, experiment, &experiment->methods[m]);
     if (session->mode != CLR_CHECK_SETTINGS)
         refuse_twins(context, cells, experiment->method_count);
     return cells;

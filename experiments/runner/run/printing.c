@@ -13,29 +13,28 @@
 enum { MOST_MATRICES = 12 };
 
 /* Says whether no earlier run had this data and these settings, each of which is KEY or SECTION.KEY. */
-static bool is_new(clr_context *context, clr_names *seen, const clr_run *run, const char *settings)
+static bool is_new(clr_lookup *seen, const clr_run *run, const char *settings)
 {
+    clr_context *scope = clr_context_child(seen->context);
     clr_hash hash = run->data->checksum;
-    clr_names paths = clr_names_split(context, settings, " ");
+    clr_names paths = clr_names_split(scope, settings, " ");
     for (int i = 0; i < paths.count; i++)
-        hash = clr_hash_text(
-            hash, clr_to_json(context, clr_setting_at(context, run->settings, paths.items[i]), true));
-    if (clr_names_have_exact(*seen, hash.hex))
-        return false;
-    clr_names_add(context, seen, clr_format(context, "%s", hash.hex));
-    return true;
+        hash = clr_hash_text(hash,
+                             clr_to_json(scope, clr_setting_at(scope, run->settings, paths.items[i]), true));
+    clr_context_free(scope);
+    return (*clr_number_for(seen, hash.hex))++ == 0;
 }
 
 static void show_models(clr_context *context, clr_run_list runs)
 {
-    clr_names networks = {0}, needs = {0};
+    clr_lookup networks = {.context = context}, needs = {.context = context};
     for (int r = 0; r < runs.count; r++) {
         const clr_run *run = runs.items[r];
         bool repeats = r > 0 && run->settings == runs.items[r - 1]->settings;
-        if (repeats || !is_new(context, &needs, run,
-                               "model scenario optimizer.name train.batch train.recompute evaluate.batch"))
+        if (repeats ||
+            !is_new(&needs, run, "model scenario optimizer.name train.batch train.recompute evaluate.batch"))
             continue;
-        bool has_new_layers = is_new(context, &networks, run, "model scenario");
+        bool has_new_layers = is_new(&networks, run, "model scenario");
         clr_context *scope = clr_context_child(context);
         const clr_stream *stream = clr_run_stream(scope, run);
         clr_write_plain_lines(

@@ -212,6 +212,7 @@ static clr_device *open_device(performance *p)
                         .variant = run->variant,
                         .tuned = run->tuned,
                         .recipe = run->recipe.hex,
+                        .foreign_bytes = session->foreign_bytes,
                         .is_trial = run->is_trial,
                         .setting = clr_value_get(clr_value_get(run->settings, "scenario"), "setting")->text,
                         .is_replacement = p->replaced != 0};

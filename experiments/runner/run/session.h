@@ -3,24 +3,14 @@
 #define CLR_RUN_SESSION_H
 
 #include "config/experiment.h"
-#include "dataset.h"
 #include "device/choice.h"
 #include "report/progress.h"
 #include "results/database.h"
+#include "run/held_data.h"
 
 enum { CLR_MOST_THREADS = 1024 };
 
 typedef enum { CLR_TRAIN, CLR_CHECK_ALL, CLR_CHECK_SETTINGS } clr_run_mode;
-
-typedef struct {
-    const char *settings;    /* as JSON */
-    const clr_dataset *data; /* NULL if it cannot be had */
-} clr_loaded_dataset;
-
-typedef struct {
-    const char *use; /* the model's settings as JSON, and the data's checksum */
-    clr_hash hash;
-} clr_checked_weights;
 
 typedef struct {
     clr_context *context;
@@ -37,12 +27,13 @@ typedef struct {
     bool force, trials_only;
     clr_progress progress;
 
-    clr_loaded_dataset *datasets;
-    int dataset_count, dataset_capacity;
-    clr_checked_weights *weights;
+    clr_held_data data;
+    clr_lookup weights_numbers; /* from 1, by the model's settings and the data */
+    clr_hash *weights;          /* of the files that have been checked */
     int weights_count, weights_capacity;
-    bool is_loading;     /* and the progress of that is shown */
-    int64_t last_old_id; /* the newest run in the database when the command began */
+    int64_t foreign_bytes; /* in a run's process: the resident memory that is not that run's own */
+    bool is_loading;       /* and the progress of that is shown */
+    int64_t last_old_id;   /* the newest run in the database when the command began */
     int runs_done, runs_to_do;
     bool any_failed;
 } clr_session;
@@ -57,9 +48,9 @@ typedef struct {
     bool is_trial;
     const clr_value *settings; /* with the dataset that is really used */
     const clr_value *modules;  /* the paths of those that it uses */
-    const clr_dataset *data;   /* a trial's has validation data for its test part */
+    const clr_dataset *data;   /* see clr_run_stream; a trial's has validation data for its test part */
     clr_hash weights;          /* of the model's weights file, if it has one */
-    const char *keyed;         /* the settings as the key has them, in JSON */
+    const char *keyed;         /* while it is planned: the settings as the key has them, in JSON */
     clr_hash key, recipe;      /* the second leaves out the seed */
 
     clr_run_state state;
@@ -81,7 +72,7 @@ int clr_default_threads(int cores);
 
 /* Loads the resolved dataset *settings, once for the session, or else its fallback, with a warning.
  * *settings becomes those of the dataset that is returned. With a `validation` share above 0, that much of
- * the training part stands in for the test part. */
+ * the training part stands in for the test part. The next call may put it out of memory. */
 const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation);
 /* Its threads and GPU are those that the session has. */
 clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings);
@@ -89,8 +80,6 @@ clr_device_choice clr_session_device(const clr_session *session, const clr_value
 /* Checks every run, then does those that are not finished and prints the results. A failure of its own means
  * that nothing has run, as long as session->runs_done is 0. */
 void clr_run_experiment(clr_session *session, const clr_experiment *experiment);
-/* Notes in the database which runs the experiment should have. */
-void clr_record_experiment(clr_session *session, const clr_experiment *experiment);
 /* Does the runs side by side, each in a process of its own, and sets their states. No database may be open.
  */
 void clr_run_jobs(clr_session *session, clr_run *const *runs, int count);
