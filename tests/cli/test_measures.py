@@ -122,6 +122,23 @@ class Pooling(Case):
         table = self.clrun("table", "--metric", "mean_task_accuracy").stdout
         self.assert_has(table_row(table, "naive")[0], f"{100 * by_task:.2f}")
 
+    def test_uneven_tasks_do_not_reverse_the_ranking(self):
+        text = """\
+            dataset: mnist_sample
+            scenario: {name: split, classes: [6, 1, 1, 1, 1]}
+            model: {hidden: [100]}
+            optimizer: {name: sgd, lr: 0.1}
+            train: {batch: 32, epochs: 3}
+            evaluate: {when: final}
+            compare:
+              replay: {strategy: {name: replay, buffer: {size: 50}}}
+              icarl: {strategy: {name: icarl, buffer: {size: 50}}}
+            """
+        self.run_text(text)
+        replay, icarl = self.rows("SELECT accuracy, mean_task_accuracy FROM summary ORDER BY run_id")
+        self.assertGreater(icarl[0], replay[0])
+        self.assertLess(icarl[1], replay[1])
+
     def test_each_kind_of_stream(self):
         for i, (words, pools) in enumerate(
             [

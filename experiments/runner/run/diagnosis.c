@@ -85,6 +85,11 @@ static const char *zero_rate(const examined_run *e)
                                                             : NULL;
 }
 
+static double stored_value(const clr_dataset *data, const void *example, int feature)
+{
+    return data->bytes ? (double)((const uint8_t *)example)[feature] : ((const float *)example)[feature];
+}
+
 /* As the network gets them, in an evenly spaced sample of the training examples. */
 static const char *bad_inputs(const examined_run *e)
 {
@@ -95,8 +100,7 @@ static const char *bad_inputs(const examined_run *e)
     for (int64_t i = 0; i < samples; i++) {
         const void *example = clr_example_at(data, data->train.items[i * data->train.count / samples]);
         for (int f = 0; f < data->features; f++) {
-            double value = data->bytes ? ((const uint8_t *)example)[f] : ((const float *)example)[f];
-            double origin = data->bytes ? ((const uint8_t *)first)[f] : ((const float *)first)[f];
+            double value = stored_value(data, example, f), origin = stored_value(data, first, f);
             largest = fmax(largest, fabs(value * data->scale[f] + data->shift[f]));
             spread = fmax(spread, fabs((value - origin) * data->scale[f]));
         }
@@ -174,18 +178,17 @@ static const char *anything_else(const examined_run *e)
         return clr_format(e->context,
                           "It fits its training examples, so the test examples differ from them, or the %s",
                           labels);
-    int64_t steps = e->learning.steps / e->learning.tasks;
+    const char *longer = number_of(e, "train.steps") > 0 ? "train.steps" : "train.epochs";
     if (e->descends && e->learning.steps < STEPS_OF_A_SHORT_RUN)
-        return clr_format(e->context, "A task has only %lld steps: raise %s. If that does not help, the %s",
-                          (long long)steps,
-                          number_of(e, "train.steps") ? "train.steps" : "train.epochs, or lower train.batch",
-                          labels);
-    return clr_format(e->context, "The %s If they are right, %s.", labels,
-                      !e->descends                  ? "try a strategy that trains a network"
-                      : *text_of(e, "model.freeze") ? "freeze less with model.freeze"
-                      : number_of(e, "train.steps")
-                          ? "raise train.steps, or try another optimizer.lr or model"
-                          : "raise train.epochs, or try another optimizer.lr or model");
+        return clr_format(e->context,
+                          "Training is short, at %lld steps: raise %s. If that does not help, the %s",
+                          (long long)e->learning.steps, longer, labels);
+    const char *otherwise =
+        !e->descends ? "try a strategy that trains a network"
+        : *text_of(e, "model.freeze")
+            ? "freeze less with model.freeze"
+            : clr_format(e->context, "raise %s, or try another optimizer.lr or model", longer);
+    return clr_format(e->context, "The %s If they are right, %s.", labels, otherwise);
 }
 
 static const char *likely_cause(const examined_run *e)
