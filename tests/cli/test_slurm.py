@@ -24,7 +24,7 @@ SWEEP = TINY + (
 RESULTS = "SELECT key, role, method, variant, tuned, seed, status, weights_hash FROM runs ORDER BY key"
 AWKWARD = 'it\'s "50%j" of $HOME `id` *'
 
-# Keeps each call's words and script, and refuses the call whose number is REFUSE.
+# Keeps each call's words, SBATCH_ variables and script, and refuses the call whose number is REFUSE.
 SBATCH = """\
 import json, os, sys
 with open(os.environ["CALLS"], "a+") as calls:
@@ -32,8 +32,15 @@ with open(os.environ["CALLS"], "a+") as calls:
     number = len(calls.readlines()) + 1
     if str(number) == os.environ.get("REFUSE"):
         sys.exit("sbatch: error: invalid partition specified")
-    print(json.dumps([sys.argv[1:], open(sys.argv[-1]).read()]), file=calls)
+    variables = [f"{name}={value}" for name, value in os.environ.items() if name.startswith("SBATCH_")]
+    print(json.dumps([sys.argv[1:] + sorted(variables), open(sys.argv[-1]).read()]), file=calls)
 print(f"{100 + number};cluster")
+"""
+SCONTROL = """\
+#!/bin/sh
+[ "$*" = "${ASKED:-show config}" ] && [ "$CONFIGURATION" ] && echo "$CONFIGURATION" && exit
+echo "scontrol: error: no controller" >&2
+exit 1
 """
 
 
@@ -62,6 +69,10 @@ class StandIn(SubmitCase):
         super().setUp()
         self.sbatch = self.folder / self.write("tools/sbatch", f"#!{sys.executable} -IS\n{SBATCH}")
         self.sbatch.chmod(0o755)
+        (self.folder / self.write("tools/scontrol", SCONTROL)).chmod(0o755)
+        self.env = {
+            name: value for name, value in self.env.items() if not name.startswith(("SLURM", "SBATCH"))
+        }
         self.log = self.folder / "calls"
         self.env.update(PATH=f"{self.sbatch.parent}:{self.env['PATH']}", CALLS=str(self.log))
         self.write("e.yaml", SWEEP)
@@ -73,7 +84,7 @@ class StandIn(SubmitCase):
 
     def run_jobs(self):
         for words, script in self.calls():
-            for index in range(int((option(words, "--array") or "0-0").split("-")[1]) + 1):
+            for index in range(int((option(words, "--array") or "0-0").split("%")[0].split("-")[1]) + 1):
                 env = {**self.env, "SLURM_ARRAY_TASK_ID": str(index)}
                 job = subprocess.run(
                     ["/bin/sh", "-c", script], cwd=self.sbatch.parent, env=env, capture_output=True, text=True
@@ -95,6 +106,88 @@ class StandIn(SubmitCase):
         )
         for words in calls:
             self.assert_has("|".join(words), "|--time=5|--comment|a b|")
+
+    def submitted(self, *options, shards=3):
+        """What sbatch gets for each job of one stage, less the words that are always there."""
+        error = self.clrun("submit", "e.yaml", "tune=none", "--shards", shards, *options).stderr
+        self.assertEqual(error, "")
+        usual = re.compile(r"--parsable|--job-name=clrun-.*|--output=.*|.*\.sh")
+        return [" ".join(word for word in words if not usual.fullmatch(word)) for words, _ in self.calls()]
+
+    def test_a_throttle_holds_however_it_is_spelt(self):
+        for words in ("--array=0-2%2", "--array 0-2%2", "-a0-2%2", "-a 0-2%2", "--arr=%2", "-a 0-2%1 -a %2"):
+            with self.subTest(words):
+                self.assertEqual(
+                    self.submitted("--", *words.split()), ["--array=0-2%2", "--dependency=afterany:101"]
+                )
+        self.assertEqual(self.submitted("--", "-Ha%2"), ["-H --array=0-2%2", "-H --dependency=afterany:101"])
+        self.assert_has(self.clrun("submit", "e.yaml", "--shards", 3, "--", "-a1-9%2").stderr, "not the 1-9")
+        self.assertEqual([option(words, "--array") for words, _ in self.calls()], ["0-2%2", None] * 2)
+
+    def test_a_merge_asks_for_none_of_the_shards_resources(self):
+        resources = (
+            "--gres=gpu:1 --gres gpu:1 -G1 -G a100:1 --gpus-per-no 2 --tres-per-task=gres/gpu:1 -c 8 -N1"
+        )
+        resources += (
+            " --cpus-per-gpu=4 --mem 64G --mem-per-gpu=1G --exclusive -O -C a100 -w n1 -L lic --ntasks=2"
+        )
+        kept = "-A lab --part short -t5 --time-min=1 --comment -G1 -k --exclude=n2 --site-option x --requeue"
+        self.assertEqual(
+            self.submitted("--merge-options=-p cpu --mem=1G", "--", *f"{resources} {kept}".split()),
+            [f"{resources} {kept} --array=0-2", f"{kept} -p cpu --mem=1G --dependency=afterany:101"],
+        )
+
+    def test_variables_count_as_options(self):
+        self.env.update(SBATCH_ACCOUNT="lab", SBATCH_ARRAY_INX="0-2%1", SBATCH_GPUS="1")
+        self.assertEqual(
+            self.submitted(),
+            [
+                "--array=0-2%1 SBATCH_ACCOUNT=lab SBATCH_ARRAY_INX=0-2%1 SBATCH_GPUS=1",
+                "--dependency=afterany:101 SBATCH_ACCOUNT=lab",
+            ],
+        )
+
+    def test_the_largest_array_is_respected(self):
+        first, second = "--array=0-1000", "--array=0-998"  # by Slurm's default, as scontrol does not answer
+        self.assertEqual(
+            self.submitted("--", "-d", "afterok:7", shards=2000),
+            [
+                f"{first} --dependency=afterok:7",
+                f"{second} --dependency=afterok:7",
+                "--dependency=afterany:101:102",
+            ],
+        )
+        self.assertEqual(
+            self.submitted("--", "--array=0-1999%20", "--gres=gpu:1", shards=2000),
+            [
+                f"--gres=gpu:1 {first}%20",
+                f"--gres=gpu:1 {second}%20 --dependency=afterany:101",
+                "--dependency=afterany:101:102",
+            ],
+        )
+        self.env.update(CONFIGURATION="MaxArraySize            = 5000", ASKED="--clusters=far show config")
+        self.assertEqual(self.submitted("--", "-Mfar", shards=2000)[0], "-Mfar --array=0-1999")
+        self.env.update(CONFIGURATION="MaxArraySize = 0", ASKED="")
+        self.assert_has(self.refused("submit", "e.yaml", "--shards", 2), "no job arrays")
+
+    def test_several_arrays_do_each_run_once(self):
+        self.env["CONFIGURATION"] = "MaxArraySize = 9\nSchedulerParameters = defer,max_array_tasks=2"
+        self.clrun("submit", "e.yaml", "--shards", 3)
+        calls = [json.loads(line)[0] for line in self.log.read_text().splitlines()]
+        self.assertEqual([option(words, "--array") for words in calls], ["0-1", "0-0", None] * 2)
+        self.assertEqual([option(words, "--dependency") for words in calls[3:5]], ["afterany:103"] * 2)
+        self.run_jobs()
+        self.assert_as_plain("e.yaml")
+        self.assertEqual(self.shard_keys(), self.column("SELECT key FROM runs ORDER BY key", db="plain.db"))
+
+    def test_the_file_may_be_edited_while_jobs_wait(self):
+        self.write("sub/d.csv", "x,label\n" + "0,a\n1,b\n" * 5)
+        text = "dataset: {name: csv, path: d.csv}\nscenario: {tasks: 1}\nseeds: 2\n"
+        self.clrun("submit", self.write("sub/study.yaml", text), "--shards", 2)
+        self.assertEqual(self.column("PRAGMA journal_mode"), ["delete"])
+        self.write("sub/study.yaml", "half written: [")
+        self.run_jobs()
+        self.assert_as_plain(self.write("sub/study.yaml", text))
 
     def test_without_tuning_there_is_one_stage(self):
         self.clrun("submit", "e.yaml", "optimizer.lr=0.1", "--shards", 2)
@@ -135,6 +228,9 @@ class StandIn(SubmitCase):
         self.assertNotIn("queued", error)
         self.env["REFUSE"] = "3"
         self.assert_has(self.clrun("submit", "e.yaml", "--shards", 2, status=2).stderr, "queued: 101 102")
+        self.calls()
+        self.env["REFUSE"] = "2"
+        self.assert_has(self.clrun("submit", "e.yaml", "--shards", 2, status=2).stderr, "--merge-options")
 
     def test_without_sbatch(self):
         self.sbatch.unlink()
@@ -150,6 +246,8 @@ class StandIn(SubmitCase):
             (["--shards", 2, "optimizer.lrr=1"], "lrr"),
             (["--shards", 2, "scenario.tasks=7"], "scenario"),
             (["--shards", 2, "--db", "notes.txt"], "notes.txt"),
+            (["--shards", 2, "--", "seeds=3"], "go before --"),
+            (["--shards", 2, "--", "--array=0-1%x"], "number of shards at a time"),
         ]:
             self.assert_has(self.refused("submit", "e.yaml", *words), cause)
         self.assertFalse(self.log.exists())
@@ -178,6 +276,8 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 ReturnToService=2
+MaxArraySize=2
+Licenses=card:1
 NodeName=node NodeHostname={host} NodeAddr={address} CPUs=2
 PartitionName=all Nodes=node Default=YES State=UP
 """
@@ -321,6 +421,15 @@ class RealSlurm(SubmitCase):
         self.drain()
         self.assert_has(self.logs(), "seed 1: resuming after step 7")
         self.assertEqual(self.logs().count(": accuracy"), 4)
+        self.assert_as_plain("e.yaml")
+
+    def test_more_shards_than_an_array_takes(self):
+        self.write("e.yaml", TINY + "seeds: 3")
+        jobs = self.submit("e.yaml", "--shards", 3, "--", "-Ha", "0-2%1", "--lic", "card", "-c2")
+        queue = self.slurm("squeue", "-h", "--sort=i", "-o", "%K %W %C").splitlines()
+        self.assertEqual(queue, ["0-1%1 card 2", "0%1 card 2", "N/A (null) 1"])
+        self.slurm("scontrol", "release", ",".join(jobs))
+        self.drain()
         self.assert_as_plain("e.yaml")
 
     def test_a_refusal(self):

@@ -36,6 +36,8 @@ const char clr_help[] =
     "  --shard I/N            do the I-th of N shares of the runs, counted from 0\n"
     "  --trials-only          stop after the trials of `tune`\n"
     "  --known DB             also skip the runs that are finished in that database\n"
+    "  --copy FILE            read the experiment file's text from this copy of it\n"
+    "  --merge-options TEXT   submit: more of sbatch's options, for the merges alone\n"
     "  --experiment NAME,...  table and report: only these\n"
     "  --baseline METHOD      table and report: paired differences from it\n"
     "  --by class             table: the final accuracy on each class\n"
@@ -72,6 +74,8 @@ static const struct option options[] = {
     {"jobs", required_argument, NULL, FIRST_CODE + CLR_FLAG_JOBS},
     {"shard", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARD},
     {"shards", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARDS},
+    {"merge-options", required_argument, NULL, FIRST_CODE + CLR_FLAG_MERGE_OPTIONS},
+    {"copy", required_argument, NULL, FIRST_CODE + CLR_FLAG_COPY},
     {"known", required_argument, NULL, FIRST_CODE + CLR_FLAG_KNOWN},
     {"trials-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_TRIALS_ONLY},
     {"experiment", required_argument, NULL, FIRST_CODE + CLR_FLAG_EXPERIMENT},

@@ -54,8 +54,8 @@ static const struct {
     {"report", "report -o FILE.html [--plots FOLDER]", 0, 0, TABLE_FLAGS | FLAG(OUTPUT) | FLAG(PLOTS),
      clr_report_command},
     {"merge", "merge OUT.db IN.db ...", 2, INT_MAX, 0, clr_merge_command},
-    {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX, RUN_FLAGS | FLAG(SHARDS),
-     clr_submit_command},
+    {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX,
+     RUN_FLAGS | FLAG(SHARDS) | FLAG(MERGE_OPTIONS), clr_submit_command},
     {"show", "show RUN_ID [--db PATH]", 1, 1, FLAG(DB), clr_show_command},
     {"export", "export RUN_ID -o FILE.safetensors [--db PATH]", 1, 1, FLAG(DB) | FLAG(OUTPUT),
      clr_export_command},
@@ -91,7 +91,8 @@ static void run_file(clr_session *session, const clr_command_line *line, const c
 {
     clr_context *context = session->context;
     clr_allow_flags(context, line,
-                    RUN_FLAGS | FLAG(FORCE) | FLAG(QUIET) | FLAG(SHARD) | FLAG(KNOWN) | FLAG(TRIALS_ONLY),
+                    RUN_FLAGS | FLAG(FORCE) | FLAG(QUIET) | FLAG(SHARD) | FLAG(KNOWN) | FLAG(COPY) |
+                        FLAG(TRIALS_ONLY),
                     "running an experiment");
     load_modules(session, line);
     clr_choose_device(session, line);
@@ -107,8 +108,9 @@ static void run_file(clr_session *session, const clr_command_line *line, const c
                 (clr_field){.kind = CLR_FIELD_CHOICE, .fallback = "all", .choices = "all|settings"})
                 ? CLR_CHECK_SETTINGS
                 : CLR_CHECK_ALL;
-    clr_experiment experiment =
-        clr_experiment_load(context, &session->modules, path, overrides, line->flags[CLR_FLAG_ONLY]);
+    const char *copy = line->flags[CLR_FLAG_COPY];
+    clr_experiment experiment = clr_experiment_load_copy(context, &session->modules, copy ? copy : path, path,
+                                                         overrides, line->flags[CLR_FLAG_ONLY]);
     clr_catch_signals(true);
     clr_run_experiment(session, &experiment);
 }

@@ -327,8 +327,14 @@ static void load_modules(const sources *s, clr_modules *modules)
 clr_experiment clr_experiment_load(clr_context *context, clr_modules *modules, const char *path,
                                    clr_names overrides, const char *only)
 {
+    return clr_experiment_load_copy(context, modules, path, path, overrides, only);
+}
+
+clr_experiment clr_experiment_load_copy(clr_context *context, clr_modules *modules, const char *copy,
+                                        const char *path, clr_names overrides, const char *only)
+{
     sources s = {
-        .context = context, .registry = &modules->registry, .file = clr_yaml_read_file(context, path)};
+        .context = context, .registry = &modules->registry, .file = clr_yaml_read_file(context, copy, path)};
     if (s.file->type != CLR_MAP)
         clr_reject(context, s.file->origin, "", "%sexpected lines of KEY: VALUE, such as `dataset: mnist`",
                    s.file->type == CLR_NULL ? "the file is empty; " : "");

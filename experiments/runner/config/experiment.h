@@ -31,6 +31,9 @@ typedef struct {
  * modules that the file names are added to `modules`. */
 clr_experiment clr_experiment_load(clr_context *context, clr_modules *modules, const char *path,
                                    clr_names overrides, const char *only);
+/* The same with the text of `copy`. The name, relative paths and messages still go by `path`. */
+clr_experiment clr_experiment_load_copy(clr_context *context, clr_modules *modules, const char *copy,
+                                        const char *path, clr_names overrides, const char *only);
 /* One run's resolved settings. `yaml` is the inside of a flow mapping. */
 const clr_value *clr_settings_with(clr_context *context, const clr_registry *registry, const char *yaml,
                                    clr_names overrides);

@@ -286,7 +286,7 @@ const clr_value *clr_read_stored_settings(clr_context *context, const char *json
     return root;
 }
 
-const clr_value *clr_yaml_read_file(clr_context *context, const char *path)
+const clr_value *clr_yaml_read_file(clr_context *context, const char *path, const char *source)
 {
     char *text = clr_alloc(context, CLR_MOST_YAML_BYTES + 2, 1);
     FILE *file = fopen(path, "rb");
@@ -300,7 +300,7 @@ const clr_value *clr_yaml_read_file(clr_context *context, const char *path)
         clr_fail(context, CLR_BAD_INPUT, "%s: is larger than %d bytes, the limit for an experiment file",
                  path, CLR_MOST_YAML_BYTES);
     const clr_value *root = read_stream(
-        (reader){.context = context, .source = path, .text = text, .length = length, .is_file = true});
+        (reader){.context = context, .source = source, .text = text, .length = length, .is_file = true});
     clr_free(text);
     return root;
 }

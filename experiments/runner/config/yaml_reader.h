@@ -11,7 +11,8 @@ enum {
     CLR_MOST_YAML_VALUES = 500000, /* with aliases expanded */
 };
 
-const clr_value *clr_yaml_read_file(clr_context *context, const char *path);
+/* The values' origins name `source`, which is the file that `path` is a copy of, or `path` itself. */
+const clr_value *clr_yaml_read_file(clr_context *context, const char *path, const char *source);
 /* Text that is not from a file. Errors name `source`, and no line. */
 const clr_value *clr_yaml_read_text(clr_context *context, const char *text, const char *source);
 /* What clr_to_json wrote. Its numbers and flags are literals again. */

@@ -34,7 +34,7 @@ static int collect(pid_t child, const int ends[2], char *text, size_t size)
     return child > 0 && waitpid(child, &status, 0) == child ? status : -1;
 }
 
-int clr_run_program(clr_context *context, clr_names words, char *output, size_t size)
+static int run(clr_context *context, clr_names words, char *output, size_t size, bool hide_errors)
 {
     char **arguments =
         memcpy(CLR_NEW(context, char *, words.count + 1), words.items, (size_t)words.count * sizeof(char *));
@@ -43,11 +43,23 @@ int clr_run_program(clr_context *context, clr_names words, char *output, size_t 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int error = output ? posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO) : 0;
+    if (!error && hide_errors)
+        error = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t child = 0;
     error = error ? error : posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     int status = collect(error ? 0 : child, ends, output, output ? size : 0);
     return error ? error : status == 0 ? 0 : -1;
+}
+
+int clr_run_program(clr_context *context, clr_names words, char *output, size_t size)
+{
+    return run(context, words, output, size, false);
+}
+
+int clr_ask_program(clr_context *context, clr_names words, char *output, size_t size)
+{
+    return run(context, words, output, size, true);
 }
 
 typedef struct {
