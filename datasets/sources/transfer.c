@@ -1,5 +1,7 @@
 #include "sources/transfer.h"
 
+#include "sources/certificates.h"
+
 #include <curl/curl.h>
 #include <errno.h>
 #include <string.h>
@@ -144,6 +146,7 @@ clr_transfer_result clr_transfer_rest(clr_context *context, clr_transfer *transf
     *r = (request){.transfer = transfer, .curl = curl_easy_init(), .start = transfer->size};
     if (!r->curl)
         clr_fail(context, CLR_FAILED, "libcurl cannot start");
+    clr_choose_certificates(context, r->curl, transfer->url);
     CURLcode code = perform(r, r->start > 0 ? clr_format(context, "%lld-", (long long)r->start) : NULL);
     clr_report_progress(transfer->access, (clr_data_progress){.done = -1});
     if (code == CURLE_ABORTED_BY_CALLBACK)
