@@ -59,6 +59,7 @@ class WithoutGpu(Case):
         self.assert_has(
             report, "\ncpu: ", " and 0 failed", "GFLOP/s", *(f"\n  {name} " for name in STRATEGIES)
         )
+        self.assertRegex(report, r"\n  convolution of .* ok, \d+ GFLOP/s\n")
 
 
 if __name__ == "__main__":

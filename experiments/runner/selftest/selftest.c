@@ -121,12 +121,19 @@ static void time_product(void *argument)
     r->remark = clr_format(r->context, ", %.0f GFLOP/s", 1e-9 * clr_time_product(r->subject, r->hidden));
 }
 
+static void time_convolution(void *argument)
+{
+    report *r = argument;
+    r->remark = clr_format(r->context, ", %.0f GFLOP/s", 1e-9 * clr_time_convolution(r->subject, 20, 8, 80));
+}
+
 static void add_timings(report *r)
 {
     static const int shapes[][2] = {{256, 128}, {100, 10}};
     add_heading(r, "Timings, on dense inputs");
     r->hidden = 512;
     add_line(r, "product of 512 x 512", time_product);
+    add_line(r, "convolution of 20 x 8 x 8 x 80", time_convolution);
     for (int i = 0; i < CLR_COUNT(shapes); i++) {
         r->hidden = shapes[i][0];
         r->batch = shapes[i][1];

@@ -31,6 +31,8 @@ void clr_check_tf32(clr_subject subject);
 double clr_time_step(clr_subject subject, int hidden, int batch);
 /* Floating-point operations a second in a product of two square matrices. */
 double clr_time_product(clr_subject subject, int size);
+/* The same in the forward pass of a 3 x 3 convolution of square images. Taps in the padding count. */
+double clr_time_convolution(clr_subject subject, int batch, int side, int channels);
 
 /* The strategy as YAML for a tiny run: its check_options, and small buffers. */
 const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy);

@@ -1,6 +1,7 @@
 /* Rough timings, for a report. Nothing passes or fails on them. */
 #include "selftest/selftest.h"
 
+#include "autograd/images.h"
 #include "base/clock.h"
 
 #define LEAST_SECONDS 0.2
@@ -59,4 +60,27 @@ double clr_time_product(clr_subject subject, int size)
     clr_engine *engine = clr_engine_new(subject.context, clr_open_device(subject.context, subject.device), 0);
     clr_tensor *x = clr_full(&(clr_tensor){.engine = engine}, size, size, 0.5);
     return 2 * pow(size, 3) / seconds_each(x, multiply, x);
+}
+
+typedef struct {
+    clr_tensor *images, *weight;
+    clr_window window;
+} convolution;
+
+static void convolve(void *argument)
+{
+    convolution *c = argument;
+    clr_convolve(c->images, &c->window, c->weight, NULL, false);
+}
+
+double clr_time_convolution(clr_subject subject, int batch, int side, int channels)
+{
+    clr_engine *engine = clr_engine_new(subject.context, clr_open_device(subject.context, subject.device), 0);
+    const clr_tensor peer = {.engine = engine};
+    clr_window_axis flat = {1, 1, 1, 1, 0, 1}, padded = {side, side, 3, 1, 1, 1};
+    convolution c = {
+        clr_full(&peer, batch, side * side * channels, 0.5),
+        clr_full(&peer, 9 * channels, channels, 0.5),
+        {.axes = {flat, padded, padded}, .channels = channels, .filters = channels, .groups = 1}};
+    return 2.0 * batch * side * side * clr_size(c.weight) / seconds_each(c.images, convolve, &c);
 }
