@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peers.resnet import small_resnet
-from timing import Clrun, medians, print_header, print_row
+from peers.resnet import training_step
+from timing import Clrun, medians, print_header, print_row, resnet_settings
 from torch import nn
 
 # (batch, channels, [depth,] height, width), and each layer's (kernel, filters, groups).
@@ -41,29 +41,10 @@ def median_ms(work: Callable[[], Any], device: str, seconds: float) -> float:
     return 1e3 * statistics.median(times[1:])
 
 
-def torch_step_ms(width: int, batch: int, device: str) -> float:
-    net = small_resnet(width, 10).to(device, memory_format=torch.channels_last)
-    optimizer = torch.optim.SGD(net.parameters(), 0.01)
-    x = torch.rand(batch, 3, 32, 32).to(device, memory_format=torch.channels_last)
-    y = torch.randint(10, (batch,), device=device)
-
-    def step() -> None:
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(net(x), y).backward()
-        optimizer.step()
-
-    return median_ms(step, device, 5)
-
-
 def clrun_step(clrun: Clrun, width: int, batch: int, device: str, recompute: bool) -> tuple[float, float]:
     """The mean milliseconds of a step, and the process's peak memory in MB."""
-    settings = {
-        "dataset": {"name": "synthetic", "classes": 10, "shape": [32, 32, 3], "train": 640, "test": 10},
-        "scenario": {"name": "split", "tasks": 1},
-        "model": {"name": "resnet18", "width": width},
-        "train": {"batch": batch, "steps": 200 if width < 64 else 25, "recompute": recompute},
-    }
-    cost = clrun.run(settings, "--device", device)
+    settings = resnet_settings(width, batch, 200 if width < 64 else 25)
+    cost = clrun.run(settings, f"train.recompute={recompute}", "--device", device)
     return clrun.value("SELECT 1e3 * train_seconds / steps FROM summary"), cost.megabytes
 
 
@@ -75,7 +56,7 @@ def time_steps(clrun: Clrun, device: str) -> None:
                 (
                     *clrun_step(clrun, width, batch, device, False),
                     *clrun_step(clrun, width, batch, device, True),
-                    torch_step_ms(width, batch, device),
+                    median_ms(training_step(width, batch, device), device, 5),
                 )
                 for _ in range(3)
             ]

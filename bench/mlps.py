@@ -1,7 +1,6 @@
 """Times the MNIST workloads beside a PyTorch loop and Avalanche, as whole processes. Use an idle machine."""
 
 import argparse
-import gzip
 import os
 import subprocess
 import sys
@@ -10,23 +9,25 @@ from pathlib import Path
 
 import numpy as np
 from peers.workloads import WORKLOADS
-from timing import BENCH, Clrun, cores, measure, medians, print_header, print_row
+from timing import (
+    BENCH,
+    MNIST_FILES,
+    Clrun,
+    cores,
+    data_folder,
+    measure,
+    medians,
+    print_header,
+    print_row,
+    unpack_mnist,
+)
 
 ACCURACY = "SELECT 100 * accuracy FROM summary"
-FILES = [f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")]
 
 
-def unpack_mnist(clrun: Clrun) -> None:
-    """Every program then reads the same plain files."""
+def prepare_mnist(clrun: Clrun) -> None:
     subprocess.run([clrun.build / "clrun", "data", "fetch", "mnist"], check=True, stdout=subprocess.DEVNULL)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "clrun"
-    data, raw = Path(os.environ.get("CLRUN_DATA") or cache), clrun.folder / "MNIST" / "raw"
-    raw.mkdir(parents=True)
-    for name in FILES:
-        source = next(path for folder in ("mnist", "MNIST/raw") for path in (data / folder).glob(f"{name}*"))
-        (raw / name).write_bytes(
-            gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes()
-        )
+    unpack_mnist(data_folder(), clrun.folder)
     os.environ["CLRUN_DATA"] = str(clrun.folder)
 
 
@@ -70,7 +71,7 @@ def time_dense(clrun: Clrun, rounds: int) -> None:
     """`batch` on pixels of which none is zero, against the processor's multiply-adds."""
     folder = clrun.folder / "dense"
     folder.mkdir()
-    for name in FILES:
+    for name in MNIST_FILES:
         stored = np.fromfile(clrun.folder / "MNIST" / "raw" / name, np.uint8)
         if "images" in name:
             stored[16:] = np.maximum(
@@ -132,7 +133,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         program = Clrun(arguments.build, Path(scratch))
-        unpack_mnist(program)
+        prepare_mnist(program)
         print_header("Workload", "Program", "Seconds", "Times clrun's", "Peak MB", "Accuracy")
         for workload in arguments.only:
             compare(program, workload, arguments.rounds, not arguments.no_avalanche)

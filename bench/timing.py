@@ -1,17 +1,19 @@
 """Runs whole processes, and measures them."""
 
+import gzip
 import json
 import os
-import sqlite3
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
 BENCH = Path(__file__).resolve().parent
+MNIST_FILES = [
+    f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")
+]
 
 
 class Cost(NamedTuple):
@@ -47,8 +49,40 @@ class Clrun:
         return self.run_file(self.folder / "experiment.yaml", *words)
 
     def value(self, sql: str) -> float:
-        with closing(sqlite3.connect(self.folder / "results.db")) as database:
-            return float(database.execute(sql).fetchone()[0])
+        query = [str(self.build / "clrun"), "query", sql, "--format", "csv"]
+        return float(subprocess.check_output(query, cwd=self.folder).split()[-1])
+
+
+def data_folder() -> Path:
+    """Where clrun keeps its datasets."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "clrun"
+    return Path(os.environ.get("CLRUN_DATA") or cache)
+
+
+def unpack_mnist(data: Path, folder: Path) -> None:
+    """Into `folder`/MNIST/raw, so that every program reads the same plain files."""
+    raw = folder / "MNIST" / "raw"
+    raw.mkdir(parents=True, exist_ok=True)
+    for name in MNIST_FILES:
+        paths = [
+            data / within / (name + end) for within in ("mnist", "MNIST/raw", ".") for end in ("", ".gz")
+        ]
+        source = next(filter(Path.is_file, paths), None)
+        if not source:
+            raise FileNotFoundError(f"{paths[1]} is missing; `clrun data fetch mnist` downloads it")
+        stored = source.read_bytes()
+        (raw / name).write_bytes(gzip.decompress(stored) if source.suffix == ".gz" else stored)
+
+
+def resnet_settings(width: int, batch: int, steps: int, tasks: int = 1) -> dict[str, Any]:
+    """The `conv` workload, which peers/resnet.py has for PyTorch."""
+    return {
+        "dataset": {"name": "synthetic", "classes": 10, "shape": [32, 32, 3], "train": 640, "test": 10},
+        "scenario": {"name": "split", "tasks": tasks},
+        "model": {"name": "resnet18", "width": width},
+        "optimizer": {"name": "sgd", "lr": 0.01},
+        "train": {"batch": batch, "steps": steps},
+    }
 
 
 def medians(rounds: Sequence[Sequence[float]]) -> list[float]:

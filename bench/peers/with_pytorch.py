@@ -1,30 +1,34 @@
 """A workload as a lean PyTorch loop: the data stays in memory, and there are no loaders or modules.
 
-usage: python -m peers.with_pytorch FOLDER WORKLOAD THREADS. FOLDER/MNIST/raw holds the unpacked files.
+usage: python -m peers.with_pytorch FOLDER WORKLOAD THREADS [DEVICE]
+FOLDER/MNIST/raw holds the unpacked files. It prints the seconds that the tasks took, and the accuracy.
 """
 
 import sys
+import time
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn.functional import cross_entropy, linear
 
 from peers.workloads import BUFFER, WORKLOADS, Workload
 
 
-def load(folder: str, part: str) -> tuple[Any, Any]:
-    images = np.fromfile(f"{folder}/MNIST/raw/{part}-images-idx3-ubyte", np.uint8, offset=16)
-    labels = np.fromfile(f"{folder}/MNIST/raw/{part}-labels-idx1-ubyte", np.uint8, offset=8)
-    return torch.from_numpy(images).view(-1, 784).float().sub_(33.318).div_(78.567), torch.from_numpy(
-        labels
-    ).long()
+def load(folder: str, part: str, device: str) -> tuple[Any, Any]:
+    def read(kind: str, header: int) -> Any:
+        stored = bytearray(Path(f"{folder}/MNIST/raw/{part}-{kind}-ubyte").read_bytes())
+        return torch.frombuffer(stored, dtype=torch.uint8, offset=header).to(device)
+
+    images = read("images-idx3", 16).view(-1, 784).float()
+    return images.sub_(33.318).div_(78.567), read("labels-idx1", 8).long()
 
 
 class Network:
-    def __init__(self, work: Workload) -> None:
+    def __init__(self, work: Workload, device: str) -> None:
         sizes = [784, work.hidden, work.hidden, 10]
-        self.weights = [p for pair in zip(sizes, sizes[1:]) for p in torch.nn.Linear(*pair).parameters()]
+        layers = [torch.nn.Linear(*pair).to(device) for pair in zip(sizes, sizes[1:])]
+        self.weights = [weight for layer in layers for weight in layer.parameters()]
         self.adam = torch.optim.Adam(self.weights, work.rate, fused=True) if work.adam_steps else None
         self.rate = work.rate
 
@@ -52,7 +56,7 @@ def inner(first: Any, second: Any) -> float:
 def learn(net: Network, work: Workload, x: Any, y: Any, memory: list[tuple[Any, Any]]) -> None:
     steps = work.adam_steps or -(-len(y) // work.batch)
     kept_x, kept_y = (torch.cat([part[i] for part in memory or [(x[:1], y[:1])]]) for i in (0, 1))
-    for step, draw in enumerate(torch.randint(len(kept_y), (steps, work.batch))):
+    for step, draw in enumerate(torch.randint(len(kept_y), (steps, work.batch), device=y.device)):
         first = step * work.batch % (len(y) - work.batch if work.adam_steps else len(y))
         new = x[first : first + work.batch], y[first : first + work.batch]
         old = kept_x.index_select(0, draw), kept_y.index_select(0, draw)
@@ -66,8 +70,8 @@ def learn(net: Network, work: Workload, x: Any, y: Any, memory: list[tuple[Any, 
         net.descend(gradient)
 
 
-def main(folder: str, work: Workload) -> float:
-    permutations = [torch.randperm(784) for _ in range(5 if work.split else 10)]
+def main(folder: str, work: Workload, device: str) -> tuple[float, float]:
+    permutations = [torch.randperm(784, device=device) for _ in range(5 if work.split else 10)]
 
     def view(task: int, x: Any, y: Any) -> tuple[Any, Any]:
         return (
@@ -76,22 +80,24 @@ def main(folder: str, work: Workload) -> float:
             else (x.index_select(1, permutations[task]), y)
         )
 
-    train, test = load(folder, "train"), load(folder, "t10k")
+    train, test = load(folder, "train", device), load(folder, "t10k", device)
     tests = [view(task, *test) for task in range(len(permutations))]
-    net = Network(work)
+    net = Network(work, device)
     memory: list[tuple[Any, Any]] = []
+    start = time.perf_counter()
     for task in range(len(tests)):
-        order = torch.randperm(len(train[1]))
+        order = torch.randperm(len(train[1]), device=device)
         x, y = view(task, *(column.index_select(0, order) for column in train))
         learn(net, work, x, y, memory)
         share = BUFFER // (len(tests) if work.method == "agem" else task + 1)
         memory = [(a[:share].clone(), b[:share]) for a, b in [*memory, (x, y)]]
         with torch.inference_mode():
             guesses = [torch.cat([net.logits(piece).argmax(1) for piece in a.split(1000)]) for a, _ in tests]
-    return float(sum((guess == b).float().mean() for guess, (_, b) in zip(guesses, tests)) / len(tests))
+    accuracy = float(sum((guess == b).float().mean() for guess, (_, b) in zip(guesses, tests)) / len(tests))
+    return time.perf_counter() - start, accuracy
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(int(sys.argv[3]))
-    print(main(sys.argv[1], WORKLOADS[sys.argv[2]]))
+    print(*main(sys.argv[1], WORKLOADS[sys.argv[2]], sys.argv[4] if sys.argv[4:] else "cpu"))
