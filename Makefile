@@ -5,10 +5,11 @@ LIBRARIES = libopenblas-dev libyaml-dev libsqlite3-dev libcurl4-openssl-dev zlib
             libcmocka-dev libarchive-dev libcsv-dev libpng-dev libjpeg-dev libjansson-dev libutf8proc-dev
 PACKAGES ?= gcc libc6-dev cmake pkg-config ca-certificates python3 librandom123-dev $(LIBRARIES)
 TEST_PACKAGES = $(if $(PACKAGES),python3-numpy python3-pandas python3-pil python3-yaml)
+PORTABLE_PACKAGES = $(if $(PACKAGES),patchelf xz-utils libacl1-dev libbz2-dev liblz4-dev liblzma-dev libxml2-dev libzstd-dev)
 
 PEERS = $(BUILD)/peers/bin/python
 
-.PHONY: build run test deb bench peers configure libraries clean
+.PHONY: build run test deb portable test-portable bench peers configure libraries clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target clrun
@@ -24,6 +25,14 @@ test: configure
 deb: PACKAGES_TOO = $(if $(PACKAGES),dpkg-dev file)
 deb: build
 	cd $(BUILD) && cpack
+
+portable: PACKAGES_TOO = $(PORTABLE_PACKAGES)
+portable: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target portable
+
+test-portable: portable
+	@scripts/install-packages $(TEST_PACKAGES)
+	CLRUN=$(BUILD)/clrun PYTHONPATH=tests/cli python3 -B -m unittest discover tests/portable
 
 bench: peers
 	$(PEERS) -B bench/mlps.py $(BUILD)

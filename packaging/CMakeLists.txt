@@ -1,4 +1,4 @@
-# `cmake --install`, and the Debian packages. Nothing installed holds the prefix's own path.
+# `cmake --install`, the portable archive and the Debian packages. Nothing installed holds the prefix's own path.
 include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME clrun)
 
@@ -19,6 +19,12 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/experiments DESTINATION ${CMAKE_INSTALL_
         FILES_MATCHING PATTERN *.yaml PATTERN runner EXCLUDE PATTERN resnet18 EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/strategies DESTINATION ${CMAKE_INSTALL_DATADIR}/clrun
         FILES_MATCHING PATTERN *.c PATTERN loop EXCLUDE PATTERN include EXCLUDE)
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/bench/check_device.py DESTINATION ${CMAKE_INSTALL_DATADIR}/clrun/bench)
+foreach(file IN ITEMS batch.yaml online.yaml timing.py
+                      peers/__init__.py peers/resnet.py peers/with_pytorch.py peers/workloads.py)
+  get_filename_component(folder clrun/bench/${file} DIRECTORY)
+  install(FILES ${PROJECT_SOURCE_DIR}/bench/${file} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
+endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The credit of the data that libclr holds.
@@ -26,6 +32,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/datasets/sources/mnist_sample/README.md
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/datasets/sources/mnist_sample)
 install(FILES clrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES clrun.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME clrun)
+
+include(portable.cmake)
 
 # The plug-in is a package of its own, so that clrun needs no CUDA. The components are listed, as CPack would otherwise
 # ignore the settings of one that is alone.

@@ -1,0 +1,19 @@
+# The target `portable`: an installed prefix with the libraries that it needs, as one archive.
+
+# libclr again, with the few readers of libarchive that it uses linked in. The whole of that library would bring
+# libxml2 and ICU, which nearly double the archive, and would need a newer glibc than any of the others.
+add_library(clr_portable SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:clr>)
+target_link_libraries(clr_portable PRIVATE clr_runner clr_strategies clr_buffers clr_datasets
+  -l:libarchive.a ${archive_STATIC_LDFLAGS})
+target_link_options(clr_portable PRIVATE
+  LINKER:-Bsymbolic-functions,--as-needed,--no-undefined,--exclude-libs,libarchive.a)
+get_target_property(soversion clr SOVERSION)
+set_target_properties(clr_portable PROPERTIES OUTPUT_NAME clr SOVERSION ${soversion} SKIP_BUILD_RPATH ON)
+
+add_custom_target(portable VERBATIM USES_TERMINAL COMMAND ${CMAKE_COMMAND}
+  -DBUILD=${PROJECT_BINARY_DIR} -DNAME=clrun-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}
+  -DBINDIR=${CMAKE_INSTALL_BINDIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DDOCDIR=${CMAKE_INSTALL_DOCDIR}
+  -DLIBCLR=$<TARGET_FILE:clr_portable> -DOPENBLAS=${pkgcfg_lib_openblas_openblas} -DOPENBLAS_NAME=${openblas_soname}
+  "-DCOMPILED_IN=${pkgcfg_lib_archive_archive};${RANDOM123_INCLUDE_DIR}/Random123/philox.h"
+  -DTOOLKIT=${CUDAToolkit_BIN_DIR}/.. -P ${CMAKE_CURRENT_LIST_DIR}/bundle.cmake)
+add_dependencies(portable clrun clr_portable)
