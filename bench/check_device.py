@@ -150,12 +150,15 @@ class Check:
         self.selftest_output = process.output
         failures = [" ".join(line.split()) for line in process.output.splitlines() if "FAILED: " in line]
         total = re.search(r"(?m)^\d+ passed and .*", process.output)
+        notes = re.findall(rf"(?m)^{self.device}: (.*)", process.output) + failures[:2]
+        if process.status is None:
+            so_far = f"**unfinished**: {lines_passed(process)} passed and {len(failures)} failed"
+            return Result(so_far, "; ".join([*notes, "stopped at its deadline"]), failed=True)
         if not (total and failures):
             process.succeeded()
         if not total:
             raise Failure("it printed no total")
-        device = re.findall(rf"(?m)^{self.device}: (.*)", process.output)
-        return Result(total[0], "; ".join(device + failures[:2]), failed=bool(failures))
+        return Result(total[0], "; ".join(notes), failed=bool(failures))
 
     def sanitizer(self) -> Result:
         tool = find_sanitizer()
@@ -170,7 +173,7 @@ class Check:
         said += re.findall(r"(?m)^clrun: .*|FAILED: .*", process.output)
         if said:
             raise Failure(said[0])
-        passed = len(re.findall(r"(?m) ok(, .*)?$", process.output))
+        passed = lines_passed(process)
         if process.status is None and passed:
             return Result(f"no errors in the first {passed} lines", "the time ran out before the rest")
         process.succeeded()
@@ -211,6 +214,10 @@ class Check:
         return step_result(float(process.last_words()[0]))
 
 
+def lines_passed(selftest: Process) -> int:
+    return len(re.findall(r"(?m) ok(, .*)?$", selftest.output))
+
+
 def mlp_result(program: str, process: Process, seconds: float, accuracy: float) -> Result:
     note = f"{program}: accuracy {100 * accuracy:.1f}, and {process.seconds:.1f} s with start-up"
     return Result(f"{seconds:.2f} s", note, seconds)
@@ -230,19 +237,19 @@ class Part(NamedTuple):
 def plan(check: Check) -> list[Part]:
     parts = [
         Part("Version", "clrun", 10, check.version),
-        Part("Self-test", "clrun", 70, check.selftest),
-        Part("Main job", "clrun", 50, check.main_job),
-        Part("Version", "PyTorch", 30, check.torch_version),
+        Part("Self-test", "clrun", 130, check.selftest),
+        Part("Main job", "clrun", 45, check.main_job),
+        Part("Version", "PyTorch", 25, check.torch_version),
     ]
-    for name, ours, theirs in ("batch", 15, 30), ("online", 35, 70):
+    for name, ours, theirs in ("batch", 10, 20), ("online", 25, 55):
         parts.append(Part(f"`{name}`", "clrun", ours, partial(check.our_mlp, name)))
         parts.append(Part(f"`{name}`", "PyTorch", theirs, partial(check.torch_mlp, name)))
     for width, batch, steps in RESNETS:
         row, sizes = f"`conv`, width {width}, batch {batch}", (width, batch, steps[check.device])
-        parts.append(Part(row, "clrun", 15, partial(check.our_resnet, *sizes)))
-        parts.append(Part(row, "PyTorch", 25, partial(check.torch_resnet, *sizes)))
+        parts.append(Part(row, "clrun", 10, partial(check.our_resnet, *sizes)))
+        parts.append(Part(row, "PyTorch", 20, partial(check.torch_resnet, *sizes)))
     # It is the slowest, so it comes last and has all the time that the others leave.
-    return [*parts, Part("Self-test under compute-sanitizer", "clrun", 60, check.sanitizer)]
+    return [*parts, Part("Self-test under compute-sanitizer", "clrun", 70, check.sanitizer)]
 
 
 def attempt(check: Check, part: Part) -> Result:

@@ -13,7 +13,7 @@ SMALL_CLRUN = """\
     small="dataset={name: synthetic, classes: 4, shape: [64], train: 4000, test: 40}"
     case $1 in
     *conv.yaml) exec "$REAL" "$@" model.width=2 train.steps=1 --device cpu --threads 1 ;;
-    *.yaml) exec "$REAL" "$@" "$small" scenario.tasks=2 train.epochs=3 model.hidden=[32] --device cpu --threads 1 ;;
+    *.yaml) exec "$REAL" "$@" "$small" scenario.tasks=2 train.epochs=3 --device cpu --threads 1 ;;
     selftest) eval "$SELFTEST" ;;
     *) exec "$REAL" "$@" ;;
     esac
@@ -63,11 +63,12 @@ class Check(Case):
         self.assertEqual(table[SANITIZER][0], "skipped")
 
     def test_parts_that_hang_or_fail_cost_only_their_own_cells(self):
-        self.env["SELFTEST"] = "sleep 1000 & echo $! >$CHILD; wait"
+        self.env["SELFTEST"] = "echo '  sum   ok'; sleep 1000 & echo $! >$CHILD; wait"
         self.env["CHILD"] = str(self.folder / "child")
         shutil.rmtree(self.data)
-        table = self.check("--device", "cpu", "--seconds", "30", status=1)
+        table = self.check("--device", "cpu", "--seconds", "20", status=1)
         self.assert_has(table["Self-test"][3], "stopped at its deadline")
+        self.assertEqual(table["Self-test"][0], "**unfinished**: 1 passed and 0 failed")
         child = Path("/proc", (self.folder / "child").read_text().strip(), "cmdline")
         self.assertFalse(child.exists() and child.read_text())
         self.assert_has(table["Main job"][3], "is missing; `clrun data fetch mnist`")
