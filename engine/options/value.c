@@ -6,7 +6,11 @@
 clr_value *clr_value_new(clr_context *context, clr_value_type type, clr_origin origin)
 {
     clr_value *value = CLR_NEW(context, clr_value, 1);
-    *value = (clr_value){.type = type, .origin = origin, .text = "", .path = ""};
+    /* Member by member, so that the padding stays zero and equal values have equal bytes. */
+    value->type = type;
+    value->origin.source = origin.source;
+    value->origin.line = origin.line;
+    value->text = value->path = "";
     return value;
 }
 

@@ -47,33 +47,25 @@ const char *clr_store_text(clr_store *store, const char *text)
     return text ? keep(store, text, strlen(text) + 1) : NULL;
 }
 
-static void copy_origin(clr_origin *to, clr_origin from)
-{
-    to->source = from.source;
-    to->line = from.line;
-}
-
-/* Structs are compared as bytes, so they are zeroed and then filled member by member. */
+/* Structs are compared as bytes. If their padding differs, they are merely stored twice. */
 const clr_value *clr_store_value(clr_store *store, const clr_value *value)
 {
     clr_value copy;
-    memset(&copy, 0, sizeof copy);
+    memcpy(&copy, value, sizeof copy);
+    copy.entries = NULL;
     if (value->count > 0) {
         clr_entry *entries = CLR_NEW(store->context, clr_entry, value->count);
         for (int i = 0; i < value->count; i++) {
             entries[i].key = clr_store_text(store, value->entries[i].key);
-            copy_origin(&entries[i].origin, value->entries[i].origin);
+            entries[i].origin.source = value->entries[i].origin.source;
+            entries[i].origin.line = value->entries[i].origin.line;
             entries[i].value = clr_store_value(store, value->entries[i].value);
         }
         copy.entries = (clr_entry *)keep(store, entries, (size_t)value->count * sizeof *entries);
         clr_free(entries);
     }
-    copy.type = value->type;
-    copy_origin(&copy.origin, value->origin);
+    copy.capacity = value->count;
     copy.text = clr_store_text(store, value->text);
-    copy.count = copy.capacity = value->count;
-    copy.number = value->number;
     copy.path = clr_store_text(store, value->path);
-    copy.incidental = value->incidental;
     return keep(store, &copy, sizeof copy);
 }
