@@ -31,7 +31,7 @@ static void archive_groups(clr_buffer *buffer, clr_archive *archive)
         left -= g->quota = CLR_ARCHIVE_WITHIN(archive, g->count, 1, left);
         CLR_ARCHIVE_WITHIN(archive, g->history, g->count, INT64_MAX / 2);
         CLR_ARCHIVE_WITHIN(archive, g->resizes, 0, INT32_MAX - 1);
-        CLR_RESERVE(buffer->context, g->members, g->capacity, g->count);
+        clr_reserve_members(buffer, g, g->count);
         for (int i = 0; i < g->count; i++) {
             CLR_ARCHIVE_WITHIN(archive, g->members[i], 0, buffer->count - 1);
             clr_archive_require(archive, !buffer->cell_drawn[g->members[i]]);

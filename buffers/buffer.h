@@ -34,7 +34,9 @@ typedef struct {
     int64_t key;
     const char *label; /* a class's label, a task's number, "TASK/CLASS" where classes recur, or "all" */
     int32_t *members;  /* cells, best first; during an update, a new example is ~(its row in the offer) */
-    int count, capacity;
+    int count;
+    int32_t *room; /* [capacity], somewhere in which the members lie */
+    int capacity;
     int64_t history;
     int resizes; /* during this task */
     /* During an update. */
@@ -104,6 +106,14 @@ void clr_buffer_archive(clr_buffer *buffer, clr_archive *archive);
 void clr_group_list_add(clr_buffer *buffer, clr_group_list *list, int group);
 const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count);
 int64_t clr_count_final_groups(const clr_buffer *buffer);
+void clr_reserve_members(clr_buffer *buffer, clr_group *group, int count);
+/* Moves `members` back by `more` places, at most `count`, which are not set. The old list follows them whole.
+ */
+void clr_extend_members_forward(clr_buffer *buffer, clr_group *group, int more);
+/* Gives back room that is far more than the group needs. */
+void clr_trim_members(clr_buffer *buffer, clr_group *group);
+/* Puts the new candidates before the stored ones, the latest first, at the cost of the new ones alone. */
+void clr_put_newest_first(clr_selection *selection);
 /* Appends each offered example to its group, which is made if new and marked as changing. */
 void clr_sort_into_groups(clr_buffer *buffer, const clr_batch *offer);
 /* Keeps the groups from `first` on that got a place, and forgets the others. */

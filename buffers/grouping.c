@@ -94,7 +94,7 @@ static void add_candidate(clr_buffer *buffer, int group, int row)
 {
     clr_mark_changing(buffer, group);
     clr_group *g = &buffer->groups[group];
-    CLR_RESERVE(buffer->context, g->members, g->capacity, g->count + 1);
+    clr_reserve_members(buffer, g, g->count + 1);
     g->members[g->count++] = ~row;
 }
 
@@ -136,7 +136,7 @@ void clr_sort_into_groups(clr_buffer *buffer, const clr_batch *offer)
 void clr_admit_groups(clr_buffer *buffer, int first)
 {
     while (buffer->group_count > first && buffer->groups[buffer->group_count - 1].count == 0)
-        clr_free(buffer->groups[--buffer->group_count].members);
+        clr_free(buffer->groups[--buffer->group_count].room);
     for (int group = first; group < buffer->group_count; group++) {
         int at = key_position(buffer, buffer->groups[group].key);
         clr_group_list_add(buffer, &buffer->by_key, group);

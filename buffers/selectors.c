@@ -22,19 +22,6 @@ static void select_random(clr_selection *selection)
     shuffle_in(selection, selection->stored);
 }
 
-static void reverse(clr_selection *selection, int count)
-{
-    for (int first = 0, last = count - 1; first < last; first++, last--)
-        clr_swap_candidates(selection, first, last);
-}
-
-/* Newest first. */
-static void select_fifo(clr_selection *selection)
-{
-    reverse(selection, selection->stored);
-    reverse(selection, selection->count);
-}
-
 static const clr_selector reservoir = {{.family = "selector",
                                         .name = "reservoir",
                                         .summary = "Uniform over all that the group was ever offered"},
@@ -43,7 +30,7 @@ static const clr_selector uniform = {
     {.family = "selector", .name = "random", .summary = "Uniform over the group's stored and new examples"},
     select_random};
 static const clr_selector fifo = {{.family = "selector", .name = "fifo", .summary = "The newest examples"},
-                                  select_fifo};
+                                  clr_put_newest_first};
 
 const clr_family clr_selectors = {
     "selector", "selectors", NULL,

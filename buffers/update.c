@@ -63,6 +63,16 @@ void clr_rank_candidates(clr_selection *selection, const int *best)
             put_member(s, next++, old[i]);
 }
 
+void clr_put_newest_first(clr_selection *selection)
+{
+    const group_selection *s = (group_selection *)selection;
+    int added = selection->count - selection->stored;
+    clr_extend_members_forward(s->update->buffer, s->group, added);
+    const int32_t *newest = s->group->members + added + selection->count - 1;
+    for (int i = 0; i < added; i++)
+        put_member(s, i, newest[-i]);
+}
+
 clr_tensor *clr_candidate_features(clr_selection *selection)
 {
     const group_selection *s = (group_selection *)selection;
@@ -169,14 +179,10 @@ static void assign_cells(const update *u)
 
 static void resize(clr_buffer *buffer, int group)
 {
-    enum { SPARE = 1024 }; /* room for a step's offer, so that steps do not allocate */
     clr_group *g = &buffer->groups[group];
     g->count = g->quota;
     g->changing = false;
-    if (g->capacity > 2 * g->count + SPARE) {
-        g->capacity = g->count + SPARE / 2;
-        g->members = clr_resize(buffer->context, g->members, (size_t)g->capacity, sizeof *g->members);
-    }
+    clr_trim_members(buffer, g);
     if (g->count > 0 && g->resizes++ == 0)
         clr_group_list_add(buffer, &buffer->resized, group);
 }

@@ -349,6 +349,28 @@ static void a_full_buffer_stops_growing_however_long_the_stream(clr_context *con
     assert_int_equal(buffer->group_capacity, group_capacity);
 }
 
+static void fifo_in_steps_leaves_the_stored_members_where_they_are(clr_context *context)
+{
+    enum { SIZE = 500 };
+    clr_buffer *buffer = new_buffer(context, "size: 500, select: fifo, group_by: none, update: step");
+    clr_batch *batch = clr_batch_new(buffer->feed, 7);
+    buffer->feed->task = 0;
+    int moved = 0, offered = 0;
+    for (int step = 0; step < 1000; step++) {
+        batch->rows = 1 + step % 7;
+        for (int i = 0; i < batch->rows; i++)
+            batch->examples[i] = (clr_example){offered++, 0};
+        uintptr_t before = step ? (uintptr_t)buffer->groups[0].members : 0;
+        clr_buffer_update(buffer, batch);
+        const clr_group *g = &buffer->groups[0];
+        moved += (uintptr_t)(g->members + batch->rows) != before ? g->count : 0;
+        assert_int_equal(g->count, CLR_MIN(offered, SIZE));
+        for (int i = 0; i < g->count; i++)
+            assert_int_equal(buffer->cells[g->members[i]].index, offered - 1 - i);
+    }
+    assert_in_range(moved, 1, 2 * offered);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -357,6 +379,7 @@ int main(void)
         TEST(reservoir_is_uniform_over_history_and_random_over_what_is_at_hand),
         TEST(selectors_rank_as_defined),
         TEST(a_cut_keeps_a_prefix_and_fifo_keeps_the_newest),
+        TEST(fifo_in_steps_leaves_the_stored_members_where_they_are),
         TEST(each_group_is_selected_at_most_once),
         TEST(a_selector_cannot_keep_an_example_twice),
         TEST(balanced_draws_are_even_over_groups),
