@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const clr_component *component;
     clr_value *layers;
+    bool is_default;
 } draft;
 
 static void resolve_fields(resolver *r, clr_table *table, const clr_value *layers, clr_value *result);
@@ -115,6 +116,7 @@ static void finish_draft(resolver *r, const clr_family *family, draft part, clr_
     check_keys(r, part.layers, valid, result->path, part.component);
     clr_value *name = clr_value_text(r->context, part.component->name, part.layers->origin);
     name->path = result->path;
+    name->is_default = part.is_default;
     clr_value_add(r->context, result, "name", name);
     resolve_fields(r, part.component->table, part.layers, result);
     resolve_fields(r, family->common, part.layers, result);
@@ -136,7 +138,7 @@ static const clr_value *name_in(const clr_value *given)
 
 static draft new_draft(resolver *r, const clr_component *component, clr_origin origin)
 {
-    return (draft){component, clr_value_new(r->context, CLR_LIST, origin)};
+    return (draft){component, clr_value_new(r->context, CLR_LIST, origin), false};
 }
 
 static void add_to_draft(resolver *r, draft part, const clr_value *given)
@@ -153,6 +155,7 @@ static draft draft_component(resolver *r, const clr_field *field, const clr_valu
         clr_reject(r->context, given->origin, path, "its declared default, '%s', is no %s", field->fallback,
                    field->family);
     add_to_draft(r, part, clr_parse_pairs(r->context, field->preset, given->origin));
+    part.is_default = true;
     for (int i = 0; i < given->count; i++) {
         const clr_value *layer = given->entries[i].value, *name = name_in(layer);
         if (!name && !part.component)
@@ -164,6 +167,7 @@ static draft draft_component(resolver *r, const clr_field *field, const clr_valu
             discard_draft(r, family, part, path);
             part = new_draft(r, named, layer->origin);
         }
+        part.is_default &= !name;
         add_to_draft(r, part, layer);
     }
     return part;
@@ -303,6 +307,7 @@ static const clr_value *default_value(resolver *r, const clr_field *field, clr_o
     if (inherited || !field->fallback)
         return inherited;
     clr_value *value = clr_value_text(r->context, field->fallback, origin);
+    value->is_default = true;
     if (field->kind != CLR_FIELD_INTEGERS || is_unset(field, value))
         return value;
     clr_names items = clr_names_split(r->context, field->fallback, " ");
@@ -325,6 +330,8 @@ static clr_value *resolve_last(resolver *r, const clr_field *field, const clr_va
                  : field->kind == CLR_FIELD_SEQUENCE
                      ? resolve_sequence(r, field, value, path)
                      : clr_resolve_scalar(r->context, r->registry, field, value, path);
+        if (result)
+            result->is_default = value->is_default;
     }
     return result;
 }

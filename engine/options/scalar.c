@@ -112,15 +112,6 @@ static clr_value *resolve_bytes(clr_context *context, const clr_value *given, co
     return literal(context, clr_format(context, "%.0f", number), number, given->origin);
 }
 
-static clr_value *resolve_flag(clr_context *context, const clr_value *given, const char *path)
-{
-    const char *text = expect_text(context, given, path, "true or false");
-    int index = clr_names_find(clr_names_split(context, "false true no yes off on 0 1", " "), text);
-    if (index < 0)
-        clr_reject(context, given->origin, path, "expected true or false, not '%s'", text);
-    return literal(context, index % 2 ? "true" : "false", index % 2, given->origin);
-}
-
 static clr_value *resolve_choice(clr_context *context, const clr_field *field, const clr_value *given,
                                  const char *path)
 {
@@ -133,6 +124,20 @@ static clr_value *resolve_choice(clr_context *context, const clr_field *field, c
     clr_value *value = clr_value_text(context, choices.items[index], given->origin);
     value->number = index;
     return value;
+}
+
+/* Its `choices` may go on from "false|true" with further ways of being true, which are numbered from 2. */
+static clr_value *resolve_flag(clr_context *context, const clr_field *field, const clr_value *given,
+                               const char *path)
+{
+    const char *wanted = field->choices ? field->choices : "true or false";
+    const char *text = expect_text(context, given, path, wanted);
+    int index = clr_names_find(clr_names_split(context, "false true no yes off on 0 1", " "), text);
+    if (index >= 0)
+        return literal(context, index % 2 ? "true" : "false", index % 2, given->origin);
+    if (!field->choices)
+        clr_reject(context, given->origin, path, "expected true or false, not '%s'", text);
+    return resolve_choice(context, field, given, path);
 }
 
 static clr_value *resolve_list(clr_context *context, const clr_field *field, const clr_value *given,
@@ -188,7 +193,7 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
 {
     switch (field->kind) {
     case CLR_FIELD_FLAG:
-        return resolve_flag(context, given, path);
+        return resolve_flag(context, field, given, path);
     case CLR_FIELD_CHOICE:
         return resolve_choice(context, field, given, path);
     case CLR_FIELD_CHOICE_OR_LABELS:

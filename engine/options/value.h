@@ -35,6 +35,7 @@ struct clr_value {
     double number;    /* of a literal; the index of a choice */
     const char *path; /* "optimizer.lr" */
     bool incidental;  /* a run's key leaves it out */
+    bool is_default;  /* of a single value or a component's name: nobody wrote it */
 };
 
 clr_value *clr_value_new(clr_context *context, clr_value_type type, clr_origin origin);
