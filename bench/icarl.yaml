@@ -1,5 +1,5 @@
 # iCaRL on Split MNIST: one pass, 2,000 exemplars, and all five test sets after every task.
-dataset: {name: mnist, standardize: true}
+dataset: {name: mnist, standardize: all}
 scenario: {name: split, tasks: 5}
 model: {name: mlp, hidden: [256, 256]}
 optimizer: {name: sgd, lr: 0.1}

@@ -1,20 +1,25 @@
 #include "dataset.h"
 
-#define COMMON(OPTION, STATE)                                                                          \
-    OPTION(flag, standardize, false,                                                                   \
-           "zero mean and unit deviation over the training part, by channel for images and by column " \
-           "otherwise",                                                                                \
-           .inherits = "dataset.standardize")                                                          \
-    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")    \
-    OPTION(real, test_fraction, none,                                                                  \
-           "share of each class held out where the data has no test part; 0.2 if not set",             \
-           .range = "(0, 1)")                                                                          \
-    OPTION(integer, split_seed, none, "chooses those examples; 0 if not set", .range = "[0, inf)")     \
-    OPTION(labels, class_names, none, "names for labels that are numbers, in their order")             \
-    OPTION(choice, letter_case, none,                                                                  \
-           "for labels such as Cat and cat: one class, or two; an error if not set",                   \
-           .choices = "merge|keep")                                                                    \
-    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",      \
+#include <string.h>
+
+enum { STANDARDIZE_BY_ALL = 2 };
+
+#define COMMON(OPTION, STATE)                                                                             \
+    OPTION(flag, standardize, false,                                                                      \
+           "zero mean and unit deviation, by channel for images and by column otherwise, over the first " \
+           "task's "                                                                                      \
+           "training data or over that of all; the default is true for a csv that is not pixels",         \
+           .choices = "false|true|all", .inherits = "dataset.standardize")                                \
+    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")       \
+    OPTION(real, test_fraction, none,                                                                     \
+           "share of each class held out where the data has no test part; 0.2 if not set",                \
+           .range = "(0, 1)")                                                                             \
+    OPTION(integer, split_seed, none, "chooses those examples; 0 if not set", .range = "[0, inf)")        \
+    OPTION(labels, class_names, none, "names for labels that are numbers, in their order")                \
+    OPTION(choice, letter_case, none,                                                                     \
+           "for labels such as Cat and cat: one class, or two; an error if not set",                      \
+           .choices = "merge|keep")                                                                       \
+    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",         \
            .family = "dataset")
 CLR_STRUCT(dataset_options, COMMON);
 static CLR_TABLE(common_options, dataset_options, COMMON);
@@ -81,19 +86,61 @@ static clr_hash checksum(const clr_dataset *data)
     return clr_hash_bytes(hash, data->test.items, (size_t)data->test.count * sizeof(int32_t));
 }
 
+/* A table's columns come in any units. Pixels have one, and are scaled as they are from any other source. */
+const clr_value *clr_dataset_settings(clr_context *context, const clr_value *settings)
+{
+    const clr_value *standardize = clr_value_get(settings, "standardize"),
+                    *pixels = clr_value_get(settings, "pixels");
+    bool is_table = clr_component_of(&clr_datasets, settings) == &clr_source_csv.component &&
+                    !(pixels && pixels->number != 0);
+    if (!is_table || !standardize->is_default || standardize->number != 0)
+        return settings;
+    clr_value *usual = memcpy(CLR_NEW(context, clr_value, 1), standardize, sizeof *usual);
+    usual->number = 1;
+    usual->text = "true";
+    return clr_value_with(context, settings, "standardize", usual);
+}
+
 clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, const clr_data_access *access)
 {
     const clr_source *source = (const clr_source *)clr_component_of(&clr_datasets, settings);
-    const struct dataset_options *options = clr_bind(context, common_options, settings);
     clr_dataset *data = CLR_NEW(context, clr_dataset, 1);
     data->name = source->component.name;
+    data->settings = settings = clr_dataset_settings(context, settings);
+    double standardize = clr_value_get(settings, "standardize")->number;
+    data->standardized = standardize != 0;
+    data->measures_all = standardize == STANDARDIZE_BY_ALL;
     source->load(context, settings, access, data);
     clr_dataset_shape(context, settings, data);
     clr_dataset_index_labels(context, settings, data);
     clr_dataset_divide(context, settings, data);
     if (data->fills_gaps)
         clr_dataset_fill_gaps(context, data);
-    clr_dataset_measure(context, data, options->standardize);
+    clr_dataset_measure(context, data);
     data->checksum = checksum(data);
     return data;
+}
+
+void clr_keep_remainder(const clr_remainders *remainders, int64_t example, int feature, long double exact,
+                        float stored)
+{
+    int place =
+        example < remainders->count && feature < remainders->features ? remainders->places[feature] : -1;
+    if (place >= 0)
+        remainders->values[example * remainders->width + place] = (double)(exact - stored);
+}
+
+void clr_dataset_read_remainders(clr_context *context, const clr_dataset *data, clr_remainders *remainders)
+{
+    remainders->count = data->count;
+    remainders->features = data->features;
+    remainders->values = clr_alloc(context, (size_t)data->count, (size_t)remainders->width * sizeof(double));
+    clr_context *scope = clr_context_child(context);
+    clr_dataset again = {.remainders = remainders, .name = data->name};
+    ((const clr_source *)clr_component_of(&clr_datasets, data->settings))
+        ->load(scope, data->settings, &(clr_data_access){.threads = 1}, &again);
+    if (strcmp(again.source_hash.hex, data->source_hash.hex) != 0 || again.count != data->count)
+        clr_fail(context, CLR_BAD_INPUT, "%s: changed after it was loaded; run the command again",
+                 clr_value_get(data->settings, "path")->text);
+    clr_context_free(scope);
 }

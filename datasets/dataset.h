@@ -15,6 +15,15 @@ typedef struct {
     int count;
 } clr_indices;
 
+typedef struct clr_scaling clr_scaling;
+
+/* What rounding to floats took from some of the features. */
+typedef struct {
+    const int *places; /* [features]: a column of `values`, or -1 */
+    int count, features, width;
+    double *values; /* [count, width] */
+} clr_remainders;
+
 typedef struct {
     /* What a source gives. Training examples come first, then any validation examples, then any test
      * examples. */
@@ -28,7 +37,12 @@ typedef struct {
     const void *validation_values, *test_values;
     bool is_mapped;                 /* the values are read-only, and not allocated */
     clr_file_stamp mapped_files[3]; /* the user's files that they lie in, one for each part, if any */
-    bool fills_gaps; /* loading replaces each NaN by its column's mean over the training part */
+    bool fills_gaps;                /* each NaN is a gap, for its column's mean to fill */
+    /* A source with more digits than a float's says which features it may have rounded, [features], and
+     * hashes what it read. It is loaded again with `remainders` set where those digits are needed. */
+    _Atomic bool *rounded;
+    clr_hash source_hash;
+    const clr_remainders *remainders;
     /* A source gives the user's numbers or, with texts, indices into those. Loading turns them into indices
      * of classes and of tasks. */
     int32_t *labels, *tasks; /* the second is NULL if the data names no tasks */
@@ -39,16 +53,17 @@ typedef struct {
 
     /* What loading adds. */
     const char *name;
+    const clr_value *settings;
     int classes;
     const char **class_names;
     const int32_t *class_numbers; /* the labels that the names stand for, or NULL */
     clr_names task_names;
     clr_indices train, validation, test;
-    float *scale, *shift; /* [features]: an input is stored * scale + shift */
+    const uint8_t *gaps; /* a bit for each value, or NULL. `floats` has the training part's means there. */
     bool standardized, is_for_tuning;
-    bool uniform; /* they are the same for every feature */
-    clr_sparsity sparsity;
-    clr_hash checksum; /* of the shape, values, labels and parts */
+    bool measures_all; /* scaling and gaps go by the whole training part, and not by the first task */
+    const clr_scaling *whole_scaling; /* shared by all streams that do */
+    clr_hash checksum;                /* of the shape, values, labels and parts */
 } clr_dataset;
 
 static inline size_t clr_example_bytes(const clr_dataset *data)
@@ -71,6 +86,17 @@ static inline const void *clr_example_at(const clr_dataset *data, int index)
     if (data->validation_values && index >= first_validation)
         return (const char *)data->validation_values + (size_t)(index - first_validation) * each;
     return (data->bytes ? (const char *)data->bytes : (const char *)data->floats) + (size_t)index * each;
+}
+
+static inline float clr_value_in(const clr_dataset *data, const void *example, int feature)
+{
+    return data->bytes ? (float)((const uint8_t *)example)[feature] : ((const float *)example)[feature];
+}
+
+static inline bool clr_is_gap(const clr_dataset *data, int example, int feature)
+{
+    int64_t at = (int64_t)example * data->features + feature;
+    return data->gaps && data->gaps[at / 8] >> at % 8 & 1;
 }
 
 typedef struct {
@@ -109,9 +135,15 @@ extern const clr_source clr_source_mnist, clr_source_fashion_mnist, clr_source_m
     clr_source_csv, clr_source_npz, clr_source_image_folder, clr_source_cifar10, clr_source_cifar100,
     clr_source_synthetic;
 
+/* The resolved settings, with the defaults that depend on the source. */
+const clr_value *clr_dataset_settings(clr_context *context, const clr_value *settings);
 /* Fails with CLR_UNAVAILABLE if the data can be neither found nor downloaded; following `fallback` is up to
  * the caller. */
 clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, const clr_data_access *access);
+
+/* Reads the source again, and fills in the rest for these `places` and `width`. Fails if the source has
+ * changed. */
+void clr_dataset_read_remainders(clr_context *context, const clr_dataset *data, clr_remainders *remainders);
 
 /* The same stored examples, with the validation part as the test part or, if there is none, a share of each
  * class of the training part. The real test part is in neither. */
@@ -125,6 +157,9 @@ void clr_dataset_check_size(clr_context *context, const char *what, int64_t coun
 /* Checks that, and allocates the values and labels. */
 void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *what, int64_t count,
                           int64_t features, bool as_bytes);
+/* While `remainders` is set, for each value. */
+void clr_keep_remainder(const clr_remainders *remainders, int64_t example, int feature, long double exact,
+                        float stored);
 #define CLR_NOTE(context, data, ...) clr_names_add(context, &(data)->notes, clr_format(context, __VA_ARGS__))
 
 /* For sources that may hold images as rows of numbers. Loading applies these options. */
@@ -138,8 +173,8 @@ void clr_dataset_shape(clr_context *context, const clr_value *settings, clr_data
 void clr_dataset_index_labels(clr_context *context, const clr_value *settings, clr_dataset *data);
 void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dataset *data);
 void clr_dataset_fill_gaps(clr_context *context, clr_dataset *data);
-/* Sets `scale`, `shift`, `uniform` and `sparsity` from the training part. */
-void clr_dataset_measure(clr_context *context, clr_dataset *data, bool standardize);
+/* Sets `whole_scaling`. */
+void clr_dataset_measure(clr_context *context, clr_dataset *data);
 /* 0 .. count - 1, plus `first`. */
 clr_indices clr_index_range(clr_context *context, int first, int count);
 

@@ -117,7 +117,7 @@ clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *dat
     view->test = data->validation;
     if (data->validation.count == 0) {
         hold_out(context, view, data->train, fraction, clr_random_stream(0, "validation split", 0));
-        clr_dataset_measure(context, view, data->standardized);
+        clr_dataset_measure(context, view);
     }
     return view;
 }

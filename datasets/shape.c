@@ -26,6 +26,7 @@ static clr_dataset reallocate(clr_context *context, const clr_value *setting, cl
     const clr_dataset old = *data;
     data->bytes = NULL;
     data->floats = NULL;
+    data->rounded = NULL;
     data->validation_values = data->test_values = NULL;
     clr_dataset_allocate(context, data, setting->path, old.count, features, as_bytes);
     clr_free(data->labels);

@@ -1,6 +1,6 @@
 # Split CIFAR-10 in one pass of small batches, with the reduced ResNet-18 and a buffer of 1,000.
 seeds: 3
-dataset: {name: cifar10, standardize: true}
+dataset: {name: cifar10, standardize: all}
 scenario: {name: split, tasks: 5, setting: class}
 model: {name: resnet18, width: 20}
 optimizer: {name: sgd, lr: 0.1}

@@ -10,12 +10,18 @@ static const void *place(clr_engine *engine, const void *host, size_t count, siz
 
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
 {
-    const clr_dataset *data = stream->data;
+    const clr_scaling *scaling = clr_stream_scaling(engine->context, stream);
+    const clr_dataset *data = scaling->values;
     size_t features = (size_t)data->features;
     clr_feed *feed = CLR_NEW(engine->context, clr_feed, 1);
-    *feed = (clr_feed){.engine = engine, .stream = stream, .placed.uniform = data->uniform, .task = -1};
-    feed->placed.scale = place(engine, data->scale, features, sizeof(float));
-    feed->placed.shift = place(engine, data->shift, features, sizeof(float));
+    *feed = (clr_feed){.engine = engine,
+                       .stream = stream,
+                       .scaling = scaling,
+                       .placed.uniform = scaling->uniform,
+                       .task = -1};
+    feed->placed.scale = place(engine, scaling->scale, features, sizeof(float));
+    feed->placed.shift = place(engine, scaling->shift, features, sizeof(float));
+    feed->placed.guards = place(engine, scaling->guards, features, sizeof *scaling->guards);
     feed->placed.maps = place(engine, stream->maps, (size_t)stream->task_count * features, sizeof(int32_t));
     if (clr_is_one_block(data))
         engine->device->cache(engine->device, clr_example_at(data, 0),
@@ -35,7 +41,7 @@ static const clr_gather_row *stage_rows(const clr_batch *batch, bool streamed)
 
 static const void *stage_examples(const clr_batch *batch)
 {
-    const clr_dataset *data = batch->feed->stream->data;
+    const clr_dataset *data = batch->feed->scaling->values;
     size_t each = clr_example_bytes(data), rows = (size_t)batch->rows;
     char *examples = CLR_HOST_SCRATCH(batch->feed->engine, char, rows *each);
     for (size_t i = 0; i < rows; i++)
@@ -53,7 +59,7 @@ void clr_note_reading(const clr_batch *batch)
 clr_tensor *clr_plain_inputs(const clr_batch *batch)
 {
     const clr_feed *feed = batch->feed;
-    const clr_dataset *data = feed->stream->data;
+    const clr_dataset *data = feed->scaling->values;
     clr_tensor *inputs = clr_scratch_tensor(feed->engine, batch->rows, data->features);
     clr_gather_args args = feed->placed;
     args.rows = feed->examples ? stage_rows(batch, false) : NULL;
@@ -65,9 +71,10 @@ clr_tensor *clr_plain_inputs(const clr_batch *batch)
     args.grid = (clr_grid){batch->rows, data->features, 0};
     args.bytes = data->bytes ? examples : NULL;
     args.floats = data->bytes ? NULL : examples;
+    args.task = feed->scaling->changes ? CLR_MAX(feed->task, 0) : 0;
     args.out = inputs->data;
     feed->engine->device->launch(feed->engine->device, CLR_OP_gather, &args);
-    inputs->sparsity = data->sparsity;
+    inputs->sparsity = feed->scaling->sparsity;
     return inputs;
 }
 

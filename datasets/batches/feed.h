@@ -3,6 +3,7 @@
 #define CLR_BATCHES_FEED_H
 
 #include "autograd/tensor.h"
+#include "scaling/scaling.h"
 #include "scenarios/stream.h"
 
 #include <clr/batch.h>
@@ -20,6 +21,7 @@ clr_table clr_augment_options;
 typedef struct {
     clr_engine *engine;
     const clr_stream *stream;
+    const clr_scaling *scaling;
     clr_gather_args placed; /* the scaling and the tasks' maps, on the device */
     const void
         *examples; /* on the device; or NULL, with no room or no one block: each batch brings its own */

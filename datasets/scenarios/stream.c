@@ -1,5 +1,7 @@
 #include "scenarios/stream.h"
 
+#include "scaling/scaling.h"
+
 enum { SEEN_OUTPUTS, ALL_OUTPUTS };
 
 #define COMMON(OPTION, STATE)                                                                             \
@@ -70,9 +72,23 @@ clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, cons
     ((const clr_scenario *)clr_component_of(&clr_scenarios, settings))->build(context, settings, stream);
     require_examples(context, settings, stream);
     assign_heads(stream);
+    for (int t = 0; t < stream->task_count; t++)
+        stream->tasks[t].own = stream->tasks[t].train;
     if (options->label_noise > 0)
         clr_add_label_noise(context, clr_value_get(settings, "label_noise"), stream);
     if (options->blur > 0)
         clr_blur_boundaries(context, clr_value_get(settings, "blur"), stream);
     return stream;
+}
+
+const clr_scaling *clr_stream_scaling(clr_context *context, const clr_stream *stream)
+{
+    const clr_dataset *data = stream->data;
+    if (data->measures_all || (!data->standardized && !data->gaps) ||
+        stream->tasks[0].own.count == data->train.count)
+        return data->whole_scaling;
+    clr_indices *tasks = CLR_NEW(context, clr_indices, stream->task_count);
+    for (int t = 0; t < stream->task_count; t++)
+        tasks[t] = stream->tasks[t].own;
+    return clr_scaling_new(context, data, (clr_evidence){tasks, stream->task_count, false});
 }

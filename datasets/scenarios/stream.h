@@ -13,6 +13,7 @@ typedef enum { CLR_TASK_SETTING, CLR_DOMAIN_SETTING, CLR_CLASS_SETTING } clr_set
 typedef struct {
     const char *name; /* NULL unless the data names it */
     clr_indices train, test;
+    clr_indices own;     /* `train`, as it is before any blurring */
     int32_t *origins;    /* in a blurred stream, the task that each of `train` comes from; otherwise NULL */
     clr_indices classes; /* the dataset's classes that it teaches */
     int output_offset;
@@ -66,6 +67,9 @@ extern const clr_scenario clr_scenario_permuted, clr_scenario_rotated, clr_scena
 
 clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, const clr_dataset *data,
                            uint64_t seed);
+
+/* Measures the first task, so it is left until a stream is learnt. */
+const clr_scaling *clr_stream_scaling(clr_context *context, const clr_stream *stream);
 
 int clr_compare_indices(const void *a, const void *b);
 

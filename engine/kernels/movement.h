@@ -65,15 +65,36 @@ typedef struct {
     int32_t view; /* a row of `maps`, or -1 for the example as stored */
 } clr_gather_row;
 
+/* For a feature that was measured on one task, and may be far from that in another. */
+typedef struct {
+    float origin, offset; /* its distance from the mean is (stored - origin) * scale + offset deviations */
+    int32_t first_task;   /* until this is reached, the input is zero */
+} clr_input_guard;
+
+#define CLR_PLAIN_DEVIATIONS 5.0F
+
+/* Past so many deviations an input grows as a logarithm, which keeps the values' order. */
+CLR_BODY float clr_guarded_input(float stored, clr_input_guard guard, float scale, int task)
+{
+    if (task < guard.first_task)
+        return 0;
+    float value = (stored - guard.origin) * scale + guard.offset,
+          excess = fabsf(value) - CLR_PLAIN_DEVIATIONS;
+    return excess > 0 ? copysignf(CLR_PLAIN_DEVIATIONS + log1pf(excess < 1e30F ? excess : 1e30F), value)
+                      : value;
+}
+
 /* Builds network inputs from stored examples. Exactly one of `bytes` and `floats` is set. */
 typedef struct {
     clr_grid grid;
     const uint8_t *bytes;
     const float *floats;
     const clr_gather_row *rows;
-    const int32_t *maps;        /* [views, cols]: each input's stored feature, or -1 for a stored zero */
-    const float *scale, *shift; /* [cols], by stored feature */
-    clr_bool uniform;           /* all scales are equal, and all shifts */
+    const int32_t *maps;           /* [views, cols]: each input's stored feature, or -1 for a stored zero */
+    const float *scale, *shift;    /* [cols], by stored feature */
+    const clr_input_guard *guards; /* [cols], or NULL. With them, a shift is only what a map's -1 gives. */
+    int32_t task;                  /* that is being learnt, for the guards */
+    clr_bool uniform;              /* all scales are equal, and all shifts, and there are no guards */
     float *out;
 } clr_gather_args;
 
@@ -84,7 +105,9 @@ CLR_BODY void clr_gather_at(const clr_gather_args *a, int row, int col)
     float value = a->shift[col];
     if (feature >= 0) {
         ptrdiff_t at = clr_item_index(a->grid, source.example, feature);
-        value = (a->bytes ? (float)a->bytes[at] : a->floats[at]) * a->scale[feature] + a->shift[feature];
+        float stored = a->bytes ? (float)a->bytes[at] : a->floats[at];
+        value = a->guards ? clr_guarded_input(stored, a->guards[feature], a->scale[feature], a->task)
+                          : stored * a->scale[feature] + a->shift[feature];
     }
     a->out[clr_item_index(a->grid, row, col)] = value;
 }

@@ -54,7 +54,7 @@ double clr_feature_cache_bytes(const clr_stream *stream, const clr_network *netw
 
 clr_feature_cache *clr_feature_cache_new(clr_feed *feed, const clr_network *network)
 {
-    if (clr_feature_cache_bytes(feed->stream, network) == 0)
+    if (clr_feature_cache_bytes(feed->stream, network) == 0 || feed->scaling->changes)
         return NULL;
     clr_feature_cache *cache = clr_alloc_resource(feed->engine->context, sizeof *cache, close_file);
     *cache = (clr_feature_cache){feed, network, -1, false, clr_frozen_width(network), row_bytes_of(network)};
@@ -86,9 +86,7 @@ static clr_hash key_of(const clr_feature_cache *cache, const char *build)
     clr_hash key = stream->data->checksum;
     for (int i = 0; i < CLR_COUNT(texts); i++)
         key = clr_hash_text(key, texts[i]);
-    key = clr_hash_bytes(key, stream->data->scale, features * sizeof(float));
-    key = clr_hash_bytes(key, stream->data->shift, features * sizeof(float));
-    key = clr_hash_bytes(key, &stream->data->sparsity, sizeof stream->data->sparsity);
+    key = clr_hash_scaling(key, cache->feed->scaling);
     if (stream->maps)
         key = clr_hash_bytes(key, stream->maps, (size_t)stream->task_count * features * sizeof *stream->maps);
     for (int i = 0; i < network->frozen_blocks; i++)

@@ -197,7 +197,7 @@ class Gaps(CsvCase):
 
     def test_rules(self):
         self.write("t.csv", "a,b,y\n1,1000,0\n2,1000,1\n")
-        options = "test_path: t.csv, standardize: true"
+        options = "test_path: t.csv, standardize: all"
         for gap in ["", "NA", "nan", "?"]:
             self.assert_has(self.error(self.ROWS.format(gap)), "d.csv:3: column 2 ('b')", "`missing`")
         for rule, same in [
@@ -253,7 +253,9 @@ class Refusals(CsvCase):
             ("a;y\n1,234;0\n5;1\n", "", "d.csv:2", "'1,234' could have a decimal mark", "`decimal`"),
             ("a;y\n1.234;0\n5;1\n", "", "'1.234' could have a decimal mark"),
             ("a;y\n1.5;0\n2,5;1\n", "", "d.csv:3", "another decimal mark than '1.5' on line 2"),
-            ("a;y\n1.234,5;0\n2,5;1\n", "", "groups its thousands"),
+            ("a;y\n1.234,5;0\n2.5;1\n", "", "d.csv:3", "another decimal mark than '1.234,5'"),
+            ("a;y\n1.5;0\n2,125;1\n", "", "d.csv:3", "'2,125' could have a decimal mark"),
+            ('a,y\n1.125,0\n"2,5",1\n', "", "d.csv:3", "another decimal mark"),
             ("a;y\n1.5;0\n2,5;1\n", "decimal: comma", "'1.5' does not fit"),
             ("a,b,c\n" + rows, "", "say which column"),
             (rows, "", "label: -1"),

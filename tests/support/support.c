@@ -101,7 +101,7 @@ clr_dataset *tiny_table(clr_context *context, int count, int width, const int *c
     for (int c = 0; c < data->classes; c++)
         data->class_names[c] = clr_format(context, "%d", c);
     data->train = data->test = clr_index_range(context, 0, count);
-    clr_dataset_measure(context, data, false);
+    clr_dataset_measure(context, data);
     return data;
 }
 

@@ -17,18 +17,19 @@ static clr_tensor *inputs_of(clr_feed *feed, int task, clr_indices examples)
 
 static void the_sample_has_its_counts_and_looks_like_mnist(clr_context *context)
 {
-    const clr_dataset *data = stream_of(context, "dataset: {name: mnist_sample, standardize: true}", 0)->data;
+    const clr_dataset *data = stream_of(context, "dataset: {name: mnist_sample, standardize: all}", 0)->data;
+    const clr_scaling *scaling = data->whole_scaling;
     int counts[2][10] = {{0}};
     for (int i = 0; i < data->count; i++)
         counts[i >= data->train.count][data->labels[i]]++;
     for (int c = 0; c < 10; c++)
         assert_true(counts[0][c] == 400 && counts[1][c] == 100);
-    assert_near(-data->shift[0] / data->scale[0] / 255, 0.1307, 0.002);
-    assert_near(1 / data->scale[0] / 255, 0.3081, 0.002);
-    assert_near(data->sparsity.share, 0.81, 0.01);
+    assert_near(-scaling->shift[0] / scaling->scale[0] / 255, 0.1307, 0.002);
+    assert_near(1 / scaling->scale[0] / 255, 0.3081, 0.002);
+    assert_near(scaling->sparsity.share, 0.81, 0.01);
 }
 
-static void standardizing_goes_by_channel_or_column_of_the_training_part(clr_context *context)
+static void standardizing_goes_by_channel_or_column_of_the_first_task(clr_context *context)
 {
     static const char *const shapes[] = {"[4, 2, 3]", "[3]"};
     for (int i = 0; i < 2; i++) {
@@ -38,7 +39,7 @@ static void standardizing_goes_by_channel_or_column_of_the_training_part(clr_con
                        "dataset: {name: synthetic, shape: %s, standardize: true}, scenario: instances",
                        shapes[i]),
             0);
-        clr_tensor *x = inputs_of(clr_feed_new(new_engine(context, 0), stream), 0, stream->data->train);
+        clr_tensor *x = inputs_of(clr_feed_new(new_engine(context, 0), stream), 0, stream->tasks[0].train);
         clr_tensor *by_group = clr_tensor_over(x->engine, x->data, clr_size(x) / 3, 3);
         assert_true(
             clr_allclose(clr_mean_row(by_group), clr_full(x, 1, 1, 0), (clr_tolerance){.atol = 1e-4}, NULL));
@@ -50,11 +51,13 @@ static void standardizing_goes_by_channel_or_column_of_the_training_part(clr_con
 static void a_constant_column_becomes_zero_and_a_large_mean_keeps_its_digits(clr_context *context)
 {
     clr_dataset *data = tiny_dataset(context, 2, (int[]){0, 1}, (float[]){7, 7});
-    clr_dataset_measure(context, data, true);
-    assert_near(7 * data->scale[0] + data->shift[0], 0, 0);
+    data->standardized = true;
+    clr_dataset_measure(context, data);
+    assert_near(7 * data->whole_scaling->scale[0] + data->whole_scaling->shift[0], 0, 0);
     data = tiny_dataset(context, 2, (int[]){0, 1}, (float[]){1e7F - 2, 1e7F + 2});
-    clr_dataset_measure(context, data, true);
-    assert_near(data->scale[0], 0.5, 0);
+    data->standardized = true;
+    clr_dataset_measure(context, data);
+    assert_near(data->whole_scaling->scale[0], 0.5, 0);
 }
 
 static void every_permuted_task_shuffles_whole_pixels_in_its_own_way(clr_context *context)
@@ -126,7 +129,7 @@ static void rotation_turns_anticlockwise_and_fills_with_zero(clr_context *contex
     assert_int_equal(stream->maps[0], -1);
     const float *x =
         values_of(inputs_of(clr_feed_new(new_engine(context, 0), stream), 0, stream->data->test));
-    assert_near(x[0], stream->data->shift[0], 0);
+    assert_near(x[0], stream->data->whole_scaling->shift[0], 0);
 }
 
 static void each_setting_numbers_the_outputs_in_its_own_way(clr_context *context)
@@ -219,7 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_sample_has_its_counts_and_looks_like_mnist),
-        TEST(standardizing_goes_by_channel_or_column_of_the_training_part),
+        TEST(standardizing_goes_by_channel_or_column_of_the_first_task),
         TEST(a_constant_column_becomes_zero_and_a_large_mean_keeps_its_digits),
         TEST(every_permuted_task_shuffles_whole_pixels_in_its_own_way),
         TEST(training_testing_and_replay_see_the_same_permutation),

@@ -9,17 +9,20 @@ typedef enum { CLR_CELL_NUMBER, CLR_CELL_MISSING, CLR_CELL_TEXT, CLR_CELL_KINDS 
 typedef struct {
     clr_cell_kind kind;
     float value;             /* the nearest double, rounded; infinite if it is too large */
-    char mark;               /* its decimal mark, or 0 */
+    bool is_rounded;         /* `value` may not be exactly the number */
+    char mark;               /* the decimal mark that it has, or that its grouping implies; or 0 */
     bool could_be_thousands; /* as in 1,234 */
 } clr_csv_cell;
 
-/* With a `decimal` mark, the other of '.' and ',' may group thousands. With 0, either is a decimal mark. True
- * and false are 1 and 0. */
+/* Spaces and apostrophes may group thousands, as may the one of '.' and ',' that is not the `decimal` mark.
+ * If that is 0, the cell's own form decides, and 1,234 has a decimal mark. True and false are 1 and 0. */
 clr_csv_cell clr_read_cell(const char *text, char decimal);
-/* Reads `count` finite numbers with separators between them, and returns where they end; or NULL. `mark` may
- * be 0. Eight bytes past the text's end must be readable. */
-const char *clr_read_plain_numbers(const char *at, char separator, char mark, float *values, int count);
-/* A number if it is one with either decimal mark. */
+/* The value of a cell that is a number, to 19 digits. */
+long double clr_exact_number(const char *text, char decimal);
+/* Reads `count` finite numbers with separators between them, and returns where they end; or NULL. Sets
+ * `rounded` for those that are. `mark` may be 0. Eight bytes past the text's end must be readable. */
+const char *clr_read_plain_numbers(const char *at, char separator, char mark, float *values,
+                                   _Atomic bool *rounded, int count);
 clr_cell_kind clr_cell_kind_of(const char *text);
 
 #endif

@@ -30,7 +30,11 @@ typedef struct {
     clr_csv_row row;
     place first_mark;
     char mark;
-    bool mark_is_clear; /* some number rules out that it groups thousands */
+    bool mark_is_clear;    /* some number rules out that it groups thousands */
+    bool groups_thousands; /* as some number such as 1,234.5 shows */
+    place first_grouped;   /* the first such as 1,234 that was read as thousands, or no text */
+    int grouped_feature;
+    bool starts_again; /* as numbers were read with a mark that has turned out to group thousands */
     long long gaps, dropped;
 } reading;
 
@@ -66,22 +70,57 @@ static _Noreturn void reject_value(const reading *r, int column, clr_csv_cell ce
         cause =
             "is in a row with no numbers; remove the row or, if it is the header, `skip` the lines above it";
     else if (clr_cell_kind_of(text) == CLR_CELL_NUMBER)
-        cause = layout->decimal ? "does not fit the `decimal` that is set"
-                                : "groups its thousands; set `decimal` to point or comma";
+        cause = "does not fit the `decimal` that is set";
     REJECT(r, here(r, column), "%s", cause);
 }
 
-static void note_mark(reading *r, int column, clr_csv_cell cell)
+/* Whether the file's decimal mark could yet turn out to group thousands. */
+static bool doubts_mark(const reading *r)
 {
-    if (!r->mark) {
+    char separator = r->layout->separator;
+    return r->mark && !r->mark_is_clear && (r->mark == ',' || separator == ';' || separator == '\t');
+}
+
+/* Returns the mark to read the cell with, as far as the file has shown it. */
+static char weigh_mark(reading *r, int column, clr_csv_cell cell)
+{
+    bool is_clear = !cell.could_be_thousands;
+    if (r->mark && cell.mark != r->mark && is_clear && !doubts_mark(r))
+        REJECT(r, here(r, column),
+               "has another decimal mark than '%s' on line %lld; correct one, or set `decimal` to point or "
+               "comma",
+               r->first_mark.text, r->first_mark.line);
+    r->groups_thousands |= is_clear && strchr(r->row.cells[column], cell.mark == ',' ? '.' : ',');
+    if (!r->mark || (is_clear && !r->mark_is_clear)) {
+        r->starts_again |= r->mark && r->mark != cell.mark;
         r->mark = cell.mark;
+        r->mark_is_clear = is_clear;
         r->first_mark = here(r, column);
     }
-    if (cell.mark != r->mark)
-        REJECT(r, here(r, column),
-               "has another decimal mark than '%s' on line %lld; set `decimal` to point or comma",
-               r->first_mark.text, r->first_mark.line);
-    r->mark_is_clear |= !cell.could_be_thousands;
+    return r->mark;
+}
+
+static clr_csv_cell read_number(reading *r, int feature)
+{
+    int column = r->layout->features[feature];
+    const char *text = r->row.cells[column];
+    char decimal = r->layout->decimal;
+    clr_csv_cell cell = clr_read_cell(text, decimal);
+    if (cell.mark && weigh_mark(r, column, cell) != cell.mark) {
+        cell = clr_read_cell(text, decimal = r->mark);
+        if (!r->first_grouped.text) {
+            r->first_grouped = here(r, column);
+            r->grouped_feature = feature;
+        }
+    }
+    if (cell.is_rounded && !r->data->rounded[feature])
+        r->data->rounded[feature] = true;
+    const clr_remainders *wanted = r->data->remainders;
+    if (wanted)
+        clr_keep_remainder(wanted, r->data->count, feature,
+                           cell.is_rounded ? clr_exact_number(text, decimal) : 0,
+                           cell.is_rounded ? cell.value : 0);
+    return cell;
 }
 
 /* Says whether the row is kept. */
@@ -91,15 +130,13 @@ static bool read_features(reading *r, float *values)
     bool has_gap = false;
     for (int f = 0; f < layout->feature_count; f++) {
         int column = layout->features[f];
-        clr_csv_cell cell = clr_read_cell(r->row.cells[column], layout->decimal);
+        clr_csv_cell cell = read_number(r, f);
         if (cell.kind == CLR_CELL_MISSING && r->missing != MISSING_IS_ERROR) {
             cell.value = r->missing == MISSING_IS_MEAN ? NAN : 0;
             has_gap = true;
             r->gaps++;
         } else if (cell.kind != CLR_CELL_NUMBER || isinf(cell.value)) {
             reject_value(r, column, cell);
-        } else if (cell.mark && (cell.mark != r->mark || !r->mark_is_clear)) {
-            note_mark(r, column, cell);
         }
         values[f] = cell.value;
     }
@@ -130,7 +167,8 @@ static int32_t id_of(reading *r, clr_label_table *table, int column)
     const char *text = r->row.cells[column];
     clr_csv_cell cell = clr_read_cell(text, r->layout->decimal);
     char whole[32];
-    if (cell.mark == ',' && strlen(text) < sizeof whole && !cell.could_be_thousands) { /* 1,0 is 1.0 */
+    if (cell.mark == ',' && !strchr(text, '.') && strlen(text) < sizeof whole &&
+        !cell.could_be_thousands) { /* 1,0 is 1.0 */
         *strchr(memcpy(whole, text, strlen(text) + 1), ',') = '.';
         text = whole;
     }
@@ -229,13 +267,6 @@ static void refuse_row_numbers(const reading *r)
     }
 }
 
-/* Whether the file's decimal mark could yet turn out to group thousands. */
-static bool doubts_mark(const reading *r)
-{
-    char separator = r->layout->separator;
-    return r->mark && !r->mark_is_clear && (r->mark == ',' || separator == ';' || separator == '\t');
-}
-
 static int take_lines(void *argument, const char **lines, const char *end)
 {
     reading *r = argument;
@@ -252,16 +283,33 @@ static void read_examples(reading *r)
     r->plain =
         (clr_plain_reader){r->data, .threads = r->access->threads, .labels = r->labels, .tasks = r->tasks};
     clr_plain_use_layout(r->context, &r->plain, layout);
-    while (clr_csv_next(reader, &r->row)) {
+    r->starts_again = false;
+    r->first_grouped.text = NULL;
+    r->gaps = r->dropped = 0;
+    while (!r->starts_again && clr_csv_next(reader, &r->row)) {
         if (r->row.line < layout->first_line)
             continue;
         read_row(r);
         if (!doubts_mark(r) && r->mark != layout->separator)
             r->plain.mark = r->mark;
-        clr_csv_offer_lines(reader, take_lines, r);
+        if (!r->data->remainders)
+            clr_csv_offer_lines(reader, take_lines, r);
     }
+    if (!r->starts_again)
+        r->data->source_hash = clr_csv_hash(reader, r->data->source_hash);
     clr_report_progress(r->access, (clr_data_progress){.done = -1});
     clr_free(reader);
+}
+
+/* Among fractions written with a point, a lone 1,234 may be one that was typed with a comma. */
+static bool doubts_grouping(const reading *r, int first)
+{
+    for (int i = first; r->first_grouped.text && !r->groups_thousands && i < r->data->count; i++) {
+        float value = r->data->floats[(ptrdiff_t)i * r->data->features + r->grouped_feature];
+        if (value > floorf(value))
+            return true;
+    }
+    return false;
 }
 
 /* Returns how many examples it added. */
@@ -271,10 +319,14 @@ static int read_file(reading *r, const clr_value *settings, const clr_csv_layout
     r->layout = layout;
     r->mark = layout->decimal;
     r->mark_is_clear = layout->decimal;
-    r->gaps = r->dropped = 0;
+    r->groups_thousands = false;
     read_examples(r);
-    if (doubts_mark(r))
-        REJECT(r, r->first_mark, "%s",
+    if (r->starts_again) {
+        r->data->count = first;
+        read_examples(r);
+    }
+    if (doubts_mark(r) || doubts_grouping(r, first))
+        REJECT(r, doubts_mark(r) ? r->first_mark : r->first_grouped, "%s",
                "could have a decimal mark or group thousands; set `decimal` to point or comma");
     if (r->data->count == first)
         clr_fail(r->context, CLR_BAD_INPUT, "%s: every row has an empty cell, so `missing: drop` leaves none",
@@ -321,6 +373,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
                  .labels = clr_label_table_new(context),
                  .tasks = train.task < 0 ? NULL : clr_label_table_new(context)};
     data->features = train.feature_count;
+    data->rounded = CLR_NEW(context, _Atomic bool, data->features);
     read_file(&r, settings, &train);
     refuse_row_numbers(&r);
     data->validation_count = read_other_file(&r, settings, &train, options->validation_path, NULL);

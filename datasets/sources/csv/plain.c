@@ -56,7 +56,8 @@ static const char *read_line(const clr_plain_reader *reader, const char *line, i
             return NULL;
         while (*at == ' ')
             at++;
-        at = r->role >= 0 ? clr_read_plain_numbers(at, separator, reader->mark, features + r->role, r->count)
+        at = r->role >= 0       ? clr_read_plain_numbers(at, separator, reader->mark, features + r->role,
+                                                         data->rounded + r->role, r->count)
              : r->role == LABEL ? read_text(at, separator, reader->labels, data->labels + example)
              : r->role == TASK  ? read_text(at, separator, reader->tasks, data->tasks + example)
                                 : read_text(at, separator, NULL, NULL);

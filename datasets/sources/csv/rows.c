@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 enum { FIRST_CHUNK = 1 << 14, LARGEST_CHUNK = 1 << 22, PADDING = 8, CELL_GROWTH = 1 << 14 };
 /* Below 0, an entry of `marks` is the end of a row and not a cell. */
@@ -19,6 +20,7 @@ struct clr_csv_reader {
     gzFile file;
     struct csv_parser parser;
     double bytes_read;
+    XXH3_state_t *digest;
     bool ended;
     const char *fault; /* reported once the rows before it are taken */
 
@@ -81,6 +83,7 @@ static void close_reader(void *resource)
     if (r->file)
         gzclose(r->file);
     csv_free(&r->parser);
+    XXH3_freeState(r->digest);
 }
 
 clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separator)
@@ -98,6 +101,9 @@ clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separa
     csv_init(&r->parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
     csv_set_delim(&r->parser, (unsigned char)separator);
     csv_set_blk_size(&r->parser, CELL_GROWTH);
+    if (!(r->digest = XXH3_createState()))
+        clr_fail(context, CLR_FAILED, "out of memory");
+    XXH3_128bits_reset(r->digest);
     if (!(r->file = gzopen(path, "rbe")))
         clr_fail(context, errno == ENOENT ? CLR_UNAVAILABLE : clr_gzip_status(NULL), "cannot open %s: %s",
                  path, strerror(errno));
@@ -144,6 +150,7 @@ static void read_chunk(clr_csv_reader *r)
                                                  : "it has zero bytes, as UTF-16 does");
     bool has_mark = r->bytes_read == 0 && strncmp(r->chunk, "\xEF\xBB\xBF", 3) == 0;
     r->bytes_read += (double)size;
+    XXH3_128bits_update(r->digest, fresh, size);
     if (r->bytes_read > CLR_MOST_DATA_BYTES)
         clr_fail(r->context, CLR_BAD_INPUT, "%s: is past the limit of 64 GB, unpacked", r->path);
     r->at = r->chunk + (has_mark ? 3 : 0);
@@ -220,4 +227,10 @@ bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row)
         pass_plain_lines(reader);
         parse_line(reader);
     }
+}
+
+clr_hash clr_csv_hash(const clr_csv_reader *reader, clr_hash hash)
+{
+    XXH128_hash_t digest = XXH3_128bits_digest(reader->digest);
+    return clr_hash_bytes(hash, &digest, sizeof digest);
 }

@@ -3,6 +3,7 @@
 #define CLR_CSV_ROWS_H
 
 #include "base/context.h"
+#include "base/hash.h"
 
 enum { CLR_MOST_COLUMNS = 1000000, CLR_LONGEST_CELL = 1000000 };
 
@@ -24,5 +25,7 @@ typedef int clr_line_taker(void *argument, const char **lines, const char *end);
 void clr_csv_offer_lines(clr_csv_reader *reader, clr_line_taker *take, void *argument);
 /* The next row that has anything in it, valid until the next call; or false at the end. */
 bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row);
+/* `hash`, followed by the unpacked bytes read so far. */
+clr_hash clr_csv_hash(const clr_csv_reader *reader, clr_hash hash);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct {
     int bytes;
     void (*to_floats)(const uint8_t *values, int count, float *into);
     void (*to_doubles)(const uint8_t *values, int count, double *into);
+    void (*to_exact)(const uint8_t *values, int count, long double *into);
 } clr_npy_number;
 
 typedef struct {

@@ -29,12 +29,14 @@
             into[i] = (target)(value);                                                 \
         }                                                                              \
     }
-#define DECODERS(kind, bytes, type, value)               \
-    DECODER(kind##bytes##_to_floats, float, type, value) \
-    DECODER(kind##bytes##_to_doubles, double, type, value)
+#define DECODERS(kind, bytes, type, value)                 \
+    DECODER(kind##bytes##_to_floats, float, type, value)   \
+    DECODER(kind##bytes##_to_doubles, double, type, value) \
+    DECODER(kind##bytes##_to_exact, long double, type, value)
 NUMBERS(DECODERS)
 
-#define ENTRY(kind, bytes, type, value) {#kind, bytes, kind##bytes##_to_floats, kind##bytes##_to_doubles},
+#define ENTRY(kind, bytes, type, value) \
+    {#kind, bytes, kind##bytes##_to_floats, kind##bytes##_to_doubles, kind##bytes##_to_exact},
 static const clr_npy_number numbers[] = {NUMBERS(ENTRY)};
 
 const clr_npy_number *clr_npy_number_type(char kind, int64_t bytes)

@@ -104,16 +104,41 @@ static void report(const clr_npz *npz, const clr_npy_reader *chunk)
         clr_fail(npz->context, CLR_INTERRUPTED, "the reading of %s was interrupted", array->path);
 }
 
-/* With no `block`, it only checks the values. */
-static void read_values(const clr_npz *npz, const clr_npy *array, clr_npz_layout layout, uint8_t *block)
+static bool has_more_digits_than_a_float(const clr_npy *array)
+{
+    return array->value_bytes >= 4 && !clr_npy_is(array, 'f', 4);
+}
+
+/* `first` is the array's first example in the dataset. */
+static void keep_remainders(const clr_dataset *data, const clr_npy_reader *chunk, const float *floats, walk w,
+                            int first)
+{
+    const clr_npy *array = chunk->array;
+    for (int i = 0; i < chunk->count; i++, advance(&w, 1)) {
+        long double exact = 0;
+        array->number->to_exact(chunk->values + i * array->value_bytes, 1, &exact);
+        clr_keep_remainder(data->remainders, first + w.target / data->features,
+                           (int)(w.target % data->features), exact, floats[i]);
+    }
+}
+
+/* Stores them from the example `first` on. If the data is mapped, it only checks them. */
+static void read_values(const clr_npz *npz, const clr_npy *array, clr_npz_layout layout, int first)
 {
     clr_context *scope = clr_context_child(npz->scope);
     float *floats = clr_npy_is(array, 'u', 1) ? NULL : CLR_NEW(scope, float, CLR_NPY_CHUNK_BYTES);
+    clr_dataset *data = npz->data;
+    uint8_t *block = data->is_mapped ? NULL : (uint8_t *)clr_example_at(data, first);
     walk w = start_walk(array, layout);
     for (clr_npy_reader chunk = clr_npy_open(scope, array); clr_npy_next(&chunk);) {
         report(npz, &chunk);
         if (floats)
             decode(scope, &chunk, floats);
+        if (data->rounded)
+            data->source_hash = clr_hash_bytes(data->source_hash, chunk.values,
+                                               (size_t)chunk.count * (size_t)array->value_bytes);
+        if (floats && data->remainders)
+            keep_remainders(data, &chunk, floats, w, first);
         if (block)
             place(&w, floats ? (const uint8_t *)floats : chunk.values, chunk.count,
                   floats ? sizeof(float) : 1, block);
@@ -135,7 +160,7 @@ static void map_parts(const clr_npz *npz, clr_npz_layout layout, bool as_bytes)
     const void *values[CLR_NPZ_PARTS] = {0};
     for (int part = 0; part < CLR_NPZ_PARTS; part++) {
         if (parts[part] && !as_bytes)
-            read_values(npz, parts[part], layout, NULL);
+            read_values(npz, parts[part], layout, 0);
         values[part] = parts[part] ? clr_npy_map(npz->context, parts[part]) : NULL;
     }
     clr_dataset *data = npz->data;
@@ -159,9 +184,14 @@ void clr_npz_load_inputs(const clr_npz *npz, clr_npz_layout layout)
         return;
     }
     clr_dataset_allocate(npz->context, data, npz->path, data->count, data->features, as_bytes);
+    for (int part = 0; part < CLR_NPZ_PARTS && !data->rounded; part++)
+        if (parts[part] && has_more_digits_than_a_float(parts[part]))
+            data->rounded = CLR_NEW(npz->context, _Atomic bool, data->features);
+    for (int f = 0; data->rounded && f < data->features; f++)
+        data->rounded[f] = true;
     for (int part = 0, first = 0; part < CLR_NPZ_PARTS; part++)
         if (parts[part]) {
-            read_values(npz, parts[part], layout, (uint8_t *)clr_example_at(data, first));
+            read_values(npz, parts[part], layout, first);
             first += (int)parts[part]->shape[0];
         }
 }

@@ -32,15 +32,16 @@ static void print_values(const clr_dataset *data)
     for (int i = 0; i < data->train.count; i++) {
         const void *example = clr_example_at(data, data->train.items[i]);
         for (int f = 0; f < data->features; f++) {
-            double value = data->bytes ? (float)((const uint8_t *)example)[f] : ((const float *)example)[f];
+            double value = clr_value_in(data, example, f);
             low = CLR_MIN(low, value);
             high = CLR_MAX(high, value);
         }
     }
     printf("values:   %s from %g to %g, %s%s\n", data->bytes ? "8-bit pixels" : "32-bit floats", low, high,
-           data->standardized ? "standardised"
-           : data->bytes      ? "scaled to [0, 1]"
-                              : "used as they are",
+           data->measures_all   ? "standardised over all tasks"
+           : data->standardized ? "standardised by the first task"
+           : data->bytes        ? "scaled to [0, 1]"
+                                : "used as they are",
            data->is_mapped ? "; mapped from disk" : "");
 }
 

@@ -3,6 +3,7 @@
 #include "report/text.h"
 #include "results/learning.h"
 #include "results/recorder.h"
+#include "scaling/scaling.h"
 
 #include <math.h>
 #include <string.h>
@@ -85,24 +86,20 @@ static const char *zero_rate(const examined_run *e)
                                                             : NULL;
 }
 
-static double stored_value(const clr_dataset *data, const void *example, int feature)
-{
-    return data->bytes ? (double)((const uint8_t *)example)[feature] : ((const float *)example)[feature];
-}
-
 /* As the network gets them, in an evenly spaced sample of the training examples. */
 static const char *bad_inputs(const examined_run *e)
 {
-    const clr_dataset *data = e->run->data;
+    const clr_scaling *scaling = e->run->data->whole_scaling;
+    const clr_dataset *data = scaling->values;
     int samples = CLR_MIN(data->train.count, CLR_MAX(SAMPLED_VALUES / data->features, 16));
     const void *first = clr_example_at(data, data->train.items[0]);
     double largest = 0, spread = 0;
     for (int64_t i = 0; i < samples; i++) {
         const void *example = clr_example_at(data, data->train.items[i * data->train.count / samples]);
         for (int f = 0; f < data->features; f++) {
-            double value = stored_value(data, example, f), origin = stored_value(data, first, f);
-            largest = fmax(largest, fabs(value * data->scale[f] + data->shift[f]));
-            spread = fmax(spread, fabs((value - origin) * data->scale[f]));
+            double value = clr_value_in(data, example, f), origin = clr_value_in(data, first, f);
+            largest = fmax(largest, fabs(value * scaling->scale[f] + scaling->shift[f]));
+            spread = fmax(spread, fabs((value - origin) * scaling->scale[f]));
         }
     }
     if (spread == 0)

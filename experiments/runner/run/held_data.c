@@ -17,13 +17,15 @@ clr_held_dataset *clr_held_dataset_for(clr_held_data *holder, const clr_value *s
 {
     clr_context *context = holder->context, *scope = clr_context_child(context);
     clr_held_dataset *whole = validation > 0 ? clr_held_dataset_for(holder, settings, 0) : NULL;
-    const char *json = clr_to_json(scope, clr_value_with(scope, settings, "fallback", NULL), true);
+    const char *json = clr_to_json(
+        scope, clr_value_with(scope, clr_dataset_settings(scope, settings), "fallback", NULL), true);
     clr_hash name = clr_hash_text((clr_hash){""}, clr_format(scope, "%s %a", json, validation));
     clr_context_free(scope);
     int *number = clr_number_for(&holder->numbers, name.hex);
     if (!*number) {
         clr_held_dataset *held = CLR_NEW(context, clr_held_dataset, 1);
         *held = (clr_held_dataset){.validation = validation, .whole = whole, .holder = holder};
+        settings = clr_dataset_settings(context, settings);
         held->settings = clr_value_get(settings, "fallback")
                              ? clr_value_with(context, settings, "fallback", NULL)
                              : settings;
@@ -37,7 +39,8 @@ clr_held_dataset *clr_held_dataset_for(clr_held_data *holder, const clr_value *s
 static void forget(void *resource)
 {
     clr_held_dataset *held = *(clr_held_dataset **)resource;
-    held->data = (clr_dataset){.name = held->data.name, .checksum = held->data.checksum};
+    held->data = (clr_dataset){
+        .name = held->data.name, .checksum = held->data.checksum, .source_hash = held->data.source_hash};
     held->owner = NULL;
 }
 
@@ -55,7 +58,8 @@ static void load_in_passing(clr_held_dataset *held, const clr_data_access *acces
     holder->passing = NULL; /* in case the next line fails */
     holder->passing = clr_context_child(holder->context);
     const clr_dataset *data = clr_dataset_load(holder->passing, held->settings, access);
-    if (*held->data.checksum.hex && strcmp(data->checksum.hex, held->data.checksum.hex) != 0)
+    if (*held->data.checksum.hex && (strcmp(data->checksum.hex, held->data.checksum.hex) != 0 ||
+                                     strcmp(data->source_hash.hex, held->data.source_hash.hex) != 0))
         CLR_REJECT(holder->context, held->settings,
                    "has changed since the command began; the same command again runs on the new data");
     take(held, holder->passing, data);

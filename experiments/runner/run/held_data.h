@@ -20,7 +20,7 @@ typedef struct {
 } clr_held_data;
 
 struct clr_held_dataset {
-    clr_dataset data;          /* while it is out of memory, only its name and checksum */
+    clr_dataset data;          /* while it is out of memory, only its name and hashes */
     const clr_value *settings; /* with no fallback */
     double validation;         /* above 0 if this is `whole` as trials see it */
     clr_held_dataset *whole;

@@ -81,11 +81,19 @@ static void large_products(clr_trial *trial, int variant)
     check_product(trial, (clr_grid){513, 1025, 514}, TRANSPOSE_Y | ACCUMULATE);
 }
 
-enum { BYTES = 1, UNIFORM = 2, GATHER_FORMS = 4 };
+enum { BYTES = 1, UNIFORM = 2, GUARDED = 4, GATHER_FORMS = 6 };
+
+static double guarded(double stored, clr_input_guard guard, double scale, int task)
+{
+    double value = (stored - guard.origin) * scale + guard.offset, size = fabs(value);
+    if (size > CLR_PLAIN_DEVIATIONS)
+        size = CLR_PLAIN_DEVIATIONS + log(1 + size - CLR_PLAIN_DEVIATIONS);
+    return task < guard.first_task ? 0 : copysign(size, value);
+}
 
 static void check_gather(clr_trial *trial, int rows, int cols, int form)
 {
-    enum { EXAMPLES = 9, VIEWS = 2 };
+    enum { EXAMPLES = 9, VIEWS = 2, TASK = 2 };
     clr_matrix stored = clr_draw_matrix(trial, EXAMPLES, cols, false);
     clr_matrix scaling = clr_draw_matrix(trial, 2, cols, false),
                expected = clr_zero_matrix(trial, rows, cols);
@@ -98,6 +106,10 @@ static void check_gather(clr_trial *trial, int rows, int cols, int form)
     int32_t *maps = CLR_HOST_SCRATCH(trial->engine, int32_t, VIEWS * cols);
     for (int i = 0; i < VIEWS * cols; i++)
         maps[i] = below(trial, 8) ? below(trial, cols) : -1;
+    clr_input_guard *guards = CLR_HOST_SCRATCH(trial->engine, clr_input_guard, cols);
+    for (int f = 0; form & GUARDED && f < cols; f++)
+        guards[f] =
+            (clr_input_guard){(float)below(trial, 8), (float)CLR_AT(scaling, 1, f), below(trial, TASK + 2)};
     clr_gather_row *sources = CLR_HOST_SCRATCH(trial->engine, clr_gather_row, rows);
     for (int r = 0; r < rows; r++) {
         sources[r] = (clr_gather_row){below(trial, EXAMPLES), below(trial, VIEWS + 1) - 1};
@@ -105,7 +117,9 @@ static void check_gather(clr_trial *trial, int rows, int cols, int form)
             int f = sources[r].view < 0 ? c : maps[sources[r].view * cols + c];
             CLR_AT(expected, r, c) =
                 f < 0 ? CLR_AT(scaling, 1, c)
-                      : CLR_AT(stored, sources[r].example, f) * CLR_AT(scaling, 0, f) + CLR_AT(scaling, 1, f);
+                : form & GUARDED
+                    ? guarded(CLR_AT(stored, sources[r].example, f), guards[f], CLR_AT(scaling, 0, f), TASK)
+                    : CLR_AT(stored, sources[r].example, f) * CLR_AT(scaling, 0, f) + CLR_AT(scaling, 1, f);
         }
     }
     clr_tensor *out = clr_scratch_tensor(trial->engine, rows, cols);
@@ -113,7 +127,9 @@ static void check_gather(clr_trial *trial, int rows, int cols, int form)
                .bytes = form & BYTES ? STAGE(trial, bytes, EXAMPLES * cols) : NULL,
                .floats = form & BYTES ? NULL : stored.tensor->data, .rows = STAGE(trial, sources, rows),
                .maps = STAGE(trial, maps, VIEWS * cols), .scale = scaling.tensor->data,
-               .shift = scaling.tensor->data + cols, .uniform = form & UNIFORM, .out = out->data);
+               .shift = scaling.tensor->data + cols,
+               .guards = form & GUARDED ? STAGE(trial, guards, cols) : NULL, .task = TASK,
+               .uniform = form & UNIFORM, .out = out->data);
     clr_expect_close(trial, form & BYTES ? "gather of bytes" : "gather of floats", out, expected, 1e-6);
 }
 

@@ -1,0 +1,42 @@
+/* How stored values become a network's inputs, as measured on training examples. */
+#ifndef CLR_SCALING_SCALING_H
+#define CLR_SCALING_SCALING_H
+
+#include "dataset.h"
+
+struct clr_scaling {
+    const clr_dataset *values; /* the dataset, or a copy with its gaps filled anew or large offsets removed */
+    bool lost_offsets;
+    float *scale, *shift;    /* [features], and `guards`, as clr_gather_args takes them */
+    clr_input_guard *guards; /* NULL where no later task can bring a surprise */
+    bool uniform;            /* scale and shift are the same for every feature, and there are no guards */
+    bool changes;            /* some feature is held at zero until a later task */
+    clr_sparsity sparsity;
+};
+
+/* The examples that are measured: those of the first task, and for a feature of which these say nothing,
+ * those of the first later task that does. */
+typedef struct {
+    const clr_indices *tasks;
+    int count;
+    bool are_all; /* the one task is the whole training part */
+} clr_evidence;
+
+const clr_scaling *clr_scaling_new(clr_context *context, const clr_dataset *data, clr_evidence evidence);
+/* `hash`, followed by all that decides the inputs but the dataset's checksum. */
+clr_hash clr_hash_scaling(clr_hash hash, const clr_scaling *scaling);
+
+/* The features group, group + groups, ... share one mean and deviation. */
+static inline int clr_scaled_groups(const clr_dataset *data)
+{
+    return data->channels ? data->channels : data->features;
+}
+
+/* The steps. Each replaces scaling->values by a copy, if it changes any and that is not one yet. */
+float *clr_own_values(clr_context *context, const clr_dataset *data, clr_scaling *scaling);
+void clr_remove_offsets(clr_context *context, const clr_dataset *data, clr_evidence evidence,
+                        clr_scaling *scaling);
+void clr_refill_gaps(clr_context *context, const clr_dataset *data, clr_evidence evidence,
+                     clr_scaling *scaling);
+
+#endif
