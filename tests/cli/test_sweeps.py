@@ -270,6 +270,20 @@ class Jobs(Case):
                     self.assert_has(cause, words)
                     self.assert_has(error, cause)
 
+    def test_a_run_that_is_killed_beside_others_goes_on_with_fewer(self):
+        if self.fresh_rows("SELECT threads FROM runs", TINY) == [(1,)]:
+            self.skipTest("needs two cores")
+        process = self.start_holding(2, "seeds=2", "checkpoint_every=0")
+        os.kill(self.waiting()[0], signal.SIGKILL)
+        (self.folder / "hold").unlink()
+        self.assert_has(self.finish(process).stderr, "going on with 1 at a time", "resuming after step 6")
+        self.clrun("e.yaml", "seeds=2", "--db", "unbroken.db")
+        self.assertEqual(self.rows(RESULTS), self.rows(RESULTS, db="unbroken.db"))
+        always = ["seeds=2", f"strategy.signal={signal.SIGKILL:d}"]
+        self.assertEqual(
+            self.clrun("e.yaml", *always, status=1).stderr.count("failed: its process was killed"), 2
+        )
+
     def assert_all_jobs_save(self, number, send):
         process = self.start_holding(2, "seeds=3", "--jobs", 2)
         send(process.pid)

@@ -21,6 +21,7 @@ typedef struct {
     pid_t process; /* 0 if the job is idle */
     clr_run *run;
     bool patient; /* waits for a run that another process has */
+    int company;  /* the most runs that there have been at a time, with this one */
     /* From the child. */
     clr_run_report report;
     bool is_held, has_ended;
@@ -34,6 +35,9 @@ typedef struct {
     int first_count, count, next;
     job *jobs; /* shared with the children */
     int job_count, cores;
+    int most_busy; /* `job_count`, or fewer once memory has run out */
+    job *killed;   /* to start again, before the queue's next */
+    int killed_count;
     sigset_t mask;
 } pool;
 
@@ -106,6 +110,11 @@ static int busy_jobs(const pool *p)
     return busy;
 }
 
+static int waiting_runs(const pool *p)
+{
+    return p->killed_count + p->count - p->next;
+}
+
 /* One at a time, until it has its row, so that ids follow the order of the runs. */
 static job *job_to_start(const pool *p)
 {
@@ -115,7 +124,9 @@ static job *job_to_start(const pool *p)
             return NULL;
         idle = j->process ? idle : j;
     }
-    return idle && p->next < p->count && !clr_stop_signal() && !clr_database_is_gone(p->session->database)
+    bool has_room = idle && busy_jobs(p) < p->most_busy;
+    return has_room && waiting_runs(p) > 0 && !clr_stop_signal() &&
+                   !clr_database_is_gone(p->session->database)
                ? idle
                : NULL;
 }
@@ -128,10 +139,14 @@ static void recall_data(void *run)
 
 static void start(pool *p, job *j)
 {
-    int side_by_side = CLR_MIN(p->job_count, busy_jobs(p) + p->count - p->next);
+    int side_by_side = CLR_MIN(p->most_busy, busy_jobs(p) + waiting_runs(p));
     int threads = p->session->threads ? p->session->threads : clr_default_threads(p->cores / side_by_side);
-    *j = (job){.run = p->queue[p->next], .patient = p->next >= p->first_count};
-    p->next++;
+    if (p->killed_count > 0) {
+        *j = p->killed[--p->killed_count];
+    } else {
+        *j = (job){.run = p->queue[p->next], .patient = p->next >= p->first_count};
+        p->next++;
+    }
     if (!clr_is_in_memory(j->run->data)) /* if this fails, the child fails alike and reports it */
         clr_try(p->session->context, recall_data, j->run);
     fflush(NULL);
@@ -142,6 +157,9 @@ static void start(pool *p, job *j)
         clr_fail(p->session->context, CLR_FAILED, "cannot start a process: %s; use fewer --jobs",
                  strerror(errno));
     j->process = child;
+    int busy = busy_jobs(p);
+    for (job *other = p->jobs; other < p->jobs + p->job_count; other++)
+        other->company = CLR_MAX(other->company, busy);
 }
 
 static void record_crash(const pool *p, const clr_run *run, int status)
@@ -163,12 +181,31 @@ static void record_crash(const pool *p, const clr_run *run, int status)
     clr_context_free(scope);
 }
 
+/* SIGKILL is how Linux answers a lack of memory. Unless the user chose how many runs go side by side, the run
+ * gets another try with half as many. Says whether it does. */
+static bool try_with_fewer(pool *p, const job *j, int status)
+{
+    clr_session *session = p->session;
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL || session->jobs || j->company < 2 ||
+        clr_stop_signal())
+        return false;
+    p->most_busy = CLR_MIN(p->most_busy, j->company / 2);
+    p->killed[p->killed_count++] = (job){.run = j->run, .patient = j->patient};
+    clr_progress_warn(&session->progress,
+                      clr_format(session->context,
+                                 "%s: was killed, as when memory runs out; going on with %d at a time",
+                                 j->run->name, p->most_busy));
+    return true;
+}
+
 static void conclude(pool *p, job *j, int status)
 {
     bool crashed = status != 0 || !j->has_ended;
     j->process = 0;
     if (j->signal)
         clr_request_stop(j->signal);
+    if (try_with_fewer(p, j, status))
+        return;
     if (j->is_held && !j->patient && !crashed) {
         p->queue[p->count++] = j->run;
         return;
@@ -208,7 +245,7 @@ static void show_progress(const pool *p)
 static void watch(pool *p, const sigset_t *child_ended)
 {
     show_progress(p);
-    bool starting = p->next < p->count && busy_jobs(p) < p->job_count;
+    bool starting = waiting_runs(p) > 0 && busy_jobs(p) < p->most_busy;
     sigtimedwait(child_ended, NULL, &(struct timespec){0, starting ? 500000 : 50000000});
     for (job *j = p->jobs; j < p->jobs + p->job_count; j++) {
         int status = 0;
@@ -250,8 +287,9 @@ void clr_run_jobs(clr_session *session, clr_run *const *runs, int count)
         memcpy(CLR_NEW(session->context, clr_run *, 2 * count), runs, (size_t)count * sizeof(clr_run *));
     int usual =
         session->device.plugin ? session->gpus.count : CLR_MAX(1, p->cores / CLR_MAX(session->threads, 1));
-    p->job_count = CLR_MIN(count, session->jobs ? session->jobs : usual);
+    p->most_busy = p->job_count = CLR_MIN(count, session->jobs ? session->jobs : usual);
     p->jobs = clr_shared_memory(session->context, (size_t)p->job_count * sizeof(job));
+    p->killed = CLR_NEW(session->context, job, p->job_count);
     warn_if_bound(p);
     clr_release_freed_memory();
     for (job *j; (j = job_to_start(p)) || busy_jobs(p) > 0;) {
