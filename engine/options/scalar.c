@@ -75,6 +75,13 @@ static clr_value *literal(clr_context *context, const char *text, double number,
     return value;
 }
 
+/* As in 2.000, which is two thousand in much of the world. */
+static bool may_mark_thousands(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    return *text != '0' && digits >= 1 && digits <= 3 && strcmp(text + digits, ".000") == 0;
+}
+
 static clr_value *resolve_number(clr_context *context, const clr_field *field, const clr_value *given,
                                  const char *path)
 {
@@ -82,6 +89,9 @@ static clr_value *resolve_number(clr_context *context, const clr_field *field, c
     bool whole = field->kind != CLR_FIELD_REAL;
     if (whole && number != floor(number))
         clr_reject(context, given->origin, path, "expected a whole number, not %s", given->text);
+    if (whole && may_mark_thousands(given->text))
+        clr_reject(context, given->origin, path, "%s can be read in two ways; write %.0f or %.0f",
+                   given->text, number, 1000 * number);
     if (field->range && !within(parse_interval(field->range), number))
         clr_reject(context, given->origin, path, "must be %s, not %s",
                    clr_range_in_words(context, field->range), given->text);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 clr_value *clr_value_new(clr_context *context, clr_value_type type, clr_origin origin)
 {
@@ -60,6 +61,22 @@ clr_value *clr_value_with(clr_context *context, const clr_value *map, const char
     return copy;
 }
 
+/* Points out the first character that looks like a plain space, or like nothing. */
+static const char *note_on_unseen(clr_context *context, const char *text)
+{
+    for (utf8proc_ssize_t bytes = 0; *text; text += CLR_MAX(bytes, 1)) {
+        utf8proc_int32_t code = 0;
+        bytes = utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4), &code);
+        utf8proc_category_t category = bytes > 1 ? utf8proc_category(code) : UTF8PROC_CATEGORY_CN;
+        if (strncmp(text, CLR_NO_BREAK_SPACE, strlen(CLR_NO_BREAK_SPACE)) == 0)
+            return "\n  That text has " CLR_NO_BREAK_SPACE_ADVICE;
+        if (category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_CF)
+            return clr_format(context, "\n  That text has a character that cannot be seen (U+%04X).",
+                              (unsigned)code);
+    }
+    return "";
+}
+
 void clr_reject_as(clr_context *context, clr_status status, clr_origin origin, const char *path,
                    const char *format, ...)
 {
@@ -68,7 +85,6 @@ void clr_reject_as(clr_context *context, clr_status status, clr_origin origin, c
     const char *cause = clr_vformat(context, format, arguments);
     va_end(arguments);
     const char *line = origin.line ? clr_format(context, ":%d", origin.line) : "";
-    const char *note =
-        strstr(cause, CLR_NO_BREAK_SPACE) ? "\n  That text has " CLR_NO_BREAK_SPACE_ADVICE : "";
+    const char *note = note_on_unseen(context, cause);
     clr_fail(context, status, "%s%s: %s%s%s%s", origin.source, line, path, *path ? ": " : "", cause, note);
 }

@@ -49,6 +49,31 @@ class Numbers(Case):
                 self.assert_has(message, place, "'0,05' has a comma", "decimal point")
         self.assert_has(self.refused_text(TINY, "optimizer.lr=0,05"), "command line", "decimal point")
 
+    def test_a_number_that_reads_two_ways(self):
+        for line, cause in (
+            ("grid: {optimizer.lr: [0,05]}", "e.yaml:6: '0,05' has a comma"),
+            ("grid: {model.hidden: [[1,024, 512]]}", "'1,024' has a comma"),
+            ("grid: {train.steps: [100,000]}", "'100,000' has a comma"),
+            ("strategy: {name: replay, buffer: {size: 2.000}}", "buffer.size: 2.000 can be read in two ways"),
+        ):
+            with self.subTest(line):
+                self.assert_has(self.refused_text(TINY + line), cause)
+        words = [
+            "seeds=[0,1,10, 05]",
+            "scenario.order=[00,01,02,03,04,05]",
+            "optimizer.lr=1.000",
+            "train.batch=8.0",
+        ]
+        self.assert_has(self.run_text(TINY, *words, "--dry-run=settings").stdout, "4 runs")
+
+    def test_what_cannot_be_seen_is_named(self):
+        self.assert_has(self.refused_text(TINY + "\u200bseeds: 2"), "e.yaml:6", "cannot be seen (U+200B)")
+        self.assert_has(self.refused_text(TINY + "seeds: 1\u202f000"), "U+202F")
+
+    def test_only_finds_a_label_however_its_accents_are_stored(self):
+        text = TINY + "compare: {cafe\u0301: {}, a: {}, b: {}}"
+        self.assert_has(self.run_text(text, "--only", "caf\xe9 , b", "--dry-run=settings").stdout, "2 runs")
+
     def test_what_is_not_a_number(self):
         for text in ("fast", ".nan", ".inf", "nan", "0x10", "1e999", "5%", "_1", "1 000"):
             with self.subTest(text):

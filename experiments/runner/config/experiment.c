@@ -5,8 +5,10 @@
 #include "loop/learner.h"
 #include "options/scalar.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 #define COMMAND_LINE "command line"
 #define EXPERIMENT_KEYS "name seeds modules compare"
@@ -231,18 +233,41 @@ static void add_compared_method(reading *r, int position)
                                  entry->key, entry->key));
 }
 
-/* A label that holds a comma can be given on its own. */
-static bool *choose(clr_context *context, clr_names labels, const char *only)
+static void free_composed(void *resource)
 {
-    bool *chosen = CLR_NEW(context, bool, labels.count);
-    clr_names wanted = labels;
-    if (only)
-        wanted = clr_names_split(context, only, clr_names_find(labels, only) >= 0 ? "" : ",");
+    free(*(utf8proc_uint8_t **)resource);
+}
+
+/* Composed, as keyboards type accents, and with no spaces around it. */
+static const char *as_typed(clr_context *context, const char *label)
+{
+    label += strspn(label, " ");
+    utf8proc_uint8_t **composed = clr_alloc_resource(context, sizeof *composed, free_composed);
+    utf8proc_ssize_t length = utf8proc_map((const utf8proc_uint8_t *)label, 0, composed,
+                                           UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+    if (length == UTF8PROC_ERROR_NOMEM)
+        clr_fail(context, CLR_FAILED, "out of memory");
+    while (length > 0 && (*composed)[length - 1] == ' ')
+        (*composed)[--length] = '\0';
+    return length < 0 ? label : (const char *)*composed;
+}
+
+/* A label that holds a comma can be given on its own. */
+static bool *choose(clr_context *context, clr_names given, const char *only)
+{
+    bool *chosen = CLR_NEW(context, bool, given.count);
+    if (!only)
+        return memset(chosen, true, (size_t)given.count);
+    clr_names labels = {0};
+    for (int i = 0; i < given.count; i++)
+        clr_names_add(context, &labels, as_typed(context, given.items[i]));
+    clr_names wanted =
+        clr_names_split(context, only, clr_names_find(labels, as_typed(context, only)) >= 0 ? "" : ",");
     if (wanted.count == 0)
         clr_fail(context, CLR_BAD_INPUT, "--only: expected method labels, separated by commas");
     for (int i = 0; i < wanted.count; i++) {
-        const char *label = wanted.items[i] + strspn(wanted.items[i], " ");
-        int found = only ? clr_names_find(labels, label) : i;
+        const char *label = as_typed(context, wanted.items[i]);
+        int found = clr_names_find(labels, label);
         if (found < 0)
             clr_fail(context, CLR_BAD_INPUT, "--only: there is no method '%s'; %s", label,
                      clr_names_advice(context, labels, label));

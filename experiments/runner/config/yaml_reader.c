@@ -142,11 +142,41 @@ static clr_value *read_scalar(reader *r)
 
 static const clr_value *read_node(reader *r, int depth);
 
+static bool is_number(const char *text)
+{
+    return *text && !text[strspn(text, "+-.0123456789")];
+}
+
+static bool has_leading_zero(const char *text)
+{
+    return text[0] == '0' && isdigit((unsigned char)text[1]);
+}
+
+/* Between brackets, 0,05 and 1,024 are two items each. A zero right after the comma gives that away, unless
+ * the items are padded to one length. `end` is where the last item ended. */
+static void check_for_split_number(reader *r, const clr_value *list, size_t end)
+{
+    const yaml_event_t *event = &r->event;
+    if (list->count == 0 || event->type != YAML_SCALAR_EVENT || event->start_mark.index != end + 1 ||
+        event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return;
+    const char *before = list->entries[list->count - 1].value->text,
+               *text = (const char *)event->data.scalar.value;
+    bool is_padded = strlen(before) == strlen(text) && strcmp(text, "000") != 0;
+    if (is_number(before) && is_number(text) && has_leading_zero(text) && !is_padded)
+        REJECT(r, event->start_mark.line,
+               "'%s,%s' has a comma; " CLR_DECIMAL_COMMA_ADVICE
+               ". If they are two items, put a space between them",
+               before, text);
+}
+
 static clr_value *read_list(reader *r, int depth)
 {
     clr_value *list = clr_value_new(r->context, CLR_LIST, origin_at(r, r->event.start_mark.line));
-    while (advance(r) != YAML_SEQUENCE_END_EVENT)
+    for (size_t end = 0; advance(r) != YAML_SEQUENCE_END_EVENT; end = r->event.end_mark.index) {
+        check_for_split_number(r, list, end);
         clr_value_add(r->context, list, NULL, read_node(r, depth + 1));
+    }
     return list;
 }
 
@@ -183,7 +213,7 @@ static void check_for_decimal_comma(reader *r, const clr_value *map, clr_entry e
     if (!before || entry.value->type != CLR_NULL || !isdigit((unsigned char)*entry.key))
         return;
     const char *number = before->value->text;
-    if (*number && !number[strspn(number, "+-.0123456789")])
+    if (is_number(number))
         clr_reject(r->context, entry.origin, before->key, "'%s,%s' has a comma; " CLR_DECIMAL_COMMA_ADVICE,
                    number, entry.key);
 }
