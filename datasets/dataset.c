@@ -40,6 +40,13 @@ clr_indices clr_index_range(clr_context *context, int first, int count)
     return range;
 }
 
+void clr_require_same_files(clr_context *context, const clr_dataset *data)
+{
+    for (int i = 0; i < CLR_COUNT(data->mapped_files); i++)
+        if (clr_was_rewritten(data->mapped_files[i]))
+            clr_fail_as_changed(context, data->mapped_files[i].path);
+}
+
 void clr_dataset_check_size(clr_context *context, const char *what, int64_t count, int64_t features,
                             bool as_bytes)
 {

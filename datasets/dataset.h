@@ -148,6 +148,8 @@ void clr_dataset_read_remainders(clr_context *context, const clr_dataset *data, 
 /* The same stored examples, with the validation part as the test part or, if there is none, a share of each
  * class of the training part. The real test part is in neither. */
 clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction);
+/* Fails if one of its `mapped_files` has been rewritten. */
+void clr_require_same_files(clr_context *context, const clr_dataset *data);
 /* The class with this name or number, which must exist. */
 int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *wanted);
 

@@ -28,6 +28,7 @@ static clr_dataset reallocate(clr_context *context, const clr_value *setting, cl
     data->floats = NULL;
     data->rounded = NULL;
     data->validation_values = data->test_values = NULL;
+    memset(data->mapped_files, 0, sizeof data->mapped_files);
     clr_dataset_allocate(context, data, setting->path, old.count, features, as_bytes);
     clr_free(data->labels);
     data->labels = old.labels;

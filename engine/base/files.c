@@ -131,3 +131,8 @@ bool clr_was_rewritten(clr_file_stamp stamp)
     return now.device == stamp.device && now.inode == stamp.inode &&
            (now.size != stamp.size || now.modified != stamp.modified);
 }
+
+void clr_fail_as_changed(clr_context *context, const char *path)
+{
+    clr_fail(context, CLR_FAILED, "%s has changed since the runs were planned; give the command again", path);
+}

@@ -28,5 +28,7 @@ clr_file_stamp clr_stamp_file(const char *path);
 /* Whether the same file has been written to since, which changes what a mapping of it shows. Deleting it, or
  * renaming another over it, does not. */
 bool clr_was_rewritten(clr_file_stamp stamp);
+/* Fails with CLR_FAILED. */
+_Noreturn void clr_fail_as_changed(clr_context *context, const char *path);
 
 #endif

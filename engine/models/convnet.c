@@ -171,4 +171,5 @@ const clr_model clr_model_convnet = {{.family = "model",
                                       .summary = "Any list of layers, for images, volumes or vectors",
                                       .table = convnet_options},
                                      build,
-                                     NULL};
+                                     NULL,
+                                     false};

@@ -38,8 +38,7 @@ clr_tensor *clr_trained_stages(const clr_network *network, clr_tensor *weights, 
 clr_tensor *clr_network_features(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
                                  clr_mode mode)
 {
-    if (inputs->tracked &&
-        (clr_value_get(network->settings, "resize") || clr_value_get(network->settings, "normalize")))
+    if (inputs->tracked && clr_prepares(network->preparation))
         clr_fail(inputs->engine->context, CLR_FAILED,
                  "no gradient flows to the inputs through model.resize or model.normalize; use clr_detach");
     return clr_trained_stages(network, weights, clr_frozen_stages(network, inputs), mode);

@@ -22,4 +22,5 @@ static void build(clr_builder *builder, const void *options)
 const clr_model clr_model_mlp = {
     {.family = "model", .name = "mlp", .summary = "Fully connected layers with ReLU", .table = mlp_options},
     build,
-    NULL};
+    NULL,
+    false};

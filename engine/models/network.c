@@ -1,5 +1,5 @@
 /* Puts a network together: the preparation of its inputs, a model's body, the heads, and what is frozen. */
-#include "models/network.h"
+#include "models/weights_file.h"
 
 #include <stdlib.h>
 
@@ -19,8 +19,12 @@ enum { HEAD_LINEAR, HEAD_COSINE };
     OPTION(real, cosine_scale, 16, "multiplies a cosine head's outputs", .range = "(0, 1000000]")          \
     OPTION(integers, resize, none, "scale images to this size first: one number, or [H, W]",               \
            .range = "[1, 8192]")                                                                           \
-    OPTION(choice, normalize, none,                                                                        \
-           "standardise colours as a pre-trained network expects; grey is repeated", .choices = "imagenet")
+    OPTION(choice, normalize, auto,                                                                        \
+           "standardise colours: as the weights file tells, not at all, or as for ImageNet, with grey "    \
+           "repeated",                                                                                     \
+           .choices = "auto|none|imagenet", .formerly = "auto")                                            \
+    OPTION(labels, head_labels, none,                                                                      \
+           "what the rows of the weights file's heads stand for, if it does not tell; [] draws new heads")
 CLR_STRUCT(model_options, COMMON);
 static CLR_TABLE(common_options, model_options, COMMON);
 
@@ -28,24 +32,6 @@ const clr_family clr_models = {
     "model", "models", common_options,
     (const clr_component *const[]){&clr_model_mlp.component, &clr_model_convnet.component,
                                    &clr_model_resnet18.component, &clr_model_resnet32.component, NULL}};
-
-/* A block that is in no stage. */
-static void add_preparation(clr_builder *builder, const clr_value *settings, clr_integers size)
-{
-    const clr_value *normalize = clr_value_get(settings, "normalize"),
-                    *resize = clr_value_get(settings, "resize");
-    if (normalize || resize)
-        clr_begin_block(builder, NULL);
-    builder->settings = normalize;
-    if (normalize)
-        clr_add_imagenet_colours(builder);
-    builder->settings = resize;
-    if (resize && (size.count < 1 || size.count > 2))
-        CLR_REJECT(builder->context, resize, "must be one number, or [H, W]");
-    if (resize)
-        clr_add_resize(builder, size.items[0], size.items[size.count - 1]);
-    builder->settings = settings;
-}
 
 static int count_frozen_blocks(clr_context *context, const clr_network *network, const clr_value *freeze)
 {
@@ -88,7 +74,11 @@ clr_network *clr_network_new(clr_context *context, const clr_value *settings, cl
     const clr_model *model = (const clr_model *)clr_component_of(&clr_models, settings);
     const struct model_options *common = clr_bind(context, common_options, settings);
     clr_builder builder = {.context = context, .shape = shape.inputs};
-    add_preparation(&builder, settings, common->resize);
+    clr_weights_source *file =
+        common->weights ? clr_open_weights(context, clr_value_get(settings, "weights")) : NULL;
+    if (common->head_labels && !file)
+        CLR_REJECT(context, common->head_labels, "describes a weights file, so it needs model.weights");
+    clr_preparation preparation = clr_add_preparation(&builder, model, settings, file);
     model->build(&builder, clr_bind(context, model->component.table, settings));
     builder.settings = settings;
     int first_head = builder.layout.count;
@@ -100,6 +90,8 @@ clr_network *clr_network_new(clr_context *context, const clr_value *settings, cl
     clr_network *network = CLR_NEW(context, clr_network, 1);
     *network = (clr_network){.settings = settings,
                              .weights_file = common->weights,
+                             .file = file,
+                             .preparation = preparation,
                              .shape = shape,
                              .blocks = builder.blocks ? builder.blocks : CLR_NEW(context, clr_block, 1),
                              .block_count = builder.block_count,
@@ -111,6 +103,8 @@ clr_network *clr_network_new(clr_context *context, const clr_value *settings, cl
     split_layout(context, network,
                  frozen < network->block_count ? network->blocks[frozen].first_slice : first_head);
     network->first_head = first_head - network->frozen.count;
+    if (file)
+        file->rows = CLR_NEW(context, clr_head_row, (size_t)shape.heads * (size_t)shape.outputs);
     return network;
 }
 

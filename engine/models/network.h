@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "models/layers.h"
+#include "models/metadata.h"
 
 typedef enum {
     CLR_TRAINING,   /* recorded, with dropout and the batch's statistics */
@@ -22,11 +23,16 @@ typedef struct {
     clr_component component;
     void (*build)(clr_builder *builder, const void *options);
     const char *head_name; /* of a single head, if that is not heads.0 */
+    bool is_published;     /* so others have trained it, on inputs that they prepared in their own way */
 } clr_model;
+
+typedef struct clr_weights_source clr_weights_source;
 
 typedef struct {
     const clr_value *settings;
     const char *weights_file; /* or NULL */
+    clr_weights_source *file; /* what is known of that */
+    clr_preparation preparation;
     clr_network_shape shape;
     clr_block *blocks;
     int block_count, frozen_blocks;
@@ -42,7 +48,15 @@ typedef struct {
 extern const clr_family clr_models, clr_layer_types;
 extern const clr_model clr_model_mlp, clr_model_convnet, clr_model_resnet18, clr_model_resnet32;
 
+/* With a weights file, all outputs are drawn anew until clr_match_heads is called. */
 clr_network *clr_network_new(clr_context *context, const clr_value *settings, clr_network_shape shape);
+/* Its weights, [features, outputs]. A linear head's bias is the next slice. */
+static inline const clr_slice *clr_head_slice(const clr_network *network, int head)
+{
+    return &network->all.slices[network->frozen.count + network->first_head +
+                                head * (network->cosine_scale > 0 ? 1 : 2)];
+}
+
 /* The width of what the frozen stages give, which are the inputs if there are none. */
 int clr_frozen_width(const clr_network *network);
 /* At most `wanted` examples, and few enough for their frozen outputs to be evaluated together. */

@@ -88,7 +88,8 @@ const clr_model clr_model_resnet18 = {
      .paper = PAPER,
      .table = resnet18_options},
     build_18,
-    "fc"};
+    "fc",
+    true};
 
 const clr_model clr_model_resnet32 = {
     {.family = "model",
@@ -97,4 +98,5 @@ const clr_model clr_model_resnet32 = {
      .paper = PAPER ". Its two shortcuts that change the shape are 1 x 1 convolutions, not zero padding.",
      .table = resnet32_options},
     build_32,
-    "fc"};
+    "fc",
+    true};

@@ -1,31 +1,27 @@
 #include "models/safetensors.h"
-#include "base/half.h"
 
-#include <jansson.h>
+#include "base/half.h"
+#include "models/json.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they are stored");
 
-enum { LENGTH_BYTES = sizeof(uint64_t), LARGEST_HEADER = 16 << 20 };
+enum { LENGTH_BYTES = sizeof(uint64_t), LARGEST_HEADER = 100000000 };
 
 #define REFUSE(context, file, format, ...) \
     clr_fail(context, CLR_BAD_INPUT, "%s: " format, (file)->path, __VA_ARGS__)
 
-static void release_json(void *resource)
-{
-    json_decref(*(json_t **)resource);
-}
-
-static json_t **new_json_holder(clr_context *context)
-{
-    return clr_alloc_resource(context, sizeof(json_t *), release_json);
-}
-
 static bool starts_with(const clr_safetensors *file, const char *start)
 {
     return file->size >= strlen(start) && memcmp(file->bytes, start, strlen(start)) == 0;
+}
+
+size_t clr_safetensors_header_bytes(uint64_t first_bytes)
+{
+    return first_bytes <= LARGEST_HEADER ? LENGTH_BYTES + first_bytes : 0;
 }
 
 static size_t header_length(clr_context *context, const clr_safetensors *file)
@@ -83,11 +79,16 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const clr_stored_tensor *)a)->name, ((const clr_stored_tensor *)b)->name);
 }
 
+void clr_safetensors_sort(clr_safetensors *file)
+{
+    qsort(file->tensors, (size_t)file->count, sizeof *file->tensors, by_name);
+}
+
 void clr_safetensors_parse(clr_context *context, clr_safetensors *file)
 {
     size_t length = header_length(context, file), start = LENGTH_BYTES + length;
     json_error_t error;
-    json_t **header = new_json_holder(context);
+    json_t **header = clr_json_holder(context);
     *header = json_loadb(file->bytes + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, &error);
     if (!*header)
         REFUSE(context, file, "its header is damaged at byte %d: %s", error.position + LENGTH_BYTES,
@@ -99,8 +100,11 @@ void clr_safetensors_parse(clr_context *context, clr_safetensors *file)
             file->tensors[file->count++] =
                 read_entry(context, file, json_object_iter_key(at), json_object_iter_value(at),
                            file->bytes + start, file->size - start);
+    const char *metadata =
+        json_string_value(json_object_get(json_object_get(*header, "__metadata__"), "clrun"));
+    file->metadata = metadata ? clr_format(context, "%s", metadata) : NULL;
     clr_free(header);
-    qsort(file->tensors, (size_t)file->count, sizeof *file->tensors, by_name);
+    clr_safetensors_sort(file);
 }
 
 const clr_stored_tensor *clr_safetensors_find(const clr_safetensors *file, const char *name)
@@ -161,8 +165,8 @@ float *clr_stored_values(clr_context *context, const clr_safetensors *file, cons
 
 void clr_safetensors_lay_out(clr_context *context, clr_safetensors *file)
 {
-    json_t **header = new_json_holder(context);
-    *header = json_pack("{s:{s:s}}", "__metadata__", "format", "pt");
+    json_t **header = clr_json_holder(context);
+    *header = json_pack("{s:{s:s, s:s*}}", "__metadata__", "format", "pt", "clrun", file->metadata);
     int failed = 0;
     size_t total = 0;
     for (clr_stored_tensor *tensor = file->tensors; tensor < file->tensors + file->count;
@@ -187,4 +191,19 @@ void clr_safetensors_lay_out(clr_context *context, clr_safetensors *file)
     next += length;
     for (int i = 0; i < file->count; next += file->tensors[i++].bytes)
         file->tensors[i].values = next;
+}
+
+clr_safetensors clr_safetensors_repack(clr_context *context, const clr_safetensors *file)
+{
+    clr_safetensors copy = *file;
+    copy.tensors = CLR_NEW(context, clr_stored_tensor, file->count);
+    for (int i = 0; i < file->count; i++) {
+        copy.tensors[i] = file->tensors[i];
+        if (count_of(&file->tensors[i]) * sizeof(float) > (double)file->tensors[i].bytes)
+            REFUSE(context, file, "'%s' is cut short", file->tensors[i].name);
+    }
+    clr_safetensors_lay_out(context, &copy);
+    for (int i = 0; i < file->count; i++)
+        memcpy(copy.tensors[i].values, file->tensors[i].values, copy.tensors[i].bytes);
+    return copy;
 }

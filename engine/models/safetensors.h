@@ -22,17 +22,23 @@ typedef struct {
     size_t size;
     clr_stored_tensor *tensors;
     int count;
+    const char *metadata; /* the text under the key "clrun" of its metadata, or NULL */
 } clr_safetensors;
 
-/* Lists the tensors in file->bytes, sorted by name. */
+/* How many bytes of a file that starts with these come before its values, or 0 if it is past the limit. */
+size_t clr_safetensors_header_bytes(uint64_t first_bytes);
+/* Lists the tensors in file->bytes, sorted by name. It reads only the header. */
 void clr_safetensors_parse(clr_context *context, clr_safetensors *file);
-/* NULL if there is none. */
+void clr_safetensors_sort(clr_safetensors *file);
+/* The tensors must be sorted. NULL if there is none. */
 const clr_stored_tensor *clr_safetensors_find(const clr_safetensors *file, const char *name);
 /* The values of an F32, F16 or BF16 tensor, which must be finite. */
 float *clr_stored_values(clr_context *context, const clr_safetensors *file, const clr_stored_tensor *tensor);
 /* Makes file->bytes for F32 tensors of the given names and shapes, and points each one's `values` at its
  * place. */
 void clr_safetensors_lay_out(clr_context *context, clr_safetensors *file);
+/* A new file with the metadata and the F32 tensors of `file`, of which each may have lost its last rows. */
+clr_safetensors clr_safetensors_repack(clr_context *context, const clr_safetensors *file);
 /* "[64, 3, 7, 7]" */
 const char *clr_stored_shape(clr_context *context, const clr_stored_tensor *tensor);
 

@@ -40,10 +40,10 @@ void clr_draw_weights(clr_tensor *weights, const clr_network *network)
     const clr_layout *all = &network->all;
     int init = (int)clr_value_get(network->settings, "init")->number;
     float *values = CLR_NEW(scope, float, all->size);
-    const bool *loaded = network->weights_file ? clr_load_weights(scope, network, values).slices : NULL;
-    for (int s = 0; s < all->count; s++)
-        if (!loaded || !loaded[s])
-            draw_slice(&all->slices[s], engine->seed, init, values + all->slices[s].offset);
+    for (int s = network->file ? network->frozen.count + network->first_head : 0; s < all->count; s++)
+        draw_slice(&all->slices[s], engine->seed, init, values + all->slices[s].offset);
+    if (network->file)
+        clr_load_weights(scope, network, values);
     if (network->frozen_weights)
         clr_upload(engine, network->frozen_weights->data, values,
                    (size_t)network->frozen.size * sizeof *values);

@@ -137,6 +137,8 @@ static void compute_group(clr_feature_cache *cache, clr_example first)
     for (int i = 0; i < group->rows; i++)
         group->examples[i] = (clr_example){first.index + i, first.task};
     const float *values = clr_host_values(clr_frozen_stages(cache->network, clr_plain_inputs(group)));
+    clr_require_same_files(engine->context,
+                           cache->feed->stream->data); /* or other runs would read wrong rows */
     size_t bytes = (size_t)group->rows * cache->row_bytes, each = (size_t)cache->width * sizeof *values;
     char *rows = CLR_HOST_SCRATCH(engine, char, bytes);
     for (char *row = rows; row < rows + bytes; row += cache->row_bytes, values += cache->width) {

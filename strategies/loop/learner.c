@@ -2,6 +2,7 @@
 #include "loop/learner.h"
 
 #include "base/clock.h"
+#include "loop/weights_files.h"
 
 CLR_TABLE(clr_train_options, clr_train_settings, CLR_TRAIN_FIELDS);
 CLR_TABLE(clr_evaluate_options, clr_evaluate_settings, CLR_EVALUATE_FIELDS);
@@ -28,15 +29,14 @@ static void end_hooks(clr_learner *learner, clr_mark mark)
 clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
-    const clr_value *model = clr_value_get(settings, "model"), *normalize = clr_value_get(model, "normalize");
-    if (normalize && data->standardized)
-        CLR_REJECT(context, normalize, "expects pixels in [0, 1], so dataset.standardize must be false");
+    const clr_value *model = clr_value_get(settings, "model");
     clr_volume inputs = {
         data->depth ? 3 : 2, {CLR_MAX(data->depth, 1), data->height, data->width}, data->channels};
     clr_network *network =
         clr_network_new(context, model,
                         (clr_network_shape){data->channels ? inputs : clr_vector_of(data->features),
                                             stream->heads, stream->outputs});
+    clr_fit_network(context, settings, stream, network);
     network->recomputes = clr_value_get(clr_value_get(settings, "train"), "recompute")->number != 0;
     return network;
 }
@@ -259,10 +259,4 @@ clr_hash clr_weights_hash(clr_learner *learner)
     CLR_EACH_WITH(step, entry, &learner->stack)
         hash = hash_tensor_fields(entry, hash);
     return hash;
-}
-
-clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner *learner)
-{
-    return clr_store_weights(context, learner->network,
-                             clr_all_weights(context, learner->network, learner->weights));
 }

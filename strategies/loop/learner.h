@@ -123,8 +123,6 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
 /* Of the weights, frozen ones and statistics too, and the STATE tensors of a strategy with a `step` hook.
  * Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);
-/* All of the network, as `clrun export` writes it. */
-clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner *learner);
 
 /* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
 void clr_learner_archive(clr_learner *learner, clr_archive *archive);

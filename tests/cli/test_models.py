@@ -48,6 +48,21 @@ def safetensors(tensors, kind="F32"):
     return with_header(header, data)
 
 
+def header_in(path):
+    raw = path.read_bytes()
+    (length,) = struct.unpack_from("<Q", raw)
+    return json.loads(raw[8 : 8 + length]), raw[8 + length :]
+
+
+def tensors_in(path):
+    header, data = header_in(path)
+    return {
+        name: np.frombuffer(data[slice(*e["data_offsets"])], "<f4").reshape(e["shape"])
+        for name, e in header.items()
+        if name != "__metadata__"
+    }
+
+
 def drawn_weights():
     """Values that every type holds exactly."""
     rng = np.random.default_rng(0)
@@ -167,14 +182,7 @@ class Layers(Case):
 class Weights(Case):
     def exported(self, run=1):
         self.clrun("export", run, "-o", "out.safetensors")
-        raw = (self.folder / "out.safetensors").read_bytes()
-        (length,) = struct.unpack_from("<Q", raw)
-        header, data = json.loads(raw[8 : 8 + length]), raw[8 + length :]
-        del header["__metadata__"]
-        return {
-            name: np.frombuffer(data[slice(*e["data_offsets"])], "<f4").reshape(e["shape"])
-            for name, e in header.items()
-        }
+        return tensors_in(self.folder / "out.safetensors")
 
     def test_each_type_comes_back_exactly(self):
         tensors = drawn_weights()

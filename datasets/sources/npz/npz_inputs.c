@@ -159,6 +159,8 @@ static void map_parts(const clr_npz *npz, clr_npz_layout layout, bool as_bytes)
     const clr_npy *const *parts = npz->chosen[CLR_NPZ_INPUTS];
     const void *values[CLR_NPZ_PARTS] = {0};
     for (int part = 0; part < CLR_NPZ_PARTS; part++) {
+        if (parts[part])
+            npz->data->mapped_files[part] = clr_stamp_file(clr_format(npz->context, "%s", parts[part]->path));
         if (parts[part] && !as_bytes)
             read_values(npz, parts[part], layout, 0);
         values[part] = parts[part] ? clr_npy_map(npz->context, parts[part]) : NULL;

@@ -43,6 +43,7 @@ const char clr_help[] =
     "  --by class             table: the final accuracy on each class\n"
     "  --output FILE, -o      report: the page; data inspect: a contact sheet; export: the weights\n"
     "  --plots FOLDER         report: also each plot as an SVG file\n"
+    "  --network-only         export: the bare network of a strategy that predicts in its own way\n"
     "  --quiet                no progress\n"
     "  --help, --version\n"
     "\n"
@@ -84,6 +85,7 @@ static const struct option options[] = {
     {"by", required_argument, NULL, FIRST_CODE + CLR_FLAG_BY},
     {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
     {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
+    {"network-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_NETWORK_ONLY},
     {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},
     {"version", no_argument, NULL, FIRST_CODE + CLR_FLAG_VERSION},
     {0},

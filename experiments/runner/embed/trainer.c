@@ -1,6 +1,7 @@
 #include <clr/embed.h>
 
 #include "host/environment.h"
+#include "loop/weights_files.h"
 #include "options/scalar.h"
 #include "run/plan.h"
 
@@ -112,6 +113,7 @@ static void learn(void *argument)
     int task = CLR_MAX(trainer->learnt, clr_first_task(trainer->learner));
     clr_learn_task(trainer->learner, task);
     trainer->learnt = task + 1;
+    clr_require_same_files(trainer->session.context, trainer->learner->feed->stream->data);
     clr_weights_hash(trainer->learner); /* which fails if the last step diverged */
 }
 
@@ -126,6 +128,7 @@ static void test(void *argument)
     call *c = argument;
     clr_numbered_task(&c->trainer->learner->task, "clr_trainer_accuracy", c->number);
     clr_score score = clr_evaluate(c->trainer->learner, c->number - 1);
+    clr_require_same_files(c->trainer->session.context, c->trainer->learner->feed->stream->data);
     c->accuracy = (double)score.correct / score.total;
 }
 
@@ -144,7 +147,26 @@ static void write_weights(void *argument)
     clr_context_free(scope);
 }
 
+static void write_predicting_weights(void *argument)
+{
+    const clr_trainer *trainer = ((const call *)argument)->trainer;
+    const char *predictor = clr_own_predictor(trainer->learner);
+    if (predictor)
+        clr_fail(trainer->session.context, CLR_BAD_INPUT,
+                 "clr_trainer_export: the run predicts by what %s keeps beside the network, so the network "
+                 "alone would not "
+                 "predict what was tested. The form that does is the trainer itself. For the bare network, "
+                 "call clr_trainer_export_network",
+                 predictor);
+    write_weights(argument);
+}
+
 bool clr_trainer_export(clr_trainer *trainer, const char *path)
+{
+    return attempt(write_predicting_weights, &(call){.trainer = trainer, .path = path ? path : ""});
+}
+
+bool clr_trainer_export_network(clr_trainer *trainer, const char *path)
 {
     return attempt(write_weights, &(call){.trainer = trainer, .path = path ? path : ""});
 }

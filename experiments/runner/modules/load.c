@@ -107,6 +107,7 @@ static const char *find_library(loading *l)
     const char *path = l->module.path;
     if (!clr_ends_with(path, ".c") && !clr_ends_with(path, ".so"))
         clr_fail(l->scope, CLR_BAD_INPUT, "a module is a .c or a .so file");
+    l->module.library = clr_stamp_file(clr_ends_with(path, ".so") ? path : NULL);
     char *bytes = NULL;
     size_t size = 0;
     int error = clr_read_file(l->scope, path, &bytes, &size);

@@ -2,6 +2,7 @@
 #ifndef CLR_MODULES_MODULES_H
 #define CLR_MODULES_MODULES_H
 
+#include "base/files.h"
 #include "base/hash.h"
 #include "options/resolve.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     const char *path; /* absolute */
     clr_hash hash;    /* of its source and its own headers, or of the library if that was named */
     const clr_component *strategy, *selector; /* either may be NULL */
+    clr_file_stamp library;                   /* if that was named */
 } clr_module;
 
 typedef struct {

@@ -1,8 +1,7 @@
 #include "report/model.h"
 
 #include "device/counting.h"
-#include "loop/learner.h"
-#include "models/weights_file.h"
+#include "loop/weights_files.h"
 #include "report/table.h"
 
 typedef struct {
@@ -142,10 +141,6 @@ void clr_print_layers(clr_context *context, const clr_value *settings, const clr
     if (network->frozen.count)
         fprintf(out, ", of which %d train", count_parameters(&network->layout, 0, network->layout.count));
     if (network->weights_file)
-        fputs(clr_load_weights(context, network, CLR_NEW(context, float, network->all.size))
-                      .slices[network->frozen.count + network->first_head]
-                  ? "; the body and the head come from the file"
-                  : "; the body comes from the file, and the head is new",
-              out);
+        fprintf(out, ".\n  With the weights file, %s", clr_weights_file_use(context, network));
     fputs(".\n", out);
 }

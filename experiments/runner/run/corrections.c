@@ -85,10 +85,20 @@ static void correct_scaling(correcting *c)
         mark(c, clr_format(c->scope, "measured anew %s", data->source_hash.hex));
 }
 
+/* `normalize: none` differs from no setting only where a weights file tells otherwise. */
+static void weights_files(correcting *c)
+{
+    if (strcmp(setting(c, "model.normalize")->text, "none") == 0 && !c->run->weights.has_metadata)
+        key_as(c, "model", "normalize", NULL);
+    if (c->run->weights.leaves_head)
+        mark(c, "new head");
+}
+
 const clr_value *clr_corrected_settings(clr_context *scope, const clr_registry *registry, const clr_run *run)
 {
     correcting c = {scope, registry, run, run->settings};
     antialiased_shrinking(&c);
     correct_scaling(&c);
+    weights_files(&c);
     return c.keyed;
 }

@@ -50,8 +50,8 @@ static clr_hash key_of(clr_context *scope, const clr_session *session, const clr
     keying k = {scope, session->registry, {""}};
     for (int i = 0; i < CLR_COUNT(parts); i++)
         k.key = clr_hash_text(k.key, parts[i]);
-    if (*run->weights.hex)
-        k.key = clr_hash_text(k.key, run->weights.hex);
+    if (*run->weights.hash.hex)
+        k.key = clr_hash_text(k.key, run->weights.hash.hex);
     add_revisions(&k, clr_run_options, run->settings);
     for (int i = 0; i < run->modules->count; i++)
         for (const clr_module *module = session->modules.items;

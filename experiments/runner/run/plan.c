@@ -6,6 +6,7 @@
 #include "host/environment.h"
 #include "host/signals.h"
 #include "models/weights_file.h"
+#include "run/files.h"
 #include "run/key.h"
 
 #include <stdlib.h>
@@ -30,31 +31,16 @@ clr_stream *clr_run_stream(clr_context *context, const clr_run *run)
 clr_learner *clr_run_learner(clr_context *context, const clr_session *session, const clr_run *run,
                              const clr_stream *stream, clr_device *device, clr_observer observer)
 {
+    clr_require_planned_mappings(context, session, run);
+    clr_require_planned_weights(context, run, NULL);
     clr_learner *learner = clr_learner_new(clr_engine_new(context, device, (uint64_t)run->seed),
                                            session->registry, run->settings, stream, observer);
+    if (learner->network->file) /* which may have changed just now */
+        clr_require_planned_weights(context, run, &learner->network->file->hash);
     /* Random weights differ with each seed, and would only litter the folder. */
     if (learner->cache && learner->network->weights_file)
         clr_share_feature_cache(learner->cache, clr_cache_folder(context), clr_build_description());
     return learner;
-}
-
-/* The hash of the run's weights file, which is read and checked once for each model and dataset. */
-static clr_hash check_weights_file(clr_context *scope, clr_session *session, const clr_run *run)
-{
-    const clr_value *model = clr_value_get(run->settings, "model");
-    if (!clr_value_get(model, "weights"))
-        return (clr_hash){""};
-    clr_hash use = clr_hash_text(run->data->checksum, clr_to_json(scope, model, true));
-    int *number = clr_number_for(&session->weights_numbers, use.hex);
-    if (!*number) {
-        const clr_network *network = clr_network_for(scope, run->settings, clr_run_stream(scope, run));
-        CLR_RESERVE(session->context, session->weights, session->weights_capacity,
-                    session->weights_count + 1);
-        session->weights[session->weights_count] =
-            clr_load_weights(scope, network, CLR_NEW(scope, float, network->all.size)).hash;
-        *number = ++session->weights_count;
-    }
-    return session->weights[*number - 1];
 }
 
 /* Building the tasks and the network's layout finds whatever does not fit the data. */
@@ -122,7 +108,7 @@ static clr_run candidate_run(clr_context *scope, clr_session *session, const clr
         const clr_value *fraction = clr_value_get(clr_value_get(run.settings, "validation"), "fraction");
         run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
         run.settings = clr_value_with(scope, run.settings, "dataset", dataset);
-        run.weights = check_weights_file(scope, session, &run);
+        clr_plan_weights(scope, session, &run);
         clr_set_recipe(scope, session, &run);
     }
     return run;

@@ -13,6 +13,12 @@ enum { CLR_MOST_THREADS = 1024 };
 typedef enum { CLR_TRAIN, CLR_CHECK_ALL, CLR_CHECK_SETTINGS } clr_run_mode;
 
 typedef struct {
+    clr_hash hash; /* of the file */
+    bool has_metadata;
+    bool leaves_head; /* which would fit, but has no labels */
+} clr_planned_weights;
+
+typedef struct {
     clr_context *context;
     clr_modules modules;
     const clr_registry *registry; /* the modules' */
@@ -28,8 +34,9 @@ typedef struct {
     clr_progress progress;
 
     clr_held_data data;
-    clr_lookup weights_numbers; /* from 1, by the model's settings and the data */
-    clr_hash *weights;          /* of the files that have been checked */
+    clr_lookup weights_numbers;   /* from 1, by the model, the scenario and the data */
+    clr_lookup weights_notes;     /* how often each was due */
+    clr_planned_weights *weights; /* of the files that have been checked */
     int weights_count, weights_capacity;
     int64_t foreign_bytes; /* in a run's process: the resident memory that is not that run's own */
     bool is_loading;       /* and the progress of that is shown */
@@ -46,12 +53,12 @@ typedef struct {
     const char *name; /* all of that, for messages */
     int seed;
     bool is_trial;
-    const clr_value *settings; /* with the dataset that is really used */
-    const clr_value *modules;  /* the paths of those that it uses */
-    const clr_dataset *data;   /* see clr_run_stream; a trial's has validation data for its test part */
-    clr_hash weights;          /* of the model's weights file, if it has one */
-    const char *keyed;         /* while it is planned: the settings as the key has them, in JSON */
-    clr_hash key, recipe;      /* the second leaves out the seed */
+    const clr_value *settings;   /* with the dataset that is really used */
+    const clr_value *modules;    /* the paths of those that it uses */
+    const clr_dataset *data;     /* see clr_run_stream; a trial's has validation data for its test part */
+    clr_planned_weights weights; /* if the model has a weights file */
+    const char *keyed;           /* while it is planned: the settings as the key has them, in JSON */
+    clr_hash key, recipe;        /* the second leaves out the seed */
 
     clr_run_state state;
     double accuracy;

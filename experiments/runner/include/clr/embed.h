@@ -34,8 +34,11 @@ int clr_trainer_learn(clr_trainer *trainer);
 /* The present accuracy, as a fraction, on the test set of the task `number`; NaN on an error. It changes no
  * later result. */
 double clr_trainer_accuracy(clr_trainer *trainer, int number);
-/* Writes the present weights as `clrun export` does, replacing any such file. Says whether it did. */
+/* Writes the present weights as `clrun export` does, replacing any such file. Says whether it did. It is an
+ * error if a strategy predicts in its own way, as `ncm` does: the network alone would predict otherwise. */
 bool clr_trainer_export(clr_trainer *trainer, const char *path);
+/* The same for any strategy, as `clrun export --network-only` does. */
+bool clr_trainer_export_network(clr_trainer *trainer, const char *path);
 
 /* The whole of `clrun`; returns its exit status. It forks, handles signals and sets the locale, so call it
  * once, from `main`, before any thread or trainer exists. */

@@ -1,0 +1,101 @@
+/* Between a stream and the weights files that its network starts from or is saved in. */
+#include "loop/weights_files.h"
+
+#include "label_table.h"
+#include "models/loaded_heads.h"
+
+#include <string.h>
+
+static clr_output_labels labels_of(clr_context *context, const clr_stream *stream, int tasks)
+{
+    clr_output_labels labels = {0};
+    for (int t = 0; t < tasks; t++) {
+        const clr_stream_task *task = &stream->tasks[t];
+        for (const int32_t *c = task->classes.items; c < task->classes.items + task->classes.count; c++)
+            clr_add_output_label(context, &labels,
+                                 (clr_output_label){task->head, clr_output_of(stream, t, *c),
+                                                    stream->data->class_names[*c], task->name});
+    }
+    clr_sort_output_labels(&labels);
+    return labels;
+}
+
+/* Whether the class's label is its index. */
+static bool is_numbered(const clr_dataset *data, int class_index)
+{
+    return class_index == (data->class_numbers ? data->class_numbers[class_index]
+                                               : clr_label_number(data->class_names[class_index]));
+}
+
+/* Whether the classes are numbered 0, 1, ... and first come in that order, with every seed. */
+static bool is_in_natural_order(const clr_value *scenario, const clr_stream *stream)
+{
+    const clr_value *order = clr_value_get(scenario, "order");
+    const clr_dataset *data = stream->data;
+    int met = 0;
+    for (const clr_stream_task *task = stream->tasks; task < stream->tasks + stream->task_count; task++) {
+        for (const int32_t *c = task->classes.items; c < task->classes.items + task->classes.count; c++) {
+            if (*c > met || !is_numbered(data, *c))
+                return false;
+            met += *c == met;
+        }
+    }
+    return !order || strcmp(order->text, "shuffled") != 0;
+}
+
+/* Whoever sets model.normalize has chosen how inputs are scaled. */
+static void require_same_scaling(clr_context *context, const clr_network *network, const clr_dataset *data)
+{
+    const clr_value *normalize = clr_value_get(network->settings, "normalize");
+    const clr_weights_metadata *told = network->file ? network->file->metadata : NULL;
+    if (strcmp(normalize->text, "imagenet") == 0 && data->standardized)
+        CLR_REJECT(context, normalize, "expects pixels in [0, 1], so dataset.standardize must be false");
+    if (!told || strcmp(normalize->text, "auto") != 0)
+        return;
+    if (told->standardized != data->standardized)
+        CLR_REJECT(context, clr_value_get(network->settings, "weights"),
+                   "%s was trained on inputs that were %s, so set dataset.standardize: %s. To scale them "
+                   "otherwise, set model.normalize: none",
+                   network->weights_file, told->standardized ? "standardised" : "not standardised",
+                   told->standardized ? "true" : "false");
+}
+
+void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,
+                     clr_network *network)
+{
+    require_same_scaling(context, network, stream->data);
+    if (network->file)
+        clr_match_heads(context, network, labels_of(context, stream, stream->task_count),
+                        is_in_natural_order(clr_value_get(settings, "scenario"), stream));
+}
+
+const char *clr_weights_file_use(clr_context *context, const clr_network *network)
+{
+    clr_preparation p = network->preparation;
+    return clr_format(context, "%s%s%s", p.imagenet_colours ? "colours are normalised as for ImageNet; " : "",
+                      p.height ? clr_format(context, "images are resized to %d x %d; ", p.height, p.width)
+                               : "",
+                      clr_loaded_heads_text(context, network));
+}
+
+const char *clr_own_predictor(const clr_learner *learner)
+{
+    const char *name = NULL;
+    CLR_EACH_WITH(predict, entry, &learner->stack)
+        name = entry->hooks->component.name;
+    return name;
+}
+
+clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner *learner)
+{
+    const clr_stream *stream = learner->feed->stream;
+    bool predicts_later_classes = stream->all_outputs || stream->setting == CLR_TASK_SETTING;
+    clr_weights_metadata metadata = {
+        .preparation = learner->network->preparation,
+        .standardized = stream->data->standardized,
+        .labels =
+            labels_of(context, stream, predicts_later_classes ? stream->task_count : learner->feed->task + 1),
+        .predictor = clr_own_predictor(learner)};
+    return clr_store_weights(context, learner->network,
+                             clr_all_weights(context, learner->network, learner->weights), &metadata);
+}

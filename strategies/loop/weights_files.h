@@ -1,0 +1,17 @@
+#ifndef CLR_LOOP_WEIGHTS_FILES_H
+#define CLR_LOOP_WEIGHTS_FILES_H
+
+#include "loop/learner.h"
+
+/* Refuses inputs that are not scaled as the network expects, and gives each output the row that the weights
+ * file has for its label. */
+void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,
+                     clr_network *network);
+/* What a network takes from its weights file besides the body, for the user to check. */
+const char *clr_weights_file_use(clr_context *context, const clr_network *network);
+/* The name of the strategy that predicts instead of the network's heads, or NULL. */
+const char *clr_own_predictor(const clr_learner *learner);
+/* The network, as `clrun export` writes it. */
+clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner *learner);
+
+#endif
