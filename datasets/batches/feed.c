@@ -10,7 +10,11 @@ static const void *place(clr_engine *engine, const void *host, size_t count, siz
 
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
 {
-    const clr_scaling *scaling = clr_stream_scaling(engine->context, stream);
+    return clr_scaled_feed(engine, stream, clr_stream_scaling(engine->context, stream));
+}
+
+clr_feed *clr_scaled_feed(clr_engine *engine, const clr_stream *stream, const clr_scaling *scaling)
+{
     const clr_dataset *data = scaling->values;
     size_t features = (size_t)data->features;
     clr_feed *feed = CLR_NEW(engine->context, clr_feed, 1);

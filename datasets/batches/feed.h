@@ -53,6 +53,8 @@ struct clr_batch {
 };
 
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream);
+/* With another scaling than the stream's own. */
+clr_feed *clr_scaled_feed(clr_engine *engine, const clr_stream *stream, const clr_scaling *scaling);
 
 /* In scratch memory, for the caller to fill. */
 clr_batch *clr_batch_new(clr_feed *feed, int rows);

@@ -114,6 +114,9 @@ void clr_remove_offsets(clr_context *context, const clr_dataset *data, clr_evide
             for (int f = group; f < data->features; f += groups)
                 values[(ptrdiff_t)i * data->features + f] = offset_value(data, &remainders, e, i, f);
         scaling->lost_offsets = true;
+        scaling->offsets = scaling->offsets ? scaling->offsets : CLR_NEW(context, double, groups);
+        scaling->offsets[group] = ((const float *)clr_example_at(data, e->example))[e->feature] +
+                                  remainder_at(&remainders, e->example, e->feature);
     }
     clr_context_free(scope);
 }

@@ -3,10 +3,12 @@
 #define CLR_SCALING_SCALING_H
 
 #include "dataset.h"
+#include "models/metadata.h"
 
 struct clr_scaling {
     const clr_dataset *values; /* the dataset, or a copy with its gaps filled anew or large offsets removed */
     bool lost_offsets;
+    double *offsets;         /* [groups]: those, or NULL */
     float *scale, *shift;    /* [features], and `guards`, as clr_gather_args takes them */
     clr_input_guard *guards; /* NULL where no later task can bring a surprise */
     bool uniform;            /* scale and shift are the same for every feature, and there are no guards */
@@ -25,6 +27,12 @@ typedef struct {
 const clr_scaling *clr_scaling_new(clr_context *context, const clr_dataset *data, clr_evidence evidence);
 /* `hash`, followed by all that decides the inputs but the dataset's checksum. */
 clr_hash clr_hash_scaling(clr_hash hash, const clr_scaling *scaling);
+/* A standardising scaling as it is while `task` is learnt. */
+clr_standardization clr_describe_scaling(clr_context *context, const clr_scaling *scaling, int task);
+/* `own`, but with the means and deviations that are `told`, one for each group. A group whose deviation is 0
+ * there keeps its own. */
+const clr_scaling *clr_adopt_scaling(clr_context *context, const clr_scaling *own,
+                                     const clr_standardization *told);
 
 /* The features group, group + groups, ... share one mean and deviation. */
 static inline int clr_scaled_groups(const clr_dataset *data)

@@ -53,7 +53,7 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
     learner->weights = clr_initial_weights(engine, learner->network);
     learner->optimizer = clr_optimizer_new(clr_value_get(settings, "optimizer"), learner->weights);
     learner->journal = clr_journal_new(engine);
-    learner->feed = clr_feed_new(engine, stream);
+    learner->feed = clr_scaled_feed(engine, stream, clr_scaling_for(context, learner->network, stream));
     learner->augment = clr_augmentation_for(context, learner->train->augment, stream->data);
     learner->cache = clr_feature_cache_new(learner->feed, learner->network);
     learner->stack = clr_stack_new(learner->feed, registry, clr_value_get(settings, "strategy"),

@@ -3,6 +3,7 @@
 
 #include "label_table.h"
 #include "models/loaded_heads.h"
+#include "scaling/scaling.h"
 
 #include <string.h>
 
@@ -43,6 +44,22 @@ static bool is_in_natural_order(const clr_value *scenario, const clr_stream *str
     return !order || strcmp(order->text, "shuffled") != 0;
 }
 
+/* NULL if the network's file tells none that serves for this data. */
+static const clr_standardization *told_standardization(const clr_network *network, const clr_dataset *data)
+{
+    const clr_weights_metadata *told = network->file ? network->file->metadata : NULL;
+    return told && data->standardized && told->standardization.count == clr_scaled_groups(data)
+               ? &told->standardization
+               : NULL;
+}
+
+const clr_scaling *clr_scaling_for(clr_context *context, const clr_network *network, const clr_stream *stream)
+{
+    const clr_scaling *own = clr_stream_scaling(context, stream);
+    const clr_standardization *told = told_standardization(network, stream->data);
+    return told ? clr_adopt_scaling(context, own, told) : own;
+}
+
 /* Whoever sets model.normalize has chosen how inputs are scaled. */
 static void require_same_scaling(clr_context *context, const clr_network *network, const clr_dataset *data)
 {
@@ -52,12 +69,18 @@ static void require_same_scaling(clr_context *context, const clr_network *networ
         CLR_REJECT(context, normalize, "expects pixels in [0, 1], so dataset.standardize must be false");
     if (!told || strcmp(normalize->text, "auto") != 0)
         return;
-    if (told->standardized != data->standardized)
+    bool lacks_numbers = told->standardized && told->standardization.count == 0;
+    if (told->standardized != data->standardized || (lacks_numbers && !data->measures_all))
         CLR_REJECT(context, clr_value_get(network->settings, "weights"),
                    "%s was trained on inputs that were %s, so set dataset.standardize: %s. To scale them "
                    "otherwise, set model.normalize: none",
-                   network->weights_file, told->standardized ? "standardised" : "not standardised",
-                   told->standardized ? "true" : "false");
+                   network->weights_file,
+                   !told->standardized           ? "not standardised"
+                   : told->standardization.count ? "standardised"
+                                                 : "standardised over all tasks",
+                   !told->standardized           ? "false"
+                   : told->standardization.count ? "true"
+                                                 : "all");
 }
 
 void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,
@@ -69,13 +92,16 @@ void clr_fit_network(clr_context *context, const clr_value *settings, const clr_
                         is_in_natural_order(clr_value_get(settings, "scenario"), stream));
 }
 
-const char *clr_weights_file_use(clr_context *context, const clr_network *network)
+const char *clr_weights_file_use(clr_context *context, const clr_network *network, const clr_dataset *data)
 {
     clr_preparation p = network->preparation;
-    return clr_format(context, "%s%s%s", p.imagenet_colours ? "colours are normalised as for ImageNet; " : "",
-                      p.height ? clr_format(context, "images are resized to %d x %d; ", p.height, p.width)
-                               : "",
-                      clr_loaded_heads_text(context, network));
+    return clr_format(
+        context, "%s%s%s%s",
+        told_standardization(network, data) ? "inputs are standardised by the file's means and deviations; "
+                                            : "",
+        p.imagenet_colours ? "colours are normalised as for ImageNet; " : "",
+        p.height ? clr_format(context, "images are resized to %d x %d; ", p.height, p.width) : "",
+        clr_loaded_heads_text(context, network));
 }
 
 const char *clr_own_predictor(const clr_learner *learner)
@@ -96,6 +122,9 @@ clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner
         .labels =
             labels_of(context, stream, predicts_later_classes ? stream->task_count : learner->feed->task + 1),
         .predictor = clr_own_predictor(learner)};
+    if (metadata.standardized)
+        metadata.standardization =
+            clr_describe_scaling(context, learner->feed->scaling, CLR_MAX(learner->feed->task, 0));
     return clr_store_weights(context, learner->network,
                              clr_all_weights(context, learner->network, learner->weights), &metadata);
 }

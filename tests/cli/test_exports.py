@@ -150,6 +150,40 @@ class Preparation(Exports):
         self.assertEqual(self.identity(self.clrun("show", 1).stdout), [told])
         self.assert_has(self.refused_text(RESNET, STILL[0], "dataset.standardize=true"), "standardize: false")
 
+    def test_an_export_brings_its_means_and_deviations(self):
+        x = np.column_stack([self.x * [1, 10, 100, 1e3, 1e4] + [0, 0, 0, 0, 1.7e12], np.full(50, 7)])
+        self.save_zoo(np.array(ANIMALS)[self.y], x)
+        for standardize, order in (("true", "[elk, dog]"), ("all", "[ant, bee]")):
+            words = f"dataset.standardize={standardize}"
+            self.export(ZOO, words, "scenario.examples=40")
+            told = self.metadata()["standardize"]
+            other = "scenario.order=" + order, "scenario.examples=2", "dataset.standardize=true"
+            self.export(ZOO, *STILL, *other, name="again.safetensors")
+            again = self.metadata("again.safetensors")["standardize"]
+            np.testing.assert_allclose(again["std"], told["std"], 1e-6)
+            np.testing.assert_allclose(again["mean"], told["mean"], 0, 0.01)
+            self.assertEqual(self.accuracy(ZOO, *STILL, *other), [1])
+        np.testing.assert_allclose(told["mean"], x.mean(0), 0, 0.01)
+        np.testing.assert_allclose(told["std"][:5], x.std(0)[:5], 1e-5)
+        self.assert_has(self.refused_text(ZOO, *STILL), "set dataset.standardize: true")
+
+    def test_pixels_and_floats_share_their_standardisation(self):
+        pixels = np.uint8(100 + 20 * self.x).reshape(50, 1, 5)
+        self.save_zoo(self.y, pixels)
+        self.export(ZOO, "dataset.standardize=true")
+        np.testing.assert_allclose(self.metadata()["standardize"]["mean"], [pixels.mean() / 255], 1e-6)
+        self.save_zoo(self.y, pixels / 255)
+        self.assertEqual(self.accuracy(ZOO, *STILL, "dataset.standardize=true"), [1])
+
+    def test_a_stored_run_of_release_1_0_was_standardised_over_all_tasks(self):
+        self.run_text(ZOO, "dataset.standardize=all")
+        self.make_weights_old()
+        self.clrun("export", 1, "-o", "w.safetensors")
+        self.assert_has(
+            self.refused_text(ZOO, *STILL, "dataset.standardize=true"), "dataset.standardize: all"
+        )
+        self.assertEqual(self.accuracy(ZOO, *STILL, "dataset.standardize=all"), [1])
+
     def test_a_foreign_resnet_asks(self):
         self.export(RESNET)
         self.strip_metadata()

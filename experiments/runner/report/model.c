@@ -141,6 +141,6 @@ void clr_print_layers(clr_context *context, const clr_value *settings, const clr
     if (network->frozen.count)
         fprintf(out, ", of which %d train", count_parameters(&network->layout, 0, network->layout.count));
     if (network->weights_file)
-        fprintf(out, ".\n  With the weights file, %s", clr_weights_file_use(context, network));
+        fprintf(out, ".\n  With the weights file, %s", clr_weights_file_use(context, network, stream->data));
     fputs(".\n", out);
 }

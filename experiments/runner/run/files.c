@@ -6,10 +6,11 @@
 
 #include <string.h>
 
-static void announce(clr_context *scope, clr_session *session, const clr_network *network)
+static void announce(clr_context *scope, clr_session *session, const clr_network *network,
+                     const clr_dataset *data)
 {
     const char *text =
-        clr_format(scope, "%s: %s", network->weights_file, clr_weights_file_use(scope, network));
+        clr_format(scope, "%s: %s", network->weights_file, clr_weights_file_use(scope, network, data));
     if ((*clr_number_for(&session->weights_notes, text))++ == 0)
         (network->file->basis == CLR_HEADS_BY_LABEL ? clr_progress_note
                                                     : clr_progress_warn)(&session->progress, text);
@@ -28,7 +29,7 @@ void clr_plan_weights(clr_context *scope, clr_session *session, clr_run *run)
         const clr_network *network = clr_network_for(scope, run->settings, clr_run_stream(scope, run));
         const clr_weights_source *file = network->file;
         clr_load_weights(scope, network, CLR_NEW(scope, float, network->all.size));
-        announce(scope, session, network);
+        announce(scope, session, network, run->data);
         CLR_RESERVE(session->context, session->weights, session->weights_capacity,
                     session->weights_count + 1);
         session->weights[session->weights_count] =
