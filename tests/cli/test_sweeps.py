@@ -271,7 +271,8 @@ class Jobs(Case):
                     self.assert_has(error, cause)
 
     def test_a_run_that_is_killed_beside_others_goes_on_with_fewer(self):
-        if self.fresh_rows("SELECT threads FROM runs", TINY) == [(1,)]:
+        self.clrun("e.yaml", "--db", "alone.db")
+        if self.column("SELECT threads FROM runs", db="alone.db") == [1]:
             self.skipTest("needs two cores")
         process = self.start_holding(2, "seeds=2", "checkpoint_every=0")
         os.kill(self.waiting()[0], signal.SIGKILL)
