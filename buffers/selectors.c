@@ -35,4 +35,5 @@ static const clr_selector fifo = {{.family = "selector", .name = "fifo", .summar
 const clr_family clr_selectors = {
     "selector", "selectors", NULL,
     (const clr_component *const[]){&reservoir.component, &uniform.component, &fifo.component,
-                                   &clr_selector_herding.component, &clr_selector_closest.component, NULL}};
+                                   &clr_selector_herding.component, &clr_selector_closest.component, NULL},
+    NULL};

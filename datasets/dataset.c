@@ -30,7 +30,8 @@ const clr_family clr_datasets = {
                                    &clr_source_fashion_mnist.component, &clr_source_cifar10.component,
                                    &clr_source_cifar100.component, &clr_source_npz.component,
                                    &clr_source_csv.component, &clr_source_image_folder.component,
-                                   &clr_source_idx.component, &clr_source_synthetic.component, NULL}};
+                                   &clr_source_idx.component, &clr_source_synthetic.component, NULL},
+    NULL};
 
 clr_indices clr_index_range(clr_context *context, int first, int count)
 {

@@ -21,7 +21,8 @@ const clr_family clr_scenarios = {
     "scenario", "scenarios", common_options,
     (const clr_component *const[]){&clr_scenario_permuted.component, &clr_scenario_rotated.component,
                                    &clr_scenario_split.component, &clr_scenario_instances.component,
-                                   &clr_scenario_given.component, NULL}};
+                                   &clr_scenario_given.component, NULL},
+    NULL};
 
 static void assign_heads(clr_stream *stream)
 {

@@ -142,7 +142,8 @@ const clr_family clr_layer_types = {
         TYPE(dropout, dropout_options, false, true, "Zeroes values at random in training"),
         TYPE(flatten, NULL, false, true,
              "Optional before a dense layer; it keeps the numbering of a PyTorch model"),
-        NULL}};
+        NULL},
+    NULL};
 
 static void add_list(clr_builder *builder, const char *prefix, const clr_value *list)
 {

@@ -31,7 +31,8 @@ static CLR_TABLE(common_options, model_options, COMMON);
 const clr_family clr_models = {
     "model", "models", common_options,
     (const clr_component *const[]){&clr_model_mlp.component, &clr_model_convnet.component,
-                                   &clr_model_resnet18.component, &clr_model_resnet32.component, NULL}};
+                                   &clr_model_resnet18.component, &clr_model_resnet32.component, NULL},
+    NULL};
 
 static int count_frozen_blocks(clr_context *context, const clr_network *network, const clr_value *freeze)
 {

@@ -12,7 +12,8 @@ static CLR_TABLE(common_options, optimizer_options, COMMON);
 const clr_family clr_optimizers = {"optimizer", "optimizers", common_options,
                                    (const clr_component *const[]){&clr_optimizer_sgd.component,
                                                                   &clr_optimizer_adam.component,
-                                                                  &clr_optimizer_adamw.component, NULL}};
+                                                                  &clr_optimizer_adamw.component, NULL},
+                                   NULL};
 
 struct clr_optimizer {
     const struct optimizer_options *common;

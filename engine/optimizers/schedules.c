@@ -53,4 +53,4 @@ static const clr_schedule cosine = {{.family = "schedule",
 
 const clr_family clr_schedules = {
     "schedule", "schedules", NULL,
-    (const clr_component *const[]){&constant.component, &step.component, &cosine.component, NULL}};
+    (const clr_component *const[]){&constant.component, &step.component, &cosine.component, NULL}, NULL};

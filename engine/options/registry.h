@@ -3,6 +3,7 @@
 #define CLR_OPTIONS_REGISTRY_H
 
 #include "options/names.h"
+#include "options/value.h"
 
 #include <clr/options.h>
 
@@ -18,10 +19,14 @@ enum {
     CLR_FIELD_SEQUENCE,
 };
 
-typedef struct {
+/* A module may take a built-in component's name. With this in front, a name means the built-in one. */
+#define CLR_BUILT_IN_MARK "builtin:"
+
+typedef struct clr_family {
     const char *name, *plural;
     clr_table *common;                   /* options that every member takes, or NULL */
     const clr_component *const *members; /* ends with NULL */
+    const struct clr_family *built_in;   /* the same before modules were added; NULL if none were */
 } clr_family;
 
 typedef struct {
@@ -35,10 +40,17 @@ static inline bool clr_is_option(const clr_field *field)
 
 /* The family must exist. */
 const clr_family *clr_registry_family(const clr_registry *registry, const char *name);
-/* A copy with one more component, unless that is NULL. */
+/* A copy with this component too, unless that is NULL. It takes the place of one that has its name. */
 clr_registry clr_registry_with(clr_context *context, clr_registry registry, const clr_component *component);
 /* In any letter case; NULL if there is none. */
 const clr_component *clr_family_find(const clr_family *family, const char *name);
+const clr_component *clr_built_in_named(const clr_family *family, const char *name);
+/* The name that finds it. */
+const char *clr_name_of(clr_context *context, const clr_family *family, const clr_component *component);
+const char *clr_without_mark(const char *name);
+/* A copy of a group's `preset` in which no default means a module, unless a module declared it. */
+const clr_value *clr_with_built_in_defaults(clr_context *context, const clr_registry *registry,
+                                            const clr_field *group, const clr_value *preset);
 clr_names clr_family_names(clr_context *context, const clr_family *family);
 
 #endif

@@ -86,7 +86,9 @@ const clr_value *clr_parse_pairs(clr_context *context, const char *pairs, clr_or
 static void resolve_group(resolver *r, const clr_field *field, const clr_value *given, clr_value *result)
 {
     clr_value *layers = clr_value_new(r->context, CLR_LIST, result->origin);
-    clr_value_add(r->context, layers, NULL, clr_parse_pairs(r->context, field->preset, result->origin));
+    const clr_value *preset = clr_parse_pairs(r->context, field->preset, result->origin);
+    clr_value_add(r->context, layers, NULL,
+                  clr_with_built_in_defaults(r->context, r->registry, field, preset));
     for (int i = 0; i < given->count; i++)
         clr_value_add(r->context, layers, NULL, given->entries[i].value);
     clr_names valid = {0};
@@ -102,7 +104,7 @@ static void resolve_group(resolver *r, const clr_field *field, const clr_value *
                        "its declaration's .allowed names '%s', which is not one of its choices",
                        allowed->entries[i].key);
         clr_names choices = clr_names_split(r->context, allowed->entries[i].value->text, "|");
-        if (clr_names_find(choices, value->text) < 0)
+        if (clr_names_find(choices, clr_without_mark(value->text)) < 0)
             CLR_REJECT(r->context, value, "must be %s here, not %s",
                        clr_names_join(r->context, choices, " or "), value->text);
     }
@@ -114,7 +116,8 @@ static void finish_draft(resolver *r, const clr_family *family, draft part, clr_
     add_option_names(r, part.component->table, &valid);
     add_option_names(r, family->common, &valid);
     check_keys(r, part.layers, valid, result->path, part.component);
-    clr_value *name = clr_value_text(r->context, part.component->name, part.layers->origin);
+    clr_value *name =
+        clr_value_text(r->context, clr_name_of(r->context, family, part.component), part.layers->origin);
     name->path = result->path;
     name->is_default = part.is_default;
     clr_value_add(r->context, result, "name", name);
@@ -240,7 +243,7 @@ static void adjust_stack(resolver *r, const clr_family *family, stack_draft *sta
 static void resolve_stack(resolver *r, const clr_field *field, const clr_value *given, clr_value *result)
 {
     const clr_family *family = clr_registry_family(r->registry, field->family);
-    stack_draft stack = {{new_draft(r, clr_family_find(family, field->fallback), given->origin)}, 1};
+    stack_draft stack = {{new_draft(r, clr_built_in_named(family, field->fallback), given->origin)}, 1};
     for (int i = 0; i < given->count; i++) {
         const clr_value *layer = given->entries[i].value;
         if (name_in(layer))

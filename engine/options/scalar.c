@@ -219,7 +219,9 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
         return resolve_path(context, given, path);
     case CLR_FIELD_NAME: {
         const clr_family *family = clr_registry_family(registry, field->family);
-        return clr_value_text(context, clr_resolve_name(context, family, given, path)->name, given->origin);
+        return clr_value_text(context,
+                              clr_name_of(context, family, clr_resolve_name(context, family, given, path)),
+                              given->origin);
     }
     default:
         return resolve_number(context, field, given, path);

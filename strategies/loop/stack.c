@@ -14,7 +14,7 @@
 BUILT_IN(DECLARE)
 
 const clr_family clr_strategies = {"strategy", "strategies", NULL,
-                                   (const clr_component *const[]){BUILT_IN(LIST) NULL}};
+                                   (const clr_component *const[]){BUILT_IN(LIST) NULL}, NULL};
 
 const clr_strategy *clr_strategy_of(const clr_registry *registry, const clr_value *member)
 {

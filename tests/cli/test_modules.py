@@ -55,6 +55,83 @@ class Manual(ModuleCase):
         self.assertEqual(nearest, self.identity(TINY, *words, "strategy.buffer.select=closest")[0][1])
 
 
+class Namesakes(ModuleCase):
+    RUNS = "SELECT key, weights_hash, config FROM runs ORDER BY id"
+
+    def rename(self, text, old, new, file):
+        return ["--module", self.write(file, text.replace(f"({old},", f"({new},"))]
+
+    def test_a_strategy_takes_a_built_in_name(self):
+        source = self.new()
+        module = self.rename(source, "mine", "ewc", "m.c")
+        error = self.run_text(TINY, *module, "strategy={name: EWC, alpha: 2}", "--quiet").stderr
+        self.assert_has(
+            error, f"the strategy 'ewc' of the module {self.folder}/m.c is used instead of the built-in"
+        )
+        self.assertEqual(self.column("SELECT count(*) > 0 FROM metrics WHERE name = 'replay'"), [1])
+        self.assertEqual(self.fresh_rows(self.RUNS, self.clrun("show", 1).stdout), self.rows(self.RUNS))
+        self.assertEqual(self.strategies(), [line.split()[0] for line in self.listed(*module)])
+        self.assert_has(self.clrun("describe", "ewc", *module).stdout, "alpha")
+        self.assert_has(self.clrun("describe", "builtin:ewc", *module).stdout, "lambda")
+        self.assert_has(
+            self.refused_text(TINY, *module, "strategy=[ewc, builtin:ewc]"), "two members are named ewc"
+        )
+        twin = self.rename(source + "\n", "mine", "EWC", "twin.c")
+        self.assert_has(self.refused_text(TINY, *module, *twin), f"'EWC' is taken by {self.folder}/m.c")
+
+    def listed(self, *words):
+        return self.clrun("list", "strategies", *words).stdout.splitlines()
+
+    def test_a_copy_of_a_built_in_strategy_has_its_bits_and_another_key(self):
+        module = ["--module", self.write("m.c", (SOURCE / "strategies/replay.c").read_text())]
+        text = TINY + "strategy: {name: replay, buffer: {size: 9}}"
+        (plain,), (copy,) = (self.fresh_rows(self.RUNS, text, *words) for words in ([], module))
+        self.assertNotEqual(copy[0], plain[0])
+        self.assertEqual(copy[1], plain[1])
+        self.assertEqual(
+            self.fresh_rows(self.RUNS, text.replace("replay", "builtin:replay"), *module), [plain]
+        )
+
+    def test_defaults_keep_the_built_in_ones(self):
+        modules = self.rename(self.new(), "mine", "naive", "naive.c")
+        for name in ("herding", "random"):
+            modules += self.rename(blocks("c")[2], "farthest", name, f"{name}.c")
+        text = TINY + "grid: {strategy.buffer.size: [6]}\n"
+        text += "compare: {naive: {}, replay: {strategy: replay}, icarl: {strategy: icarl}}"
+        self.assertEqual(self.fresh_rows(self.RUNS, text, *modules), self.fresh_rows(self.RUNS, text))
+        self.write("farthest.c", blocks("c")[2])
+        words = ["--only", "icarl", "--module", "farthest.c", *modules]
+        farthest, named, default = (
+            self.identity(text, *words, f"strategy.buffer.select={name}")[0]
+            for name in ("farthest", "herding", "builtin:herding")
+        )
+        self.assertEqual(named[1], farthest[1])
+        self.assertNotEqual(named[0], default[0])
+        self.assertNotEqual(named[1], default[1])
+
+    def test_a_modules_own_default_is_its_own_selector(self):
+        strategy = blocks("c")[1].replace('"the examples kept"', '"kept", .preset = "size=6 select=fifo"')
+        module = self.rename(strategy + blocks("c")[2], "farthest", "fifo", "m.c")
+        own, named, built_in = (
+            self.identity(TINY, *module, "strategy=tiny", *words)
+            for words in ([], ["strategy.buffer.select=fifo"], ["strategy.buffer.select=builtin:fifo"])
+        )
+        self.assertEqual(own, named)
+        self.assertNotEqual(own[0][0], built_in[0][0])
+        self.assertNotEqual(own[0][1], built_in[0][1])
+
+    def test_check_compares_with_the_built_in_ones(self):
+        self.rename(blocks("c")[1], "tiny", "naive", "naive.c")
+        self.assertRegex(self.clrun("check", "naive.c").stdout, "differs from naive +ok")
+        bare = "#include <clr/strategy.h>\n#define FIELDS(OPTION, STATE)\nCLR_DECLARE(FIELDS);\n"
+        module = ["--module", self.write("m.c", bare + "CLR_STRATEGY(replay, .settings = CLR_IN_CLASS);")]
+        self.assertRegex(
+            self.clrun("check", "replay", *module, status=1).stdout, "differs from naive +FAILED"
+        )
+        self.rename(blocks("c")[2], "farthest", "fifo", "fifo.c")
+        self.assert_has(self.clrun("check", "fifo.c", *module).stdout, "All passed.")
+
+
 class Loading(ModuleCase):
     def test_a_built_in_strategy_gives_the_same_bits_as_a_module(self):
         for name in ("dgr", "ewc", "lwf", "slda"):  # a buffer's draws would depend on its strategy's name
@@ -150,8 +227,6 @@ class Refusals(ModuleCase):
     def test_name_clashes(self):
         source = self.new()
         self.write("twin.c", source + "\n")
-        self.write("clash.c", source.replace("CLR_STRATEGY(mine", "CLR_STRATEGY(Replay"))
-        self.assert_has(self.refused_text(TINY, "--module", "clash.c"), "'Replay' is taken by a built-in")
         errors = self.refused_text(TINY, "--module", "mine.c", "--module", "twin.c")
         self.assert_has(errors, "twin.c", f"'mine' is taken by {self.folder}/mine.c")
 

@@ -170,7 +170,8 @@ int clr_check_strategy(clr_context *context, const clr_registry *registry, const
         check_scenario(c, strategy,
                        (clr_rehearsal){.context = context, .registry = registry, .settings = settings});
     }
-    if (strcmp(strategy->component.name, "naive") != 0 && (c->differs_from_naive || c->failures == 0)) {
+    if (&strategy->component != clr_family_find(&clr_strategies, "naive") &&
+        (c->differs_from_naive || c->failures == 0)) {
         fprintf(out, "%s, over all of these\n", strategy->component.name);
         report(c, "differs from naive",
                c->differs_from_naive

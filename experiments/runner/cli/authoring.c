@@ -34,21 +34,23 @@ void clr_check_command(clr_session *session, const clr_command_line *line, clr_n
     clr_module module = {0};
     if (strpbrk(subject->text, "./"))
         module = clr_load_module(&session->modules, subject);
-    else
-        module.strategy =
-            clr_resolve_name(context, clr_registry_family(session->registry, "strategy"), subject, "");
+    const clr_family *strategies = clr_registry_family(session->registry, "strategy");
+    if (!module.path)
+        module.strategy = clr_resolve_name(context, strategies, subject, "");
     clr_names overrides = {.items = words.items + 1, .count = words.count - 1};
     int failures = 0;
     if (module.strategy) {
-        failures += clr_check_strategy(context, session->registry,
-                                       clr_tiny_strategy(context, (const clr_strategy *)module.strategy),
-                                       overrides, stdout);
+        const char *yaml = clr_format(context, "{<<: %s, name: %s}",
+                                      clr_tiny_strategy(context, (const clr_strategy *)module.strategy),
+                                      clr_name_of(context, strategies, module.strategy));
+        failures += clr_check_strategy(context, session->registry, yaml, overrides, stdout);
         overrides = without_strategy(context, overrides);
     }
     if (module.selector) {
         printf("The selector %s is tried in replay's buffer.\n", module.selector->name);
         const char *yaml =
-            clr_format(context, "{name: replay, buffer: {size: 24, select: %s}}", module.selector->name);
+            clr_format(context, "{name: " CLR_BUILT_IN_MARK "replay, buffer: {size: 24, select: %s}}",
+                       module.selector->name);
         failures += clr_check_strategy(context, session->registry, yaml, overrides, stdout);
     }
     printf(failures ? "%d failed.\n" : "All passed.\n", failures);

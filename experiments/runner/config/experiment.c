@@ -175,7 +175,8 @@ static clr_names strategy_names(clr_context *context, const clr_value *settings)
     const clr_value *stack = clr_value_get(settings, "strategy");
     clr_names names = {0};
     for (int i = 0; i < clr_stack_size(stack); i++)
-        clr_names_add(context, &names, clr_value_get(clr_stack_member(stack, i), "name")->text);
+        clr_names_add(context, &names,
+                      clr_without_mark(clr_value_get(clr_stack_member(stack, i), "name")->text));
     return names;
 }
 

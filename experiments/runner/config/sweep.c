@@ -203,10 +203,25 @@ static const char *label_of(const expansion *e, bool tuned)
     return clr_store_text(e->sweep->store, clr_names_join(context, parts, ", "));
 }
 
+/* A module and the built-in strategy whose name it took would share their buffers' names and random streams.
+ */
+static void refuse_namesakes(const expansion *e)
+{
+    const clr_value *stack = clr_value_get(e->settings, "strategy");
+    clr_names names = {0};
+    for (int i = 0; i < clr_stack_size(stack); i++) {
+        const char *name = clr_strategy_of(e->sweep->registry, clr_stack_member(stack, i))->component.name;
+        if (clr_names_find(names, name) >= 0)
+            CLR_REJECT(e->scope, stack, "two members are named %s; give the module another name", name);
+        clr_names_add(e->scope, &names, name);
+    }
+}
+
 static void resolve_whole(expansion *e)
 {
     e->reached = e->axes.count;
     resolve_chosen(e);
+    refuse_namesakes(e);
     clr_stack_check(e->scope, e->sweep->registry, e->settings);
 }
 

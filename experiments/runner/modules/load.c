@@ -17,16 +17,31 @@ typedef struct {
     clr_module module;
 } loading;
 
+/* A built-in one gives way, so that a release can add one and break nobody's module. */
 static void require_free_name(const clr_modules *modules, const clr_component *component)
 {
     const clr_component *rival =
         clr_family_find(clr_registry_family(&modules->registry, component->family), component->name);
-    const char *owner = "a built-in one";
-    for (const clr_module *other = modules->items; other < modules->items + modules->count; other++)
-        owner = other->strategy == rival || other->selector == rival ? other->path : owner;
-    if (rival)
-        clr_fail(modules->context, CLR_BAD_INPUT, "the %s's name '%s' is taken by %s; choose another",
-                 component->family, component->name, owner);
+    for (int i = 0; rival && i < modules->count; i++)
+        if (modules->items[i].strategy == rival || modules->items[i].selector == rival)
+            clr_fail(modules->context, CLR_BAD_INPUT, "the %s's name '%s' is taken by %s; choose another",
+                     component->family, component->name, modules->items[i].path);
+}
+
+static void add_component(clr_modules *modules, const clr_component *component, const char *path)
+{
+    if (!component)
+        return;
+    const clr_component *built_in =
+        clr_built_in_named(clr_registry_family(&modules->registry, component->family), component->name);
+    modules->registry = clr_registry_with(modules->context, modules->registry, component);
+    if (built_in && modules->progress)
+        clr_progress_warn(
+            modules->progress,
+            clr_format(modules->context,
+                       "the %s '%s' of the module %s is used instead of the built-in one, which "
+                       "defaults and the name " CLR_BUILT_IN_MARK "%s still give",
+                       component->family, component->name, path, built_in->name));
 }
 
 static bool is_interval(const char *range)
@@ -138,8 +153,8 @@ static void load(void *argument)
         clr_fail(l->scope, CLR_BAD_INPUT, "it has neither a CLR_STRATEGY nor a CLR_SELECTOR");
     if (module->selector && !((const clr_selector *)module->selector)->select)
         clr_fail(l->scope, CLR_BAD_INPUT, "its CLR_SELECTOR has no .select");
-    modules->registry = clr_registry_with(modules->context, modules->registry, module->strategy);
-    modules->registry = clr_registry_with(modules->context, modules->registry, module->selector);
+    add_component(modules, module->strategy, module->path);
+    add_component(modules, module->selector, module->path);
     CLR_RESERVE(modules->context, modules->items, modules->capacity, modules->count + 1);
     modules->items[modules->count++] = *module;
 }
@@ -174,4 +189,25 @@ bool clr_uses_module(const clr_value *settings, const clr_module *module)
             used |= names(member->entries[option].value, "select", module->selector);
     }
     return used;
+}
+
+static const clr_value *unmarked(clr_context *context, const clr_value *value, const char *key)
+{
+    clr_value *copy = CLR_NEW(context, clr_value, 1);
+    *copy = *value;
+    if (key && (strcmp(key, "name") == 0 || strcmp(key, "select") == 0))
+        copy->text = clr_without_mark(value->text);
+    copy->entries = CLR_NEW(context, clr_entry, value->count);
+    copy->capacity = value->count;
+    for (int i = 0; i < value->count; i++) {
+        copy->entries[i] = value->entries[i];
+        copy->entries[i].value = unmarked(context, value->entries[i].value, value->entries[i].key);
+    }
+    return copy;
+}
+
+const clr_value *clr_without_marks(clr_context *context, const clr_value *settings)
+{
+    return clr_value_with(context, settings, "strategy",
+                          unmarked(context, clr_value_get(settings, "strategy"), NULL));
 }

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/hash.h"
 #include "options/resolve.h"
+#include "report/progress.h"
 
 typedef struct {
     const char *path; /* absolute */
@@ -15,7 +16,8 @@ typedef struct {
 
 typedef struct {
     clr_context *context;
-    clr_registry registry; /* the built-in components and the modules' */
+    clr_registry registry;  /* the built-in components and the modules' */
+    clr_progress *progress; /* is told when a module takes a built-in name; may be NULL */
     clr_module *items;
     int count, capacity;
 } clr_modules;
@@ -25,6 +27,8 @@ typedef struct {
 clr_module clr_load_module(clr_modules *modules, const clr_value *path);
 /* Whether a run's resolved settings name one of the module's components. */
 bool clr_uses_module(const clr_value *settings, const clr_module *module);
+/* The settings as they are where no module is loaded: no name has CLR_BUILT_IN_MARK. */
+const clr_value *clr_without_marks(clr_context *context, const clr_value *settings);
 
 /* Returns the library for a source file, from the cache or else the compiler, and sets its hash. */
 const char *clr_compile_module(clr_context *context, const char *source, clr_hash *hash);

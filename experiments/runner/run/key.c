@@ -63,7 +63,9 @@ static clr_hash key_of(clr_context *scope, const clr_session *session, const clr
 
 void clr_set_recipe(clr_context *scope, const clr_session *session, clr_run *run)
 {
-    run->keyed = clr_to_json(scope, clr_corrected_settings(scope, session->registry, run), false);
+    run->keyed = clr_to_json(
+        scope, clr_standalone_settings(scope, run, clr_corrected_settings(scope, session->registry, run)),
+        false);
     run->recipe = key_of(scope, session, run, "");
 }
 

@@ -189,7 +189,7 @@ static const char *config_of(clr_context *context, const clr_run *run)
         clr_value_add(context, config, "modules", run->modules);
     for (int i = 0; i < run->settings->count; i++)
         clr_value_add(context, config, run->settings->entries[i].key, run->settings->entries[i].value);
-    return clr_to_json(context, config, true);
+    return clr_to_json(context, clr_standalone_settings(context, run, config), true);
 }
 
 /* Sets the facts too. */

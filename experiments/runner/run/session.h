@@ -81,6 +81,9 @@ int clr_default_threads(int cores);
  * *settings becomes those of the dataset that is returned. With a `validation` share above 0, that much of
  * the training part stands in for the test part. The next call may put it out of memory. */
 const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation);
+/* Settings of the run as they are keyed and stored. One that uses no module is the same whichever are loaded.
+ */
+const clr_value *clr_standalone_settings(clr_context *context, const clr_run *run, const clr_value *settings);
 /* Its threads and GPU are those that the session has. */
 clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings);
 
