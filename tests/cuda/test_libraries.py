@@ -42,6 +42,7 @@ class Search(Case):
 
     def test_the_toolkit_that_built_it_is_found_without_the_cache(self):
         self.assertRegex(self.call("readelf", "--dynamic", PLUG_IN), r"RUNPATH.*\[/")
+        self.env["ASAN_OPTIONS"] = "detect_leaks=0"  # run in this way, the loader's own blocks look lost
         loader = re.search(r"interpreter: (.*)\]", self.call("readelf", "--segments", self.program))[1]
         message = self.call(loader, "--inhibit-cache", self.program, "selftest", "--device", "cuda", status=2)
         self.assertIn("NVIDIA driver", message)
