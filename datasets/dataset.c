@@ -4,22 +4,23 @@
 
 enum { STANDARDIZE_BY_ALL = 2 };
 
-#define COMMON(OPTION, STATE)                                                                             \
-    OPTION(flag, standardize, false,                                                                      \
-           "zero mean and unit deviation, by channel for images and by column otherwise, over the first " \
-           "task's "                                                                                      \
-           "training data or over that of all; the default is true for a csv that is not pixels",         \
-           .choices = "false|true|all", .inherits = "dataset.standardize")                                \
-    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")       \
-    OPTION(real, test_fraction, none,                                                                     \
-           "share of each class held out where the data has no test part; 0.2 if not set",                \
-           .range = "(0, 1)")                                                                             \
-    OPTION(integer, split_seed, none, "chooses those examples; 0 if not set", .range = "[0, inf)")        \
-    OPTION(labels, class_names, none, "names for labels that are numbers, in their order")                \
-    OPTION(choice, letter_case, none,                                                                     \
-           "for labels such as Cat and cat: one class, or two; an error if not set",                      \
-           .choices = "merge|keep")                                                                       \
-    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",         \
+#define COMMON(OPTION, STATE)                                                                              \
+    OPTION(flag, standardize, false,                                                                       \
+           "zero mean and unit deviation, by channel for images and by column otherwise, over the first "  \
+           "task's "                                                                                       \
+           "training data or over that of all; the default is true for a csv that is not pixels, and for " \
+           "dim 16-bit images",                                                                            \
+           .choices = "false|true|all", .inherits = "dataset.standardize")                                 \
+    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")        \
+    OPTION(real, test_fraction, none,                                                                      \
+           "share of each class held out where the data has no test part; 0.2 if not set",                 \
+           .range = "(0, 1)")                                                                              \
+    OPTION(integer, split_seed, none, "chooses those examples; 0 if not set", .range = "[0, inf)")         \
+    OPTION(labels, class_names, none, "names for labels that are numbers, in their order")                 \
+    OPTION(choice, letter_case, none,                                                                      \
+           "for labels such as Cat and cat: one class, or two; an error if not set",                       \
+           .choices = "merge|keep")                                                                        \
+    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",          \
            .family = "dataset")
 CLR_STRUCT(dataset_options, COMMON);
 static CLR_TABLE(common_options, dataset_options, COMMON);
@@ -94,19 +95,24 @@ static clr_hash checksum(const clr_dataset *data)
     return clr_hash_bytes(hash, data->test.items, (size_t)data->test.count * sizeof(int32_t));
 }
 
-/* A table's columns come in any units. Pixels have one, and are scaled as they are from any other source. */
-const clr_value *clr_dataset_settings(clr_context *context, const clr_value *settings)
+const clr_value *clr_standardizing_by_default(clr_context *context, const clr_value *settings)
 {
-    const clr_value *standardize = clr_value_get(settings, "standardize"),
-                    *pixels = clr_value_get(settings, "pixels");
-    bool is_table = clr_component_of(&clr_datasets, settings) == &clr_source_csv.component &&
-                    !(pixels && pixels->number != 0);
-    if (!is_table || !standardize->is_default || standardize->number != 0)
+    const clr_value *standardize = clr_value_get(settings, "standardize");
+    if (!standardize->is_default || standardize->number != 0)
         return settings;
     clr_value *usual = memcpy(CLR_NEW(context, clr_value, 1), standardize, sizeof *usual);
     usual->number = 1;
     usual->text = "true";
     return clr_value_with(context, settings, "standardize", usual);
+}
+
+/* A table's columns come in any units. Pixels have one, and are scaled as they are from any other source. */
+const clr_value *clr_dataset_settings(clr_context *context, const clr_value *settings)
+{
+    const clr_value *pixels = clr_value_get(settings, "pixels");
+    bool is_table = clr_component_of(&clr_datasets, settings) == &clr_source_csv.component &&
+                    !(pixels && pixels->number != 0);
+    return is_table ? clr_standardizing_by_default(context, settings) : settings;
 }
 
 clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, const clr_data_access *access)
@@ -119,6 +125,10 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
     data->standardized = standardize != 0;
     data->measures_all = standardize == STANDARDIZE_BY_ALL;
     source->load(context, settings, access, data);
+    if (data->needs_standardizing) {
+        data->settings = clr_standardizing_by_default(context, settings);
+        data->standardized = clr_value_get(data->settings, "standardize")->number != 0;
+    }
     clr_dataset_shape(context, settings, data);
     clr_dataset_index_labels(context, settings, data);
     clr_dataset_divide(context, settings, data);

@@ -38,6 +38,7 @@ typedef struct {
     bool is_mapped;                 /* the values are read-only, and not allocated */
     clr_file_stamp mapped_files[3]; /* the user's files that they lie in, one for each part, if any */
     bool fills_gaps;                /* each NaN is a gap, for its column's mean to fill */
+    bool needs_standardizing;       /* so `standardize` is true by default */
     /* A source with more digits than a float's says which features it may have rounded, [features], and
      * hashes what it read. It is loaded again with `remainders` set where those digits are needed. */
     _Atomic bool *rounded;
@@ -135,6 +136,8 @@ extern const clr_source clr_source_mnist, clr_source_fashion_mnist, clr_source_m
     clr_source_csv, clr_source_npz, clr_source_image_folder, clr_source_cifar10, clr_source_cifar100,
     clr_source_synthetic;
 
+/* The resolved settings, with `standardize` true unless the user has set it. */
+const clr_value *clr_standardizing_by_default(clr_context *context, const clr_value *settings);
 /* The resolved settings, with the defaults that depend on the source. */
 const clr_value *clr_dataset_settings(clr_context *context, const clr_value *settings);
 /* Fails with CLR_UNAVAILABLE if the data can be neither found nor downloaded; following `fallback` is up to

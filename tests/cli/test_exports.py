@@ -5,7 +5,7 @@ import os
 import unittest
 
 import numpy as np
-from support import TINY, Case, comparing
+from support import BUILD, TINY, Case, comparing, compile_command
 from test_models import header_in, safetensors, tensors_in, with_header
 
 ANIMALS = ["ant", "bee", "cat", "dog", "elk"]
@@ -265,7 +265,7 @@ class Predictions(Exports):
 class ChangedFiles(Exports):
     """A module rewrites the file as the first of two runs begins."""
 
-    def run_changing(self, path, text, *words):
+    def run_changing(self, path, text, *words, then="naive"):
         self.write(
             "change.c",
             f"""
@@ -284,7 +284,7 @@ class ChangedFiles(Exports):
             """,
         )
         os.utime(self.folder / path, (0, 0))
-        text += comparing("change", "naive")
+        text += comparing("change", then)
         message = self.run_text(text, *words, "--module", "change.c", "--jobs", 1, status=1).stderr
         self.assert_has(message, f"{path} has changed since the runs were planned")
         return self.column("SELECT status FROM runs ORDER BY method")
@@ -292,6 +292,13 @@ class ChangedFiles(Exports):
     def test_weights(self):
         self.export(ZOO)
         self.assertEqual(self.run_changing("w.safetensors", ZOO, STILL[0]), ["finished", "failed"])
+
+    def test_a_modules_library(self):
+        self.write("contrary.c", OWN_WAY)
+        self.call(*compile_command(), "-shared", "-fPIC", f"-I{BUILD}/include", "contrary.c", "-o", "own.so")
+        self.assertEqual(
+            self.run_changing("own.so", ZOO, "--module", "own.so", then="contrary"), ["finished", "failed"]
+        )
 
     def test_mapped_data(self):
         np.save(self.folder / "x.npy", self.x.astype(np.float32))

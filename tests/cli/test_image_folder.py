@@ -251,7 +251,7 @@ class Pixels(Folder):
             (deep_png(rgba), np.rint(rgba[..., :3] * alpha + 65535 * (1 - alpha))),
             (encoded(plain), np.asarray(plain, int) * 257),
         )
-        self.assert_has(self.assert_read_as(*zip(*cases), deep=True), "have 16 bits")
+        self.assertNotIn("standardised", self.assert_read_as(*zip(*cases), deep=True))
 
     def test_16_bits_survive_resizing(self):
         images = [RANDOM.integers(0, 4096, (*size, 1)) for size in ((31, 17), (3, 4), (5, 7))]
@@ -265,7 +265,15 @@ class Pixels(Folder):
             scans = {f"{i}.png": deep_png(level + RANDOM.integers(0, 9, (4, 4, 1))) for i in range(5)}
             self.write_all(f"own/{level}", scans)
         for _ in ("decoded", "cached"):
-            self.assertEqual(self.fresh_rows("SELECT accuracy FROM summary", TEXT, "strategy=ncm"), [(1,)])
+            self.assertEqual(
+                self.fresh_rows("SELECT accuracy FROM summary", TEXT, "train.epochs=5", "optimizer.lr=0.1"),
+                [(1,)],
+            )
+        text = TEXT + "compare: {usual: {}, plain: {dataset: {standardize: false}}}\n"
+        self.assertEqual([c["dataset"]["standardize"] for c in self.configs(text).values()], [True, False])
+        self.assertEqual(self.fresh_rows("SELECT accuracy FROM summary", text + "strategy: ncm"), [(1,)] * 2)
+        hashes = [weights_hash for _, weights_hash in self.identity(text)]
+        self.assertNotEqual(*hashes)
 
     def test_cmyk(self):
         files = [encoded(noise(mode="CMYK"), "JPEG") for _ in range(3)]

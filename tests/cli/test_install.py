@@ -57,6 +57,9 @@ class Installed(Case):
         self.call(*compile_command(), self.examples / "train.c", *flags, "-o", "train")
         self.write("e.yaml", TINY)
         self.assertEqual(self.call("./train", "e.yaml", "strategy=joint").count("after task 3 of 3"), 1)
+        self.assert_has(
+            self.call("./train", "e.yaml", "strategy=ncm", status=1), "clr_trainer_export_network"
+        )
         self.write("d.csv", "x,label\n" + "1,café\n2,thé\n" * 5)
         self.call("./train", "e.yaml", "dataset={name: csv, path: d.csv}", "scenario.tasks=1")
         for words, cause in [

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT "clrun images 2" /* change it when the same files would give other bytes */
+#define FORMAT "clrun images 3" /* change it when the same files would give other bytes */
 #define TRAILER_BYTES (sizeof(clr_image_facts) + sizeof(clr_hash))
 
 /* `path` need not exist yet. */

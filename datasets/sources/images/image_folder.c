@@ -172,17 +172,20 @@ static clr_image_facts decode_all(loading *l, clr_context *owner)
         clr_image_tally *tally = l->findings[i].is_on_black ? &facts.on_black : &facts.on_white;
         if (l->findings[i].is_transparent && tally->count++ == 0)
             tally->first = i;
-        facts.brightest = CLR_MAX(facts.brightest, l->findings[i].brightest);
+        bool is_deep = l->findings[i].shape.sample_bytes > 1;
+        facts.deep += is_deep;
+        facts.dim += is_deep && l->findings[i].brightest <= UINT16_MAX / 4;
     }
     return facts;
 }
 
 static void note_facts(clr_context *context, const loading *l, clr_image_facts facts)
 {
-    if (facts.shape.sample_bytes > 1)
+    if (l->data->needs_standardizing)
         CLR_NOTE(context, l->data,
-                 "%s: some images have 16 bits, so 0 to 65535 becomes 0 to 1; the brightest value is %d",
-                 l->data->name, facts.brightest);
+                 "%s: its 16-bit images use little of their range, so they are standardised unless "
+                 "standardize is false",
+                 l->data->name);
     if (l->background != CLR_ON_WHAT_SHOWS_IT)
         return;
     clr_note_tally(context, l->data, (clr_tally){facts.on_white.count, l->paths[facts.on_white.first]},
@@ -222,6 +225,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     data->width = facts.shape.width;
     data->channels = facts.shape.channels;
     data->features = (int)clr_image_samples(facts.shape);
+    data->needs_standardizing = facts.dim > facts.deep / 2;
     note_facts(context, &l, facts);
     clr_free(l.paths);
     clr_context_free(l.context);

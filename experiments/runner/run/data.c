@@ -97,6 +97,8 @@ const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **s
         if (!held->is_unavailable) {
             held = clr_held_dataset_for(&session->data, *settings, validation);
             clr_recall_dataset(&held->data);
+            if (held->data.needs_standardizing)
+                *settings = clr_standardizing_by_default(session->context, *settings);
             return &held->data;
         }
     }

@@ -19,7 +19,10 @@ clr_held_dataset *clr_held_dataset_for(clr_held_data *holder, const clr_value *s
     clr_held_dataset *whole = validation > 0 ? clr_held_dataset_for(holder, settings, 0) : NULL;
     const char *json = clr_to_json(
         scope, clr_value_with(scope, clr_dataset_settings(scope, settings), "fallback", NULL), true);
-    clr_hash name = clr_hash_text((clr_hash){""}, clr_format(scope, "%s %a", json, validation));
+    const clr_value *standardize = clr_value_get(clr_dataset_settings(scope, settings), "standardize");
+    bool loading_may_standardize = standardize->is_default && standardize->number == 0;
+    clr_hash name = clr_hash_text((clr_hash){""},
+                                  clr_format(scope, "%s %a %d", json, validation, loading_may_standardize));
     clr_context_free(scope);
     int *number = clr_number_for(&holder->numbers, name.hex);
     if (!*number) {
