@@ -17,7 +17,7 @@ struct clr_store {
 clr_store *clr_store_new(clr_context *context)
 {
     clr_store *store = CLR_NEW(context, clr_store, 1);
-    *store = (clr_store){.context = context, .known = {context}};
+    *store = (clr_store){.context = context, .known.context = context};
     return store;
 }
 

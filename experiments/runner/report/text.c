@@ -50,7 +50,7 @@ void clr_write_character(FILE *out, int character)
 {
     utf8proc_uint8_t bytes[4];
     for (utf8proc_ssize_t i = 0, count = utf8proc_encode_char(character, bytes); i < count; i++)
-        putc_unlocked(bytes[i], out);
+        putc(bytes[i], out);
 }
 
 bool clr_is_blank(int character)

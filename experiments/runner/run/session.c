@@ -7,7 +7,7 @@ bool clr_session_begin(clr_session *session)
     *session = (clr_session){.context = clr_context_new(), .registry = &session->modules.registry};
     session->modules =
         (clr_modules){.context = session->context, .registry = clr_built_ins, .progress = &session->progress};
-    session->data = (clr_held_data){.context = session->context, .numbers = {session->context}};
+    session->data = (clr_held_data){.context = session->context, .numbers.context = session->context};
     session->weights_numbers = session->weights_notes = (clr_lookup){.context = session->context};
     return session->context;
 }
