@@ -192,8 +192,7 @@ static const char *copy_experiment(const submission *s, const char *path)
         clr_fail(s->context, CLR_BAD_INPUT, "%s: cannot be read: %s", path, strerror(error));
     const char *copy = clr_format(s->context, "%s/experiment-%.8s.yaml", s->folder,
                                   clr_hash_bytes((clr_hash){""}, text, size).hex);
-    if (!s->dry)
-        clr_write_output(s->context, copy, text, size);
+    clr_write_output(s->context, copy, text, size);
     return copy;
 }
 
@@ -252,12 +251,13 @@ void clr_submit_command(clr_session *session, const clr_command_line *line, clr_
                     .merge_options = clr_names_split(context, merge_options ? merge_options : "", " "),
                     .dry = line->flags[CLR_FLAG_DRY_RUN]};
     fit_arrays(session, &s);
+    s.run = words_for_shards(context, line, words);
     if (!s.dry) {
         clr_record_experiment(session, &experiment, cells); /* a database that cannot be used shows now */
         drop_log(session);
+        s.run =
+            clr_format(context, "%s --copy %s", s.run, quoted(context, copy_experiment(&s, words.items[0])));
     }
-    s.run = clr_format(context, "%s --copy %s", words_for_shards(context, line, words),
-                       quoted(context, copy_experiment(&s, words.items[0])));
     if (tuned)
         submit_stage(&s, "trials", " --trials-only");
     submit_stage(&s, "runs", "");
