@@ -62,7 +62,9 @@ void clr_buffer_archive(clr_buffer *buffer, clr_archive *archive)
     CLR_ARCHIVE(archive, buffer->draw_random);
     CLR_ARCHIVE_WITHIN(archive, buffer->updates, 0, INT64_MAX / 2);
     CLR_ARCHIVE_WITHIN(archive, buffer->replayed, 0, INT64_MAX / 2);
-    CLR_ARCHIVE_WITHIN(archive, buffer->count, 0, buffer->cell_capacity);
+    CLR_ARCHIVE_WITHIN(archive, buffer->count, 0, buffer->settings->size);
+    clr_archive_require(archive, !archive->loading || (size_t)buffer->count <= archive->size);
+    clr_reserve_cells(buffer, buffer->count);
     clr_archive_examples(archive, buffer->feed, buffer->cells, buffer->count);
     archive_columns(buffer, archive);
     archive_groups(buffer, archive);

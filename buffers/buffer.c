@@ -12,6 +12,7 @@ clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *se
     clr_buffer *buffer = CLR_NEW(context, clr_buffer, 1);
     *buffer = (clr_buffer){.name = name, .features = features, .feed = feed, .context = context};
     buffer->settings = clr_bind(context, clr_buffer_options, settings);
+    buffer->passes_are_set = clr_value_get(settings, "passes") != NULL;
     buffer->selector = (const clr_selector *)clr_family_find(selectors, buffer->settings->select->text);
     buffer->selection_random = clr_random_stream(seed, name, 0);
     buffer->draw_random = clr_random_stream(seed, name, 1);
@@ -21,8 +22,36 @@ clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *se
     buffer->cell_capacity = (int)CLR_MIN(examples, buffer->settings->size);
     buffer->cells = CLR_NEW(context, clr_example, buffer->cell_capacity);
     buffer->cell_drawn = CLR_NEW(context, bool, buffer->cell_capacity);
-    buffer->final_groups = clr_count_final_groups(buffer);
+    buffer->final_groups = clr_count_final_groups(buffer->settings, feed->stream);
     return buffer;
+}
+
+/* The first room is for each example once. Only a buffer that is offered examples again outgrows it. */
+void clr_reserve_cells(clr_buffer *buffer, int count)
+{
+    int had = buffer->cell_capacity, room = had;
+    if (count <= had)
+        return;
+    while (room < count)
+        room = CLR_MIN(2 * room, buffer->settings->size);
+    buffer->cell_capacity = room;
+    buffer->cells = clr_resize(buffer->context, buffer->cells, (size_t)room, sizeof *buffer->cells);
+    clr_free(buffer->cell_drawn);
+    buffer->cell_drawn = CLR_NEW(buffer->context, bool, room);
+    for (const clr_batch_column *column = buffer->columns; column; column = column->next) {
+        clr_tensor *values = column->values, *larger = clr_full(values, room, values->cols, 0);
+        clr_set_rows(larger, 0, values);
+        clr_keep(&values, larger);
+    }
+}
+
+/* A plain example is offered once, so that the buffer is a fair sample with no repeats. One that comes with
+ * values, such as its logits, is a new candidate in each pass: the first pass's are the worst. */
+bool clr_buffer_takes_step(const clr_buffer *buffer, const clr_batch *examples, int64_t epoch)
+{
+    bool every_pass =
+        buffer->passes_are_set ? buffer->settings->passes == CLR_ALL_PASSES : examples->columns != NULL;
+    return buffer->settings->update == CLR_UPDATE_AT_STEP && (epoch == 0 || every_pass);
 }
 
 void clr_buffer_begin_task(clr_buffer *buffer)
@@ -36,6 +65,11 @@ void clr_buffer_begin_task(clr_buffer *buffer)
 int clr_buffer_count(const clr_buffer *buffer)
 {
     return buffer->count;
+}
+
+int clr_buffer_size(const clr_buffer *buffer)
+{
+    return buffer->settings->size;
 }
 
 int clr_buffer_groups(const clr_buffer *buffer)

@@ -12,21 +12,25 @@
 
 enum { CLR_BY_NONE, CLR_BY_CLASS, CLR_BY_TASK, CLR_BY_TASK_CLASS };
 enum { CLR_UPDATE_AT_TASK, CLR_UPDATE_AT_STEP, CLR_UPDATE_AT_START };
+enum { CLR_FIRST_PASS, CLR_ALL_PASSES };
 enum { CLR_ADAPTIVE_QUOTA, CLR_FIXED_QUOTA };
 enum { CLR_UNIFORM_DRAW, CLR_BALANCED_DRAW };
 
-#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                              \
-    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                    \
-    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class")  \
-    OPTION(name, select, random, "what a group keeps", .family = "selector")                          \
-    OPTION(choice, update, task,                                                                      \
-           "take in examples at each task's end, after each step of its first pass, or at its start", \
-           .choices = "task|step|start")                                                              \
-    OPTION(choice, quota, adaptive,                                                                   \
-           "share the size over the groups seen so far, or over their final number",                  \
-           .choices = "adaptive|fixed")                                                               \
-    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups",                      \
-           .choices = "uniform|balanced")                                                             \
+#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                                  \
+    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                        \
+    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class")      \
+    OPTION(name, select, random, "what a group keeps", .family = "selector")                              \
+    OPTION(choice, update, task, "take in examples at each task's end, after each step, or at its start", \
+           .choices = "task|step|start")                                                                  \
+    OPTION(choice, passes, none,                                                                          \
+           "with update: step, the passes whose steps are taken in; if not set, the first, or all where " \
+           "values such as logits are stored",                                                            \
+           .choices = "first|all", .formerly = "first", .needs = "update=step")                           \
+    OPTION(choice, quota, adaptive,                                                                       \
+           "share the size over the groups seen so far, or over their final number",                      \
+           .choices = "adaptive|fixed")                                                                   \
+    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups",                          \
+           .choices = "uniform|balanced")                                                                 \
     OPTION(flag, unit_features, false, "selectors see features scaled to length 1")
 CLR_STRUCT(clr_buffer_settings, CLR_BUFFER_FIELDS);
 
@@ -61,6 +65,7 @@ typedef struct {
 struct clr_buffer {
     const char *name;
     const struct clr_buffer_settings *settings;
+    bool passes_are_set;
     const clr_selector *selector;
     clr_feature_source features;
     clr_feed *feed;
@@ -94,18 +99,21 @@ clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *se
                            const clr_family *selectors, clr_feature_source features);
 /* Zeroes the counts that are kept for each task. */
 void clr_buffer_begin_task(clr_buffer *buffer);
+/* Whether it is updated after a step on these examples, in that pass over the task. */
+bool clr_buffer_takes_step(const clr_buffer *buffer, const clr_batch *examples, int64_t epoch);
 /* One update with the offer's examples, and their columns. Other tasks' are left out, unless the stream is
  * blurred. */
 void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer);
 /* What the examples, labels and columns would take to store. */
 int64_t clr_buffer_bytes(const clr_buffer *buffer);
+/* How many groups a buffer will have met by the stream's end. */
+int64_t clr_count_final_groups(const struct clr_buffer_settings *settings, const clr_stream *stream);
 /* Loads only into a new buffer. */
 void clr_buffer_archive(clr_buffer *buffer, clr_archive *archive);
 
 /* Between this layer's files. */
 void clr_group_list_add(clr_buffer *buffer, clr_group_list *list, int group);
 const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count);
-int64_t clr_count_final_groups(const clr_buffer *buffer);
 void clr_reserve_members(clr_buffer *buffer, clr_group *group, int count);
 /* Moves `members` back by `more` places, at most `count`, which are not set. The old list follows them whole.
  */
@@ -114,6 +122,8 @@ void clr_extend_members_forward(clr_buffer *buffer, clr_group *group, int more);
 void clr_trim_members(clr_buffer *buffer, clr_group *group);
 /* Puts the new candidates before the stored ones, the latest first, at the cost of the new ones alone. */
 void clr_put_newest_first(clr_selection *selection);
+/* Makes room for that many examples, at most `size`. The room depends on their number alone. */
+void clr_reserve_cells(clr_buffer *buffer, int count);
 /* Appends each offered example to its group, which is made if new and marked as changing. */
 void clr_sort_into_groups(clr_buffer *buffer, const clr_batch *offer);
 /* Keeps the groups from `first` on that got a place, and forgets the others. */

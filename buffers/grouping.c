@@ -4,30 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool splits_classes(const clr_buffer *buffer)
+static bool splits_classes(const struct clr_buffer_settings *settings)
 {
-    return buffer->settings->group_by == CLR_BY_CLASS || buffer->settings->group_by == CLR_BY_TASK_CLASS;
+    return settings->group_by == CLR_BY_CLASS || settings->group_by == CLR_BY_TASK_CLASS;
 }
 
-static bool splits_tasks(const clr_buffer *buffer)
+static bool splits_tasks(const struct clr_buffer_settings *settings, const clr_stream *stream)
 {
-    int by = buffer->settings->group_by;
-    return by == CLR_BY_CLASS ? buffer->feed->stream->classes_per_task : by != CLR_BY_NONE;
+    int by = settings->group_by;
+    return by == CLR_BY_CLASS ? stream->classes_per_task : by != CLR_BY_NONE;
 }
 
 /* Ordered by task, then by the class's first appearance. */
 static int64_t key_of(const clr_buffer *buffer, clr_example example)
 {
     const clr_stream *stream = buffer->feed->stream;
-    return (splits_tasks(buffer) ? (int64_t)example.task * stream->data->classes : 0) +
-           (splits_classes(buffer) ? stream->rank[stream->data->labels[example.index]] : 0);
+    return (splits_tasks(buffer->settings, stream) ? (int64_t)example.task * stream->data->classes : 0) +
+           (splits_classes(buffer->settings) ? stream->rank[stream->data->labels[example.index]] : 0);
 }
 
-int64_t clr_count_final_groups(const clr_buffer *buffer)
+int64_t clr_count_final_groups(const struct clr_buffer_settings *settings, const clr_stream *stream)
 {
-    const clr_stream *stream = buffer->feed->stream;
-    if (!splits_classes(buffer))
-        return splits_tasks(buffer) ? stream->task_count : 1;
+    if (!splits_classes(settings))
+        return splits_tasks(settings, stream) ? stream->task_count : 1;
     int64_t pairs = 0;
     int classes = 0;
     for (int t = 0; t < stream->task_count; t++) {
@@ -36,7 +35,7 @@ int64_t clr_count_final_groups(const clr_buffer *buffer)
         for (int i = 0; i < taught.count; i++)
             classes = CLR_MAX(classes, stream->rank[taught.items[i]] + 1);
     }
-    return splits_tasks(buffer) ? pairs : classes;
+    return splits_tasks(settings, stream) ? pairs : classes;
 }
 
 static const char *label_of(const clr_buffer *buffer, int group)
@@ -45,9 +44,9 @@ static const char *label_of(const clr_buffer *buffer, int group)
     const clr_stream *stream = buffer->feed->stream;
     clr_example example = buffer->cells[buffer->groups[group].members[0]];
     const char *label = stream->data->class_names[stream->data->labels[example.index]];
-    if (!splits_classes(buffer))
-        return splits_tasks(buffer) ? clr_format(context, "%d", example.task + 1) : "all";
-    if (splits_tasks(buffer) && stream->classes_recur)
+    if (!splits_classes(buffer->settings))
+        return splits_tasks(buffer->settings, stream) ? clr_format(context, "%d", example.task + 1) : "all";
+    if (splits_tasks(buffer->settings, stream) && stream->classes_recur)
         return clr_format(context, "%d/%s", example.task + 1, label);
     return label;
 }

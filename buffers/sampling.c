@@ -44,13 +44,44 @@ static void draw_balanced(clr_buffer *buffer, int32_t *cells, int count)
         buffer->groups[sources[i]].drawn = 0;
 }
 
+static void draw(clr_buffer *buffer, int32_t *cells, int count)
+{
+    (buffer->settings->sample == CLR_BALANCED_DRAW ? draw_balanced : draw_uniform)(buffer, cells, count);
+    for (int i = 0; i < count; i++)
+        buffer->cell_drawn[cells[i]] = false;
+}
+
+static const clr_batch *batch_of_draw(clr_buffer *buffer, const int32_t *cells, int count)
+{
+    buffer->replayed += buffer->in_step ? 0 : count;
+    return clr_batch_of_cells(buffer, cells, count);
+}
+
 const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count)
 {
     count = CLR_MAX(0, CLR_MIN(count, buffer->count));
     int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, count);
-    (buffer->settings->sample == CLR_BALANCED_DRAW ? draw_balanced : draw_uniform)(buffer, cells, count);
-    for (int i = 0; i < count; i++)
-        buffer->cell_drawn[cells[i]] = false;
-    buffer->replayed += buffer->in_step ? 0 : count;
-    return clr_batch_of_cells(buffer, cells, count);
+    draw(buffer, cells, count);
+    return batch_of_draw(buffer, cells, count);
+}
+
+/* Draws twice as many each time, until enough of them are of earlier tasks. */
+const clr_batch *clr_buffer_sample_earlier(clr_buffer *buffer, int count)
+{
+    const clr_feed *feed = buffer->feed;
+    count = feed->task > 0 || feed->stream->blurred ? CLR_MAX(0, CLR_MIN(count, buffer->count)) : 0;
+    if (feed->stream->blurred || count == 0)
+        return clr_buffer_sample(buffer, count);
+    for (int drawn = count;; drawn = CLR_MIN(2 * drawn, buffer->count)) {
+        int32_t *cells = CLR_HOST_SCRATCH(feed->engine, int32_t, drawn);
+        draw(buffer, cells, drawn);
+        int earlier = 0;
+        for (int i = 0; i < drawn; i++)
+            if (buffer->cells[cells[i]].task < feed->task)
+                cells[earlier++] = cells[i];
+        if (earlier > count)
+            clr_random_sample(&buffer->draw_random, cells, earlier, count);
+        if (earlier >= count || drawn == buffer->count)
+            return batch_of_draw(buffer, cells, CLR_MIN(earlier, count));
+    }
 }

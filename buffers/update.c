@@ -98,7 +98,9 @@ static void select_in(const update *u, int group)
     }
     clr_mark mark = clr_mark_scratch(buffer->feed->engine);
     group_selection s = {{g->count, g->stored, g->quota, g->history, &buffer->selection_random}, u, g};
+    clr_enter_hook(buffer->context, buffer->selector->component.name, "select");
     buffer->selector->select(&s.visible);
+    clr_leave_hook(buffer->context);
     clr_rewind(buffer->feed->engine, mark);
     g->history += g->count - g->stored;
 }
@@ -163,13 +165,10 @@ static void assign_cells(const update *u)
     for (int row = 0; row < u->offer->rows; row++) {
         if (u->group_of[row] < 0 || u->positions[row] >= buffer->groups[u->group_of[row]].quota)
             continue;
-        if (kept >= freed && buffer->count == buffer->cell_capacity)
-            clr_fail(buffer->context, CLR_FAILED,
-                     "%s: the training set repeats examples, so its size must be at most the %d that the "
-                     "tasks have",
-                     buffer->name, buffer->cell_capacity);
-        if (kept >= freed)
+        if (kept >= freed) {
+            clr_reserve_cells(buffer, buffer->count + 1);
             cells[kept] = buffer->count++;
+        }
         buffer->groups[u->group_of[row]].members[u->positions[row]] = cells[kept];
         buffer->cells[cells[kept]] = u->offer->examples[row];
         rows[kept++] = row;

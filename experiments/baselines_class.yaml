@@ -15,7 +15,6 @@ compare:
   gdumb: {strategy: {name: gdumb, buffer: {size: 500}}}
   bic: {strategy: {name: bic, buffer: {size: 450}, held_out: {size: 50}}}
   wa: {strategy: {name: wa, buffer: {size: 500}}}
-  wa (shrink only): {strategy: {name: wa, shrink_only: true, buffer: {size: 500}}}
   ncm: {strategy: ncm}
   slda: {strategy: slda}
   ranpac: {strategy: ranpac, train: {batch: 512}}

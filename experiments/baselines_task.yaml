@@ -10,7 +10,7 @@ compare:
   naive: {strategy: naive}
   ewc: {strategy: ewc}
   online ewc: {strategy: {name: ewc, online: true}}
-  si: {strategy: {name: si, c: 0.5}}    # with c = 1, SGD at this rate can diverge
+  si: {strategy: si}
   mas: {strategy: mas}
   rwalk: {strategy: rwalk}
   lwf: {strategy: lwf}

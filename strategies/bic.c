@@ -1,15 +1,17 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                            \
-    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                    \
-    OPTION(buffer, held_out, "further ones, kept to fit the correction",                                 \
-           .preset = "size=200 group_by=class update=start", .allowed = "update=start")                  \
-    OPTION(batch_size, batch, "stored examples added to each step")                                      \
-    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)") \
-    OPTION(integer, fit_steps, 500, "steps of the fit", .range = "[0, inf)")                             \
-    OPTION(optimizer, optimizer, adam, "of the fit; by default with lr 0.02", .preset = "lr=0.02")       \
-    STATE(parameters, correction) /* a and b: a new class's logit becomes (1 + a) logit + b */           \
-    STATE(tensor, is_new)         /* [1, outputs]: the classes that are corrected */                     \
+#define FIELDS(OPTION, STATE)                                                                                \
+    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                        \
+    OPTION(buffer, held_out,                                                                                 \
+           "further ones, kept to fit the correction; by default at least 2 of each class",                  \
+           .preset = "size=200 group_by=class update=start", .allowed = "update=start", .every_group = true, \
+           .per_group = 2)                                                                                   \
+    OPTION(batch_size, batch, "stored examples added to each step")                                          \
+    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)")     \
+    OPTION(integer, fit_steps, 500, "steps of the fit", .range = "[0, inf)")                                 \
+    OPTION(optimizer, optimizer, adam, "of the fit; by default with lr 0.02", .preset = "lr=0.02")           \
+    STATE(parameters, correction) /* a and b: a new class's logit becomes (1 + a) logit + b */               \
+    STATE(tensor, is_new)         /* [1, outputs]: the classes that are corrected */                         \
     STATE(tensor, teacher)
 CLR_DECLARE(FIELDS);
 
@@ -108,9 +110,10 @@ static void fit(clr_self *self, clr_task *task)
     }
 }
 
+/* In the middle of a task, the correction is the teacher's, and does not suit the network. */
 static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batch)
 {
-    return scores_under(self, task, clr_weights(task), batch);
+    return clr_task_is_learnt(task) ? scores_under(self, task, clr_weights(task), batch) : NULL;
 }
 
 CLR_STRATEGY(

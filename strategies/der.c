@@ -7,6 +7,8 @@
     OPTION(real, alpha, 0.5, "weight of the remembered logits", .range = "[0, inf)")
 CLR_DECLARE(FIELDS);
 
+/* The stored logits hold old classes above later ones only if those were in the softmax:
+ * `trains_all_outputs`. */
 static void loss(clr_self *self, clr_step *step)
 {
     clr_store_column(step, "logits", clr_step_logits(step));
@@ -19,4 +21,4 @@ static void loss(clr_self *self, clr_step *step)
 
 CLR_STRATEGY(der, .component.summary = "Matches the logits that stored examples had when they were learnt",
              .component.paper = "Buzzega et al. 2020, Dark Experience for General Continual Learning",
-             .loss = loss);
+             .trains_all_outputs = true, .loss = loss);

@@ -22,4 +22,4 @@ static void loss(clr_self *self, clr_step *step)
 
 CLR_STRATEGY(derpp, .component.summary = "Matches stored examples' old logits, and their labels (DER++)",
              .component.paper = "Buzzega et al. 2020, Dark Experience for General Continual Learning",
-             .loss = loss);
+             .trains_all_outputs = true, .loss = loss);

@@ -2,7 +2,8 @@
 
 #define FIELDS(OPTION, STATE)                                                                     \
     OPTION(buffer, buffer, "the only examples trained on",                                        \
-           .preset = "group_by=class select=reservoir update=start", .allowed = "update=start")   \
+           .preset = "group_by=class select=reservoir update=start", .allowed = "update=start",   \
+           .every_group = true)                                                                   \
     OPTION(integer, epochs, 50, "passes over the buffer, instead of train.epochs or train.steps", \
            .range = "[1, inf)")
 CLR_DECLARE(FIELDS);

@@ -4,7 +4,7 @@
 
 #define FIELDS(OPTION, STATE)                                                              \
     OPTION(buffer, buffer, "each earlier task's memory", .preset = "quota=fixed",          \
-           .allowed = "group_by=task update=task")                                         \
+           .allowed = "group_by=task update=task", .every_group = true)                    \
     OPTION(real, margin, 0.5, "the least share of each memory's gradient in a correction", \
            .range = "[0, inf)")
 CLR_DECLARE(FIELDS);
@@ -55,9 +55,7 @@ static void project(clr_self *self, clr_step *step)
     clr_tensor *gradient = clr_step_gradient(step);
     clr_tensor **rows = clr_host_scratch(gradient, 2 * (size_t)n * sizeof(clr_tensor *)), **dots = rows + n;
     for (int i = 0; i < n; i++) {
-        const clr_batch *memory = clr_buffer_group(self->buffer, i);
-        rows[i] = clr_gradient(clr_cross_entropy(clr_logits(step, memory), memory),
-                               clr_weights(clr_step_task(step)));
+        rows[i] = clr_batch_gradient(clr_step_task(step), clr_buffer_group(self->buffer, i));
         dots[i] = clr_dot(rows[i], gradient);
     }
     const float *agreement = clr_host_values(clr_concat_rows(dots, n));

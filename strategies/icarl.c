@@ -3,10 +3,10 @@
 #define FIELDS(OPTION, STATE)                                                                \
     OPTION(buffer, buffer, "the exemplars; each group gives one mean",                       \
            .preset = "group_by=task_class select=herding unit_features=true",                \
-           .allowed = "group_by=class|task_class update=task")                               \
+           .allowed = "group_by=class|task_class update=task", .every_group = true)          \
     OPTION(real, temperature, 1, "divides the previous model's logits", .range = "(0, inf)") \
     STATE(tensor, teacher) /* the weights after the previous task */                         \
-    STATE(tensor, means)   /* [features, groups] */
+    STATE(tensor, means)   /* [features, prototypes] */
 CLR_DECLARE(FIELDS);
 
 static const clr_batch *with_exemplars(clr_self *self, clr_task *task)
@@ -31,19 +31,50 @@ static clr_tensor *criterion(clr_self *self, clr_step *step)
     return clr_batch_mean(clr_row_sums(losses), batch);
 }
 
+/* An example for each mean. Until a task's exemplars are chosen, its training examples give its classes'
+ * means. */
+static const clr_batch *prototypes(clr_self *self, clr_task *task)
+{
+    const clr_batch *stored = clr_buffer_leaders(self->buffer);
+    return clr_task_is_learnt(task) ? stored
+                                    : clr_batch_concat(stored, clr_batch_leaders(clr_task_examples(task)));
+}
+
+/* [classes, features]: the sum of each class's unit features. */
+static clr_tensor *class_sums(clr_task *task, const clr_batch *examples)
+{
+    enum { PIECE = 1024 };
+    clr_tensor *classes = clr_one_hot(clr_batch_leaders(examples));
+    clr_tensor *sums = clr_full(classes, clr_rows(classes), clr_feature_width(task), 0);
+    clr_scope *scope = clr_scope_begin(sums);
+    for (int first = 0; first < clr_batch_size(examples); first += PIECE) {
+        const clr_batch *piece = clr_batch_slice(examples, first, PIECE);
+        clr_tensor *members = clr_matmul(classes, clr_transpose(clr_one_hot(piece)));
+        clr_accumulate(&sums, clr_matmul(members, clr_unit_rows(clr_features(task, piece))));
+        clr_scope_clear(scope);
+    }
+    return sums;
+}
+
+static void find_means(clr_self *self, clr_task *task)
+{
+    if (clr_buffer_size(self->buffer) == 0)
+        return;
+    int groups = clr_buffer_groups(self->buffer);
+    clr_tensor *means =
+        clr_full(clr_weights(task), clr_batch_size(prototypes(self, task)), clr_feature_width(task), 0);
+    for (int group = 0; group < groups; group++)
+        clr_set_rows(means, group,
+                     clr_mean_row(clr_unit_rows(clr_features(task, clr_buffer_group(self->buffer, group)))));
+    if (!clr_task_is_learnt(task))
+        clr_set_rows(means, groups, class_sums(task, clr_task_examples(task)));
+    clr_keep(&self->means, clr_transpose(clr_unit_rows(means)));
+}
+
 static void task_end(clr_self *self, clr_task *task)
 {
     clr_keep(&self->teacher, clr_weights(task));
-    int groups = clr_buffer_groups(self->buffer);
-    clr_tensor *means = NULL;
-    for (int group = 0; group < groups; group++) {
-        clr_tensor *features = clr_unit_rows(clr_features(task, clr_buffer_group(self->buffer, group)));
-        if (!means)
-            means = clr_full(features, groups, clr_cols(features), 0);
-        clr_set_rows(means, group, clr_mean_row(features));
-    }
-    if (means)
-        clr_keep(&self->means, clr_transpose(clr_unit_rows(means)));
+    find_means(self, task);
 }
 
 /* Among unit means, the nearest has the largest dot product, whatever the feature's length. */
@@ -51,12 +82,12 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
 {
     if (!self->means)
         return NULL;
-    clr_tensor *similarities = clr_matmul(clr_features(task, batch), self->means);
-    return clr_class_scores(similarities, batch, clr_buffer_leaders(self->buffer));
+    return clr_class_scores(clr_matmul(clr_features(task, batch), self->means), batch,
+                            prototypes(self, task));
 }
 
 CLR_STRATEGY(icarl, .component.summary = "Herded exemplars, distillation, and prediction by the nearest mean",
              .component.paper = "Rebuffi et al. 2017, iCaRL: Incremental Classifier and Representation "
                                 "Learning. Where classes recur, each task's class has a mean of its own.",
              .training_set = with_exemplars, .criterion = criterion, .task_end = task_end,
-             .predict = nearest_mean);
+             .before_test = find_means, .predict = nearest_mean);

@@ -1,15 +1,21 @@
 #include <clr/strategy.h>
 
+#include <math.h>
+
 #define FIELDS(OPTION, STATE)                                                                        \
     CLR_USE_OPTION(OPTION)                                                                           \
     OPTION(integer, width, 2000, "size of the random projection", .range = "[1, 30000]")             \
-    OPTION(real, ridge, 0.001, "as a share of the Gram matrix's mean diagonal", .range = "(0, inf)") \
+    OPTION(real, ridge, none,                                                                        \
+           "as a share of the Gram matrix's mean diagonal; if not set, a tenth of width / examples", \
+           .range = "(0, inf)")                                                                      \
     STATE(tensor, projection)                                                                        \
     STATE(tensor, gram) /* H'H */                                                                    \
     STATE(tensor, trace)                                                                             \
     STATE(tensor, targets) /* H'Y */                                                                 \
     STATE(tensor, head)
 CLR_DECLARE(FIELDS);
+
+#define MOST_COUNTED 1e5 /* examples: past that, rounding in the Gram matrix would outweigh the ridge */
 
 static clr_tensor *expand(clr_self *self, clr_tensor *x)
 {
@@ -28,12 +34,15 @@ static void observe(clr_self *self, clr_step *step)
     clr_accumulate(&self->targets, clr_matmul(transposed, clr_one_hot(batch)));
 }
 
+/* With no more examples than projections, a small ridge would fit their noise. */
 static void solve(clr_self *self, clr_task *task)
 {
-    (void)task;
-    if (self->gram)
-        clr_keep(&self->head, clr_solve(self->gram, self->ridge * clr_item(self->trace) / self->width + 1e-30,
-                                        self->targets));
+    if (!self->gram)
+        return;
+    double share =
+        self->ridge > 0 ? self->ridge : 0.1 * self->width / fmin(clr_examples_met(task), MOST_COUNTED);
+    clr_keep(&self->head,
+             clr_solve(self->gram, share * clr_item(self->trace) / self->width + 1e-30, self->targets));
 }
 
 static clr_tensor *regress(clr_self *self, clr_task *task, const clr_batch *batch)
@@ -45,7 +54,8 @@ static clr_tensor *regress(clr_self *self, clr_task *task, const clr_batch *batc
 CLR_STRATEGY(ranpac, .component.summary = "Ridge regression on a fixed random projection, with no gradients",
              .component.paper =
                  "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual "
-                 "Learning. There is no tuning on the first task, and the ridge is set, not searched.",
+                 "Learning. There is no tuning on the first task, and the ridge follows from the number of "
+                 "examples, with no search.",
              .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true,
              .check_options = "width: 40, ridge: 0.01", .step = observe, .task_end = solve,
              .predict = regress);

@@ -31,9 +31,11 @@ static void begin_interval(clr_self *self, clr_tensor *weights)
 
 static void end_interval(clr_self *self, clr_tensor *weights)
 {
+    /* An interval that the task's end cuts short has only its part of the newest one's share. */
+    double share = self->alpha * self->steps / self->interval;
     clr_tensor *fisher = clr_scale(self->squares, 1.0 / self->steps);
     if (self->fisher)
-        fisher = clr_add(clr_scale(fisher, self->alpha), clr_scale(self->fisher, 1 - self->alpha));
+        fisher = clr_add(clr_scale(fisher, share), clr_scale(self->fisher, 1 - share));
     clr_keep(&self->fisher, fisher);
     clr_tensor *distance = clr_scale(clr_mul(fisher, clr_square(clr_sub(weights, self->start))), 0.5);
     clr_accumulate(&self->task_score,
@@ -52,7 +54,8 @@ static void regularize(clr_self *self, clr_step *step)
     clr_task *task = clr_step_task(step);
     clr_keep(&self->gradient, clr_step_gradient(step));
     clr_keep(&self->previous, clr_weights(task));
-    clr_accumulate(&self->squares, clr_fisher(task, clr_step_batch(step), CLR_FISHER_EMPIRICAL));
+    clr_tensor *fisher = clr_fisher(task, clr_step_batch(step), CLR_FISHER_EMPIRICAL);
+    clr_add_scaled(self->squares, clr_full(fisher, 1, 1, clr_step_fullness(step)), fisher);
     if (self->anchor)
         clr_add_penalty(step, "rwalk", self->lambda, self->importance, self->anchor);
 }
@@ -91,5 +94,5 @@ CLR_STRATEGY(rwalk, .component.summary = "Holds weights by a running Fisher info
                  "Chaudhry et al. 2018, Riemannian Walk for Incremental Learning. F is from single examples' "
                  "gradients, and F and s are divided by their largest values. Stack it with replay for "
                  "the paper's memory.",
-             .task_begin = task_begin, .regularize = regularize, .after_step = after_step,
-             .task_end = task_end);
+             .component.revision = 1, .task_begin = task_begin, .regularize = regularize,
+             .after_step = after_step, .task_end = task_end);

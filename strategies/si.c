@@ -35,11 +35,13 @@ static void task_end(clr_self *self, clr_task *task)
     clr_tensor *change = clr_sub(clr_weights(task), self->anchor);
     clr_accumulate(&self->importance,
                    clr_div(clr_scale(self->path, -1), clr_shift(clr_square(change), self->xi)));
+    /* Momentum can make it negative, and that would drive a weight away from its anchor without bound. */
+    clr_keep(&self->importance, clr_relu(self->importance));
 }
 
 CLR_STRATEGY(si, .component.summary = "Holds weights near their old values, by their part in the loss's fall",
              .component.paper =
                  "Zenke et al. 2017, Continual Learning Through Synaptic Intelligence. The gradient in the "
                  "path integral includes the penalty's, as in van de Ven and Tolias 2019.",
-             .task_begin = task_begin, .regularize = regularize, .after_step = after_step,
-             .task_end = task_end);
+             .component.revision = 1, .task_begin = task_begin, .regularize = regularize,
+             .after_step = after_step, .task_end = task_end);

@@ -1,15 +1,22 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                    \
-    CLR_USE_OPTION(OPTION)                                                                       \
-    OPTION(real, shrinkage, 0.0001, "the identity's share in the covariance", .range = "(0, 1]") \
-    STATE(tensor, origin)     /* the first batch's mean: measuring from it keeps the digits */   \
-    STATE(tensor, means)      /* [outputs, width] */                                             \
-    STATE(tensor, counts)     /* [outputs, 1] */                                                 \
-    STATE(tensor, scatter)    /* [width, width], around each example's class mean */             \
-    STATE(tensor, directions) /* the scores are (x - origin) directions + bias */                \
+#include <math.h>
+
+#define FIELDS(OPTION, STATE)                                                                                \
+    CLR_USE_OPTION(OPTION)                                                                                   \
+    OPTION(real, shrinkage, none,                                                                            \
+           "the identity's share in the covariance, which the paper sets to 0.0001; if not set, features / " \
+           "(features + examples), with the identity scaled to the mean variance",                           \
+           .range = "(0, 1]")                                                                                \
+    STATE(tensor, origin)     /* the first batch's mean: measuring from it keeps the digits */               \
+    STATE(tensor, means)      /* [outputs, width] */                                                         \
+    STATE(tensor, counts)     /* [outputs, 1] */                                                             \
+    STATE(tensor, scatter)    /* [width, width], around each example's class mean */                         \
+    STATE(tensor, directions) /* the scores are (x - origin) directions + bias */                            \
     STATE(tensor, bias)
 CLR_DECLARE(FIELDS);
+
+#define MOST_COUNTED 1e6 /* examples: past that, rounding in the scatter would outweigh the shrinkage */
 
 /* Welford's update, for a batch: the scatter gains (x - the old mean)'(x - the new mean). */
 static void observe(clr_self *self, clr_step *step)
@@ -29,13 +36,30 @@ static void observe(clr_self *self, clr_step *step)
                    clr_matmul(clr_transpose(before), clr_sub(x, clr_matmul(labels, self->means))));
 }
 
+/* Of the diagonal; or 1, if nothing varies. */
+static double mean_variance(clr_tensor *covariance)
+{
+    const float *values = clr_host_values(covariance);
+    ptrdiff_t width = clr_cols(covariance);
+    double trace = 0;
+    for (ptrdiff_t i = 0; i < width; i++)
+        trace += values[i * width + i];
+    return trace > 0 ? trace / (double)width : 1;
+}
+
+/* By default the identity, at the data's scale, counts for as many examples as there are features. */
 static void solve(clr_self *self, clr_task *task)
 {
-    (void)task;
     if (!self->means)
         return;
-    clr_tensor *covariance = clr_scale(clr_div(self->scatter, clr_sum(self->counts)), 1 - self->shrinkage);
-    clr_keep(&self->directions, clr_solve(covariance, self->shrinkage, clr_transpose(self->means)));
+    clr_tensor *covariance = clr_div(self->scatter, clr_sum(self->counts));
+    double width = clr_cols(covariance), share = self->shrinkage, scale = 1;
+    if (share == 0) {
+        share = width / (width + fmin(clr_examples_met(task), MOST_COUNTED));
+        scale = mean_variance(covariance);
+    }
+    clr_keep(&self->directions,
+             clr_solve(clr_scale(covariance, 1 - share), share * scale, clr_transpose(self->means)));
     clr_tensor *bias = clr_scale(clr_row_sums(clr_mul(self->means, clr_transpose(self->directions))), -0.5);
     clr_keep(&self->bias, clr_transpose(clr_mask_logits(bias, clr_above(self->counts, 0))));
 }

@@ -2,13 +2,19 @@
 
 #include <float.h>
 
-#define FIELDS(OPTION, STATE)                                                                            \
-    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                    \
-    OPTION(batch_size, batch, "stored examples added to each step")                                      \
-    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)") \
-    OPTION(flag, shrink_only, false, "never scale the new classes up, as short training would have it")  \
-    STATE(integer, old)    /* classes before this task, or 0 if it has no new ones */                    \
-    STATE(real, old_share) /* of those seen */                                                           \
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                     \
+    OPTION(batch_size, batch, "stored examples added to each step")                                       \
+    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)")  \
+    OPTION(flag, shrink_only, true,                                                                       \
+           "never scale the new classes up, as the bias to correct is in their favour")                   \
+    OPTION(flag, mix, false,                                                                              \
+           "as in the paper, shuffle the exemplars into the task, instead of adding `batch`",             \
+           .formerly = "false")                                                                           \
+    OPTION(flag, clip, false, "as in the paper, set the head's negative weights to zero after each step", \
+           .formerly = "false")                                                                           \
+    STATE(integer, old)    /* classes before this task, or 0 if it has no new ones */                     \
+    STATE(real, old_share) /* of those seen */                                                            \
     STATE(tensor, teacher)
 CLR_DECLARE(FIELDS);
 
@@ -20,9 +26,15 @@ static void task_begin(clr_self *self, clr_task *task)
     self->old_share = (double)self->old / seen;
 }
 
+static const clr_batch *with_exemplars(clr_self *self, clr_task *task)
+{
+    return self->mix ? clr_batch_concat(clr_task_examples(task), clr_buffer_examples(self->buffer)) : NULL;
+}
+
 static void rehearse(clr_self *self, clr_step *step)
 {
-    clr_append(step, clr_buffer_sample(self->buffer, self->batch));
+    if (!self->mix)
+        clr_append(step, clr_buffer_sample(self->buffer, self->batch));
 }
 
 static clr_tensor *criterion(clr_self *self, clr_step *step)
@@ -40,6 +52,22 @@ static void distil(clr_self *self, clr_step *step)
                  clr_distillation(logits, clr_slice_cols(taught, 0, self->old), self->temperature));
 }
 
+/* The part that is the head's weight, or -1 for a cosine head, which has no bias and no norms to align. */
+static int head_part(const clr_task *task)
+{
+    int last = clr_part_count(task) - 1;
+    return clr_part_at(task, last).is_bias ? last - 1 : -1;
+}
+
+static void clip(clr_self *self, clr_step *step)
+{
+    clr_task *task = clr_step_task(step);
+    if (!self->clip || head_part(task) < 0)
+        return;
+    clr_tensor *head = clr_part_of(task, clr_weights(task), head_part(task));
+    clr_set_rows(head, 0, clr_relu(head));
+}
+
 static clr_tensor *mean_norm(clr_tensor *head, int first, int count)
 {
     return clr_mean(clr_sqrt(clr_row_sums(clr_square(clr_transpose(clr_slice_cols(head, first, count))))));
@@ -48,14 +76,14 @@ static clr_tensor *mean_norm(clr_tensor *head, int first, int count)
 /* Scales the new classes' logits, so that their weights' mean norm is the old classes'. */
 static void align(clr_self *self, clr_task *task)
 {
-    int last = clr_part_count(task) - 1, added = clr_seen_outputs(task, clr_task_number(task)) - self->old;
-    if (self->old > 0 && clr_part_at(task, last).is_bias) { /* a cosine head has no norms to align */
-        clr_tensor *head = clr_part_of(task, clr_weights(task), last - 1),
-                   *bias = clr_part_of(task, clr_weights(task), last);
+    int part = head_part(task), added = clr_seen_outputs(task, clr_task_number(task)) - self->old;
+    if (self->old > 0 && part >= 0) {
+        clr_tensor *head = clr_part_of(task, clr_weights(task), part),
+                   *bias = clr_part_of(task, clr_weights(task), part + 1);
         clr_tensor *ratio =
             clr_div(mean_norm(head, 0, self->old), clr_at_least(mean_norm(head, self->old, added), FLT_MIN));
         if (self->shrink_only)
-            ratio = clr_scale(clr_at_least(clr_scale(ratio, -1), -1), -1);
+            ratio = clr_at_most(ratio, 1);
         clr_log_metric(task, "alignment", ratio);
         float *is_new = clr_host_scratch(head, (size_t)clr_cols(head) * sizeof *is_new);
         for (int c = self->old; c < self->old + added; c++)
@@ -68,10 +96,12 @@ static void align(clr_self *self, clr_task *task)
     clr_keep(&self->teacher, clr_weights(task));
 }
 
-CLR_STRATEGY(
-    wa, .component.summary = "Replay and distillation, then new classes scaled to the old ones' norm",
-    .component.paper =
-        "Zhao et al. 2020, Maintaining Discrimination and Fairness in Class Incremental Learning. Exemplars "
-        "are replayed at each step, not mixed into the task, and the head's weights are not clipped at zero.",
-    .settings = CLR_IN_CLASS, .task_begin = task_begin, .batch = rehearse, .criterion = criterion,
-    .loss = distil, .task_end = align);
+CLR_STRATEGY(wa,
+             .component.summary = "Replay and distillation, then new classes scaled to the old ones' norm",
+             .component.paper = "Zhao et al. 2020, Maintaining Discrimination and Fairness in Class "
+                                "Incremental Learning. The paper's "
+                                "recipe, `mix` and `clip`, suits long training. After a few passes it "
+                                "forgets far more than the default.",
+             .settings = CLR_IN_CLASS, .task_begin = task_begin, .training_set = with_exemplars,
+             .batch = rehearse, .after_step = clip, .criterion = criterion, .loss = distil,
+             .task_end = align);

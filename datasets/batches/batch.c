@@ -98,7 +98,8 @@ clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch)
     return shuffled;
 }
 
-const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, double share)
+const clr_batch *clr_batch_weigh(const clr_batch *first, double first_weight, const clr_batch *second,
+                                 double second_weight)
 {
     clr_batch *both = (clr_batch *)clr_batch_concat(clr_batch_slice(first, 0, first->rows),
                                                     clr_batch_slice(second, 0, second->rows));
@@ -106,7 +107,7 @@ const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, 
     for (int i = 0; i < both->rows; i++) {
         const clr_batch *part = i < first->rows ? first : second;
         double within = part->shares ? part->shares[i < first->rows ? i : i - first->rows] : 1.0 / part->rows;
-        shares[i] = (float)(within * (i < first->rows ? 1 - share : share));
+        shares[i] = (float)(within * (i < first->rows ? first_weight : second_weight));
     }
     both->shares = shares;
     return both;
@@ -114,8 +115,10 @@ const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, 
 
 const clr_batch *clr_batch_concat(const clr_batch *first, const clr_batch *second)
 {
-    if (first->shares || second->shares)
-        return clr_batch_mix(first, second, (double)second->rows / (first->rows + second->rows));
+    if (first->shares || second->shares) {
+        double share = (double)second->rows / (first->rows + second->rows);
+        return clr_batch_weigh(first, 1 - share, second, share);
+    }
     clr_batch *both = clr_batch_new(first->feed, first->rows + second->rows);
     both->hides_labels = first->hides_labels || second->hides_labels;
     memcpy(both->examples, first->examples, (size_t)first->rows * sizeof(clr_example));

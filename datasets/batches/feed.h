@@ -26,6 +26,7 @@ typedef struct {
     const void
         *examples; /* on the device; or NULL, with no room or no one block: each batch brings its own */
     int task;      /* being learnt, or last learnt; -1 before the first */
+    bool trains_all_outputs; /* unseen classes are in the softmax, though not in the prediction */
     const struct clr_augment_settings *augment; /* set only while clr_inputs should augment */
     /* Told of every batch whose inputs are read. May be NULL. */
     void (*watch)(void *watcher, const clr_batch *batch);
@@ -67,8 +68,9 @@ void clr_require_examples(const clr_batch *batch, const char *function);
 void clr_require_boundaries(const clr_feed *feed, const char *function);
 /* A copy in the order of the given epoch of the current task. */
 clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
-/* As clr_batch_concat, and `second` takes the given share of a mean. */
-const clr_batch *clr_batch_mix(const clr_batch *first, const clr_batch *second, double share);
+/* As clr_batch_concat, and its mean is the sum of the parts' means, each times its weight. */
+const clr_batch *clr_batch_weigh(const clr_batch *first, double first_weight, const clr_batch *second,
+                                 double second_weight);
 void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values);
 
 /* The parts of clr_inputs: it tells the watcher, gathers, and augments if it should. */

@@ -48,8 +48,10 @@ const clr_target *clr_batch_targets(const clr_batch *batch)
     const clr_feed *feed = batch->feed;
     clr_target *targets = CLR_HOST_SCRATCH(feed->engine, clr_target, batch->rows);
     for (int i = 0; i < batch->rows; i++)
-        targets[i] = (clr_target){place_of(feed->stream, batch->examples[i]).output,
-                                  clr_allowed_outputs(feed, batch->examples[i].task)};
+        targets[i] =
+            (clr_target){place_of(feed->stream, batch->examples[i]).output,
+                         feed->trains_all_outputs ? feed->stream->outputs
+                                                  : clr_allowed_outputs(feed, batch->examples[i].task)};
     return clr_stage(feed->engine, targets, (size_t)batch->rows * sizeof *targets);
 }
 
@@ -132,6 +134,7 @@ static void require_shape(const char *op, const clr_tensor *x, int rows, int col
 
 clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch)
 {
+    CLR_REQUIRE_TENSORS(losses);
     require_shape("clr_batch_mean", losses, batch->rows, 1);
     return batch->shares ? clr_dot(losses, clr_staged_tensor(losses->engine, batch->rows, 1, batch->shares))
                          : clr_mean(losses);
@@ -139,6 +142,7 @@ clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch)
 
 clr_tensor *clr_example_losses(clr_tensor *logits, const clr_batch *batch)
 {
+    CLR_REQUIRE_TENSORS(logits);
     require_labels(batch, "clr_cross_entropy");
     require_shape("clr_cross_entropy", logits, batch->rows, batch->feed->stream->outputs);
     return clr_softmax_losses(logits, clr_batch_targets(batch));
@@ -146,6 +150,7 @@ clr_tensor *clr_example_losses(clr_tensor *logits, const clr_batch *batch)
 
 clr_tensor *clr_cross_entropy(clr_tensor *logits, const clr_batch *batch)
 {
+    CLR_REQUIRE_TENSORS(logits);
     return clr_batch_mean(clr_example_losses(logits, batch), batch);
 }
 
@@ -160,6 +165,7 @@ static const clr_class_place *stage_places(const clr_batch *batch)
 clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch,
                              const clr_batch *prototypes)
 {
+    CLR_REQUIRE_TENSORS(similarities);
     require_labels(prototypes, "clr_class_scores");
     require_shape("clr_class_scores", similarities, batch->rows, prototypes->rows);
     clr_tensor *scores = clr_scratch_tensor(similarities->engine, batch->rows, batch->feed->stream->outputs);

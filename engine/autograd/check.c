@@ -8,6 +8,7 @@ enum { MOST_CHUNKS = 256, SMALLEST_CHUNK = 256 };
 bool clr_allclose(const clr_tensor *actual, const clr_tensor *expected, clr_tolerance tolerance,
                   clr_mismatch *mismatch)
 {
+    CLR_REQUIRE_TENSORS(actual, expected);
     clr_engine *engine = actual->engine;
     clr_grid shape = clr_broadcast_grid("clr_allclose", actual, expected);
     clr_require_fit((int64_t)shape.rows * shape.cols <= INT32_MAX / 2, "clr_allclose", actual, expected);
@@ -80,6 +81,7 @@ static void differentiate(const clr_tensor *x, clr_gradient_check check, comb te
 
 bool clr_check_gradient(const clr_tensor *x, clr_gradient_check check, clr_mismatch *mismatch)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_engine *engine = x->engine;
     if (check.step == 0)
         check.step = 0.01;

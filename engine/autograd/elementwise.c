@@ -22,6 +22,7 @@ clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant)
 #define DEFINE_FUNCTION(name, kind)   \
     clr_tensor *name(clr_tensor *x)   \
     {                                 \
+        CLR_REQUIRE_TENSORS(x);       \
         return clr_unary(kind, x, 0); \
     }
 DEFINE_FUNCTION(clr_relu, CLR_RELU)
@@ -35,21 +36,31 @@ DEFINE_FUNCTION(clr_abs, CLR_ABS)
 
 clr_tensor *clr_scale(clr_tensor *x, double factor)
 {
+    CLR_REQUIRE_TENSORS(x);
     return clr_unary(CLR_SCALE, x, factor);
 }
 
 clr_tensor *clr_shift(clr_tensor *x, double offset)
 {
+    CLR_REQUIRE_TENSORS(x);
     return clr_unary(CLR_SHIFT, x, offset);
 }
 
 clr_tensor *clr_at_least(clr_tensor *x, double floor)
 {
+    CLR_REQUIRE_TENSORS(x);
     return clr_unary(CLR_AT_LEAST, x, floor);
+}
+
+clr_tensor *clr_at_most(clr_tensor *x, double ceiling)
+{
+    CLR_REQUIRE_TENSORS(x);
+    return clr_unary(CLR_AT_MOST, x, ceiling);
 }
 
 clr_tensor *clr_above(clr_tensor *x, double threshold)
 {
+    CLR_REQUIRE_TENSORS(x);
     return clr_unary(CLR_ABOVE, x, threshold);
 }
 
@@ -81,6 +92,7 @@ static clr_tensor *binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
 #define DEFINE_OPERATOR(name, kind)                \
     clr_tensor *name(clr_tensor *x, clr_tensor *y) \
     {                                              \
+        CLR_REQUIRE_TENSORS(x, y);                 \
         return binary(kind, x, y);                 \
     }
 DEFINE_OPERATOR(clr_add, CLR_ADD)
@@ -90,6 +102,7 @@ DEFINE_OPERATOR(clr_div, CLR_DIV)
 
 clr_tensor *clr_sigmoid_cross_entropy(clr_tensor *logits, clr_tensor *targets)
 {
+    CLR_REQUIRE_TENSORS(logits, targets);
     return binary(CLR_SIGMOID_LOSS, logits, targets);
 }
 
@@ -107,6 +120,7 @@ static uint64_t noise_key(const clr_engine *engine, const char *name)
 
 clr_tensor *clr_normal(const clr_tensor *peer, int rows, int cols)
 {
+    CLR_REQUIRE_TENSORS(peer);
     clr_engine *engine = peer->engine;
     clr_tensor *x = clr_scratch_tensor(engine, rows, cols);
     CLR_LAUNCH(engine, normal, {CLR_CEIL_DIV(clr_size(x), 4), 1, 4}, .total = clr_size(x),
@@ -126,6 +140,7 @@ static void dropout_backward(clr_tensor *y)
 
 clr_tensor *clr_dropout(clr_tensor *x, double rate)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_engine *engine = x->engine;
     if (!(rate >= 0 && (float)rate < 1))
         clr_fail(engine->context, CLR_FAILED, "clr_dropout: the rate must be at least 0 and below 1, not %g",

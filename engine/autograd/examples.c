@@ -59,6 +59,7 @@ static void require_layers_once(const clr_tensor *scalar, const clr_tensor *weig
 
 clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size)
 {
+    CLR_REQUIRE_TENSORS(losses, weights);
     clr_engine *engine = losses->engine;
     clr_require_fit(losses->cols == 1, "clr_example_gradients", losses, NULL);
     engine->example_pass = engine->pass + 1;

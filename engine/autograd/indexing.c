@@ -15,6 +15,7 @@ static void transpose_backward(clr_tensor *y)
 
 clr_tensor *clr_transpose(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_tensor *y = clr_scratch_tensor(x->engine, x->cols, x->rows);
     transpose_into(x->data, x, (clr_gradient_slot){y->data, false});
     return clr_record(y, transpose_backward, x, NULL, NULL);
@@ -40,18 +41,21 @@ static clr_tensor *take_block(clr_tensor *x, ptrdiff_t corner, int rows, int col
 static void require_range(const clr_tensor *x, const char *op, int first, int count, int length)
 {
     if (first < 0 || count < 1 || count > length - first)
-        clr_fail(x->engine->context, CLR_FAILED, "%s: cannot take %d from position %d of %d", op, count,
-                 first, length);
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "%s: cannot take %d from position %d of %d, in the shape [%d, %d]", op, count, first, length,
+                 x->rows, x->cols);
 }
 
 clr_tensor *clr_slice_rows(clr_tensor *x, int first, int count)
 {
+    CLR_REQUIRE_TENSORS(x);
     require_range(x, "clr_slice_rows", first, count, x->rows);
     return take_block(x, (ptrdiff_t)first * x->cols, count, x->cols);
 }
 
 clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count)
 {
+    CLR_REQUIRE_TENSORS(x);
     require_range(x, "clr_slice_cols", first, count, x->cols);
     return take_block(x, first, x->rows, count);
 }
@@ -65,6 +69,7 @@ static void take_rows_backward(clr_tensor *y)
 
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_tensor *y = clr_scratch_tensor(x->engine, count, x->cols);
     for (int i = 0; i < count; i++)
         require_range(x, "clr_take_rows", indices[i], 1, x->rows);
@@ -85,9 +90,11 @@ static void concat_backward(clr_tensor *whole)
 
 clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count)
 {
+    CLR_REQUIRE_TENSORS(parts[0]);
     int rows = 0;
     clr_tensor *tracked = parts[0];
     for (int i = 0; i < count; i++) {
+        CLR_REQUIRE_TENSORS(parts[0], parts[i]);
         clr_require_fit(parts[i]->cols == parts[0]->cols, "clr_concat_rows", parts[0], parts[i]);
         rows += parts[i]->rows;
         tracked = parts[i]->tracked ? parts[i] : tracked;
@@ -109,6 +116,7 @@ static int larger_first(const void *a, const void *b, void *values)
 
 const int *clr_descending_order(const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     int *order = CLR_HOST_SCRATCH(x->engine, int, clr_size(x));
     for (int i = 0; i < clr_size(x); i++)
         order[i] = i;

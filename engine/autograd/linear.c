@@ -80,5 +80,6 @@ clr_tensor *clr_linear(clr_tensor *x, clr_tensor *weight, clr_tensor *bias, bool
 
 clr_tensor *clr_matmul(clr_tensor *x, clr_tensor *y)
 {
+    CLR_REQUIRE_TENSORS(x, y);
     return clr_linear(x, y, NULL, false);
 }

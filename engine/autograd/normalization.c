@@ -116,7 +116,9 @@ static clr_moments find_moments(const clr_tensor *x, const clr_norm *norm, int s
     clr_moments moments = {table, table + (ptrdiff_t)sets * channels, norm->groups ? channels : 0};
     CLR_LAUNCH(engine, moments, {sets, groups, 4 * (chunks.grid.rows / sets) * (channels / groups)},
                .chunks = chunks, .epsilon = CLR_NORM_EPSILON,
-               .momentum = norm->updates_stored && !norm->uses_stored ? CLR_NORM_MOMENTUM : 0,
+               .momentum = norm->updates_stored && !norm->uses_stored
+                               ? CLR_NORM_MOMENTUM * (float)engine->fullness
+                               : 0,
                .stored_mean = norm->stored_mean, .stored_variance = norm->stored_variance, .out = moments);
     return moments;
 }

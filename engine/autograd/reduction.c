@@ -65,21 +65,25 @@ static clr_tensor *scaled_sum(clr_tensor *x, int rows, int cols, float scale)
 
 clr_tensor *clr_sum(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     return scaled_sum(x, 1, 1, 1);
 }
 
 clr_tensor *clr_mean(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     return scaled_sum(x, 1, 1, 1 / (float)clr_size(x));
 }
 
 clr_tensor *clr_row_sums(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     return scaled_sum(x, x->rows, 1, 1);
 }
 
 clr_tensor *clr_mean_row(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     return scaled_sum(x, 1, x->cols, 1 / (float)x->rows);
 }
 
@@ -94,6 +98,7 @@ static void dot_backward(clr_tensor *dot)
 
 clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y)
 {
+    CLR_REQUIRE_TENSORS(x, y);
     clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_dot", x, y);
     clr_tensor *dot = clr_scratch_tensor(x->engine, 1, 1);
     sum_all(x->engine, x->data, y->data, clr_size(x), 1, (clr_gradient_slot){dot->data, false});
@@ -102,12 +107,14 @@ clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y)
 
 clr_tensor *clr_mse(clr_tensor *x, clr_tensor *y)
 {
+    CLR_REQUIRE_TENSORS(x, y);
     clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_mse", x, y);
     return clr_mean(clr_square(clr_sub(x, y)));
 }
 
 clr_tensor *clr_unit_rows(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_tensor *squares = clr_scratch_tensor(x->engine, x->rows, 1);
     sum_chunks(x->engine, x->data, x->data, clr_size(x), x->cols, squares->data);
     clr_record(squares, dot_backward, x, x, NULL);

@@ -14,6 +14,7 @@ static void log_softmax_backward(clr_tensor *y)
 
 clr_tensor *clr_log_softmax(clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
     CLR_LAUNCH(x->engine, log_softmax, by_rows(x), .x = x->data, .out = y->data);
     return clr_record(y, log_softmax_backward, x, NULL, NULL);
@@ -39,6 +40,7 @@ clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets)
 
 clr_tensor *clr_winners(const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
     int32_t *winners = CLR_DEVICE_SCRATCH(x->engine, int32_t, x->rows);
     CLR_LAUNCH(x->engine, argmax, by_rows(x), .total = clr_size(x), .x = x->data, .out = winners);
@@ -49,12 +51,14 @@ clr_tensor *clr_winners(const clr_tensor *x)
 /* Far below any logit, but finite, so that its probability of 0 times its logarithm is 0. */
 clr_tensor *clr_mask_logits(clr_tensor *logits, clr_tensor *mask)
 {
+    CLR_REQUIRE_TENSORS(logits, mask);
     clr_tensor *kept = clr_mul(logits, mask);
     return clr_add(kept, clr_scale(clr_shift(mask, -1), 1e30));
 }
 
 clr_tensor *clr_distillation(clr_tensor *student, clr_tensor *teacher, double temperature)
 {
+    CLR_REQUIRE_TENSORS(student, teacher);
     clr_require_fit(student->rows == teacher->rows && student->cols == teacher->cols, "clr_distillation",
                     student, teacher);
     clr_tensor *target = clr_log_softmax(clr_scale(teacher, 1 / temperature));

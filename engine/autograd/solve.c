@@ -15,6 +15,7 @@ static double *widened(clr_context *scope, const clr_tensor *x)
 
 clr_tensor *clr_solve(const clr_tensor *a, double ridge, const clr_tensor *b)
 {
+    CLR_REQUIRE_TENSORS(a, b);
     clr_require_fit(a->rows == a->cols && b->rows == a->rows, "clr_solve", a, b);
     clr_context *scope = clr_context_child(a->engine->context);
     double *matrix = widened(scope, a), *columns = widened(scope, clr_transpose(clr_detach(b)));

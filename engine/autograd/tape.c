@@ -94,8 +94,11 @@ void clr_reserve_gradient(clr_tensor *weights)
 void clr_continue_backward(clr_tensor *newest, const clr_tensor *stop)
 {
     for (clr_tensor *node = newest; node && node != stop; node = node->previous)
-        if (node->pass == node->engine->pass && node->backward)
+        if (node->pass == node->engine->pass && node->backward) {
+            if (node->layout) /* weights derived by ops, of which layers may have used only some slices */
+                zero_slices_without(node->engine, node->layout, node->written, node->gradient);
             node->backward(node);
+        }
 }
 
 void clr_backward(clr_tensor *scalar, const clr_tensor *x)
@@ -134,6 +137,7 @@ void clr_zero_unreached(clr_tensor *gradient)
 
 clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(scalar, x);
     clr_tensor *gradient = clr_partial_gradient(scalar, x);
     clr_zero_unreached(gradient);
     return gradient;

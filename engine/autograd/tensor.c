@@ -6,11 +6,13 @@
 
 int clr_rows(const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     return x->rows;
 }
 
 int clr_cols(const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     return x->cols;
 }
 
@@ -68,6 +70,7 @@ clr_tensor *clr_lasting_tensor(clr_engine *engine, int rows, int cols)
 
 clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value)
 {
+    CLR_REQUIRE_TENSORS(peer);
     clr_tensor *x = clr_scratch_tensor(peer->engine, rows, cols);
     clr_fill(x->engine, x->data, clr_size(x), (float)value);
     return x;
@@ -75,6 +78,7 @@ clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value)
 
 clr_tensor *clr_from_host(const clr_tensor *peer, int rows, int cols, const float *values)
 {
+    CLR_REQUIRE_TENSORS(peer);
     clr_tensor *x = clr_scratch_tensor(peer->engine, rows, cols);
     clr_set_rows(x, 0, clr_staged_tensor(x->engine, rows, cols, values));
     return x;
@@ -87,6 +91,7 @@ void clr_to_host(const clr_tensor *x, float *values)
 
 float *clr_host_values(const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     float *values = CLR_HOST_SCRATCH(x->engine, float, clr_size(x));
     clr_to_host(x, values);
     return values;
@@ -94,6 +99,7 @@ float *clr_host_values(const clr_tensor *x)
 
 void *clr_host_scratch(const clr_tensor *peer, size_t bytes)
 {
+    CLR_REQUIRE_TENSORS(peer);
     if (bytes > PTRDIFF_MAX / 2)
         clr_fail(peer->engine->context, CLR_FAILED, "clr_host_scratch: cannot give %zu bytes", bytes);
     return memset(CLR_HOST_SCRATCH(peer->engine, char, bytes), 0, bytes);
@@ -107,6 +113,7 @@ struct clr_scope {
 
 clr_scope *clr_scope_begin(const clr_tensor *peer)
 {
+    CLR_REQUIRE_TENSORS(peer);
     clr_scope *scope = CLR_HOST_SCRATCH(peer->engine, clr_scope, 1);
     *scope = (clr_scope){peer->engine, clr_mark_scratch(peer->engine), peer->engine->holds};
     return scope;
@@ -125,6 +132,7 @@ void clr_scope_clear(clr_scope *scope)
 
 double clr_item(const clr_tensor *scalar)
 {
+    CLR_REQUIRE_TENSORS(scalar);
     clr_require_fit(clr_size(scalar) == 1, "clr_item", scalar, NULL);
     float value = 0;
     clr_to_host(scalar, &value);
@@ -133,6 +141,7 @@ double clr_item(const clr_tensor *scalar)
 
 void clr_keep(clr_tensor **kept, const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     if (!*kept)
         *kept = clr_lasting_tensor(x->engine, x->rows, x->cols);
     if (!(*kept)->capacity)
@@ -145,6 +154,7 @@ void clr_keep(clr_tensor **kept, const clr_tensor *x)
 
 void clr_accumulate(clr_tensor **kept, const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     if (*kept)
         clr_add_scaled(*kept, clr_full(x, 1, 1, 1), x);
     else
@@ -178,6 +188,7 @@ void clr_archive_kept(clr_archive *archive, clr_engine *engine, clr_tensor **kep
 
 clr_tensor *clr_detach(const clr_tensor *x)
 {
+    CLR_REQUIRE_TENSORS(x);
     clr_tensor *detached = clr_tensor_over(x->engine, x->data, x->rows, x->cols);
     detached->sparsity = x->sparsity;
     detached->layout = x->layout;
@@ -196,6 +207,7 @@ clr_tensor *clr_weights_slice(clr_tensor *weights, int slice)
 
 void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y)
 {
+    CLR_REQUIRE_TENSORS(x, scalar, y);
     clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_add_scaled", x, y);
     clr_require_fit(clr_size(scalar) == 1, "clr_add_scaled's factor", scalar, NULL);
     CLR_LAUNCH(x->engine, add_scaled, clr_flat_grid(x), .factor = scalar->data, .x = y->data, .out = x->data);
@@ -205,6 +217,7 @@ void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y
 
 void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows)
 {
+    CLR_REQUIRE_TENSORS(x, rows);
     clr_require_fit(x->cols == rows->cols && first >= 0 && first <= x->rows - rows->rows, "clr_set_rows", x,
                     rows);
     CLR_LAUNCH(x->engine, copy, clr_flat_grid(rows), .x = {rows->data, 0, 1}, .scale = 1,

@@ -2,6 +2,7 @@
 #ifndef CLR_AUTOGRAD_TENSOR_H
 #define CLR_AUTOGRAD_TENSOR_H
 
+#include "autograd/arguments.h"
 #include "base/archive.h"
 #include "device/engine.h"
 

@@ -18,6 +18,7 @@ typedef struct block {
 typedef struct {
     jmp_buf *handler;
     clr_status status;
+    const char *owner, *hook; /* that is running, or NULL */
     char message[CLR_MESSAGE_BYTES];
 } failure;
 
@@ -81,12 +82,23 @@ clr_status clr_try(clr_context *context, void (*body)(void *), void *argument)
     return shared->status;
 }
 
+void clr_note_hook(clr_context *context, const char *owner, const char *hook)
+{
+    context->failure->owner = owner;
+    context->failure->hook = hook;
+}
+
 void clr_fail(clr_context *context, clr_status status, const char *format, ...)
 {
     char message[CLR_MESSAGE_BYTES];
+    const failure *place = context->failure;
+    int start = place->owner && status == CLR_FAILED
+                    ? snprintf(message, sizeof message, "%.200s, in `%s`: ", place->owner, place->hook)
+                    : 0;
+    clr_note_hook(context, NULL, NULL);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(message + start, sizeof message - (size_t)start, format, arguments);
     va_end(arguments);
     memcpy(context->failure->message, message, strlen(message) + 1);
     context->failure->status = status;

@@ -41,6 +41,9 @@ void clr_context_free(clr_context *context);
 clr_status clr_try(clr_context *context, void (*body)(void *), void *argument);
 /* Must be called below a clr_try. The arguments may include clr_error(context). */
 _Noreturn void clr_fail(clr_context *context, clr_status status, const char *format, ...) CLR_PRINTF(3);
+/* Until the next call or failure, a CLR_FAILED message begins by naming this hook. A NULL `owner` ends that.
+ */
+void clr_note_hook(clr_context *context, const char *owner, const char *hook);
 /* The message of the latest failure. */
 const char *clr_error(const clr_context *context);
 

@@ -7,6 +7,7 @@ clr_engine *clr_engine_new(clr_context *context, clr_device *device, uint64_t se
         .context = context,
         .device = device,
         .seed = seed,
+        .fullness = 1,
         .host_scratch = clr_host_arena(context),
         .device_scratch = clr_device_arena(context, device),
     };

@@ -11,7 +11,8 @@ typedef struct {
     clr_context *context;
     clr_device *device;
     uint64_t seed;
-    int64_t step; /* optimizer steps so far */
+    int64_t step;    /* optimizer steps so far */
+    double fullness; /* what the step in hand weighs: 1, or less if its batch is short */
     clr_arena host_scratch, device_scratch;
     clr_tensor *tape;      /* the newest recorded tensor */
     uint64_t pass;         /* backward passes so far */

@@ -16,6 +16,7 @@ typedef enum {
     CLR_SCALE,    /* x * constant */
     CLR_SHIFT,    /* x + constant */
     CLR_ABOVE,    /* 1 if x > constant, or else 0 */
+    CLR_AT_MOST,  /* min(x, constant) */
     CLR_AT_LEAST, /* max(x, constant) */
 } clr_unary_kind;
 
@@ -55,6 +56,8 @@ CLR_BODY float clr_unary_value(clr_unary_kind kind, float x, float constant)
         return x + constant;
     case CLR_ABOVE:
         return x > constant ? 1 : x <= constant ? 0 : x;
+    case CLR_AT_MOST:
+        return x > constant ? constant : x;
     default:
         return x < constant ? constant : x;
     }
@@ -86,6 +89,8 @@ CLR_BODY float clr_unary_slope(clr_unary_kind kind, float x, float y, float cons
         return 1;
     case CLR_ABOVE:
         return 0;
+    case CLR_AT_MOST:
+        return x > constant ? 0.0F : 1.0F;
     default:
         return x < constant ? 0.0F : 1.0F;
     }

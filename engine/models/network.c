@@ -16,7 +16,8 @@ enum { HEAD_LINEAR, HEAD_COSINE };
            "what does not train: all of the body, its first so many stages, or up to a named one")         \
     OPTION(choice, head, linear, "an affine map, or scaled cosines with no bias",                          \
            .choices = "linear|cosine")                                                                     \
-    OPTION(real, cosine_scale, 16, "multiplies a cosine head's outputs", .range = "(0, 1000000]")          \
+    OPTION(real, cosine_scale, 16, "multiplies a cosine head's outputs", .range = "(0, 1000000]",          \
+           .needs = "head=cosine")                                                                         \
     OPTION(integers, resize, none, "scale images to this size first: one number, or [H, W]",               \
            .range = "[1, 8192]")                                                                           \
     OPTION(choice, normalize, auto,                                                                        \

@@ -62,6 +62,12 @@ double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position)
     return optimizer->schedule->rate(optimizer->schedule_options, optimizer->initial_rate, position);
 }
 
+double clr_optimizer_steepest(const clr_optimizer *optimizer)
+{
+    double rate = fmax(optimizer->initial_rate, clr_optimizer_rate(optimizer, (clr_position){1, 1, 0}));
+    return optimizer->rule == &clr_optimizer_sgd && rate > 0 ? 1 / rate : INFINITY;
+}
+
 void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive)
 {
     clr_archive_values(archive, optimizer->weights);

@@ -21,6 +21,9 @@ void clr_optimizer_begin_task(clr_optimizer *optimizer);
 /* Drops momentum and moments. */
 void clr_optimizer_forget(clr_optimizer *optimizer);
 double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position);
+/* The greatest curvature that a penalty can have without a step passing its minimum. At twice that, training
+ * diverges. Infinite for a rule whose step does not grow with the gradient. */
+double clr_optimizer_steepest(const clr_optimizer *optimizer);
 /* Its state, and its weights. */
 void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive);
 /* As clr_partial_gradient, for a gradient that only clr_optimizer_step will read. Some slices may have taken

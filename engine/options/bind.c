@@ -73,3 +73,15 @@ const clr_value *clr_stack_member(const clr_value *stack, int index)
 {
     return stack->type == CLR_LIST ? stack->entries[index].value : stack;
 }
+
+const clr_value *clr_stack_with(clr_context *context, const clr_value *stack, int index,
+                                const clr_value *member)
+{
+    if (stack->type != CLR_LIST)
+        return member;
+    clr_value *copy = clr_value_new(context, CLR_LIST, stack->origin);
+    copy->path = stack->path;
+    for (int i = 0; i < stack->count; i++)
+        clr_value_add(context, copy, NULL, i == index ? member : stack->entries[i].value);
+    return copy;
+}

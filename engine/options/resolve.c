@@ -78,8 +78,11 @@ const clr_value *clr_parse_pairs(clr_context *context, const char *pairs, clr_or
 {
     clr_value *map = clr_value_new(context, CLR_MAP, origin);
     clr_names words = clr_names_split(context, pairs ? pairs : "", " =");
-    for (int i = 0; i + 1 < words.count; i += 2)
-        clr_value_add(context, map, words.items[i], clr_value_text(context, words.items[i + 1], origin));
+    for (int i = 0; i + 1 < words.count; i += 2) {
+        clr_value *value = clr_value_text(context, words.items[i + 1], origin);
+        value->is_default = true;
+        clr_value_add(context, map, words.items[i], value);
+    }
     return map;
 }
 
@@ -123,6 +126,8 @@ static void finish_draft(resolver *r, const clr_family *family, draft part, clr_
     clr_value_add(r->context, result, "name", name);
     resolve_fields(r, part.component->table, part.layers, result);
     resolve_fields(r, family->common, part.layers, result);
+    if (part.component->settle && !r->overridden)
+        part.component->settle(r->context, result);
 }
 
 /* Mistakes are reported even in settings that a later layer discards. */
@@ -395,6 +400,23 @@ static bool gives_way(resolver *r, clr_table *table, const clr_field *field, con
     return false;
 }
 
+/* An option that would be ignored is a mistake, unless the user chose the value that makes it so: a method
+ * may turn off what the top of the file tunes. */
+static void check_needs(resolver *r, const clr_field *field, const clr_value *result)
+{
+    const clr_value *value = clr_value_get(result, field->name);
+    if (!value || value->is_default)
+        return;
+    const clr_value *needs = clr_parse_pairs(r->context, field->needs, value->origin);
+    for (int i = 0; i < needs->count; i++) {
+        const clr_entry *need = &needs->entries[i];
+        const clr_value *sibling = clr_value_get(result, need->key);
+        if (!sibling ||
+            (sibling->is_default && sibling->text && strcmp(sibling->text, need->value->text) != 0))
+            CLR_REJECT(r->context, value, "does nothing without %s: %s", need->key, need->value->text);
+    }
+}
+
 static void resolve_fields(resolver *r, clr_table *table, const clr_value *layers, clr_value *result)
 {
     for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
@@ -410,6 +432,9 @@ static void resolve_fields(resolver *r, clr_table *table, const clr_value *layer
         }
         resolve_field(r, field, given, result);
     }
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++)
+        if (field->needs && !r->overridden)
+            check_needs(r, field, result);
 }
 
 const clr_value *clr_resolve(clr_context *context, const clr_registry *registry, clr_table *table,

@@ -39,6 +39,9 @@ const clr_value *clr_setting_at(clr_context *context, const clr_value *settings,
 /* The members of a resolved stack. */
 int clr_stack_size(const clr_value *stack);
 const clr_value *clr_stack_member(const clr_value *stack, int index);
+/* A copy in which `member` has that place. */
+const clr_value *clr_stack_with(clr_context *context, const clr_value *stack, int index,
+                                const clr_value *member);
 /* A group's `preset` or `allowed` text as a map. Accepts NULL. */
 const clr_value *clr_parse_pairs(clr_context *context, const char *pairs, clr_origin origin);
 

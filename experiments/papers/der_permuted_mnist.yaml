@@ -5,7 +5,7 @@ dataset: mnist
 scenario: {name: permuted, tasks: 20, outputs: all}
 model: {name: mlp, hidden: [100, 100], init: xavier}
 optimizer: {name: sgd, lr: 0.2}
-train: {epochs: 1, batch: 128}
+train: {epochs: 1, batch: 128, last_batch: whole}
 evaluate: {when: final}
 
 compare:

@@ -5,7 +5,7 @@ dataset: mnist
 scenario: {name: split, tasks: 5, setting: class, outputs: all}
 model: {name: mlp, hidden: [100, 100], init: xavier}
 optimizer: {name: sgd, lr: 0.03}
-train: {epochs: 1, batch: 10}
+train: {epochs: 1, batch: 10, last_batch: whole}
 evaluate: {when: final}
 
 compare:

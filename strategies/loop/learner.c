@@ -46,7 +46,8 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
 {
     clr_context *context = engine->context;
     clr_learner *learner = CLR_NEW(context, clr_learner, 1);
-    *learner = (clr_learner){.engine = engine, .observer = observer, .task = {learner}, .position.steps = 1};
+    *learner = (clr_learner){
+        .engine = engine, .observer = observer, .task = {learner}, .position.steps = 1, .prepared_at = -1};
     learner->train = clr_bind(context, clr_train_options, clr_value_get(settings, "train"));
     learner->evaluate = clr_bind(context, clr_evaluate_options, clr_value_get(settings, "evaluate"));
     learner->network = clr_network_for(context, settings, stream);
@@ -56,12 +57,13 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
     learner->feed = clr_scaled_feed(engine, stream, clr_scaling_for(context, learner->network, stream));
     learner->augment = clr_augmentation_for(context, learner->train->augment, stream->data);
     learner->cache = clr_feature_cache_new(learner->feed, learner->network);
-    learner->stack = clr_stack_new(learner->feed, registry, clr_value_get(settings, "strategy"),
-                                   (clr_feature_source){features_for_selection, &learner->task});
+    learner->stack = clr_stack_new(
+        learner->feed, registry,
+        clr_value_get(clr_with_fitting_buffers(context, registry, settings, stream), "strategy"),
+        (clr_feature_source){features_for_selection, &learner->task});
     clr_mark mark = clr_mark_scratch(engine);
     clr_enter_phase(learner, CLR_AT_SETUP, 0);
-    CLR_EACH_WITH(setup, entry, &learner->stack)
-        entry->hooks->setup(entry->self, &learner->task);
+    CLR_CALL_EACH(learner, setup, &learner->task);
     end_hooks(learner, mark);
     return learner;
 }
@@ -109,7 +111,9 @@ static void train(clr_learner *learner)
             clr_batch *examples = clr_batch_over(learner->feed, order->examples + i * batch,
                                                  CLR_MIN(batch, set->rows - i * batch));
             count_examples(learner, examples, &learner->cost);
+            engine->fullness = train->last_batch == CLR_LAST_WHOLE ? 1 : (double)examples->rows / batch;
             clr_take_step(learner, examples);
+            engine->fullness = 1;
             clr_rewind(engine, step);
             learner->cost.steps = ++position->step;
             learner->cost.train_seconds = clr_seconds() - learner->started_at;
@@ -150,13 +154,13 @@ static void begin_task(clr_learner *learner, int task)
         clr_buffer_begin_task(stack->buffers[i]);
     clr_enter_phase(learner, CLR_AT_TASK_BEGIN, (uint64_t)task);
     offer_task(learner, CLR_UPDATE_AT_START);
-    CLR_EACH_WITH(task_begin, entry, stack)
-        entry->hooks->task_begin(entry->self, &learner->task);
+    CLR_CALL_EACH(learner, task_begin, &learner->task);
     end_hooks(learner, mark);
 
     clr_enter_phase(learner, CLR_AT_TRAINING_SET, (uint64_t)task);
     CLR_EACH_WITH(training_set, entry, stack)
-        learner->set = entry->hooks->training_set(entry->self, &learner->task);
+        CLR_CALL(learner, entry, training_set,
+                 learner->set = entry->hooks->training_set(entry->self, &learner->task));
     clr_enter_phase(learner, CLR_AT_STEP, 0);
     clr_stack_check_fields(stack, learner->engine->context);
     if (!learner->set)
@@ -189,8 +193,7 @@ clr_task_cost clr_learn_task(clr_learner *learner, int task)
 
     clr_enter_phase(learner, CLR_AT_TASK_END, (uint64_t)task);
     offer_task(learner, CLR_UPDATE_AT_TASK);
-    CLR_EACH_WITH(task_end, entry, stack)
-        entry->hooks->task_end(entry->self, &learner->task);
+    CLR_CALL_EACH(learner, task_end, &learner->task);
     report_metrics(learner);
     end_hooks(learner, mark);
     for (int i = 0; i < stack->buffer_count; i++) {

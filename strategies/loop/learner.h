@@ -8,11 +8,16 @@
 #include "models/weights_file.h"
 #include "optimizers/optimizer.h"
 
+enum { CLR_LAST_BY_SIZE, CLR_LAST_WHOLE };
+
 #define CLR_TRAIN_FIELDS(OPTION, STATE)                                                                 \
     OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                            \
     OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",        \
            .replaces = "epochs")                                                                        \
     OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                       \
+    OPTION(choice, last_batch, by_size,                                                                 \
+           "what the short batch that ends a pass weighs: its share of a full one, or as much",         \
+           .choices = "by_size|whole", .formerly = "whole")                                             \
     OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")    \
     OPTION(group, augment, clr_augment_options, "Random changes to new and replayed images")            \
     OPTION(flag, recompute, false,                                                                      \
@@ -93,14 +98,16 @@ struct clr_learner {
     clr_observer observer;
     clr_task task;
     clr_phase phase;
-    bool in_forward;      /* the step's loss is being recorded */
-    clr_own_weights *own; /* the strategies' */
+    bool in_forward;       /* the step's loss is being recorded */
+    clr_tensor *curvature; /* of the step's penalties so far */
+    clr_own_weights *own;  /* the strategies' */
     int own_count, own_capacity;
 
     /* The task in hand. */
     const clr_batch *set; /* what it trains on, and NULL outside its training */
     int epochs;           /* if a strategy chose them, or 0 */
     clr_position position;
+    int64_t prepared_at; /* the step after which `before_test` last ran */
     clr_task_cost cost;
     double started_at; /* as if it had trained without a pause */
 };
@@ -118,7 +125,8 @@ int clr_first_task(const clr_learner *learner);
 /* Goes on with the task, if the learner was saved in the middle of it. */
 clr_task_cost clr_learn_task(clr_learner *learner, int task);
 clr_score clr_evaluate(clr_learner *learner, int task);
-/* Also gives the output predicted for each test example, or -1 where no score is a number. */
+/* Also gives the output predicted for each test example. Both fail with CLR_DIVERGED if a score is NaN or
+ * plus infinity. */
 clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
 /* Of the weights, frozen ones and statistics too, and the STATE tensors of a strategy with a `step` hook.
  * Fails with CLR_DIVERGED if a weight is not finite. */
@@ -127,7 +135,7 @@ clr_hash clr_weights_hash(clr_learner *learner);
 /* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
 void clr_learner_archive(clr_learner *learner, clr_archive *archive);
 
-/* One step on `examples`. On the task's first pass they are also offered to the buffers. */
+/* One step on `examples`, which are then offered to the buffers that take them. */
 void clr_take_step(clr_learner *learner, clr_batch *examples);
 
 /* Between this layer's files, and for checks. */
@@ -145,7 +153,7 @@ struct clr_step {
     const clr_batch *batch;
     clr_tensor *features, *logits, *loss, *gradient;
     const clr_term *terms; /* of the loss, last first */
-    bool gradient_is_whole;
+    bool gradient_is_whole, has_penalty;
     bool updated; /* the weights and the buffers */
 };
 
@@ -156,16 +164,18 @@ clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, con
                             clr_mode mode);
 clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                           clr_mode mode);
+/* A loss, which is a mean, scaled so that a short batch's examples weigh no more than a full one's. */
+clr_tensor *clr_weighed_for_step(clr_tensor *loss);
 /* Right after the step's backward pass, and at the step's end. */
 void clr_own_weights_after_backward(const clr_learner *learner);
 void clr_own_weights_after_step(const clr_learner *learner);
 /* Gives the phase noise of its own, which also depends on `index` and the steps so far. */
 void clr_enter_phase(clr_learner *learner, clr_phase phase, uint64_t index);
-/* Each fails, naming `function` and its `argument`, if `x` is NULL; the second also unless it is 1 x 1. */
-void clr_require_tensor(const clr_task *task, const char *function, const char *argument,
-                        const clr_tensor *x);
+/* Fails, naming `function` and its `argument`, unless `x` is 1 x 1. */
 void clr_require_scalar(const clr_task *task, const char *function, const char *argument,
                         const clr_tensor *x);
+/* The most examples in a piece of clr_batch_gradient, where steps have `batch`. */
+int clr_gradient_rows(const clr_network *network, int batch);
 /* What predictions are made from. */
 clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch);
 /* Fails, naming `function`, unless `number` is a task's, from 1. */

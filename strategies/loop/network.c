@@ -11,6 +11,11 @@ int clr_input_width(const clr_task *task)
     return clr_values_in(task->learner->network->shape.inputs);
 }
 
+int clr_feature_width(const clr_task *task)
+{
+    return task->learner->network->features;
+}
+
 void clr_reset_weights(clr_task *task)
 {
     clr_draw_weights(task->learner->weights, task->learner->network);
@@ -57,13 +62,13 @@ clr_tensor *clr_features(clr_task *task, const clr_batch *batch)
 
 clr_tensor *clr_frozen_features(clr_task *task, clr_tensor *weights, const clr_batch *batch)
 {
-    clr_require_tensor(task, "clr_frozen_features", "weights", weights);
+    CLR_REQUIRE_TENSORS(weights);
     return in_pieces(task->learner, clr_features_in, weights, batch, task->learner->network->features);
 }
 
 clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch)
 {
-    clr_require_tensor(task, "clr_frozen_logits", "weights", weights);
+    CLR_REQUIRE_TENSORS(weights);
     return in_pieces(task->learner, clr_logits_in, weights, batch, task->learner->network->shape.outputs);
 }
 
@@ -92,23 +97,48 @@ int clr_probe_rows(const clr_task *task)
         1, CLR_MIN(clr_evaluated_rows(network, task->learner->evaluate->batch), PROBED_VALUES / (each + 1)));
 }
 
+int clr_gradient_rows(const clr_network *network, int batch)
+{
+    enum { KEPT_VALUES = 1 << 24 };
+    int64_t each = clr_count_activations(network->blocks, network->block_count).total;
+    return (int)CLR_MAX(batch, KEPT_VALUES / (each + 1));
+}
+
+clr_tensor *clr_batch_gradient(clr_task *task, const clr_batch *batch)
+{
+    clr_require_examples(batch, "clr_batch_gradient");
+    const clr_learner *learner = task->learner;
+    int pieces = CLR_CEIL_DIV(batch->rows, clr_gradient_rows(learner->network, learner->train->batch));
+    clr_tensor *total = clr_full(learner->weights, 1, clr_size(learner->weights), 0);
+    total->layout = learner->weights->layout;
+    total->reached = clr_host_scratch(total, (size_t)total->layout->count);
+    clr_scope *scope = clr_scope_begin(total);
+    for (int first = 0, rows; first < batch->rows; first += rows) {
+        rows = (batch->rows - first) / pieces--; /* even, so that batch norm meets no tiny one */
+        const clr_batch *piece = clr_batch_slice(batch, first, rows);
+        clr_tensor *logits = clr_logits_in(learner, learner->weights, piece, learner->training_mode);
+        clr_add_scaled(total, clr_full(total, 1, 1, (double)rows / batch->rows),
+                       clr_gradient(clr_cross_entropy(logits, piece), learner->weights));
+        clr_scope_clear(scope);
+    }
+    return total;
+}
+
 static clr_mode mode_for(const clr_task *task, const clr_tensor *weights)
 {
-    return weights == task->learner->weights ? task->learner->training_mode : CLR_EVALUATION;
+    return weights->tracked ? task->learner->training_mode : CLR_EVALUATION;
 }
 
 clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs)
 {
-    clr_require_tensor(task, "clr_body", "weights", weights);
-    clr_require_tensor(task, "clr_body", "inputs", inputs);
+    CLR_REQUIRE_TENSORS(weights, inputs);
     return clr_network_features(task->learner->network, weights, inputs, mode_for(task, weights));
 }
 
 clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, int number)
 {
+    CLR_REQUIRE_TENSORS(weights, features);
     const clr_network *network = task->learner->network;
-    clr_require_tensor(task, "clr_head", "weights", weights);
-    clr_require_tensor(task, "clr_head", "features", features);
     int head = clr_numbered_task(task, "clr_head", number)->head;
     return clr_network_head(network, weights, features, head, mode_for(task, weights));
 }
@@ -131,7 +161,7 @@ clr_part clr_part_at(const clr_task *task, int index)
 
 clr_tensor *clr_part_of(const clr_task *task, clr_tensor *flat, int index)
 {
-    clr_require_tensor(task, "clr_part_of", "flat", flat);
+    CLR_REQUIRE_TENSORS(flat);
     clr_part_at(task, index);
     return clr_weights_slice(clr_laid_out(task->learner->network, flat, CLR_EVALUATION), index);
 }

@@ -67,9 +67,8 @@ clr_tensor *clr_mlp_weights(const clr_mlp *mlp)
 
 clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *inputs)
 {
-    clr_require_tensor(mlp->task, "clr_mlp_apply", "weights", weights);
-    clr_require_tensor(mlp->task, "clr_mlp_apply", "inputs", inputs);
-    weights = clr_laid_out(&mlp->network, weights, weights == mlp->weights ? CLR_TRAINING : CLR_EVALUATION);
+    CLR_REQUIRE_TENSORS(weights, inputs);
+    weights = clr_laid_out(&mlp->network, weights, weights->tracked ? CLR_TRAINING : CLR_EVALUATION);
     for (int slice = 0; slice < weights->layout->count; slice += 2)
         inputs = clr_linear(inputs, clr_weights_slice(weights, slice), clr_weights_slice(weights, slice + 1),
                             slice + 2 < weights->layout->count);
@@ -99,7 +98,7 @@ void clr_descend(clr_task *task, clr_tensor *loss)
     const clr_learner *learner = task->learner;
     clr_require_scalar(task, "clr_descend", "loss", loss);
     int moved = 0;
-    clr_backward(loss, NULL);
+    clr_backward(clr_weighed_for_step(loss), NULL);
     for (int i = 0; i < learner->own_count; i++) {
         clr_own_weights *own = &learner->own[i];
         clr_tensor *gradient = found_gradient(own);

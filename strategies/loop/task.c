@@ -16,6 +16,12 @@ bool clr_has_old_classes(const clr_task *task)
     return clr_feed_has_old_classes(task->learner->feed);
 }
 
+bool clr_task_is_learnt(const clr_task *task)
+{
+    clr_require_boundaries(task->learner->feed, "clr_task_is_learnt");
+    return !task->learner->set && task->learner->phase >= CLR_AT_TASK_END;
+}
+
 int clr_task_count(const clr_task *task)
 {
     return task->learner->feed->stream->task_count;
@@ -34,16 +40,11 @@ const clr_stream_task *clr_numbered_task(const clr_task *task, const char *funct
     return &task->learner->feed->stream->tasks[number - 1];
 }
 
-void clr_require_tensor(const clr_task *task, const char *function, const char *argument, const clr_tensor *x)
+void clr_require_scalar(const clr_task *task, const char *function, const char *argument, const clr_tensor *x)
 {
     if (!x)
         clr_fail(task->learner->engine->context, CLR_FAILED,
-                 "%s: '%s' is NULL, as a STATE tensor is until clr_keep sets it", function, argument);
-}
-
-void clr_require_scalar(const clr_task *task, const char *function, const char *argument, const clr_tensor *x)
-{
-    clr_require_tensor(task, function, argument, x);
+                 "%s: '%s' is NULL. A STATE tensor is NULL until clr_keep sets it", function, argument);
     if (clr_size(x) != 1)
         clr_fail(task->learner->engine->context, CLR_FAILED,
                  "%s: '%s' is %d x %d and must be 1 x 1; reduce it with clr_mean or clr_sum", function,
@@ -107,6 +108,20 @@ const clr_batch *clr_task_examples(clr_task *task)
 const clr_batch *clr_examples_so_far(clr_task *task)
 {
     return examples_from(task->learner->feed, 0);
+}
+
+double clr_examples_met(const clr_task *task)
+{
+    const clr_learner *learner = task->learner;
+    const clr_feed *feed = learner->feed;
+    double met = 0, batch = learner->train->batch;
+    for (int t = 0; t <= feed->task; t++) {
+        double steps = t == feed->task         ? (double)learner->position.step
+                       : learner->train->steps ? (double)learner->train->steps
+                                               : INFINITY;
+        met += fmin(feed->stream->tasks[t].train.count, steps * batch);
+    }
+    return met;
 }
 
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)

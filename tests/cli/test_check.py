@@ -73,7 +73,7 @@ class Check(Case):
         claim = "its loss terms pass the gradient check"
         half = f"term = clr_mean(clr_mul(clr_step_logits(step), {FROZEN}))"
         self.assert_caught(claim, "'term' changes at the rate", loss=half)
-        self.assertIn(claim, self.failures(f"term = clr_mean(clr_square({FROZEN}))"))
+        self.assert_caught("runs", "'term' reaches no weight", loss=f"term = clr_mean(clr_square({FROZEN}))")
         self.assertEqual(self.failures(half, flags=".stops_gradients = true"), {})
 
     def test_old_data_from_outside_a_buffer(self):

@@ -85,7 +85,7 @@ class Divergence(Case):
 
     def test_weights_that_overflow_in_the_last_step(self):
         words = ["scenario.tasks=1", "train.steps=1", "optimizer={lr: 1e30, weight_decay: 1e30}"]
-        self.assert_has(self.run_text(TINY, *words, status=1).stderr, "a weight is not finite after step 1")
+        self.assert_has(self.run_text(TINY, *words, status=1).stderr, "not a finite number after step 1")
         self.assertEqual(self.rows(STATUSES), [("naive", "diverged")])
 
 

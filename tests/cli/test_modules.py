@@ -248,18 +248,13 @@ class Refusals(ModuleCase):
             self.assert_has(self.refused_text(TINY, "--module", "bad.c"), f"bad.c: the option a {cause}")
 
     def test_mistakes_that_the_compiler_cannot_see(self):
-        repeat = "static const clr_batch *twice(clr_self *s, clr_task *t) {"
-        repeat += "return clr_batch_concat(clr_task_examples(t), clr_task_examples(t)); }"
-        for option, hooks, status, cause in [
-            ('buffer, a, "", .allowed = "updates=step"', "", 2, ".allowed names 'updates'"),
-            ('optimizer, a, adamm, ""', "", 2, "default, 'adamm', is no optimizer"),
-            ('buffer, a, "", .preset = "update=step"', ".training_set = twice", 1, "at most the 120"),
+        for option, cause in [
+            ('buffer, a, "", .allowed = "updates=step"', ".allowed names 'updates'"),
+            ('optimizer, a, adamm, ""', "default, 'adamm', is no optimizer"),
         ]:
             fields = f"#define FIELDS(OPTION, STATE) OPTION({option})\nCLR_DECLARE(FIELDS);\n"
-            self.write("bad.c", f"#include <clr/strategy.h>\n{fields}{repeat}\nCLR_STRATEGY(bad, {hooks});\n")
-            self.assert_has(
-                self.run_text(TINY, "--module", "bad.c", "strategy=bad", status=status).stderr, cause
-            )
+            self.write("bad.c", f"#include <clr/strategy.h>\n{fields}CLR_STRATEGY(bad, .settings = 0);\n")
+            self.assert_has(self.run_text(TINY, "--module", "bad.c", "strategy=bad", status=2).stderr, cause)
 
     def test_new_never_overwrites(self):
         self.write("mine.c", "my work")

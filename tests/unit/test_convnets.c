@@ -282,8 +282,7 @@ static void note_changes(clr_self *self, clr_step *step)
 static void new_and_replayed_images_are_cropped_and_mirrored_in_every_way(clr_context *context)
 {
     const clr_strategy watcher = {
-        {CLR_ABI, sizeof(clr_strategy), "strategy", "watcher", .table = clr_strategy_naive.component.table},
-        .loss = note_changes};
+        {CLR_ABI, "strategy", "watcher", .table = clr_strategy_naive.component.table}, .loss = note_changes};
     clr_learner *learner = new_learner(
         context, (learner_recipe){
                      IMAGES ", scenario: {name: split, tasks: 2}, model: {hidden: []}, strategy: [replay, "

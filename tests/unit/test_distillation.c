@@ -115,9 +115,9 @@ static void wa_matches_the_mean_norms(clr_context *context)
         const char *strategy;
         float s, ratio;
     } cases[] = {{"wa", 1, 1 / 3.0F},
-                 {"wa", 0.1F, 10 / 3.0F},
-                 {"{name: wa, shrink_only: true}", 1, 1 / 3.0F},
-                 {"{name: wa, shrink_only: true}", 0.1F, 1}};
+                 {"wa", 0.1F, 1},
+                 {"{name: wa, shrink_only: false}", 1, 1 / 3.0F},
+                 {"{name: wa, shrink_only: false}", 0.1F, 10 / 3.0F}};
     for (int i = 0; i < CLR_COUNT(cases); i++) {
         float s = cases[i].s, weights[] = {3, 0, 5 * s, -4 * s, 7, 4, -1, 12 * s, 3 * s, 7, 1, 2, 3, 6, 7};
         clr_learner *learner =
@@ -129,6 +129,16 @@ static void wa_matches_the_mean_norms(clr_context *context)
             weights[w] *= w % 5 == 2 || w % 5 == 3 ? cases[i].ratio : 1;
         assert_all_near(values_of(learner->weights), weights, 15, 1e-5);
     }
+}
+
+static void wa_can_follow_the_papers_recipe(clr_context *context)
+{
+    clr_learner *learner =
+        frozen_linear(context, "tasks: 2", "{name: wa, mix: true, clip: true, batch: 1}",
+                      tiny_dataset(context, 4, (int[]){0, 0, 0, 1}, NULL), (float[]){2, -1, -3, 4});
+    clr_learn_task(learner, 0);
+    assert_all_near(values_of(learner->weights), ((float[]){2, 0, -3, 4}), 4, 0);
+    assert_int_equal(clr_learn_task(learner, 1).replayed, 3);
 }
 
 /* Two tasks of a class each, at x = -1 and x = 1. The old logit is 0 and the new one x + 2, so the new class
@@ -178,12 +188,9 @@ static void bic_separates_the_classes_when_one_is_wholly_in_the_buffer(clr_conte
 
 static void bic_corrects_nothing_with_no_new_class_held_out(clr_context *context)
 {
-    for (int size = 0; size < 2; size++) {
-        clr_learner *learner =
-            biased_bic(context, 9, 9, clr_format(context, "buffer: {size: 0}, held_out: {size: %d}", size));
-        clr_learn_task(learner, 1);
-        assert_near(test_scores(learner, 1)[1], 3, 0);
-    }
+    clr_learner *learner = biased_bic(context, 9, 9, "buffer: {size: 0}, held_out: {size: 0}");
+    clr_learn_task(learner, 1);
+    assert_near(test_scores(learner, 1)[1], 3, 0);
 }
 
 #define FROZEN_VAE "name: dgr, latent: 1, optimizer: {name: sgd, lr: 0}"
@@ -257,6 +264,7 @@ int main(void)
         TEST(der_matches_stored_logits_and_derpp_labels_too),
         TEST(bic_and_wa_give_the_teacher_the_old_classes_share),
         TEST(wa_matches_the_mean_norms),
+        TEST(wa_can_follow_the_papers_recipe),
         TEST(bic_fits_a_scale_and_a_shift_on_held_out_examples),
         TEST(bic_separates_the_classes_when_one_is_wholly_in_the_buffer),
         TEST(bic_corrects_nothing_with_no_new_class_held_out),

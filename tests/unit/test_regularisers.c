@@ -128,7 +128,8 @@ static void ewc_pulls_as_the_sum_of_every_tasks_penalty(clr_context *context)
 
 /* Each task is two steps at the rate 1/2 with g = (1, -2), so its second gradient is g + 2 Omega (-g / 2).
  * Task 1: omega = g^2 and the change is -g, so Omega = (1/2, 4/5).
- * Task 2: the second gradient is (0.5, -0.4); omega = (0.625, 2.08) and the change is (-0.75, 1.2). */
+ * Task 2: the second gradient is (0.5, -0.4); omega = (0.625, 2.08) and the change is (-0.75, 1.2). The
+ * second Omega is then 1.65, and is cut to the 1 at which a step reaches the anchor. */
 static void si_weighs_by_the_path_integral_with_the_penalty_in_it(clr_context *context)
 {
     clr_learner *learner =
@@ -139,7 +140,44 @@ static void si_weighs_by_the_path_integral_with_the_penalty_in_it(clr_context *c
     clr_learn_task(learner, 1);
     assert_used(4, (float[]){0.5F, -0.4F, 0, 0});
     clr_learn_task(learner, 2);
-    assert_used(4, (float[]){1 - 0.5F - 0.625F / 1.5625F, -2 * (1 - 0.8F - 2.08F / 2.44F), 0, 0});
+    assert_used(4, (float[]){1 - 0.5F - 0.625F / 1.5625F, 0, 0, 0});
+}
+
+/* Task 1 gives Omega = 3.4 and leaves a velocity. With it, task 2's two steps go on against their gradient,
+ * and add -8.6. A negative sum would push the weight away from its anchor in task 3. */
+static void si_keeps_no_negative_importance(clr_context *context)
+{
+    clr_learner *learner = probed_linear(
+        context, "optimizer: {lr: 0.1, momentum: 0.9}, train: {steps: 2}, scenario: {" FOUR_DOMAINS "}",
+        "{name: si, c: 0.001, xi: 1e-9}", four_domains(context), zeros);
+    static const float gradients[][4] = {{1}, {-0.8F}, {0}};
+    for (int task = 0; task < 3; task++) {
+        probe.planted = gradients[task];
+        clr_learn_task(learner, task);
+    }
+    assert_true(probe.used[0] == 0);
+}
+
+/* However steep the penalties, and however many, they take a weight to its anchor and no further. */
+static void penalties_never_overshoot(clr_context *context)
+{
+    static const char *const stacks[] = {"{name: ewc, lambda: 1e9}",
+                                         "{name: mas, lambda: 1e9}, {name: ewc, lambda: 1e9}"};
+    static const float anchor[] = {1, -1, 0.5F, 2};
+    for (int i = 0; i < CLR_COUNT(stacks); i++) {
+        const char *yaml = clr_format(context,
+                                      "model: {hidden: []}, optimizer: {lr: 0.25}, scenario: {" FOUR_DOMAINS
+                                      "}, strategy: [%s]",
+                                      stacks[i]);
+        clr_learner *learner =
+            new_learner(context, (learner_recipe){.yaml = yaml, .data = four_domains(context)});
+        set_values(learner->weights, anchor);
+        clr_learn_task(learner, 0);
+        const float *learnt = values_of(learner->weights);
+        set_values(learner->weights, (float[]){1000, 1000, -1000, -1000});
+        clr_learn_task(learner, 1);
+        assert_all_near(values_of(learner->weights), learnt, 4, 0.5); /* the task's own step is shorter */
+    }
 }
 
 /* At x = 1 and -2 the outputs are (1, 0) and (-2, 3). The gradients 2 z x and 2 z are (2, 0, 2, 0) and (8,
@@ -164,7 +202,8 @@ static void mas_weighs_by_the_absolute_gradient_of_the_outputs_norm(clr_context 
     assert_used(4, (float[]){1, 1.2F, -0.6F, 1.2F});
 }
 
-/* RWalk at the rate 0.1, with alpha 0.75 and epsilon 0.01. At lambda 8 some steps go uphill. */
+/* RWalk at the rate 0.1, with alpha 0.75 and epsilon 0.01. At lambda 8 some steps go uphill, and some
+ * penalties are cut. */
 typedef struct {
     float weights[4], used[4];
     double fisher[4], task_score[4], score[4], importance[4], anchor[4];
@@ -180,7 +219,8 @@ static void walk_interval(plain_walk *w, int task, int steps, const float *gradi
                 fisher[i] += miss * miss * squared_input(inputs[e], i) / 2 / steps;
         }
         for (int i = 0; i < 4; i++) {
-            w->used[i] = (float)(gradient[i] + 2 * 8 * w->importance[i] * (w->weights[i] - w->anchor[i]));
+            w->used[i] =
+                (float)(gradient[i] + fmin(2 * 8 * w->importance[i], 10) * (w->weights[i] - w->anchor[i]));
             w->weights[i] -= 0.1F * w->used[i];
             change[i] -= 0.1 * w->used[i];
         }
@@ -208,7 +248,7 @@ static void rwalk_weighs_by_a_running_fisher_and_an_averaged_score(clr_context *
         probe.planted = gradients[task];
         clr_learn_task(learner, task);
         walk_interval(&w, task, 2, gradients[task], task ? 0.75 : 1);
-        walk_interval(&w, task, 1, gradients[task], 0.75);
+        walk_interval(&w, task, 1, gradients[task], 0.75 / 2); /* half an interval */
         assert_used(4, w.used);
         for (int i = 0; i < 4; i++) {
             w.score[i] = task ? (w.score[i] + w.task_score[i]) / 2 : w.task_score[i];
@@ -254,7 +294,7 @@ static clr_hash weights_after(clr_context *context, const char *settings, const 
 static void strength_zero_is_naive_bit_for_bit_and_any_other_is_not(clr_context *context)
 {
     static const char *const settings[] = {
-        "model: {hidden: [8]}, scenario: {tasks: 3}",
+        "model: {hidden: [8]}, scenario: {tasks: 3, outputs: all}",
         "model: {hidden: [8], dropout: 0.2}, optimizer: adam, scenario: {name: permuted, tasks: 3}",
         "model: {hidden: [8, 8], dropout: 0.2}, optimizer: adamw, scenario: {tasks: 3, setting: task}",
     };
@@ -286,6 +326,8 @@ int main(void)
         TEST(example_gradients_agree_with_a_loop_over_examples),
         TEST(ewc_pulls_as_the_sum_of_every_tasks_penalty),
         TEST(si_weighs_by_the_path_integral_with_the_penalty_in_it),
+        TEST(si_keeps_no_negative_importance),
+        TEST(penalties_never_overshoot),
         TEST(mas_weighs_by_the_absolute_gradient_of_the_outputs_norm),
         TEST(rwalk_weighs_by_a_running_fisher_and_an_averaged_score),
         TEST(replay_stacked_with_ewc_does_both),

@@ -144,9 +144,54 @@ static void mir_replays_what_the_step_hurts_most_and_steps_from_the_real_weights
                       tiny_dataset(context, 4, (int[]){0, 0, 0, 1}, x), weights);
     learn_all_tasks(learner); /* a softmax of one class moves nothing */
     float expected[] = {0.25F, 0, 0, 0};
-    plain_cross_entropy((plain_head){weights, 2, 2, 1}, 1, 1, -0.5 / 2, expected);
-    plain_cross_entropy((plain_head){weights, 2, 2, 1}, 2, 0, -0.5 / 2, expected);
+    plain_cross_entropy((plain_head){weights, 2, 2, 1}, 1, 1, -0.5, expected);
+    plain_cross_entropy((plain_head){weights, 2, 2, 1}, 2, 0, -0.5, expected);
     assert_all_near(values_of(learner->weights), expected, 4, 1e-6);
+}
+
+static void mir_replays_earlier_tasks_only(clr_context *context)
+{
+    clr_learner *learner =
+        probed_linear(context, "scenario: {tasks: 2}, train: {batch: 1}", "{name: mir, candidates: 9}",
+                      tiny_dataset(context, 6, (int[]){0, 0, 1, 1, 1, 1}, NULL), (float[4]){0});
+    assert_int_equal(clr_learn_task(learner, 0).replayed, 0);
+    assert_int_equal(clr_learn_task(learner, 1).replayed, 4 * 2);
+}
+
+/* A plain example is a candidate once; one with logits, in every pass. */
+static void step_buffers_take_later_passes_only_with_columns(clr_context *context)
+{
+    static const struct {
+        const char *strategy;
+        int count;
+    } cases[] = {{"der", 3 * 5},
+                 {"{name: derpp, buffer: {size: 11}}", 11},
+                 {"{name: der, buffer: {passes: first}}", 3},
+                 {"er_ace", 3},
+                 {"{name: er_ace, buffer: {passes: all}}", 3 * 5}};
+    for (int i = 0; i < CLR_COUNT(cases); i++) {
+        clr_learner *learner =
+            probed_linear(context, "scenario: {tasks: 1}, train: {epochs: 5}", cases[i].strategy,
+                          tiny_dataset(context, 3, (int[]){0, 1, 1}, NULL), (float[4]){0});
+        clr_learn_task(learner, 0);
+        assert_int_equal(learner->stack.buffers[0]->count, cases[i].count);
+    }
+}
+
+/* 2,000 activations an example and 2^24 in a piece: the 10,000 examples pass in two. */
+static void a_large_batchs_gradient_is_that_of_its_mean(clr_context *context)
+{
+    clr_learner *learner = new_learner(
+        context,
+        (learner_recipe){.yaml = "dataset: {name: synthetic, classes: 2, shape: [2], train: 10001}, model: "
+                                 "{hidden: [2000]}, scenario: {tasks: 1}, train: {steps: 1}"});
+    clr_learn_task(learner, 0);
+    const clr_batch *all = clr_task_examples(&learner->task);
+    assert_true(clr_gradient_rows(learner->network, 1) < all->rows);
+    const float *whole = values_of(
+        clr_gradient(clr_cross_entropy(clr_probe_logits(&learner->task, all), all), learner->weights));
+    assert_all_near(values_of(clr_batch_gradient(&learner->task, all)), whole, clr_size(learner->weights),
+                    1e-4);
 }
 
 /* The buffer holds one example of each class. Neither the weights nor the momentum of task 1 remain. */
@@ -189,6 +234,9 @@ int main(void)
         TEST(gem_sends_each_memory_through_its_own_head),
         TEST(er_ace_restricts_only_the_new_datas_softmax),
         TEST(mir_replays_what_the_step_hurts_most_and_steps_from_the_real_weights),
+        TEST(mir_replays_earlier_tasks_only),
+        TEST(step_buffers_take_later_passes_only_with_columns),
+        TEST(a_large_batchs_gradient_is_that_of_its_mean),
         TEST(gdumb_trains_a_fresh_model_on_a_balanced_buffer),
         TEST(a_start_buffer_holds_the_task_before_its_first_step),
     };

@@ -157,14 +157,15 @@ static void every_strategy_takes_awkward_streams_and_tiny_buffers(clr_context *c
         const clr_strategy *strategy = (const clr_strategy *)*member;
         const char *options = clr_format(context, "name: %s, %s", (*member)->name,
                                          strategy->check_options ? strategy->check_options : "");
-        bool has_buffer = false;
+        int sizes = 0; /* 0 and 1; but the second is refused where each group needs a place */
         for (const clr_field *field = (*member)->table(); field->kind != CLR_FIELD_END; field++)
-            has_buffer |= field->table == clr_buffer_options;
+            if (field->table == clr_buffer_options && strcmp(field->name, "buffer") == 0)
+                sizes = field->every_group ? 1 : 2;
         for (int i = 0; i < 3 * CLR_COUNT(scenarios); i++) {
             if (!clr_serves(strategy, 1 << i % 3))
                 continue;
             learn_awkward_stream(context, scenarios[i / 3], i % 3, options);
-            for (int size = 0; has_buffer && size < 2; size++)
+            for (int size = 0; size < sizes; size++)
                 learn_awkward_stream(context, scenarios[i / 3], i % 3,
                                      clr_format(context, "buffer: {size: %d}, %s", size, options));
         }

@@ -186,17 +186,37 @@ static void unseen_outputs_take_no_part(clr_context *context)
     }
 }
 
-static void the_last_batch_divides_by_its_own_size(clr_context *context)
+/* The logged loss is the batch's own mean either way. */
+static void a_short_last_batch_weighs_its_share(clr_context *context)
 {
-    clr_learner *learner =
-        spied(context,
-              "dataset: synthetic, model: {hidden: []}, optimizer: {lr: 0}, scenario: {examples: 33},"
-              "train: {batch: 32, log_every: 1}, strategy: spy",
-              NULL);
-    zero_weights(learner);
-    assert_int_equal(clr_learn_task(learner, 0).steps, 2);
-    assert_near(last_metric(learner, "loss"), log(2), 1e-6);
-    assert_near(fabsf(seen.gradient[learner->network->layout.slices[1].offset]), 0.5, 1e-7);
+    for (int whole = 0; whole < 2; whole++) {
+        const char *yaml = clr_format(
+            context,
+            "dataset: synthetic, model: {hidden: []}, optimizer: {lr: 0}, scenario: {examples: 33},"
+            "train: {batch: 32, log_every: 1%s}, strategy: spy",
+            whole ? ", last_batch: whole" : "");
+        clr_learner *learner = spied(context, yaml, NULL);
+        zero_weights(learner);
+        assert_int_equal(clr_learn_task(learner, 0).steps, 2);
+        assert_near(last_metric(learner, "loss"), log(2), 1e-6);
+        assert_near(fabsf(seen.gradient[learner->network->layout.slices[1].offset]), whole ? 0.5 : 0.5 / 32,
+                    1e-7);
+    }
+}
+
+/* Every input is 1. A full batch moves the stored mean from 0 by a tenth, and half a batch by a twentieth. */
+static void a_short_last_batch_moves_the_statistics_by_its_share(clr_context *context)
+{
+    clr_learner *learner = new_learner(
+        context,
+        (learner_recipe){
+            .yaml = "model: {name: convnet, layers: [batch_norm]}, scenario: {tasks: 1}, train: {batch: 4}",
+            .data = tiny_dataset(context, 6, (int[]){0, 1, 0, 1, 0, 1}, (float[]){1, 1, 1, 1, 1, 1})});
+    clr_learn_task(learner, 0);
+    const clr_slice *mean = learner->network->layout.slices;
+    while (mean->role != CLR_ROLE_MEAN)
+        mean++;
+    assert_near(values_of(learner->weights)[mean->offset], 0.1 + 0.9 * 0.05, 1e-6);
 }
 
 static void tasks_weigh_the_same_at_any_evaluation_batch(clr_context *context)
@@ -351,7 +371,8 @@ int main(void)
         TEST(old_examples_come_from_the_buffer_only),
         TEST(a_step_buffer_takes_each_example_once),
         TEST(unseen_outputs_take_no_part),
-        TEST(the_last_batch_divides_by_its_own_size),
+        TEST(a_short_last_batch_weighs_its_share),
+        TEST(a_short_last_batch_moves_the_statistics_by_its_share),
         TEST(tasks_weigh_the_same_at_any_evaluation_batch),
         TEST(a_regulariser_at_strength_zero_changes_no_bit),
         TEST(a_descent_fused_into_the_gradient_changes_no_bit),

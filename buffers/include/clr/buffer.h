@@ -2,7 +2,8 @@
  *
  * A strategy declares one with OPTION(buffer, name, "help") and only reads it: the training loop offers it
  * the new examples at the moment that its `update` option names, before the strategy's
- * own hook for that moment. With `update: step`, those are the steps' own examples, in a task's first pass.
+ * own hook for that moment. With `update: step`, those are the steps' own examples: in a task's first pass
+ * or, if they come with columns, in every pass.
  */
 #ifndef CLR_BUFFER_H
 #define CLR_BUFFER_H
@@ -19,10 +20,14 @@ clr_table clr_buffer_options; /* for the macro below */
 typedef clr_buffer *clr_field_buffer;
 #define CLR_OPTION_buffer(...) .kind = CLR_FIELD_GROUP, .table = clr_buffer_options, .help = __VA_ARGS__
 
-/* How many examples it holds now. */
+/* How many examples it holds now, and how many it may hold. */
 int clr_buffer_count(const clr_buffer *buffer);
+int clr_buffer_size(const clr_buffer *buffer);
 /* A draw with no repeats: `count` examples, or all if there are fewer. */
 const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count);
+/* Likewise, among the examples of earlier tasks. A blurred stream tells no tasks, so there it is among all.
+ */
+const clr_batch *clr_buffer_sample_earlier(clr_buffer *buffer, int count);
 /* All that it holds, in no promised order. */
 const clr_batch *clr_buffer_examples(clr_buffer *buffer);
 

@@ -27,6 +27,8 @@ const clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows);
 const clr_batch *clr_batch_sample(const clr_batch *batch, int rows);
 /* At most `rows`, with the highest `scores`, [rows, 1], best first. Waits for the device. */
 const clr_batch *clr_batch_top(const clr_batch *batch, const clr_tensor *scores, int rows);
+/* The first example of each class, by the order of the outputs. The examples are all of one head. */
+const clr_batch *clr_batch_leaders(const clr_batch *batch);
 /* The examples that are not in `excluded`. */
 const clr_batch *clr_batch_without(const clr_batch *batch, const clr_batch *excluded);
 

@@ -14,10 +14,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A module that was built for this number loads in every later release. */
-#define CLR_ABI 1
+/* Raised whenever a public struct changes. A module that was built for another number must be built again. */
+#define CLR_ABI 2
 
-/* The macros below fill in these tables; a module names only the extras, from `range` to `formerly`. */
+/* The macros below fill in these tables; a module names only the extras, from `range` on. */
 enum {
     CLR_FIELD_END,
     CLR_FIELD_STATE, /* a number, saved as it is */
@@ -52,17 +52,23 @@ struct clr_field {
     const char *preset;   /* groups and components: other defaults, "size=500 update=step" */
     const char *allowed;  /* groups: narrower choices, "group_by=class|task_class" */
     const char
-        *formerly; /* of a later option: the value that acts as its absence did, which keys leave out */
-    const void *reserved_[2];
+        *formerly;     /* of a later option: the value that acts as its absence did, which keys leave out */
+    const char *needs; /* a sibling's value without which this option does nothing: "head=cosine" */
+    bool every_group;  /* buffers: a size that leaves a group without a place is refused */
+    int per_group;     /* buffers: the default size grows to this many places for each group */
 };
+
+struct clr_context;
+struct clr_value;
 
 /* What the registry knows of a strategy, dataset or other part. It starts each family's descriptor. */
 typedef struct {
-    int abi, size; /* CLR_ABI and the size of the whole descriptor, which grows only at its end */
+    int abi;
     const char *family, *name, *summary, *paper;
     clr_table *table; /* NULL: no options of its own */
     int revision;     /* raised when a change alters the results of all its runs, and so their keys */
-    const void *reserved_[2];
+    /* For clrun's own components: checks the resolved options together, and may change their defaults. */
+    void (*settle)(struct clr_context *context, struct clr_value *options);
 } clr_component;
 
 typedef struct {
@@ -121,13 +127,10 @@ typedef clr_integers clr_field_integers;
     __attribute__((visibility("default"))) const clr_component *const clr_module_##kind = \
         &clr_##kind##_##id.component;
 #endif
-#define CLR_DESCRIPTOR_(kind, id, ...)                                          \
-    extern const clr_##kind clr_##kind##_##id;                                  \
-    CLR_EXPORT_(kind, id)                                                       \
-    const clr_##kind clr_##kind##_##id = {.component.abi = CLR_ABI,             \
-                                          .component.size = sizeof(clr_##kind), \
-                                          .component.family = #kind,            \
-                                          .component.name = #id,                \
-                                          __VA_ARGS__}
+#define CLR_DESCRIPTOR_(kind, id, ...)         \
+    extern const clr_##kind clr_##kind##_##id; \
+    CLR_EXPORT_(kind, id)                      \
+    const clr_##kind clr_##kind##_##id = {     \
+        .component.abi = CLR_ABI, .component.family = #kind, .component.name = #id, __VA_ARGS__}
 
 #endif

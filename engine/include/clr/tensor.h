@@ -3,7 +3,8 @@
  * A result lives until the end of the step, or of the hook if that is outside a step; clr_keep makes a
  * lasting copy. Ops on the network's outputs in training are recorded, so they need no backward pass.
  * Shapes that do not fit, and indices that are out of range, end the run with an error. Indices count from 0.
- * A scalar is a 1 x 1 tensor. No tensor argument may be NULL, as a STATE tensor is until it is first kept. */
+ * So does an argument that is NULL, as a STATE tensor is until it is first kept. A scalar is a 1 x 1 tensor.
+ */
 #ifndef CLR_TENSOR_H
 #define CLR_TENSOR_H
 
@@ -53,6 +54,7 @@ clr_tensor *clr_abs(clr_tensor *x);
 clr_tensor *clr_scale(clr_tensor *x, double factor);    /* x * factor */
 clr_tensor *clr_shift(clr_tensor *x, double offset);    /* x + offset */
 clr_tensor *clr_at_least(clr_tensor *x, double floor);  /* max(x, floor) */
+clr_tensor *clr_at_most(clr_tensor *x, double ceiling); /* min(x, ceiling) */
 clr_tensor *clr_above(clr_tensor *x, double threshold); /* 1 where it is, and 0 elsewhere */
 /* Zeroes each element with probability `rate`, and scales the rest to keep the mean. */
 clr_tensor *clr_dropout(clr_tensor *x, double rate);

@@ -96,20 +96,18 @@ static void check_fields(const clr_modules *modules, const clr_component *compon
     }
 }
 
-/* A copy of the descriptor at its full size: what an older module lacks at the end is zero. */
+/* A checked copy of the module's descriptor, or NULL if it has none of that family. */
 static const clr_component *adopt(const clr_modules *modules, void *library, const char *family, size_t size)
 {
     const clr_component *const *exported =
         dlsym(library, clr_format(modules->context, "clr_module_%s", family));
     if (!exported)
         return NULL;
-    if ((*exported)->abi != CLR_ABI || (size_t)(*exported)->size > size)
+    if ((*exported)->abi != CLR_ABI)
         clr_fail(modules->context, CLR_BAD_INPUT,
-                 "it was built for another version of clrun (ABI %d, size %d; this has %d and %zu); build it "
-                 "again",
-                 (*exported)->abi, (*exported)->size, CLR_ABI, size);
-    clr_component *component =
-        memcpy(clr_alloc(modules->context, 1, size), *exported, (size_t)(*exported)->size);
+                 "it was built for another version of clrun (ABI %d; this has %d); build it again",
+                 (*exported)->abi, CLR_ABI);
+    clr_component *component = memcpy(clr_alloc(modules->context, 1, size), *exported, size);
     component->summary = component->summary ? component->summary : "From a module";
     require_free_name(modules, component);
     if (component->table)

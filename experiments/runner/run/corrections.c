@@ -4,12 +4,17 @@
 #include "run/key.h"
 #include "scaling/scaling.h"
 
+#include "base/files.h"
+#include "loop/learner.h"
+
+#include <dlfcn.h>
 #include <string.h>
 
 typedef struct {
     clr_context *scope;
     const clr_registry *registry;
     const clr_run *run;
+    const clr_stream *stream;
     const clr_value *keyed; /* the settings, as corrected so far */
 } correcting;
 
@@ -94,9 +99,153 @@ static void weights_files(correcting *c)
         mark(c, "new head");
 }
 
-const clr_value *clr_corrected_settings(clr_context *scope, const clr_registry *registry, const clr_run *run)
+static bool is_module(const clr_strategy *strategy)
 {
-    correcting c = {scope, registry, run, run->settings};
+    return clr_family_find(&clr_strategies, strategy->component.name) != &strategy->component;
+}
+
+/* Whether it is among these built-in ones, or is a module that names the public function. */
+static bool calls(const correcting *c, const clr_strategy *strategy, const char *function,
+                  const char *built_in)
+{
+    if (!is_module(strategy))
+        return clr_names_find(clr_names_split(c->scope, built_in, " "), strategy->component.name) >= 0;
+    Dl_info library;
+    char *bytes = NULL;
+    size_t size = 0;
+    return !dladdr(strategy->component.name, &library) ||
+           clr_read_file(c->scope, library.dli_fname, &bytes, &size) != 0 ||
+           memmem(bytes, size, function, strlen(function) + 1);
+}
+
+/* Whether the tasks' sizes may be others with another seed. */
+static bool sizes_vary(const correcting *c)
+{
+    const clr_value *order = setting(c, "scenario.order"), *recur = setting(c, "scenario.recur");
+    if (recur && recur->number > 0)
+        return true;
+    if (!order || !order->text || strcmp(order->text, "shuffled") != 0 ||
+        strcmp(setting(c, "scenario.name")->text, "split") != 0)
+        return false;
+    const clr_stream *stream = c->stream;
+    int *counts = CLR_NEW(c->scope, int, stream->data->classes);
+    for (int i = 0; i < stream->pool.count; i++)
+        counts[c->run->data->labels[stream->pool.items[i]]]++;
+    return memcmp(counts, counts + 1, (size_t)(stream->data->classes - 1) * sizeof *counts) != 0;
+}
+
+/* What a run's strategies do, of the things that were corrected. */
+typedef struct {
+    bool joins_tasks, chooses_set, sets_epochs;
+    bool repeats_columns, adds_penalty, derives_weights, trains_all_outputs, lags_in_task;
+    int largest_memory; /* of gem's */
+} conduct;
+
+static bool has_open_step_buffer(const clr_strategy *strategy, const clr_value *member)
+{
+    for (const clr_field *field = strategy->component.table(); field->kind != CLR_FIELD_END; field++) {
+        const clr_value *buffer =
+            field->table == clr_buffer_options ? clr_value_get(member, field->name) : NULL;
+        if (buffer && clr_value_get(buffer, "update")->number == CLR_UPDATE_AT_STEP &&
+            !clr_value_get(buffer, "passes"))
+            return true;
+    }
+    return false;
+}
+
+static conduct conduct_of(const correcting *c)
+{
+    conduct does = {0};
+    bool stores_columns = false, has_step_buffer = false;
+    const clr_value *stack = setting(c, "strategy");
+    for (int i = 0; i < clr_stack_size(stack); i++) {
+        const clr_value *member = clr_stack_member(stack, i), *mix = clr_value_get(member, "mix");
+        const clr_strategy *s = clr_strategy_of(c->registry, member);
+        const char *built_in = is_module(s) ? "" : s->component.name;
+        bool joins = strcmp(built_in, "joint") == 0 || strcmp(built_in, "cumulative") == 0;
+        does.joins_tasks |= joins;
+        does.chooses_set |= s->training_set && !joins && (strcmp(built_in, "wa") != 0 || mix->number != 0);
+        does.sets_epochs |= calls(c, s, "clr_set_epochs", "gdumb");
+        does.adds_penalty |= calls(c, s, "clr_add_penalty", "ewc si mas rwalk");
+        does.derives_weights |=
+            calls(c, s, "clr_body", "") || calls(c, s, "clr_head", "") || calls(c, s, "clr_mlp_apply", "");
+        does.trains_all_outputs |= s->trains_all_outputs;
+        does.lags_in_task |=
+            s->predict && (s->before_test || (s->task_free && s->task_end) || strcmp(built_in, "bic") == 0);
+        if (strcmp(built_in, "gem") == 0) {
+            const struct clr_buffer_settings *memories =
+                clr_bind(c->scope, clr_buffer_options, clr_value_get(member, "buffer"));
+            does.largest_memory =
+                CLR_CEIL_DIV(memories->size, memories->quota == CLR_FIXED_QUOTA ? c->stream->task_count : 1);
+        }
+        stores_columns |= calls(c, s, "clr_store_column", "der derpp");
+        has_step_buffer |= has_open_step_buffer(s, member);
+    }
+    does.repeats_columns = stores_columns && has_step_buffer;
+    return does;
+}
+
+static bool may_have_short_batch(const correcting *c, conduct does)
+{
+    int batch = (int)setting(c, "train.batch")->number;
+    if (batch == 1 || (setting(c, "train.steps") && !does.sets_epochs))
+        return false;
+    bool found = does.chooses_set || sizes_vary(c);
+    for (int t = 0; t < c->stream->task_count; t++) {
+        int count = c->stream->tasks[t].train.count;
+        found |= count % batch != 0 && (count > batch || does.joins_tasks);
+    }
+    return found;
+}
+
+static bool may_pass_again(const correcting *c, conduct does)
+{
+    const clr_value *steps = setting(c, "train.steps");
+    if (does.sets_epochs || !steps)
+        return does.sets_epochs || setting(c, "train.epochs")->number > 1;
+    int batch = (int)setting(c, "train.batch")->number;
+    bool found = does.chooses_set || does.joins_tasks || sizes_vary(c);
+    for (int t = 0; t < c->stream->task_count; t++) {
+        int full_batches = CLR_MAX(c->stream->tasks[t].train.count / batch, 1);
+        found |= steps->number > full_batches;
+    }
+    return found;
+}
+
+static bool has_unseen_outputs(const clr_stream *stream)
+{
+    return !stream->all_outputs && stream->setting != CLR_TASK_SETTING &&
+           stream->tasks[0].seen < stream->outputs;
+}
+
+static void correct_training(correcting *c)
+{
+    conduct does = conduct_of(c);
+    if (!may_have_short_batch(c, does))
+        key_as(c, "train", "last_batch", NULL);
+    if (does.repeats_columns && may_pass_again(c, does))
+        mark(c, "columns are stored in every pass");
+    if (does.trains_all_outputs && has_unseen_outputs(c->stream))
+        mark(c, "unseen outputs are trained");
+    /* Whether an importance will be cut cannot be known before the run. */
+    if (does.adds_penalty && strcmp(setting(c, "optimizer.name")->text, "sgd") == 0 &&
+        setting(c, "optimizer.lr")->number > 0 && c->stream->task_count > 1)
+        mark(c, "penalties do not overshoot");
+    if (does.derives_weights)
+        mark(c, "gradients flow through derived weights");
+    if (does.lags_in_task && setting(c, "evaluate.every"))
+        mark(c, "a test sees the task in hand");
+    if (does.largest_memory &&
+        does.largest_memory > clr_gradient_rows(clr_network_for(c->scope, c->run->settings, c->stream),
+                                                (int)setting(c, "train.batch")->number))
+        mark(c, "memories pass in pieces");
+}
+
+const clr_value *clr_corrected_settings(clr_context *scope, const clr_registry *registry, const clr_run *run,
+                                        const clr_stream *stream)
+{
+    correcting c = {scope, registry, run, stream, run->settings};
+    correct_training(&c);
     antialiased_shrinking(&c);
     correct_scaling(&c);
     weights_files(&c);

@@ -2,7 +2,7 @@
 
 #include "config/sections.h"
 #include "config/writer.h"
-#include "loop/stack.h"
+#include "run/plan.h"
 
 #include <string.h>
 
@@ -63,8 +63,11 @@ static clr_hash key_of(clr_context *scope, const clr_session *session, const clr
 
 void clr_set_recipe(clr_context *scope, const clr_session *session, clr_run *run)
 {
+    const clr_stream *stream = clr_run_stream(scope, run);
+    run->settings = clr_with_fitting_buffers(scope, session->registry, run->settings, stream);
     run->keyed = clr_to_json(
-        scope, clr_standalone_settings(scope, run, clr_corrected_settings(scope, session->registry, run)),
+        scope,
+        clr_standalone_settings(scope, run, clr_corrected_settings(scope, session->registry, run, stream)),
         false);
     run->recipe = key_of(scope, session, run, "");
 }

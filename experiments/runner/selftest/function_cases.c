@@ -127,6 +127,7 @@ static clr_tensor *take_rows(clr_tensor *x)
     CASE(abs, "rc rc", false, ONE, clr_abs(x[0]), fabs(X))                                               \
     CASE(scale, "rc rc", false, ONE, clr_scale(x[0], -1.5), -1.5 * X)                                    \
     CASE(shift, "rc rc", false, ONE, clr_shift(x[0], 3), X + 3)                                          \
+    CASE(at_most, "rc rc", false, ONE, clr_at_most(x[0], 0.125), fmin(X, 0.125))                         \
     CASE(at_least, "rc rc", false, ONE, clr_at_least(x[0], 0.125), fmax(X, 0.125))                       \
     CASE(above, "rc rc", false, ONE, clr_above(x[0], 0.125), (X) > 0.125)                                \
     CASE(add, "rc 1c rc", false, ONE, clr_add(x[0], x[1]), X + Y)                                        \

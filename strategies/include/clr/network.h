@@ -15,8 +15,9 @@ typedef struct clr_task clr_task;
 
 /* The run's own weights, [1, count], and no copy: a change in place changes the network. */
 clr_tensor *clr_weights(const clr_task *task);
-/* The columns of clr_inputs. */
+/* The columns of clr_inputs, and of clr_features. */
 int clr_input_width(const clr_task *task);
+int clr_feature_width(const clr_task *task);
 /* Back to the initial weights, with a fresh optimizer. */
 void clr_reset_weights(clr_task *task);
 
@@ -39,9 +40,14 @@ clr_tensor *clr_probe_logits(clr_task *task, const clr_batch *batch);
 int clr_probe_rows(const clr_task *task);
 
 /* The network's two halves, for inputs that are not examples or heads that are not their own. With the run's
- * weights they are recorded and in training mode. The head is that of the task `number`. */
+ * weights, or weights derived from them by ops, they are recorded and in training mode. The head is that of
+ * the task `number`. */
 clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs);
 clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, int number);
+
+/* The gradient of the batch's mean cross-entropy, in training mode. A large batch passes in pieces, so that
+ * the memory taken does not grow with it. */
+clr_tensor *clr_batch_gradient(clr_task *task, const clr_batch *batch);
 
 /* How the label of each example is chosen: every class by its probability, one drawn from the model, the
  * model's best, or the true one. */
@@ -88,7 +94,7 @@ clr_mlp *clr_mlp_new(clr_task *task, clr_field_optimizer optimizer, int inputs, 
                      int outputs);
 /* Its flat row, of which a copy serves too. */
 clr_tensor *clr_mlp_weights(const clr_mlp *mlp);
-/* [rows, inputs] to [rows, outputs]. With its own weights it is recorded. */
+/* [rows, inputs] to [rows, outputs]. With its own weights, or weights derived from them, it is recorded. */
 clr_tensor *clr_mlp_apply(const clr_mlp *mlp, clr_tensor *weights, clr_tensor *inputs);
 /* One optimizer step for all of the strategies' own weights that `loss` depends on. In `criterion` and
  * `loss` it waits until after the step's backward pass, and the same weights can take only one.

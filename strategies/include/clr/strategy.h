@@ -39,8 +39,12 @@ typedef struct {
     int settings; /* those that it can serve, as a set of CLR_IN_...; 0 for all */
     /* Trains once, at the last task, with the steps of all tasks, and is evaluated only then. */
     bool trains_once;
+    /* Classes not yet seen take part in its softmax, whatever the scenario's `outputs`. They are still not
+     * predicted. */
+    bool trains_all_outputs;
     /* A blurred stream refuses task hooks, and buffers that are updated or grouped by task, unless they only
-     * prepare for evaluation: `task_free`. It also refuses options other than these: "weight=by_example". */
+     * prepare for evaluation: `task_free`. Such a `task_end` also stands in for a missing `before_test`. The
+     * stream also refuses options other than these: "weight=by_example". */
     bool task_free;
     const char *task_free_with;
 
@@ -73,6 +77,9 @@ typedef struct {
 
     /* After the buffers' updates. */
     void (*task_end)(clr_self *self, clr_task *task);
+    /* Before a test in the middle of a task: brings what `predict` reads up to date. Training must go on as
+     * if it had not been called. */
+    void (*before_test)(clr_self *self, clr_task *task);
     /* Role: scores, [rows, outputs], of which the highest wins; or NULL to use the logits. The examples are
      * of one task, and may come before any training. It changes no field, and cannot read
      * their labels. */
@@ -92,6 +99,8 @@ typedef struct {
 int clr_task_number(const clr_task *task);
 int clr_task_count(const clr_task *task);   /* in the scenario */
 int clr_task_setting(const clr_task *task); /* one of CLR_IN_... */
+/* Whether that task's training is over: from `task_end` until the next task begins. */
+bool clr_task_is_learnt(const clr_task *task);
 /* Whether any class seen so far is not of this task: after the first, in the task and class settings. */
 bool clr_has_old_classes(const clr_task *task);
 /* Outputs are numbered by first appearance. This many of them, on the head of the task `number`, had
@@ -105,6 +114,8 @@ bool clr_inputs_are_fractions(const clr_task *task);
 const clr_batch *clr_task_examples(clr_task *task);
 /* The training examples of this task and all earlier ones. */
 const clr_batch *clr_examples_so_far(clr_task *task);
+/* How many of those the steps so far have met, each counted once. */
+double clr_examples_met(const clr_task *task);
 /* In `training_set`: this many passes, instead of train.epochs or train.steps. */
 void clr_set_epochs(clr_task *task, int epochs);
 /* A random stream that depends on the seed, the name and the step. */
@@ -116,6 +127,9 @@ void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value);
 clr_task *clr_step_task(const clr_step *step);
 /* The share of the task's steps that came before this one. */
 double clr_step_progress(const clr_step *step);
+/* What the step weighs: 1, or for the short batch that ends a pass, its share of a full one. The loop scales
+ * the gradient by it. */
+double clr_step_fullness(const clr_step *step);
 /* The optimizer's rate in this step, after its schedule. */
 double clr_learning_rate(const clr_step *step);
 /* The step's own examples, then those appended. */
@@ -129,14 +143,19 @@ clr_tensor *clr_step_gradient(clr_step *step);
 /* In `batch`. The base loss is one mean over all rows or, with a share, gives that much to `more`. */
 void clr_append(clr_step *step, const clr_batch *more);
 void clr_append_with_share(clr_step *step, const clr_batch *more, double share);
+/* In `batch`. The base loss is the mean over the rows so far plus the mean over `more`. */
+void clr_append_as_mean(clr_step *step, const clr_batch *more);
 /* In `batch`: this step normalises with the stored batch statistics, and leaves them as they are. */
 void clr_hold_statistics(clr_step *step);
 /* A further forward pass in training mode, recorded. */
 clr_tensor *clr_logits(clr_step *step, const clr_batch *batch);
-/* In `loss`: adds weight * term, and logs the term under its name. */
+/* In `loss`: adds weight * term, and logs the term under its name. A term that reaches no weight is an error.
+ */
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term);
 /* In `regularize`: as clr_add_loss for the term sum(importance (weights - anchor)^2), but it does not move a
- * head that no loss reached. `importance` and `anchor` have the shape of clr_weights, or are [1, 1]. */
+ * head that no loss reached. `importance` and `anchor` have the shape of clr_weights, or are [1, 1].
+ * Under SGD, an importance is cut to that at which one step reaches the anchor, as a greater one would
+ * overshoot. */
 void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor *importance,
                      clr_tensor *anchor);
 /* Buffers with `update: step` store the leading rows of `values` with this step's own examples, for
