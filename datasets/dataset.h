@@ -35,14 +35,14 @@ typedef struct {
     float *floats;  /* finite, unless `fills_gaps` */
     /* Where that part lies if it does not follow the one before, as with mapped files. Otherwise NULL. */
     const void *validation_values, *test_values;
-    bool is_mapped;                 /* the values are read-only, and not allocated */
     clr_file_stamp mapped_files[3]; /* the user's files that they lie in, one for each part, if any */
+    bool is_mapped;                 /* the values are read-only, and not allocated */
     bool fills_gaps;                /* each NaN is a gap, for its column's mean to fill */
     bool needs_standardizing;       /* so `standardize` is true by default */
     /* A source with more digits than a float's says which features it may have rounded, [features], and
      * hashes what it read. It is loaded again with `remainders` set where those digits are needed. */
-    _Atomic bool *rounded;
     clr_hash source_hash;
+    _Atomic bool *rounded;
     const clr_remainders *remainders;
     /* A source gives the user's numbers or, with texts, indices into those. Loading turns them into indices
      * of classes and of tasks. */
@@ -63,8 +63,8 @@ typedef struct {
     const uint8_t *gaps; /* a bit for each value, or NULL. `floats` has the training part's means there. */
     bool standardized, is_for_tuning;
     bool measures_all; /* scaling and gaps go by the whole training part, and not by the first task */
-    const clr_scaling *whole_scaling; /* shared by all streams that do */
-    clr_hash checksum;                /* of the shape, values, labels and parts */
+    clr_hash checksum; /* of the shape, values, labels and parts */
+    const clr_scaling *whole_scaling; /* shared by all streams, if `measures_all` */
 } clr_dataset;
 
 static inline size_t clr_example_bytes(const clr_dataset *data)
