@@ -65,6 +65,11 @@ class Diagnosis(Case):
         self.assertEqual(self.warnings(text), first)
         self.assertEqual(len(self.warnings(text, "--shard", "0/2")), 2)
 
+    def test_of_a_dataset_that_has_left_memory(self):
+        text = HEALTHY + f"compare:\n  many: {{grid: {{dataset.seed: {list(range(33))}}}}}\n"
+        text += "  idle: {optimizer: {lr: 1e-9}, grid: {dataset.seed: [100, 101]}}\n"
+        self.assert_warns(text, ["evaluate.tasks=seen"], "idle learnt nothing", "too low")
+
     def test_healthy_runs(self):
         methods = """\
 compare:

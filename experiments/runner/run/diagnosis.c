@@ -89,7 +89,7 @@ static const char *zero_rate(const examined_run *e)
 /* As the network gets them, in an evenly spaced sample of the training examples. */
 static const char *bad_inputs(const examined_run *e)
 {
-    const clr_scaling *scaling = e->run->data->whole_scaling;
+    const clr_scaling *scaling = clr_stream_scaling(e->context, clr_run_stream(e->context, e->run));
     const clr_dataset *data = scaling->values;
     int samples = CLR_MIN(data->train.count, CLR_MAX(SAMPLED_VALUES / data->features, 16));
     const void *first = clr_example_at(data, data->train.items[0]);
