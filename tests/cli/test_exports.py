@@ -250,6 +250,19 @@ class Predictions(Exports):
         message = self.refused("export", runs["contrary"], "-o", "no.safetensors", "--module", "contrary.c")
         self.assert_has(message, "predicts by what contrary keeps")
 
+    def test_a_plain_module_in_a_run_of_release_1_0(self):
+        self.write(
+            "mine.c", OWN_WAY.replace(".predict = predict", ".settings = 0").replace("contrary", "mine")
+        )
+        self.run_text(ZOO + "modules: [mine.c]\nstrategy: mine\n")
+        self.make_weights_old()
+        self.assert_has(self.refused("export", 1, "-o", "w.safetensors"), "--module")
+        self.clrun("export", 1, "-o", "w.safetensors", "--module", "mine.c")
+        self.write("mine.c", "/* mine, which does not compile, and so is not loaded */ {")
+        self.clrun("export", 1, "-o", "w.safetensors")
+        (self.folder / "mine.c").unlink()
+        self.assert_has(self.refused("export", 1, "-o", "w.safetensors"), "--module")
+
     def test_a_run_of_release_1_0_gets_its_metadata_from_its_rows(self):
         words = "scenario={tasks: 2, setting: task, order: shuffled}", "dataset.shape=[1, 5]"
         self.run_text(ZOO, *words, "model.resize=[2, 5]", "model.normalize=imagenet")

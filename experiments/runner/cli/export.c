@@ -1,4 +1,5 @@
 /* `clrun export`. */
+#include "base/files.h"
 #include "cli/command_line.h"
 #include "config/yaml_reader.h"
 #include "host/environment.h"
@@ -61,13 +62,35 @@ static clr_output_labels stored_labels(clr_context *context, const clr_statement
     return labels;
 }
 
-/* A strategy that is not known may predict in its own way. Its module is loaded only if the user names it. */
-static const char *predictor_in(const clr_session *session, const clr_value *stack, bool *is_known)
+/* Whether one of the modules is a source that names the strategy, and neither mentions the hook nor includes
+ * a header of its own that could. It is only read: a database must not be able to make clrun run code. */
+static bool plainly_lacks_predict(clr_context *context, const clr_value *modules, const char *strategy)
 {
+    bool is_found = false;
+    for (int i = 0; modules && i < modules->count; i++) {
+        const char *path = modules->entries[i].value->text;
+        char *source = NULL;
+        size_t size = 0;
+        if (!clr_ends_with(path, ".c") || clr_read_file(context, path, &source, &size) != 0)
+            return false;
+        if (!strstr(source, strategy))
+            continue;
+        if (strstr(source, "predict") || strstr(source, "include \""))
+            return false;
+        is_found = true;
+    }
+    return is_found;
+}
+
+/* The first strategy that has a `predict` hook, or may have one and so is not `known`. */
+static const char *predictor_in(const clr_session *session, const clr_value *config, bool *is_known)
+{
+    const clr_value *stack = clr_value_get(config, "strategy");
     for (int i = 0; stack && i < clr_stack_size(stack); i++) {
         const char *name = text_in(clr_stack_member(stack, i), "name");
         *is_known = clr_family_find(clr_registry_family(session->registry, "strategy"), name);
-        if (!*is_known || clr_strategy_of(session->registry, clr_stack_member(stack, i))->predict)
+        if (*is_known ? clr_strategy_of(session->registry, clr_stack_member(stack, i))->predict != NULL
+                      : !plainly_lacks_predict(session->context, clr_value_get(config, "modules"), name))
             return name;
     }
     return NULL;
@@ -85,7 +108,7 @@ static clr_weights_metadata recovered_metadata(const clr_session *session, const
         .standardized = strcmp(text_in(clr_value_get(config, "dataset"), "standardize"), "false") != 0,
         .labels = stored_labels(context, run,
                                 strcmp(text_in(clr_value_get(config, "scenario"), "setting"), "task") == 0),
-        .predictor = predictor_in(session, clr_value_get(config, "strategy"), knows_predictor)};
+        .predictor = predictor_in(session, config, knows_predictor)};
     if (size && size->count > 0) {
         metadata.preparation.height = (int)strtol(size->entries[0].value->text, NULL, 10);
         metadata.preparation.width = (int)strtol(size->entries[size->count - 1].value->text, NULL, 10);
