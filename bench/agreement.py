@@ -94,7 +94,7 @@ class Comparison:
 
     def training(self, name: str, net: Any, model: dict[str, Any], shape: list[int]) -> None:
         save_file(net.state_dict(), self.folder / "start.safetensors")
-        steps = self.steps({**model, "weights": "start.safetensors"}, shape, 10, 20, 5)
+        steps = self.steps({**model, "weights": "start.safetensors", "normalize": "none"}, shape, 10, 20, 5)
         start, precise = copy.deepcopy(net), copy.deepcopy(net).double()
         expected = train(net, steps)
         train(precise, [(x.double(), y, logits) for x, y, logits in steps])

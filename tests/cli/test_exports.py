@@ -97,6 +97,11 @@ class Heads(Exports):
                 expected = {label: source.get(label, row) for label, row in rows.items()}
                 self.assertEqual(self.rows_by_label(loaded, "l.safetensors"), expected)
 
+    def test_a_head_that_reads_an_image_keeps_its_layout(self):
+        text = RESNET.replace("resnet18, width: 1", "mlp, hidden: []")
+        expected = self.export(text)
+        np.testing.assert_equal(self.export(text, *STILL, "seeds=[1]"), expected)
+
     def test_any_order_keeps_the_accuracy(self):
         self.export(ZOO, "model.head=cosine")
         self.assertEqual(
