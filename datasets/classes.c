@@ -1,6 +1,7 @@
 /* From the user's labels to indices of classes and tasks, in the order of the labels. */
 #include "dataset.h"
 #include "label_table.h"
+#include "words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,10 +52,17 @@ static clr_names index_numbers(const column *c)
 }
 
 typedef struct {
-    const char *text, *folded;
+    const char *text, *lower;
     double number; /* the same for all, unless all are numbers */
+    bool is_code;  /* a number such as 007, which is not 7 */
     int id;
 } label;
+
+static bool has_leading_zero(const char *number)
+{
+    number += *number == '-' || *number == '+';
+    return *number == '0' && number[1] >= '0' && number[1] <= '9';
+}
 
 /* By value, or else as people sort: in any letter case, and task2 before task10. */
 static int in_order(const void *a, const void *b)
@@ -62,53 +70,84 @@ static int in_order(const void *a, const void *b)
     const label *x = a, *y = b;
     if (x->number != y->number)
         return x->number < y->number ? -1 : 1;
-    int order = strverscmp(x->folded, y->folded);
+    if (x->is_code != y->is_code)
+        return x->is_code ? -1 : 1;
+    int order = strverscmp(x->lower, y->lower);
     return order ? order : strcmp(x->text, y->text);
 }
 
-static bool differ_in_case_alone(const column *c, const label *a, const label *b)
+static bool merges_letter_cases(const column *c, const char *first, const char *second)
 {
-    if (strcmp(a->folded, b->folded) != 0)
-        return false;
     const clr_value *rule = clr_value_get(c->settings, "letter_case");
     if (!rule)
         CLR_REJECT(c->context, c->settings,
                    "the %s '%s' and '%s' differ in letter case alone; set letter_case to merge or keep",
-                   c->plural, a->text, b->text);
+                   c->plural, first, second);
     return strcmp(rule->text, "merge") == 0;
+}
+
+/* In their order. */
+static label *labels_of(clr_context *context, clr_names texts, bool *are_numbers)
+{
+    label *labels = CLR_NEW(context, label, texts.count);
+    *are_numbers = true;
+    for (int i = 0; i < texts.count; i++)
+        *are_numbers &= !isnan(clr_label_number(texts.items[i]));
+    for (int i = 0; i < texts.count; i++)
+        labels[i] = (label){texts.items[i], clr_lower_case(context, texts.items[i]),
+                            *are_numbers ? clr_label_number(texts.items[i]) : 0,
+                            *are_numbers && has_leading_zero(texts.items[i]), i};
+    qsort(labels, (size_t)texts.count, sizeof *labels, in_order);
+    return labels;
 }
 
 static clr_names index_texts(const column *c, clr_names texts)
 {
     clr_context *scope = clr_context_child(c->context);
-    label *labels = CLR_NEW(scope, label, texts.count);
-    bool are_numbers = true;
-    for (int i = 0; i < texts.count; i++) {
-        labels[i] = (label){texts.items[i], clr_lower_case(scope, texts.items[i]),
-                            clr_label_number(texts.items[i]), i};
-        are_numbers &= !isnan(labels[i].number);
-    }
-    for (int i = 0; i < texts.count && !are_numbers; i++)
-        labels[i].number = 0;
-    qsort(labels, (size_t)texts.count, sizeof *labels, in_order);
-    int32_t *index_of = CLR_NEW(scope, int32_t, texts.count);
+    bool are_numbers = false;
+    const label *labels = labels_of(scope, texts, &are_numbers);
+    clr_label_table *folded = clr_label_table_new(scope);
+    int32_t *index_of = CLR_NEW(scope, int32_t, texts.count),
+            *index_of_folded = CLR_NEW(scope, int32_t, texts.count);
     clr_names names = {0};
     for (const label *l = labels; l < labels + texts.count; l++) {
         bool is_whole =
             are_numbers && l->number == floor(l->number); /* 1.0 is 1, but version 1.10 is not 1.1 */
-        bool repeats =
-            l > labels && (is_whole ? l->number == l[-1].number : differ_in_case_alone(c, l - 1, l));
-        if (!repeats)
-            clr_names_add(c->context, &names,
-                          is_whole && strpbrk(l->text, ".eE")
-                              ? clr_format(c->context, "%.15g", l->number + 0.0)
-                              : clr_format(c->context, "%s", l->text));
-        index_of[l->id] = names.count - 1;
+        if (is_whole && l > labels && l->number == l[-1].number && !l[-1].is_code) {
+            index_of[l->id] = names.count - 1;
+            continue;
+        }
+        int known = folded->texts.count, alike = clr_label_id(folded, clr_folded(scope, l->text));
+        if (alike >= 0 && alike < known &&
+            merges_letter_cases(c, names.items[index_of_folded[alike]], l->text)) {
+            index_of[l->id] = index_of_folded[alike];
+            continue;
+        }
+        if (alike == known)
+            index_of_folded[alike] = names.count;
+        index_of[l->id] = names.count;
+        clr_names_add(c->context, &names,
+                      is_whole && !l->is_code && strpbrk(l->text, ".eE")
+                          ? clr_format(c->context, "%.15g", l->number + 0.0)
+                          : clr_format(c->context, "%s", l->text));
     }
     for (int i = 0; i < c->count; i++)
         c->values[i] = index_of[c->values[i]];
     clr_context_free(scope);
     return names;
+}
+
+/* They are neighbours. */
+static void note_equal_numbers(clr_context *context, clr_dataset *data, clr_names names, const char *plural)
+{
+    for (int i = 1; i < names.count; i++) {
+        if (has_leading_zero(names.items[i - 1]) &&
+            clr_label_number(names.items[i - 1]) == clr_label_number(names.items[i])) {
+            CLR_NOTE(context, data, "%s: '%s' and '%s' are different %s, as they are written differently",
+                     data->name, names.items[i - 1], names.items[i], plural);
+            return;
+        }
+    }
 }
 
 static clr_names listed_names(clr_context *context, const clr_value *list)
@@ -153,6 +192,7 @@ void clr_dataset_index_labels(clr_context *context, const clr_value *settings, c
 {
     clr_names classes =
         index_column((column){context, settings, "labels", data->labels, data->count}, data->label_texts);
+    note_equal_numbers(context, data, classes, "classes");
     data->classes = classes.count;
     data->class_names = classes.items;
     if (classes.count < 2)
@@ -169,17 +209,22 @@ void clr_dataset_index_labels(clr_context *context, const clr_value *settings, c
         index_column((column){context, settings, "tasks", data->tasks, named}, data->task_texts);
     for (int i = named; i < data->count; i++)
         data->tasks[i] = -1;
+    clr_dataset_order_tasks(context, data);
 }
 
 int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *wanted)
 {
     clr_names names = {.items = data->class_names, .count = data->classes};
-    int found = clr_names_prefer_exact(names, wanted->text);
+    int found = clr_find_name(context, names, wanted->text);
     double number = clr_label_number(wanted->text);
-    for (int c = 0; found < 0 && c < data->classes; c++)
-        if (number == (data->class_numbers ? data->class_numbers[c] : clr_label_number(names.items[c])))
+    int equals = 0;
+    for (int c = 0, named = found; named < 0 && c < data->classes; c++) {
+        if (number == (data->class_numbers ? data->class_numbers[c] : clr_label_number(names.items[c]))) {
             found = c;
-    if (found < 0)
+            equals++;
+        }
+    }
+    if (found < 0 || equals > 1)
         CLR_REJECT(context, wanted, "%s has no class '%s'; %s", data->name, wanted->text,
                    clr_names_advice(context, names, wanted->text));
     return found;

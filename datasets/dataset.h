@@ -58,7 +58,10 @@ typedef struct {
     int classes;
     const char **class_names;
     const int32_t *class_numbers; /* the labels that the names stand for, or NULL */
-    clr_names task_names;
+    clr_names task_names;         /* sorted as classes are */
+    clr_indices task_order;       /* in time, as far as the names tell */
+    const char *order_doubt;      /* "whether 'A' comes before or after 'B'", or NULL */
+    bool tasks_are_alphabetical;  /* as their names tell nothing */
     clr_indices train, validation, test;
     const uint8_t *gaps; /* a bit for each value, or NULL. `floats` has the training part's means there. */
     bool standardized, is_for_tuning;
@@ -176,6 +179,7 @@ void clr_keep_remainder(const clr_remainders *remainders, int64_t example, int f
 /* The steps of loading, in order. */
 void clr_dataset_shape(clr_context *context, const clr_value *settings, clr_dataset *data);
 void clr_dataset_index_labels(clr_context *context, const clr_value *settings, clr_dataset *data);
+void clr_dataset_order_tasks(clr_context *context, clr_dataset *data);
 void clr_dataset_divide(clr_context *context, const clr_value *settings, clr_dataset *data);
 void clr_dataset_fill_gaps(clr_context *context, clr_dataset *data);
 /* Sets `whole_scaling`. */

@@ -1,6 +1,7 @@
 #include "label_table.h"
 
 #include "dataset.h"
+#include "words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,11 +50,17 @@ int clr_known_label(const clr_label_table *table, const char *text, size_t lengt
 
 int clr_label_id(clr_label_table *table, const char *text)
 {
-    int *slot = slot_of(table, text, strlen(text));
-    if (!*slot && !(table->fault = fault_of(table, text))) {
-        clr_names_add(table->context, &table->texts, clr_format(table->context, "%s", text));
+    int known = clr_known_label(table, text, strlen(text));
+    if (known >= 0)
+        return known;
+    const char *composed = clr_composed(table->context, text);
+    int *slot = slot_of(table, composed, strlen(composed));
+    if (!*slot && !(table->fault = fault_of(table, composed))) {
+        clr_names_add(table->context, &table->texts, clr_format(table->context, "%s", composed));
         *slot = table->texts.count;
     }
+    if (composed != text)
+        clr_free((void *)composed);
     return *slot - 1;
 }
 

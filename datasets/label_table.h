@@ -14,9 +14,10 @@ typedef struct {
 } clr_label_table;
 
 clr_label_table *clr_label_table_new(clr_context *context);
-/* The text's id, new or old; or -1 if it cannot be a label, or is one too many. The text is copied. */
+/* The text's id, new or old; or -1 if it cannot be a label, or is one too many. The text is copied, in
+ * Unicode's composed form. */
 int clr_label_id(clr_label_table *table, const char *text);
-/* Its id if it has one, or -1. */
+/* Its id if it has one and is composed, or -1. */
 int clr_known_label(const clr_label_table *table, const char *text, size_t length);
 /* The value of a label that is a plain decimal number, or NaN. */
 double clr_label_number(const char *text);

@@ -1,18 +1,21 @@
 /* The data names each example's task. */
 #include "scenarios/stream.h"
+#include "words.h"
 
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                     \
-    OPTION(choice_or_labels, order, natural, "the order of the tasks; a list may leave some out", \
-           .choices = "natural|shuffled")                                                         \
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(choice_or_labels, order, natural,                                                              \
+           "the order of the tasks: natural is by the numbers or dates in their names; a list may leave " \
+           "some out",                                                                                    \
+           .choices = "natural|shuffled")                                                                 \
     CLR_SETTING_OPTION(OPTION, domain)
 CLR_STRUCT(given, FIELDS);
 static CLR_TABLE(given_options, given, FIELDS);
 
 static int find_task(clr_context *context, const clr_dataset *data, const clr_value *name)
 {
-    int found = clr_names_prefer_exact(data->task_names, name->text);
+    int found = clr_find_name(context, data->task_names, name->text);
     if (found < 0)
         CLR_REJECT(context, name, "%s has no task '%s'; %s", data->name, name->text,
                    clr_names_advice(context, data->task_names, name->text));
@@ -48,6 +51,23 @@ static void require_outputs(clr_context *context, const clr_value *settings, con
     }
 }
 
+static clr_indices order_tasks(clr_context *context, const clr_value *setting, const clr_stream *stream)
+{
+    enum { MOST_SHOWN = 12 };
+    const clr_dataset *data = stream->data;
+    if (!clr_is_natural_order(setting))
+        return clr_stream_order(context, stream, setting, data->task_names.count, "task", find_task);
+    clr_names shown = {.items = data->task_names.items, .count = CLR_MIN(data->task_names.count, MOST_SHOWN)};
+    if (data->order_doubt)
+        CLR_REJECT(context, setting,
+                   "the tasks' names do not show %s; list them in order in scenario.order, or name them as "
+                   "2024-01-31 "
+                   "or 1, 2, 3. The tasks are: %s%s",
+                   data->order_doubt, clr_names_join(context, shown, ", "),
+                   shown.count < data->task_names.count ? ", ..." : "");
+    return data->task_order;
+}
+
 static void build(clr_context *context, const clr_value *settings, clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
@@ -60,8 +80,7 @@ static void build(clr_context *context, const clr_value *settings, clr_stream *s
     if (stream->one_test_set && stream->setting == CLR_TASK_SETTING)
         CLR_REJECT(context, settings,
                    "the task setting needs each test example's task, which the data lacks");
-    clr_indices order = clr_stream_order(context, stream, clr_value_get(settings, "order"),
-                                         data->task_names.count, "task", find_task);
+    clr_indices order = order_tasks(context, clr_value_get(settings, "order"), stream);
     clr_stream_add_tasks(context, stream, order.count);
     int32_t *place = CLR_NEW(context, int32_t, data->task_names.count);
     memset(place, -1, (size_t)data->task_names.count * sizeof *place);
@@ -85,10 +104,32 @@ static void build(clr_context *context, const clr_value *settings, clr_stream *s
     }
 }
 
+/* With no name, the settings were resolved as those of `split`, which has all of the options of `given`. One
+ * of its own asks for it. */
+const clr_value *clr_scenario_for(clr_context *context, const clr_value *settings, const clr_dataset *data)
+{
+    static const char *const of_split[] = {"tasks", "classes", "recur"};
+    const clr_value *name = clr_value_get(settings, "name"), *setting = clr_value_get(settings, "setting");
+    if (!data->tasks || !name->is_default)
+        return settings;
+    for (int i = 0; i < CLR_COUNT(of_split); i++)
+        if (clr_value_get(settings, of_split[i]))
+            return settings;
+    clr_value *given = memcpy(CLR_NEW(context, clr_value, 1), name, sizeof *name);
+    given->text = clr_scenario_given.component.name;
+    settings = clr_value_with(context, settings, "name", given);
+    if (!setting->is_default)
+        return settings;
+    clr_value *domain = memcpy(CLR_NEW(context, clr_value, 1), setting, sizeof *setting);
+    domain->text = "domain";
+    domain->number = CLR_DOMAIN_SETTING;
+    return clr_value_with(context, settings, "setting", domain);
+}
+
 const clr_scenario clr_scenario_given = {
     {.family = "scenario",
      .name = "given",
-     .summary = "A column of the data names each example's task",
+     .summary = "A column of the data names each example's task; the default for such data",
      .table = given_options},
     build,
 };

@@ -2,16 +2,17 @@
 #include "base/random.h"
 #include "scenarios/stream.h"
 
-#define FIELDS(OPTION, STATE)                                                                                \
-    OPTION(integer, tasks, none,                                                                             \
-           "number of tasks, the first ones taking any classes left over; if not set 5, or one for each of " \
-           "fewer classes",                                                                                  \
-           .range = CLR_TASK_RANGE)                                                                          \
-    OPTION(integers, classes, none, "or how many classes each task has", .range = "[1, inf)",                \
-           .replaces = "tasks")                                                                              \
-    OPTION(choice_or_labels, order, natural, "the order of the classes; a list may leave some out",          \
-           .choices = "natural|shuffled")                                                                    \
-    OPTION(real, recur, none, "the chance that a class comes back in each later task", .range = "[0, 1]")    \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(integer, tasks, none,                                                                           \
+           "number of tasks, the first ones taking any classes left over; if not set 5, or fewer so that " \
+           "each has a "                                                                                   \
+           "class, and two outside the class setting",                                                     \
+           .range = CLR_TASK_RANGE)                                                                        \
+    OPTION(integers, classes, none, "or how many classes each task has", .range = "[1, inf)",              \
+           .replaces = "tasks")                                                                            \
+    OPTION(choice_or_labels, order, natural, "the order of the classes; a list may leave some out",        \
+           .choices = "natural|shuffled")                                                                  \
+    OPTION(real, recur, none, "the chance that a class comes back in each later task", .range = "[0, 1]")  \
     CLR_SETTING_OPTION(OPTION, class)
 CLR_STRUCT(split, FIELDS);
 static CLR_TABLE(split_options, split, FIELDS);
@@ -30,7 +31,8 @@ static clr_integers task_sizes(clr_context *context, const clr_value *settings, 
             CLR_REJECT(context, listed, "adds up to %lld classes, and there are %d", total, classes);
         return options->classes;
     }
-    int tasks = options->tasks ? options->tasks : CLR_MIN(USUAL_TASKS, classes);
+    int most = options->setting == CLR_CLASS_SETTING ? classes : CLR_MAX(classes / 2, 1);
+    int tasks = options->tasks ? options->tasks : CLR_MIN(USUAL_TASKS, most);
     if (tasks > classes)
         CLR_REJECT(context, clr_value_get(settings, "tasks"), "%d classes cannot make %d tasks", classes,
                    tasks);

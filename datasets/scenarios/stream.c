@@ -39,6 +39,27 @@ static void assign_heads(clr_stream *stream)
     }
 }
 
+/* A head with one class is always right, and learns nothing. */
+static void require_choices(clr_context *context, const clr_value *settings, const clr_stream *stream)
+{
+    bool own_heads = stream->setting == CLR_TASK_SETTING;
+    for (int t = own_heads ? 0 : stream->task_count - 1; t < stream->task_count; t++) {
+        const clr_stream_task *task = &stream->tasks[t];
+        if (task->seen > 1)
+            continue;
+        const char *mend = task->name ? "use the domain setting, or leave it out with `order`"
+                                      : "use fewer tasks, or the class setting";
+        if (own_heads)
+            CLR_REJECT(
+                context, settings,
+                "task %s has the one class '%s', so in the task setting its head could never be wrong; %s",
+                task->name ? task->name : clr_format(context, "%d", t + 1),
+                stream->data->class_names[task->classes.items[0]], mend);
+        CLR_REJECT(context, settings, "the head has one output, so it could never be wrong; %s",
+                   stream->task_count > 1 && !task->name ? mend : "give the stream two classes or more");
+    }
+}
+
 static void require_examples(clr_context *context, const clr_value *settings, const clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
@@ -73,6 +94,7 @@ clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, cons
     ((const clr_scenario *)clr_component_of(&clr_scenarios, settings))->build(context, settings, stream);
     require_examples(context, settings, stream);
     assign_heads(stream);
+    require_choices(context, settings, stream);
     for (int t = 0; t < stream->task_count; t++)
         stream->tasks[t].own = stream->tasks[t].train;
     if (options->label_noise > 0)

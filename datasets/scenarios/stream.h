@@ -6,6 +6,7 @@
 #include "dataset.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef enum { CLR_TASK_SETTING, CLR_DOMAIN_SETTING, CLR_CLASS_SETTING } clr_setting;
 #define CLR_SETTINGS "task|domain|class"
@@ -65,6 +66,8 @@ extern const clr_scenario clr_scenario_permuted, clr_scenario_rotated, clr_scena
            "an output for each class",                                                                       \
            .choices = CLR_SETTINGS)
 
+/* The resolved settings, changed to those of `given` if they name no scenario and the data names tasks. */
+const clr_value *clr_scenario_for(clr_context *context, const clr_value *settings, const clr_dataset *data);
 clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, const clr_dataset *data,
                            uint64_t seed);
 
@@ -82,6 +85,11 @@ static inline int clr_output_of(const clr_stream *stream, int task, int class_in
     const int32_t *found =
         bsearch(&class_index, classes.items, (size_t)classes.count, sizeof *found, clr_compare_indices);
     return found ? (int)(found - classes.items) : -1;
+}
+
+static inline bool clr_is_natural_order(const clr_value *order)
+{
+    return order->type != CLR_LIST && strcmp(order->text, "natural") == 0;
 }
 
 /* For scenarios. */

@@ -234,7 +234,8 @@ class Refusals(CsvCase):
             ("a,lag,kind\n" + "0.5,NA,7\n0.2,NA,9\n" * 3, "", "say which column"),
             ("0,1,2\n" + rows, "header: true, label: 1", "both a name and a position", "write -2", "or -3"),
             ("a\ty\n998\t0\n1.012\t1\n", "", "'1.012' could have a decimal mark"),
-            ("a,b,label\nm,s,-\n" + rows, "", "d.csv:2", "a row with no numbers"),
+            ("a,b,label\nm,s,-\n" + rows, "", "d.csv:2", "two rows"),
+            (good + "m,s,-\n", "", "d.csv:8", "a row with no numbers"),
             (good, "test_path: ./d.csv", "is the training file too"),
             (good + "5,6\n", "", "d.csv:8: this row ('5'...) has 2 cells, and the table has 3"),
             (good + "5,6,1,7\n", "", "d.csv:8", "needs quotes"),
@@ -293,8 +294,8 @@ class Notes(CsvCase):
         self.assert_has(
             result.stderr,
             "starts on line 2",
-            "3 inputs; labels in column 5 ('label')",
-            "column 1 is an index",
+            "3 inputs (a, b, c); labels in column 5 ('label')",
+            "as identifiers, unless listed in `inputs`: column 1",
         )
         self.assert_has(result.stdout, "vectors of 3", "24 training, 0 validation, 6 test (held out)")
 

@@ -153,6 +153,8 @@ static void every_strategy_takes_awkward_streams_and_tiny_buffers(clr_context *c
     static const char *const scenarios[] = {"tasks: 1", "classes: [3, 1, 2]",
                                             "classes: [1, 3, 1], examples: 1, outputs: all",
                                             "name: instances, tasks: 9", "name: permuted, tasks: 2"};
+    static const char *const with_heads[] = {"tasks: 1", "classes: [4, 2]", "classes: [2, 3], outputs: all",
+                                             "name: instances, tasks: 2", "name: permuted, tasks: 2"};
     for (const clr_component *const *member = clr_strategies.members; *member; member++) {
         const clr_strategy *strategy = (const clr_strategy *)*member;
         const char *options = clr_format(context, "name: %s, %s", (*member)->name,
@@ -164,9 +166,10 @@ static void every_strategy_takes_awkward_streams_and_tiny_buffers(clr_context *c
         for (int i = 0; i < 3 * CLR_COUNT(scenarios); i++) {
             if (!clr_serves(strategy, 1 << i % 3))
                 continue;
-            learn_awkward_stream(context, scenarios[i / 3], i % 3, options);
+            const char *scenario = (i % 3 == CLR_TASK_SETTING ? with_heads : scenarios)[i / 3];
+            learn_awkward_stream(context, scenario, i % 3, options);
             for (int size = 0; size < sizes; size++)
-                learn_awkward_stream(context, scenarios[i / 3], i % 3,
+                learn_awkward_stream(context, scenario, i % 3,
                                      clr_format(context, "buffer: {size: %d}, %s", size, options));
         }
     }

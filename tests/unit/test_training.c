@@ -223,19 +223,19 @@ static void tasks_weigh_the_same_at_any_evaluation_batch(clr_context *context)
 {
     int classes[100];
     for (int i = 0; i < 100; i++)
-        classes[i] = i < 10 ? 0 : 1 + i % 2;
+        classes[i] = i < 10 ? i / 9 : 2 + i % 2;
     for (int batch = 1; batch < 200; batch = 2 * batch + 5) {
         clr_learner *learner = spied(
             context,
             clr_format(
                 context,
-                "model: {hidden: []}, scenario: {classes: [1, 2], setting: task}, evaluate: {batch: %d}",
+                "model: {hidden: []}, scenario: {classes: [2, 2], setting: task}, evaluate: {batch: %d}",
                 batch),
             tiny_dataset(context, 100, classes, NULL));
         zero_weights(learner);
-        assert_int_equal(clr_evaluate(learner, 0).correct, 10);
+        assert_int_equal(clr_evaluate(learner, 0).correct, 9);
         assert_int_equal(clr_evaluate(learner, 1).correct, 45);
-        assert_near(mean_accuracy(learner), 0.75, 0);
+        assert_near(mean_accuracy(learner), 0.7, 1e-12);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Which columns are the label, the task and the features. */
 #include "sources/csv/layout.h"
+#include "words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,9 +27,18 @@ static clr_names names_of(const clr_csv_layout *layout)
     return (clr_names){.items = layout->names, .count = layout->names ? layout->width : 0};
 }
 
+static clr_names filled_names(clr_context *context, const clr_csv_layout *layout)
+{
+    clr_names filled = {0};
+    for (int c = 0; c < layout->width; c++)
+        if (*layout->names[c])
+            clr_names_add(context, &filled, layout->names[c]);
+    return filled;
+}
+
 static int find_column(clr_context *context, const clr_csv_layout *layout, const clr_value *wanted)
 {
-    int found = clr_names_prefer_exact(names_of(layout), wanted->text);
+    int found = clr_find_name(context, names_of(layout), wanted->text);
     for (int c = found + 1; found >= 0 && c < layout->width; c++)
         if (strcmp(layout->names[c], layout->names[found]) == 0)
             CLR_REJECT(context, wanted, "columns %d and %d of %s are both called '%s'; give a position",
@@ -44,7 +54,7 @@ static int find_column(clr_context *context, const clr_csv_layout *layout, const
         return found;
     if (*end)
         CLR_REJECT(context, wanted, "%s has no column '%s'; %s", layout->path, wanted->text,
-                   layout->names ? clr_names_advice(context, names_of(layout), wanted->text)
+                   layout->names ? clr_names_advice(context, filled_names(context, layout), wanted->text)
                                  : "it has no header, so give a position");
     if (position == 0 || position > layout->width || position < -layout->width)
         CLR_REJECT(context, wanted, "%s has no column %ld; positions count from 1 to %d, or back from -1",
@@ -87,16 +97,14 @@ static bool could_hold_labels(const clr_csv_layout *layout, int column)
            c.kinds[CLR_CELL_MISSING] < layout->sample_count;
 }
 
-/* Where rows are sorted by class, their numbers give the class away. */
-static bool is_index(const clr_csv_layout *layout, int column)
+static bool is_identifier(clr_context *context, const clr_csv_layout *layout, int column)
 {
     const char *name = layout->names ? layout->names[column] : NULL;
     enum { MOST_LEVELS = 16 };
     bool leads = name && !*name && column < MOST_LEVELS;
     for (int c = column - 1; leads && c >= 0; c--)
         leads = !*layout->names[c];
-    return leads || (name && (strncmp(name, "Unnamed: ", 9) == 0 || strcasecmp(name, "index") == 0 ||
-                              strcasecmp(name, "id") == 0));
+    return leads || (name && clr_is_identifier_name(context, name));
 }
 
 /* By its name; or else the first or the last, if it is text and the other could not hold labels. */
@@ -106,7 +114,7 @@ static int usual_label(clr_context *context, const clr_value *settings, const cl
     int found = -1, first = -1, last = -1;
     bool has_x = clr_names_find(names_of(layout), "x") >= 0; /* beside which a y may be a coordinate */
     for (int c = 0; c < layout->width; c++) {
-        if (taken[c] || is_index(layout, c))
+        if (taken[c] || is_identifier(context, layout, c))
             continue;
         first = first < 0 ? c : first;
         last = c;
@@ -133,47 +141,88 @@ static int take(clr_context *context, const clr_csv_layout *layout, const clr_va
 {
     int column = find_column(context, layout, wanted);
     if (taken[column])
-        CLR_REJECT(context, wanted, "%s is named twice among label, task and ignore",
+        CLR_REJECT(context, wanted, "%s is named twice among label, task, inputs and ignore",
                    clr_column_title(context, layout, column));
     taken[column] = true;
     return column;
+}
+
+static int usual_task(const clr_csv_layout *layout, const bool *taken)
+{
+    static const char *const usual[] = {"task", "task_id", "task id", "task-id", "taskid"};
+    for (int i = 0; i < CLR_COUNT(usual); i++) {
+        int column = clr_names_find(names_of(layout), usual[i]);
+        if (column >= 0)
+            return taken[column] ? -1 : column;
+    }
+    return -1;
+}
+
+/* "a, b, c", or the first few and the last. */
+static const char *listed(clr_context *context, const clr_csv_layout *layout, const int *columns, int count)
+{
+    enum { MOST_LISTED = 30, FEW = 10 };
+    clr_names names = {0};
+    for (int i = 0; i < count; i++) {
+        if (count > MOST_LISTED && i == FEW) {
+            clr_names_add(context, &names, "...");
+            i = count - 1;
+        }
+        const char *name = layout->names ? layout->names[columns[i]] : "";
+        clr_names_add(context, &names,
+                      *name ? clr_format(context, "%.40s", name)
+                            : clr_column_title(context, layout, columns[i]));
+    }
+    return clr_names_join(context, names, ", ");
+}
+
+static const char *describe_roles(clr_context *context, const clr_csv_layout *layout, clr_indices identifiers)
+{
+    const char *text = clr_format(context, "%s: %d input%s (%s); labels in %s", layout->path,
+                                  layout->feature_count, layout->feature_count == 1 ? "" : "s",
+                                  listed(context, layout, layout->features, layout->feature_count),
+                                  clr_column_title(context, layout, layout->label));
+    if (layout->task >= 0)
+        text = clr_format(context, "%s; tasks in %s", text, clr_column_title(context, layout, layout->task));
+    if (identifiers.count > 0)
+        text = clr_format(context, "%s; left out as identifiers, unless listed in `inputs`: %s", text,
+                          listed(context, layout, identifiers.items, identifiers.count));
+    return text;
 }
 
 void clr_choose_columns(clr_context *context, const clr_value *settings, clr_csv_layout *layout,
                         clr_names *notes)
 {
     const clr_value *label = clr_value_get(settings, "label"), *task = clr_value_get(settings, "task");
-    const clr_value *ignored = clr_value_get(settings, "ignore");
+    const clr_value *ignored = clr_value_get(settings, "ignore"), *inputs = clr_value_get(settings, "inputs");
     bool *taken = CLR_NEW(context, bool, layout->width);
+    layout->features = CLR_NEW(context, int, layout->width);
     for (int i = 0; ignored && i < ignored->count; i++)
         take(context, layout, ignored->entries[i].value, taken);
+    for (int i = 0; inputs && i < inputs->count; i++) {
+        int column = take(context, layout, inputs->entries[i].value, taken);
+        layout->features[layout->feature_count++] = column;
+    }
     layout->label = label ? take(context, layout, label, taken) : -1;
-    layout->task = task ? take(context, layout, task, taken) : clr_names_find(names_of(layout), "task");
-    if (!task && layout->task >= 0 && taken[layout->task])
-        layout->task = -1;
+    layout->task = task ? take(context, layout, task, taken) : usual_task(layout, taken);
     if (layout->task >= 0)
         taken[layout->task] = true;
     if (!label)
         taken[layout->label = usual_label(context, settings, layout, taken)] = true;
-    const char *others = layout->task < 0 ? ""
-                                          : clr_format(context, "; tasks in %s",
-                                                       clr_column_title(context, layout, layout->task));
     layout->labels_are_text = !holds_numbers(layout, layout->label);
     layout->tasks_are_text = layout->task >= 0 && !holds_numbers(layout, layout->task);
-    layout->features = CLR_NEW(context, int, layout->width);
-    for (int c = 0, told = 0; c < layout->width; c++) {
-        if (!taken[c] && !is_index(layout, c))
+    clr_indices identifiers = {CLR_NEW(context, int32_t, layout->width), 0};
+    for (int c = 0; !inputs && c < layout->width; c++) {
+        if (!taken[c] && is_identifier(context, layout, c))
+            identifiers.items[identifiers.count++] = c;
+        else if (!taken[c])
             layout->features[layout->feature_count++] = c;
-        else if (!taken[c] && told++ < 5)
-            others = clr_format(context, "%s; %s is an index, and is left out", others,
-                                clr_column_title(context, layout, c));
     }
     if (layout->feature_count == 0)
-        CLR_REJECT(context, settings, "%s has no column left for the inputs", layout->path);
-    clr_names_add(context, notes,
-                  clr_format(context, "%s: %d input%s; labels in %s%s", layout->path, layout->feature_count,
-                             layout->feature_count == 1 ? "" : "s",
-                             clr_column_title(context, layout, layout->label), others));
+        CLR_REJECT(context, settings, "%s has no column left for the inputs%s%s", layout->path,
+                   identifiers.count ? "; these are identifiers, unless listed in `inputs`: " : "",
+                   listed(context, layout, identifiers.items, identifiers.count));
+    clr_names_add(context, notes, describe_roles(context, layout, identifiers));
 }
 
 typedef struct {
@@ -184,7 +233,7 @@ typedef struct {
 static int by_name(const void *a, const void *b)
 {
     const named_column *x = a, *y = b;
-    int order = strcasecmp(x->name, y->name);
+    int order = strcmp(x->name, y->name);
     return order ? order : x->column - y->column;
 }
 
@@ -192,7 +241,7 @@ static named_column *sorted_columns(clr_context *context, const clr_csv_layout *
 {
     named_column *columns = CLR_NEW(context, named_column, layout->width);
     for (int c = 0; c < layout->width; c++)
-        columns[c] = (named_column){layout->names[c], c};
+        columns[c] = (named_column){clr_folded(context, layout->names[c]), c};
     qsort(columns, (size_t)layout->width, sizeof *columns, by_name);
     return columns;
 }
@@ -213,9 +262,9 @@ static int *counterparts(clr_context *context, const clr_csv_layout *train, cons
     }
     const named_column *wanted = sorted_columns(context, train), *here = sorted_columns(context, layout);
     for (int i = 0, j = 0; i < train->width; i++) {
-        while (j < layout->width && strcasecmp(here[j].name, wanted[i].name) < 0)
+        while (j < layout->width && strcmp(here[j].name, wanted[i].name) < 0)
             j++;
-        bool matches = j < layout->width && strcasecmp(here[j].name, wanted[i].name) == 0;
+        bool matches = j < layout->width && strcmp(here[j].name, wanted[i].name) == 0;
         found[wanted[i].column] = matches ? here[j++].column : -1;
     }
     return found;

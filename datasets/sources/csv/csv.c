@@ -262,7 +262,7 @@ static void refuse_row_numbers(const reading *r)
         if (rows == data->count)
             clr_fail(r->context, CLR_BAD_INPUT,
                      "%s: %s counts the rows, which gives the class away where they are sorted; list it in "
-                     "`ignore`",
+                     "`ignore` or, if it is meant as an input, in `inputs`",
                      r->layout->path, clr_column_title(r->context, r->layout, column));
     }
 }
@@ -375,7 +375,8 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     data->features = train.feature_count;
     data->rounded = CLR_NEW(context, _Atomic bool, data->features);
     read_file(&r, settings, &train);
-    refuse_row_numbers(&r);
+    if (!options->inputs)
+        refuse_row_numbers(&r);
     data->validation_count = read_other_file(&r, settings, &train, options->validation_path, NULL);
     data->test_count = read_other_file(&r, settings, &train, options->test_path, &data->test_lacks_tasks);
     data->floats = clr_resize(context, data->floats, (size_t)data->count, clr_example_bytes(data));

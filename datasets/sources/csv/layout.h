@@ -14,7 +14,10 @@
            "its column, by name or by position (1 is the first, -1 the last); if not set the one called "    \
            "label, "                                                                                         \
            "class, target or y, or else a first or last one of text")                                        \
-    OPTION(text, task, none, "the column that names the task; if not set any that is called task")           \
+    OPTION(text, task, none,                                                                                 \
+           "the column that names the task; if not set any that is called task or task_id")                  \
+    OPTION(labels, inputs, none,                                                                             \
+           "the input columns; if not set all others but identifiers, such as patient_id")                   \
     OPTION(labels, ignore, none, "columns to leave out")                                                     \
     OPTION(choice, missing, error, "an empty cell is an error, is 0 or its column's mean, or drops its row", \
            .choices = "error|zero|mean|drop")                                                                \
@@ -53,5 +56,7 @@ void clr_match_columns(clr_context *context, const clr_csv_layout *train, clr_cs
 const char *clr_column_title(clr_context *context, const clr_csv_layout *layout, int column);
 /* Whether a column with this name holds the labels, unless the settings say otherwise. */
 bool clr_is_label_name(const char *name);
+/* Whether it is left out, unless the settings say otherwise. */
+bool clr_is_identifier_name(clr_context *context, const char *name);
 
 #endif

@@ -1,5 +1,6 @@
 /* Finds a file's separator, title and header from its first rows. */
 #include "sources/csv/layout.h"
+#include "words.h"
 
 #include <string.h>
 #include <strings.h>
@@ -163,12 +164,13 @@ static int counted_columns(const sample *s, clr_csv_row row)
 
 static bool is_label_heading(const sample *s, const clr_value *label, int first, int column)
 {
-    const char *cell = s->rows[first].cells[column];
+    const char *cell = s->rows[first].cells[column], *name = clr_composed(s->context, cell);
     for (const clr_csv_row *row = s->rows + first + 1; row < s->rows + s->count; row++)
         if (column < row->count && strcmp(row->cells[column], cell) == 0)
             return false;
     return (clr_is_label_name(cell) && strlen(cell) > 1) ||
-           (label && clr_cell_kind_of(label->text) == CLR_CELL_TEXT && strcasecmp(cell, label->text) == 0);
+           (label && clr_cell_kind_of(label->text) == CLR_CELL_TEXT &&
+            clr_find_name(s->context, (clr_names){.items = &name, .count = 1}, label->text) == 0);
 }
 
 typedef enum { EXAMPLE, HEADER, EITHER } row_kind;
@@ -236,10 +238,28 @@ static const char **names_in(const sample *s, clr_csv_row header, const clr_csv_
                  s->path, header.line, header.count, width, header.line);
     const char **names = CLR_NEW(s->context, const char *, width);
     for (int c = 0; c < width; c++)
-        names[c] = c < lacking ? "" : header.cells[c - lacking];
+        names[c] = c < lacking ? "" : clr_composed(s->context, header.cells[c - lacking]);
     if (*names[0] == '#' && names[0][1] == ' ') /* as numpy.savetxt writes it */
         names[0] += 2;
     return names;
+}
+
+/* As spreadsheets with merged cells, pandas with levels of columns, and loggers with a row of units write it.
+ */
+static void refuse_second_header(const sample *s, const clr_value *settings, int first)
+{
+    clr_csv_row above = s->rows[first], row = s->rows[first + 1];
+    int below = s->count - first - 2;
+    bool has_no_numbers = count_kind(row, CLR_CELL_NUMBER) == 0;
+    bool continues = has_no_numbers && has_text_over_numbers(row, s->rows + first + 2, below);
+    for (int c = 0; below > 0 && c < CLR_MIN(above.count, row.count); c++)
+        continues |= !*above.cells[c] && is_label_heading(s, clr_value_get(settings, "label"), first + 1, c);
+    if (continues)
+        clr_fail(s->context, CLR_BAD_INPUT,
+                 "%s:%lld: the header seems to have two rows or more, as this one ('%.40s'...) is no "
+                 "example; keep one row of "
+                 "names or, if this one has them all, set skip: %lld",
+                 s->path, row.line, row.cells[0], row.line - 1);
 }
 
 clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, const char *path,
@@ -257,6 +277,8 @@ clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, c
     if (layout.sample_count == 0)
         clr_fail(context, CLR_BAD_INPUT, "%s",
                  s.fault ? s.fault : clr_format(context, "%s: has a header and no examples", path));
+    if (has_header)
+        refuse_second_header(&s, settings, first);
     layout.first_line = layout.sample[0].line;
     for (int i = first; i < s.count; i++) /* rows may end with separators */
         layout.width = CLR_MAX(layout.width, CLR_MIN(used_width(s.rows[i]), s.width));

@@ -144,10 +144,11 @@ static void print_tasks(clr_context *context, const clr_stream *stream, const cl
 static void inspect_stream(clr_session *session, const clr_value *settings, int seed, const char *sheet,
                            int number)
 {
-    const clr_value *dataset = clr_value_get(settings, "dataset"),
-                    *scenario = clr_value_get(settings, "scenario");
+    const clr_value *dataset = clr_value_get(settings, "dataset");
     const clr_dataset *data = clr_session_dataset(session, &dataset, 0);
     clr_context *context = clr_context_child(session->context);
+    const clr_value *scenario =
+        clr_value_get(clr_settle_scenario(context, session, settings, data), "scenario");
     const clr_stream *stream = clr_stream_new(context, scenario, data, (uint64_t)seed);
     print_dataset(data);
     print_classes(context, stream, data);

@@ -52,27 +52,6 @@ static bool has_scenario(const correcting *c, const char *name)
     return strcmp(setting(c, "scenario.name")->text, name) == 0;
 }
 
-static double number_or(const correcting *c, const char *path, double otherwise)
-{
-    return setting(c, path) ? setting(c, path)->number : otherwise;
-}
-
-static bool first_task_has_all_examples(const correcting *c)
-{
-    const clr_dataset *data = c->run->data;
-    if (number_or(c, "scenario.imbalance", 1) > 1 ||
-        number_or(c, "scenario.examples", INFINITY) < data->train.count)
-        return false;
-    if (has_scenario(c, "given"))
-        return data->task_names.count == 1;
-    const clr_value *classes = setting(c, "scenario.classes"), *order = setting(c, "scenario.order");
-    if (order && order->type == CLR_LIST && order->count < data->classes)
-        return false;
-    return has_scenario(c, "permuted") || has_scenario(c, "rotated") ||
-           number_or(c, "scenario.tasks", 0) == 1 ||
-           (classes && classes->count == 1 && classes->entries[0].value->number == data->classes);
-}
-
 /* Scaling and gaps go by the first task, a trial's gaps by its own training part, and large offsets keep
  * their digits. The checksum has neither those digits nor the gaps' places. `standardize: all` is what 1.0.0
  * called true. */
@@ -83,7 +62,8 @@ static void correct_scaling(correcting *c)
         key_as(c, "dataset", "standardize",
                clr_resolve_scalar(c->scope, NULL, &(clr_field){.kind = CLR_FIELD_FLAG},
                                   clr_value_text(c->scope, "true", c->keyed->origin), ""));
-    if ((data->standardized || data->gaps) && !data->measures_all && !first_task_has_all_examples(c))
+    if ((data->standardized || data->gaps) && !data->measures_all &&
+        c->stream->tasks[0].own.count < data->train.count)
         mark(c, clr_format(c->scope, "scaled by the first task %s", data->source_hash.hex));
     else if (data->whole_scaling->lost_offsets ||
              (data->gaps && data->is_for_tuning && !data->validation.count))
@@ -97,6 +77,24 @@ static void weights_files(correcting *c)
         key_as(c, "model", "normalize", NULL);
     if (c->run->weights.leaves_head)
         mark(c, "new head");
+}
+
+/* Tasks come in the order of time, and a split's default gives a head two classes. */
+static void correct_tasks(correcting *c)
+{
+    const clr_dataset *data = c->run->data;
+    const clr_value *order = setting(c, "scenario.order");
+    bool is_reordered = false;
+    for (int t = 0; has_scenario(c, "given") && clr_is_natural_order(order) && t < data->task_order.count &&
+                    !is_reordered;
+         t++)
+        is_reordered = data->task_order.items[t] != t;
+    if (is_reordered)
+        mark(c, "tasks in order of time");
+    if (has_scenario(c, "split") && !setting(c, "scenario.tasks") && !setting(c, "scenario.classes") &&
+        c->stream->setting != CLR_CLASS_SETTING &&
+        (order->type == CLR_LIST ? order->count : data->classes) < 10)
+        mark(c, "two classes to a head");
 }
 
 static bool is_module(const clr_strategy *strategy)
@@ -249,5 +247,6 @@ const clr_value *clr_corrected_settings(clr_context *scope, const clr_registry *
     antialiased_shrinking(&c);
     correct_scaling(&c);
     weights_files(&c);
+    correct_tasks(&c);
     return c.keyed;
 }

@@ -1,6 +1,7 @@
 /* The session's datasets: where the environment says they are, loading each once, and fallbacks. */
 #include "host/environment.h"
 #include "host/signals.h"
+#include "loop/stack.h"
 #include "options/scalar.h"
 #include "run/session.h"
 
@@ -102,4 +103,25 @@ const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **s
             return &held->data;
         }
     }
+}
+
+const clr_value *clr_settle_scenario(clr_context *scope, clr_session *session, const clr_value *settings,
+                                     const clr_dataset *data)
+{
+    if (!data->tasks)
+        return settings;
+    const clr_value *scenario = clr_scenario_for(scope, clr_value_get(settings, "scenario"), data);
+    settings = clr_value_with(scope, settings, "scenario", scenario);
+    clr_stack_check(scope, session->registry, settings);
+    const char *name = clr_value_get(scenario, "name")->text, *note = NULL;
+    if (strcmp(name, clr_scenario_given.component.name) != 0)
+        note = clr_format(scope, "the tasks that it names are not used, as the scenario is %s and not given",
+                          name);
+    else if (data->tasks_are_alphabetical && clr_is_natural_order(clr_value_get(scenario, "order")))
+        note = "the tasks' names show no order in time, so they come alphabetically; scenario.order gives "
+               "another";
+    if (note && !session->has_noted_tasks)
+        clr_progress_note(&session->progress, clr_format(scope, "%s: %s", data->name, note));
+    session->has_noted_tasks |= note != NULL;
+    return settings;
 }

@@ -108,6 +108,7 @@ static clr_run candidate_run(clr_context *scope, clr_session *session, const clr
         const clr_value *fraction = clr_value_get(clr_value_get(run.settings, "validation"), "fraction");
         run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
         run.settings = clr_value_with(scope, run.settings, "dataset", dataset);
+        run.settings = clr_settle_scenario(scope, session, run.settings, run.data);
         clr_plan_weights(scope, session, &run);
         clr_set_recipe(scope, session, &run);
     }

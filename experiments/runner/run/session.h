@@ -42,7 +42,7 @@ typedef struct {
     bool is_loading;       /* and the progress of that is shown */
     int64_t last_old_id;   /* the newest run in the database when the command began */
     int runs_done, runs_to_do;
-    bool any_failed;
+    bool any_failed, has_noted_tasks;
 } clr_session;
 
 typedef enum { CLR_RUN_TO_DO, CLR_RUN_FINISHED, CLR_RUN_DIVERGED, CLR_RUN_FAILED } clr_run_state;
@@ -84,6 +84,10 @@ const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **s
 /* Settings of the run as they are keyed and stored. One that uses no module is the same whichever are loaded.
  */
 const clr_value *clr_standalone_settings(clr_context *context, const clr_run *run, const clr_value *settings);
+/* The run's settings, with the scenario that suits its data. Notes, once, if the data's tasks are not used as
+ * it may seem. */
+const clr_value *clr_settle_scenario(clr_context *scope, clr_session *session, const clr_value *settings,
+                                     const clr_dataset *data);
 /* Its threads and GPU are those that the session has. */
 clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings);
 

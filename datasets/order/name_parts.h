@@ -1,0 +1,30 @@
+/* What a task's name says of its place in a sequence. */
+#ifndef CLR_ORDER_NAME_PARTS_H
+#define CLR_ORDER_NAME_PARTS_H
+
+#include "base/context.h"
+
+enum { CLR_MOST_NAME_PARTS = 8 };
+
+typedef enum { CLR_NAMES_NUMBER, CLR_NAMES_MONTH, CLR_NAMES_WEEKDAY } clr_part_kind;
+
+typedef struct {
+    clr_part_kind kind;
+    double value; /* January and Monday are 1 */
+    int digits;   /* 0 for a word, such as "third" */
+    bool is_padded, is_negative;
+    char joint; /* the one sign between the part before and this, or 0 */
+} clr_name_part;
+
+typedef struct {
+    clr_name_part parts[CLR_MOST_NAME_PARTS];
+    int count;
+    double clock;        /* seconds since midnight, or 0 */
+    const char *words;   /* all that is neither a part nor the clock, less punctuation */
+    bool names_period;   /* has a word such as week, or the Q of a quarter */
+    bool hints_at_order; /* has a month, or a word such as "before" */
+} clr_name_parts;
+
+clr_name_parts clr_parts_of_name(clr_context *context, const char *name);
+
+#endif
