@@ -90,4 +90,4 @@ CLR_STRATEGY(icarl, .component.summary = "Herded exemplars, distillation, and pr
              .component.paper = "Rebuffi et al. 2017, iCaRL: Incremental Classifier and Representation "
                                 "Learning. Where classes recur, each task's class has a mean of its own.",
              .training_set = with_exemplars, .criterion = criterion, .task_end = task_end,
-             .before_test = find_means, .predict = nearest_mean);
+             .before_test = find_means, .predict = nearest_mean, .predicts_only_taught = true);

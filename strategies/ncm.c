@@ -33,4 +33,5 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
 CLR_STRATEGY(
     ncm, .component.summary = "Predicts the nearest class mean, with no gradients",
     .component.paper = "Mensink et al. 2013, Distance-Based Image Classification, without the learnt metric",
-    .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .step = observe, .predict = nearest_mean);
+    .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .step = observe, .predict = nearest_mean,
+    .predicts_only_taught = true);

@@ -78,4 +78,4 @@ CLR_STRATEGY(slda, .component.summary = "Class means with one shrunk covariance,
                  "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant "
                  "Analysis. The covariance is exact, so the order of the examples does not matter.",
              .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true, .check_options = "shrinkage: 0.01",
-             .step = observe, .task_end = solve, .predict = discriminants);
+             .step = observe, .task_end = solve, .predict = discriminants, .predicts_only_taught = true);

@@ -26,7 +26,8 @@ typedef struct {
     const void
         *examples; /* on the device; or NULL, with no room or no one block: each batch brings its own */
     int task;      /* being learnt, or last learnt; -1 before the first */
-    bool trains_all_outputs; /* unseen classes are in the softmax, though not in the prediction */
+    bool trains_all_outputs;   /* unseen classes are in the softmax, though not in the prediction */
+    bool predicts_only_taught; /* a class cannot be predicted before its task */
     const struct clr_augment_settings *augment; /* set only while clr_inputs should augment */
     /* Told of every batch whose inputs are read. May be NULL. */
     void (*watch)(void *watcher, const clr_batch *batch);

@@ -59,11 +59,13 @@ const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task)
 {
     const clr_stream *stream = feed->stream;
     uint8_t *allowed = CLR_HOST_SCRATCH(feed->engine, uint8_t, stream->outputs);
-    for (int i = 0, leading = allowed_outputs(stream, task, current_when_testing(feed, task));
-         i < stream->outputs; i++)
+    int now = current_when_testing(feed, task);
+    bool is_held_to_taught = feed->predicts_only_taught && feed->task < 0 && now >= 0;
+    int leading = is_held_to_taught ? seen_outputs(stream, task, now) : allowed_outputs(stream, task, now);
+    for (int i = 0; i < stream->outputs; i++)
         allowed[i] = i < leading;
     clr_indices classes = stream->tasks[task].classes;
-    for (int i = 0; i < classes.count; i++)
+    for (int i = 0; !is_held_to_taught && i < classes.count; i++)
         allowed[clr_output_of(stream, task, classes.items[i])] = true;
     return clr_stage(feed->engine, allowed, (size_t)stream->outputs);
 }

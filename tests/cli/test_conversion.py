@@ -60,7 +60,8 @@ class Conversion(Case):
 
     def test_forward_transfer_stays_only_where_it_was_right(self):
         self.rows(
-            "UPDATE runs SET config = json_set(config, '$.scenario.outputs', 'all') WHERE method = 'ewc'"
+            "UPDATE runs SET config = json_set(config, '$.scenario.outputs', 'all')"
+            " WHERE method IN ('ewc', 'ncm')"
         )
         # A task of a stream in the domain setting loses an output that earlier tasks have.
         self.rows(
@@ -71,7 +72,7 @@ class Conversion(Case):
         before = dict(self.rows(defined))
         self.convert()
         self.assertEqual(dict(self.rows(defined)), {m: before[m] for m in ("ewc", "packnet", "permuted")})
-        self.assertLessEqual({"naive", "rotated"}, set(before))
+        self.assertLessEqual({"naive", "rotated", "ncm"}, set(before))
 
     def test_so_too_for_a_run_that_goes_on_from_its_checkpoint(self):
         shutil.copytree(RELEASE, self.folder, dirs_exist_ok=True)

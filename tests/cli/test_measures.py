@@ -5,7 +5,7 @@ import unittest
 from collections import Counter
 from statistics import mean
 
-from support import TEST_LABELS, TINY, Case, idx, idx_files, table_row
+from support import TEST_LABELS, TINY, Case, comparing, idx, idx_files, table_row
 from test_resume import ResumeCase
 
 ANYTIME = "SELECT during_task, step, task, correct, total FROM anytime ORDER BY 1, 2, 3"
@@ -214,6 +214,19 @@ compare:
         self.assertGreater(
             self.column("SELECT sum(correct) FROM accuracy WHERE after_task = 0 AND task > 1")[0], 0
         )
+
+    def test_nor_has_a_classifier_that_cannot_name_a_class_before_its_task(self):
+        text = UNEVEN + comparing("ncm", "slda", "icarl") + "grid: {scenario.outputs: [seen, all]}"
+        self.run_text(text)
+        self.assertEqual(self.column("SELECT forward_transfer FROM summary"), [0] * 6)
+        # Where tasks share their classes, what it has learnt does carry over.
+        self.run_text(
+            UNEVEN,
+            "strategy=ncm",
+            "scenario={name: rotated, tasks: 2, max_angle: 1}",
+            "dataset.shape=[4, 4, 1]",
+        )
+        self.assertGreater(self.column("SELECT forward_transfer FROM summary WHERE run_id = 7")[0], 0.1)
 
 
 class Resuming(ResumeCase):

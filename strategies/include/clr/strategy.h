@@ -84,6 +84,9 @@ typedef struct {
      * of one task, and may come before any training. It changes no field, and cannot read
      * their labels. */
     clr_tensor *(*predict)(clr_self *self, clr_task *task, const clr_batch *batch);
+    /* `predict` rules out the classes that it has not been taught. The untrained network, which forward
+     * transfer compares it with, is then held to the same. */
+    bool predicts_only_taught;
 } clr_strategy;
 
 #define CLR_DECLARE(FIELDS)       \
