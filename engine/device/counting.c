@@ -1,9 +1,17 @@
 #include "device/counting.h"
 
+#include <string.h>
+
 /* Every address is somewhere in the device's own struct, or past it, and none is ever read. */
 static void *allocate(clr_device *device, size_t bytes)
 {
     ((clr_counting_device *)device)->lasting_bytes += (double)bytes;
+    return device;
+}
+
+static void *allocate_block(void *device, size_t bytes)
+{
+    (void)bytes;
     return device;
 }
 
@@ -13,23 +21,45 @@ static const void *stage(clr_device *device, const void *host, size_t bytes)
     return device;
 }
 
+static void cache(clr_device *device, const void *host, size_t bytes, const void **copy)
+{
+    *copy = stage(device, host, bytes);
+}
+
+static void upload(clr_device *device, void *to, const void *host, size_t bytes)
+{
+    (void)device, (void)to, (void)host, (void)bytes;
+}
+
+static void download(clr_device *device, void *host, const void *from, size_t bytes)
+{
+    (void)device, (void)from;
+    memset(host, 0, bytes);
+}
+
 static void launch(clr_device *device, clr_op op, const void *args)
 {
     (void)op, (void)args;
     clr_counting_device *counter = (clr_counting_device *)device;
-    counter->scratch_bytes = fmax(counter->scratch_bytes, (double)counter->engine->device_scratch.top.used);
+    clr_arena_mark top = counter->engine->device_scratch.top;
+    size_t *used = &counter->used[CLR_MIN(top.block, CLR_COUNT(counter->used) - 1)];
+    counter->scratch_bytes += (double)(CLR_MAX(*used, top.used) - *used);
+    *used = CLR_MAX(*used, top.used);
 }
 
 clr_counting_device *clr_counting_device_new(clr_context *context)
 {
     clr_counting_device *counter = CLR_NEW(context, clr_counting_device, 1);
-    counter->device = (clr_device){
-        .remote = true, .staged = &counter->staged, .allocate = allocate, .stage = stage, .launch = launch};
+    counter->device = (clr_device){.remote = true,
+                                   .staged = &counter->staged,
+                                   .allocate = allocate,
+                                   .share = stage,
+                                   .cache = cache,
+                                   .stage = stage,
+                                   .upload = upload,
+                                   .download = download,
+                                   .launch = launch};
     counter->engine = clr_engine_new(context, &counter->device, 0);
-    /* One endless block, so that the arena's top is all that is in use. */
-    clr_arena *scratch = &counter->engine->device_scratch;
-    scratch->blocks = CLR_NEW(context, clr_arena_block, 1);
-    *scratch->blocks = (clr_arena_block){(char *)counter, PTRDIFF_MAX / 2};
-    scratch->block_count = scratch->block_capacity = 1;
+    counter->engine->device_scratch.allocate = allocate_block;
     return counter;
 }

@@ -9,10 +9,11 @@ typedef struct {
     clr_engine *engine;
     clr_arena staged;
     double lasting_bytes;
-    double scratch_bytes; /* the most that were in use at any launch */
+    size_t used[64];      /* the most of each block of the scratch arena, whose rest is never touched */
+    double scratch_bytes; /* their sum */
 } clr_counting_device;
 
-/* Nothing may be downloaded from it. */
+/* Whatever is downloaded from it is zero. Shared data is not counted. */
 clr_counting_device *clr_counting_device_new(clr_context *context);
 
 #endif

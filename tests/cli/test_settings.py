@@ -117,8 +117,15 @@ class Overrides(Case):
             with self.subTest(word):
                 self.assert_has(self.refused_text(TINY, word), expected)
 
+    def test_a_label_chooses_the_strategy_that_it_names(self):
+        methods = "compare: {plain: {}, AGEM: {}, replay: {strategy: {batch: 3}}, ewc: {strategy: [ewc, lwf]}}\n"
+        found = {method: config["strategy"] for method, config in self.configs(TINY + methods).items()}
+        self.assertEqual([found[method]["name"] for method in ("plain", "AGEM")], ["naive", "agem"])
+        self.assertEqual((found["replay"]["name"], found["replay"]["batch"]), ("replay", 3))
+        self.assertEqual(len(found["ewc"]), 2)
+
     def test_a_label_that_names_an_unused_strategy_is_pointed_out(self):
-        result = self.run_text(TINY + "compare: {naive: {}, agem: {}}\n", "--dry-run")
+        result = self.run_text(TINY + "strategy: naive\ncompare: {naive: {}, agem: {}}\n", "--dry-run")
         self.assertEqual(result.stderr.count("does not use that strategy"), 1)
         self.assert_has(result.stderr, "add strategy: agem")
 

@@ -111,6 +111,13 @@ typedef struct {
     clr_sweep sweep;             /* of that method */
 } reading;
 
+/* A method labelled as a strategy is that strategy, unless the file chooses one for all methods. */
+static bool is_named_by_label(const sources *s, const clr_entry *method)
+{
+    return !clr_value_get(s->file, "strategy") &&
+           clr_family_find(clr_registry_family(s->registry, "strategy"), method->key);
+}
+
 static void report_misfits(reading *r, const clr_axes *axes, bool is_certain)
 {
     clr_context *context = r->sources->context;
@@ -132,6 +139,10 @@ static clr_axes begin_sweep(reading *r, clr_axes *own)
     const clr_value *differences = r->entry ? r->entry->value : NULL;
     clr_value *before = clr_value_new(s->context, CLR_LIST, s->file->origin);
     clr_value_add(s->context, before, NULL, s->file);
+    if (differences && is_named_by_label(s, r->entry))
+        clr_value_add(s->context, before, NULL,
+                      clr_nested_layer(s->context, clr_names_split(s->context, "strategy", ""),
+                                       clr_value_text(s->context, r->entry->key, r->entry->origin)));
     if (differences)
         clr_value_add(s->context, before, NULL, differences);
     clr_axes axes = r->shared;

@@ -1,6 +1,5 @@
 #include "report/model.h"
 
-#include "device/counting.h"
 #include "loop/weights_files.h"
 #include "report/table.h"
 
@@ -80,57 +79,6 @@ static void print_table(clr_context *context, const clr_network *network, FILE *
         clr_format(context, "%d", network->shape.outputs),
         count_parameters(&network->layout, network->first_head, network->layout.count - network->first_head));
     clr_printer_end(l.printer);
-}
-
-/* The scratch memory of a pass over `rows` examples, through the backward pass if that is recorded. */
-static double pass_bytes(clr_counting_device *counter, const clr_network *network, clr_tensor *weights,
-                         int rows, clr_mode mode)
-{
-    counter->scratch_bytes = 0;
-    clr_tensor *inputs = clr_scratch_tensor(counter->engine, rows, clr_values_in(network->shape.inputs));
-    clr_tensor *logits =
-        clr_network_head(network, weights, clr_network_features(network, weights, inputs, mode), 0, mode);
-    if (logits->tracked)
-        clr_backward(clr_sum(logits), weights);
-    clr_rewind(counter->engine, (clr_mark){0});
-    return counter->scratch_bytes;
-}
-
-static const char *megabytes(clr_context *context, double bytes)
-{
-    return clr_format(context, "%.1f MB", bytes / 1e6);
-}
-
-void clr_print_memory(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)
-{
-    clr_network *network = clr_network_for(context, settings, stream);
-    clr_counting_device *counter = clr_counting_device_new(context);
-    clr_tensor *weights = clr_blank_weights(counter->engine, network);
-    clr_optimizer_new(clr_value_get(settings, "optimizer"), weights);
-    int trained = 1, tested = 1;
-    for (int t = 0; t < stream->task_count; t++) {
-        trained = CLR_MAX(trained, stream->tasks[t].train.count);
-        tested = CLR_MAX(tested, stream->tasks[t].test.count);
-    }
-    trained = (int)fmin(trained, clr_value_get(clr_value_get(settings, "train"), "batch")->number);
-    tested = (int)fmin(tested, clr_value_get(clr_value_get(settings, "evaluate"), "batch")->number);
-    tested = clr_evaluated_rows(network, tested);
-    double cache = clr_feature_cache_bytes(stream, network),
-           held = counter->lasting_bytes + (network->weights_file ? 0 : cache);
-    double gradient = (double)clr_size(weights) * sizeof(float),
-           data = (double)stream->data->count * (double)clr_example_bytes(stream->data);
-    double step = pass_bytes(counter, network, weights, trained, CLR_TRAINING),
-           test = pass_bytes(counter, network, weights, tested, CLR_EVALUATION);
-    fprintf(out, "  Peak memory, before what the strategy adds: %s\n",
-            megabytes(context, data + held + fmax(step, test)));
-    fprintf(out, "    data %s; weights and optimizer %s;\n", megabytes(context, data),
-            megabytes(context, counter->lasting_bytes));
-    if (cache > 0)
-        fprintf(out, "    cached features %s%s;\n", megabytes(context, cache),
-                network->weights_file ? ", on disk and not counted" : "");
-    fprintf(out, "    a step of %d: gradient %s and activations %s; or evaluating %d: %s\n", trained,
-            megabytes(context, gradient), megabytes(context, step - gradient), tested,
-            megabytes(context, test));
 }
 
 void clr_print_layers(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)

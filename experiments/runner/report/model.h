@@ -6,8 +6,7 @@
 
 #include <stdio.h>
 
-/* For a run's `settings`: each layer's shape and parameters, and the memory that it needs. */
-void clr_print_memory(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out);
+/* For a run's `settings`: each layer's shape and parameters. */
 void clr_print_layers(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out);
 
 #endif

@@ -3,6 +3,7 @@
 #include "config/writer.h"
 #include "host/environment.h"
 #include "report/comparison.h"
+#include "report/memory.h"
 #include "report/model.h"
 #include "report/table.h"
 #include "results/recorder.h"
@@ -10,7 +11,7 @@
 
 #include <string.h>
 
-enum { MOST_MATRICES = 12 };
+enum { MOST_MATRICES = 12, MOST_ESTIMATES = 50 };
 
 /* Says whether no earlier run had this data and these settings, each of which is KEY or SECTION.KEY. */
 static bool is_new(clr_lookup *seen, const clr_run *run, const char *settings)
@@ -25,15 +26,22 @@ static bool is_new(clr_lookup *seen, const clr_run *run, const char *settings)
     return (*clr_number_for(seen, hash.hex))++ == 0;
 }
 
-static void show_models(clr_context *context, clr_run_list runs)
+static void show_models(const clr_session *session, clr_run_list runs)
 {
+    clr_context *context = session->context;
     clr_lookup networks = {.context = context}, needs = {.context = context};
-    for (int r = 0; r < runs.count; r++) {
+    for (int r = 0, shown = 0; r < runs.count; r++) {
         const clr_run *run = runs.items[r];
         bool repeats = r > 0 && run->settings == runs.items[r - 1]->settings;
         if (repeats ||
-            !is_new(&needs, run, "model scenario optimizer.name train.batch train.recompute evaluate.batch"))
+            !is_new(&needs, run,
+                    "model scenario optimizer.name train.batch train.recompute evaluate.batch strategy"))
             continue;
+        if (shown++ == MOST_ESTIMATES) {
+            printf("\nMemory is estimated for the first %d settings only; --only chooses others.\n",
+                   MOST_ESTIMATES);
+            break;
+        }
         bool has_new_layers = is_new(&networks, run, "model scenario");
         clr_context *scope = clr_context_child(context);
         const clr_stream *stream = clr_run_stream(scope, run);
@@ -41,7 +49,7 @@ static void show_models(clr_context *context, clr_run_list runs)
             stdout, clr_format(scope, "\n%s %s:\n", has_new_layers ? "The network of" : "For", run->name));
         if (has_new_layers)
             clr_print_layers(scope, run->settings, stream, stdout);
-        clr_print_memory(scope, run->settings, stream, stdout);
+        clr_print_memory(scope, session->registry, run->settings, stream, stdout);
         clr_context_free(scope);
     }
     putchar('\n');
@@ -67,7 +75,7 @@ void clr_print_dry_run(const clr_session *session, clr_run_list runs, int trials
     }
     clr_printer_end(printer);
     if (session->mode == CLR_CHECK_ALL)
-        show_models(context, runs);
+        show_models(session, runs);
     printf("%d run%s; the settings%s are valid.%s Nothing was trained.\n", runs.count,
            runs.count == 1 ? "" : "s", session->mode == CLR_CHECK_ALL ? " and the data" : "",
            trials ? clr_format(context, " Trials are %d of the runs.", trials) : "");

@@ -1,0 +1,13 @@
+/* What --dry-run says of a run's memory. */
+#ifndef CLR_REPORT_MEMORY_H
+#define CLR_REPORT_MEMORY_H
+
+#include "options/resolve.h"
+#include "scenarios/stream.h"
+
+#include <stdio.h>
+
+void clr_print_memory(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                      const clr_stream *stream, FILE *out);
+
+#endif
