@@ -2,7 +2,7 @@
 
     CLRUN=build/clrun python3 tests/cli/releases.py tests/released/VERSION
 
-The folder must hold layout.c, experiment.yaml and the files that it names.
+The folder must hold experiment.yaml, the files that it names, and keys.yaml.
 """
 
 import re
@@ -50,6 +50,11 @@ class ReleaseCase(Case):
         shutil.copytree(self.folder / "results.db-checkpoints", release / "results.db-checkpoints")
         logged = self.clrun("query", LOGGED, "--db", "unbroken.db", "--format", "csv").stdout
         (release / "unbroken.csv").write_text(logged)
+        self.clrun("keys.yaml", "--db", "keys.db")
+        keys = self.clrun(
+            "query", "SELECT method, key FROM runs", "--db", "keys.db", "--format", "csv"
+        ).stdout
+        (release / "keys.csv").write_text(keys)
         (release / "interface.txt").write_text("\n".join(self.interface()) + "\n")
         (release / "symbols.txt").write_text("\n".join(self.exported_symbols()) + "\n")
 

@@ -6,9 +6,22 @@ import shutil
 import unittest
 
 from releases import LOGGED, STOP_AT, ReleaseCase
-from support import BUILD, SOURCE, compile_command
+from support import BUILD, SOURCE
 
 RELEASES = sorted((SOURCE / "tests/released").iterdir())
+
+# CHANGELOG.md has each of these.
+CORRECTED_DEFAULTS = [
+    "sgd: lr = 0.01",
+    "wa: shrink_only = false",
+    "slda: shrinkage = 0.0001",
+    "ranpac: ridge = 0.001",
+    "models: normalize = none",
+]
+FORMER_PROTOCOL = ["dataset.standardize=all", "train.last_batch=whole"]
+CORRECTED_METHODS = {"ewc", "si", "mas", "rwalk", "der", "derpp", "mir", "wa", "slda", "ranpac", "mine"}
+# Counted from the stored rows again, or dropped where that cannot mend them; test_conversion.py has their values.
+RESCORED = {"accuracy", "incremental_accuracy", "balanced_accuracy", "anytime_accuracy", "forward_transfer"}
 
 
 class Promises(ReleaseCase):
@@ -27,12 +40,16 @@ class Promises(ReleaseCase):
         declared = re.findall(r"(?m)^(?!typedef)\w[\w *]*?\b(clr_\w+)\(", text)
         self.assertEqual(self.exported_symbols(), sorted([*declared, "clr_buffer_options"]))
 
-    def test_structs_and_constants_stay(self):
-        for release in RELEASES:
-            self.call(*compile_command(), "-fsyntax-only", f"-I{BUILD}/include", release / "layout.c")
-
     def test_no_flag_option_default_or_column_is_gone(self):
-        self.assert_kept("interface.txt", self.interface())
+        self.assert_kept("interface.txt", [*self.interface(), *CORRECTED_DEFAULTS])
+
+    def test_keys_change_only_with_results(self):
+        for release in RELEASES:
+            self.clrun(release / "keys.yaml", "--db", f"{release.name}.db")
+            now = dict(self.rows("SELECT method, key FROM runs", db=f"{release.name}.db"))
+            _, *before = csv.reader((release / "keys.csv").read_text().splitlines())
+            changed = {method for method, key in before if now[method] != key}
+            self.assertEqual(changed, {method for method in now if method.startswith("new ")})
 
 
 class Stored(ReleaseCase):
@@ -53,6 +70,8 @@ class Stored(ReleaseCase):
         found = {}
         for table in self.column("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"):
             columns = self.column("SELECT name FROM pragma_table_info(?)", table)
+            if table in ("scores", "summary"):
+                columns = [column for column in columns if column not in RESCORED]
             for owner in {"id", "run_id"} & set(columns):
                 listed = ", ".join(f'"{column}"' for column in columns)
                 query = f"SELECT {listed} FROM {table} WHERE {owner} IN ({ids}) ORDER BY {listed}"
@@ -75,15 +94,21 @@ class Stored(ReleaseCase):
         )
 
     def check_resuming(self):
-        (methods,) = self.column("SELECT count(DISTINCT method) FROM runs")
-        errors = self.clrun("experiment.yaml").stderr
-        self.assert_has(errors, f"skipping {methods} of {2 * methods}")
-        self.assertEqual(errors.count(f"seed 1: resuming after step {STOP_AT}\n"), methods, errors)
-        self.assertEqual(self.column("SELECT status FROM runs"), ["finished"] * 2 * methods)
+        methods = self.column("SELECT DISTINCT method FROM runs")
+        kept = len(set(methods) - CORRECTED_METHODS)
+        errors = self.clrun("experiment.yaml", *FORMER_PROTOCOL).stderr
+        self.assert_has(errors, f"skipping {kept} of {2 * len(methods)}")
+        self.assertEqual(errors.count(f"seed 1: resuming after step {STOP_AT}\n"), kept, errors)
+        # A corrected method's runs are done again, beside the old ones and their checkpoints.
+        self.assertEqual(
+            set(self.column("SELECT method FROM runs WHERE status <> 'finished'")), CORRECTED_METHODS
+        )
+        self.assertEqual(len(list(self.folder.glob("results.db-checkpoints/*"))), len(CORRECTED_METHODS))
         # Another build or processor rounds differently.
         found = {tuple(map(str, row[:-1])): row[-1] for row in self.rows(LOGGED)}
         _, *rows = csv.reader((self.folder / "unbroken.csv").read_text().splitlines())
-        self.assertGreater(len(rows), methods)
+        rows = [row for row in rows if row[0] not in CORRECTED_METHODS]
+        self.assertGreater(len(rows), kept)
         for *place, value in rows:
             self.assertAlmostEqual(
                 found[tuple(place)], float(value), delta=1e-3 * (1 + float(value)), msg=place

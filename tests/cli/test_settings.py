@@ -118,7 +118,9 @@ class Overrides(Case):
                 self.assert_has(self.refused_text(TINY, word), expected)
 
     def test_a_label_chooses_the_strategy_that_it_names(self):
-        methods = "compare: {plain: {}, AGEM: {}, replay: {strategy: {batch: 3}}, ewc: {strategy: [ewc, lwf]}}\n"
+        methods = (
+            "compare: {plain: {}, AGEM: {}, replay: {strategy: {batch: 3}}, ewc: {strategy: [ewc, lwf]}}\n"
+        )
         found = {method: config["strategy"] for method, config in self.configs(TINY + methods).items()}
         self.assertEqual([found[method]["name"] for method in ("plain", "AGEM")], ["naive", "agem"])
         self.assertEqual((found["replay"]["name"], found["replay"]["batch"]), ("replay", 3))
