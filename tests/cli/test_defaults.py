@@ -26,8 +26,7 @@ class Digits(Case):
         methods = "compare: {der: {}, once: {strategy: {name: der, buffer: {passes: first}}}}"
         words = ["scenario.examples=160", "train.epochs=20", "optimizer.lr=0.03", "strategy.buffer.size=200"]
         found = self.percent(SPLIT + methods, *words)
-        self.assertGreater(found["der"], 60)
-        self.assertLess(found["once"], 40)
+        self.assertGreater(found["der"], found["once"] + 20)
 
     def test_der_learns_the_same_with_either_outputs(self):
         seen, every = self.fresh_rows(

@@ -70,6 +70,9 @@ static double scratch_of_resnet(clr_context *context, int rows, clr_mode mode, b
                                            (clr_network_shape){{2, {1, 32, 32}, 3}, 1, 10});
     network->recomputes = recomputes;
     clr_counting_device *counter = clr_counting_device_new(context);
+    /* One endless block first, so that none is left part empty. */
+    clr_arena_take(&counter->engine->device_scratch, (size_t)1 << 40);
+    clr_rewind(counter->engine, (clr_mark){0});
     clr_tensor *weights = clr_blank_weights(counter->engine, network),
                *inputs = clr_tensor_over(counter->engine, weights->data, rows, 3072);
     clr_tensor *features = clr_network_features(network, weights, inputs, mode);
