@@ -26,7 +26,7 @@ foreach(file IN ITEMS batch.yaml online.yaml timing.py
   install(FILES ${PROJECT_SOURCE_DIR}/bench/${file} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
 endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The credit of the data that libclr holds.
 install(FILES ${PROJECT_SOURCE_DIR}/datasets/sources/mnist_sample/README.md
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/datasets/sources/mnist_sample)

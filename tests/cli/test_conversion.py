@@ -38,6 +38,14 @@ class Conversion(Case):
         self.clrun("merge", "results.db", "results.db")
         self.assertEqual(self.column("PRAGMA user_version"), [2])
 
+    def test_a_run_with_no_numbers_for_scores_becomes_diverged(self):
+        self.rows("UPDATE runs SET config = json_remove(config, '$.modules') WHERE id = 1")
+        self.rows("INSERT INTO confusion VALUES (1, 1, 0, -1, 'a', NULL, 1)")
+        self.convert()
+        self.assertEqual(
+            self.rows("SELECT run_id, accuracy FROM summary WHERE status = 'diverged'"), [(1, None)]
+        )
+
     def test_rows_stay_and_runs_are_scored_again(self):
         before = [self.rows(query) for query in KEPT]
         (by_task,) = self.column("SELECT accuracy FROM summary WHERE run_id = 1")

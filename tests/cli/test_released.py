@@ -84,7 +84,10 @@ class Stored(ReleaseCase):
             "SELECT run_id, accuracy FROM summary WHERE method = 'convnet' AND seed = 0"
         )
         self.assertRegex(self.clrun("table").stdout, rf"\nconvnet +{100 * accuracy:.2f}")
-        self.assert_has(self.clrun("show", run).stdout, "batch_norm")
+        self.write("shown.yaml", self.clrun("show", run).stdout)
+        self.clrun("shown.yaml", "--db", "shown.db")
+        key = self.column("SELECT key FROM runs WHERE id = ?", run)
+        self.assertEqual(self.column("SELECT key FROM runs", db="shown.db"), key)
         self.clrun("report", "-o", "report.html")
         self.clrun("export", run, "-o", "weights.safetensors")
         self.clrun("merge", "merged.db", "results.db")

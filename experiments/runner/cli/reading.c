@@ -55,6 +55,32 @@ clr_statement *clr_find_run(const clr_session *session, const char *id)
     return run;
 }
 
+static const clr_value *with_setting(clr_context *context, const clr_value *config, const char *section,
+                                     const char *option, const char *text)
+{
+    const clr_value *map = clr_value_get(config, section);
+    if (!map || map->type != CLR_MAP)
+        return config;
+    return clr_value_with(context, config, section,
+                          clr_value_with(context, map, option, clr_value_text(context, text, map->origin)));
+}
+
+/* Release 1.0.0 stored no `last_batch`. Its runs are repeated by the settings that give its protocol. */
+static const clr_value *with_its_protocol(clr_context *context, const clr_value *config)
+{
+    if (clr_setting_at(context, config, "train.last_batch"))
+        return config;
+    const clr_value *standardize = clr_setting_at(context, config, "dataset.standardize");
+    if (standardize && standardize->text && strcmp(standardize->text, "true") == 0)
+        config = with_setting(context, config, "dataset", "standardize", "all");
+    if (clr_setting_at(context, config, "model.weights") &&
+        !clr_setting_at(context, config, "model.normalize"))
+        config = with_setting(context, config, "model", "normalize", "none");
+    puts("# Release 1.0.0 stored this run. Where CHANGELOG.md gives no former protocol, its results may "
+         "differ.");
+    return with_setting(context, config, "train", "last_batch", "whole");
+}
+
 void clr_show_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
     (void)line;
@@ -65,6 +91,7 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
     if (config->type != CLR_MAP)
         clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path,
                  words.items[0]);
+    config = with_its_protocol(context, config);
     clr_value *compare = clr_value_new(context, CLR_MAP, config->origin);
     clr_value_add(context, compare, clr_text_at(run, 1), clr_value_new(context, CLR_MAP, config->origin));
     if (strcmp(clr_text_at(run, 2), "trial") == 0)

@@ -86,6 +86,13 @@ static const char *const format_2[] = {
 
     "UPDATE runs SET setting = json_extract(config, '$.scenario.setting') WHERE json_valid(config)",
 
+    /* A network that could name no class had scores that were not numbers. A `predict` hook may rule all out.
+     */
+    "UPDATE runs SET status = 'diverged', error = 'a score is not a finite number' WHERE status = 'finished'"
+    " AND id IN (SELECT run_id FROM confusion WHERE predicted_output < 0)"
+    " AND instr(config, '\"modules\": ') = 0 AND instr(config, '\"name\": \"icarl\"') = 0",
+    "DELETE FROM scores WHERE run_id IN (SELECT id FROM runs WHERE status = 'diverged')",
+
     /* In format 1 the untrained model chose among the tested task's outputs alone. That is the right choice
      * only if every task has all the outputs that were seen before it, or under `blur` by its end. */
     "WITH seen AS (SELECT run_id, task, max(max(output)) OVER (PARTITION BY run_id ORDER BY task) AS last"
