@@ -139,6 +139,13 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
     return data;
 }
 
+void clr_dataset_may_be_rounded(clr_context *context, clr_dataset *data)
+{
+    data->rounded = CLR_NEW(context, _Atomic bool, data->features);
+    for (int f = 0; f < data->features; f++)
+        data->rounded[f] = true;
+}
+
 void clr_keep_remainder(const clr_remainders *remainders, int64_t example, int feature, long double exact,
                         float stored)
 {
@@ -158,7 +165,6 @@ void clr_dataset_read_remainders(clr_context *context, const clr_dataset *data, 
     ((const clr_source *)clr_component_of(&clr_datasets, data->settings))
         ->load(scope, data->settings, &(clr_data_access){.threads = 1}, &again);
     if (strcmp(again.source_hash.hex, data->source_hash.hex) != 0 || again.count != data->count)
-        clr_fail(context, CLR_BAD_INPUT, "%s: changed after it was loaded; run the command again",
-                 clr_value_get(data->settings, "path")->text);
+        clr_fail_as_changed(context, clr_value_get(data->settings, "path")->text);
     clr_context_free(scope);
 }

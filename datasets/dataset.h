@@ -165,6 +165,8 @@ void clr_dataset_check_size(clr_context *context, const char *what, int64_t coun
 /* Checks that, and allocates the values and labels. */
 void clr_dataset_allocate(clr_context *context, clr_dataset *data, const char *what, int64_t count,
                           int64_t features, bool as_bytes);
+/* Sets all of `rounded`. */
+void clr_dataset_may_be_rounded(clr_context *context, clr_dataset *data);
 /* While `remainders` is set, for each value. */
 void clr_keep_remainder(const clr_remainders *remainders, int64_t example, int feature, long double exact,
                         float stored);

@@ -149,16 +149,24 @@ static void store(const idx_file *file, int64_t i, double value, float *floats, 
     }
 }
 
-/* Into `floats`, `labels` or, if both are NULL, nowhere. */
-static void read_numbers(idx_file *file, float *floats, int32_t *labels)
+/* Into the values of `data` from the example `first` on, into `labels` or, if both are NULL, nowhere. */
+static void read_numbers(idx_file *file, clr_dataset *data, int64_t first, int32_t *labels)
 {
+    float *floats = data ? data->floats + first * data->features : NULL;
     uint8_t chunk[CHUNK];
     int64_t total = file->dimensions[0] * file->values;
     for (int64_t done = 0, count; done < total; done += count) {
         count = CLR_MIN(total - done, CHUNK / file->value_bytes);
         read_exactly(file, chunk, (size_t)(count * file->value_bytes), "values");
-        for (int64_t i = 0; i < count && (floats || labels); i++)
-            store(file, done + i, decode(file, chunk + i * file->value_bytes), floats, labels);
+        if (data && data->rounded)
+            data->source_hash = clr_hash_bytes(data->source_hash, chunk, (size_t)(count * file->value_bytes));
+        for (int64_t i = done; i < done + count && (floats || labels); i++) {
+            double value = decode(file, chunk + (i - done) * file->value_bytes);
+            store(file, i, value, floats, labels);
+            if (data && data->remainders)
+                clr_keep_remainder(data->remainders, first + i / file->values, (int)(i % file->values), value,
+                                   (float)value);
+        }
     }
     check_end(file);
 }
@@ -171,9 +179,9 @@ static void read_part(idx_file *images, clr_idx_name label_file, int64_t first, 
     if (labels->dimensions[0] != images->dimensions[0])
         REJECT(labels, "has %lld labels, but %s has %lld examples", (long long)labels->dimensions[0],
                images->shown_as, (long long)images->dimensions[0]);
-    read_numbers(labels, NULL, data->labels + first);
+    read_numbers(labels, NULL, 0, data->labels + first);
     if (data->floats) {
-        read_numbers(images, data->floats + first * data->features, NULL);
+        read_numbers(images, data, first, NULL);
         return;
     }
     read_exactly(images, data->bytes + first * data->features,
@@ -192,6 +200,8 @@ void clr_idx_load(clr_context *context, clr_idx_part train, clr_idx_part test, c
     data->test_count = second ? (int)second->dimensions[0] : 0;
     clr_dataset_allocate(context, data, first->shown_as, first->dimensions[0] + data->test_count,
                          first->values, first->type == UNSIGNED_BYTE);
+    if (first->value_bytes >= 4 && first->type != FLOAT)
+        clr_dataset_may_be_rounded(context, data);
     if (first->rank > 2) {
         data->height = (int)first->dimensions[1];
         data->width = (int)first->dimensions[2];
@@ -206,6 +216,6 @@ void clr_idx_load(clr_context *context, clr_idx_part train, clr_idx_part test, c
 void clr_idx_verify(clr_context *context, clr_idx_name name, const char *shown_as)
 {
     idx_file *file = open_file(context, name, shown_as);
-    read_numbers(file, NULL, NULL);
+    read_numbers(file, NULL, 0, NULL);
     clr_free(file);
 }

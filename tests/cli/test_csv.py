@@ -60,6 +60,7 @@ class SameAsTheCleanFile(CsvCase):
             "no last newline": plain.rstrip(),
             "trailing separators": german.replace("\n", ";\n"),
             "spaces": german.replace(";", " ; "),
+            "no-break spaces": german.replace("cat\n", "cat\u00a0\n", 3).replace(";", ";\u00a0"),
             "no header": table.to_csv(index=False, header=False),
             "numbered columns": numbered.to_csv(index=False),
             "label first": table[["label", "a", "b", "c"]].to_csv(index=False),

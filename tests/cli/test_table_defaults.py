@@ -5,7 +5,7 @@ import unittest
 
 import numpy as np
 import pandas as pd
-from support import Case
+from support import TRAIN_IMAGES, TRAIN_LABELS, Case, idx
 
 ACCURACY = "SELECT accuracy FROM summary"
 FIRST_TASK = "SELECT value FROM metrics WHERE task = 1 AND name = 'loss' ORDER BY run_id, step"
@@ -65,6 +65,11 @@ class Scaling(TableCase):
                 with self.subTest(text, first=values[0]):
                     self.assertEqual(self.value(ACCURACY, text, *ONE_TASK), 1)
                     self.assertEqual(self.value(ACCURACY, text, *ONE_TASK[1:]), 1)
+        self.write(f"i/{TRAIN_IMAGES}", idx((4, 1), (1700000000 + steps).tolist(), "i"))
+        self.write(f"i/{TRAIN_LABELS}", idx((4,), [0, 0, 1, 1]))
+        self.assertEqual(
+            self.value(ACCURACY, "dataset: {name: idx, path: i, standardize: true}", *ONE_TASK), 1
+        )
 
     def test_a_key_changes_where_the_inputs_do(self):
         def key(last, *words):

@@ -2,6 +2,9 @@
 #include "config/sections.h"
 #include "support/support.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 enum { ROWS = 96, WIDTH = 3, CLASSES = 6 };
 
 /* Every fourth example is a test example. NaN is a gap. */
@@ -91,11 +94,36 @@ static void a_column_that_only_later_tasks_vary_is_tame_in_any_units(clr_context
     }
 }
 
+typedef struct {
+    clr_context *context;
+    const clr_dataset *data;
+} loaded;
+
+static void start_run(void *argument)
+{
+    const loaded *l = argument;
+    feed_of(l->context, l->data, "tasks: 2", 0);
+}
+
+static void lost_digits_are_not_taken_from_a_file_that_has_changed(clr_context *context)
+{
+    const char text[] = "t,label\n1700000001,a\n1700000004,a\n1700000050,b\n1700000055,b\n";
+    int file = memfd_create("table", 0);
+    assert_int_equal(write(file, text, strlen(text)), strlen(text));
+    const char *yaml = clr_format(context, "dataset: {name: csv, path: /proc/self/fd/%d}", file);
+    loaded l = {context, dataset_of(context, clr_settings_of(context, &clr_built_ins, yaml))};
+    start_run(&l);
+    assert_int_equal(pwrite(file, "2", 1, strstr(text, "1,a") - text), 1);
+    assert_fails_with(context, start_run, &l, "has changed since");
+    close(file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(no_other_example_changes_the_inputs_of_the_first_task),
         TEST(a_column_that_only_later_tasks_vary_is_tame_in_any_units),
+        TEST(lost_digits_are_not_taken_from_a_file_that_has_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

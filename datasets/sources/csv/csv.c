@@ -1,4 +1,5 @@
 /* A user's table: a row for each example. */
+#include "sources/csv/marks.h"
 #include "sources/csv/plain.h"
 
 #include <string.h>
@@ -8,13 +9,6 @@
 static CLR_TABLE(csv_options, clr_csv_options, CLR_CSV_FIELDS);
 
 enum { MISSING_IS_ERROR, MISSING_IS_ZERO, MISSING_IS_MEAN, MISSING_DROPS_ROW };
-
-/* A cell, kept for a message that must wait for the file's end. */
-typedef struct {
-    long long line;
-    int column;
-    const char *text;
-} place;
 
 typedef struct {
     clr_context *context;
@@ -28,24 +22,12 @@ typedef struct {
     const clr_csv_layout *layout;
     clr_plain_reader plain;
     clr_csv_row row;
-    place first_mark;
-    char mark;
-    bool mark_is_clear;    /* some number rules out that it groups thousands */
-    bool groups_thousands; /* as some number such as 1,234.5 shows */
-    place first_grouped;   /* the first such as 1,234 that was read as thousands, or no text */
-    int grouped_feature;
-    bool starts_again; /* as numbers were read with a mark that has turned out to group thousands */
+    clr_csv_marks marks;
     long long gaps, dropped;
 } reading;
 
-static place here(const reading *r, int column)
-{
-    return (place){r->row.line, column, clr_format(r->context, "%.80s", r->row.cells[column])};
-}
-
-#define REJECT(r, at, format, ...)                                                                   \
-    clr_fail((r)->context, CLR_BAD_INPUT, "%s:%lld: %s: '%s' " format, (r)->layout->path, (at).line, \
-             clr_column_title((r)->context, (r)->layout, (at).column), (at).text, __VA_ARGS__)
+#define REJECT(r, column, ...) \
+    CLR_CSV_REJECT((r)->context, (r)->layout, clr_csv_place_of((r)->context, (r)->row, column), __VA_ARGS__)
 
 static bool has_a_number(clr_csv_row row)
 {
@@ -71,48 +53,16 @@ static _Noreturn void reject_value(const reading *r, int column, clr_csv_cell ce
             "is in a row with no numbers; remove the row or, if it is the header, `skip` the lines above it";
     else if (clr_cell_kind_of(text) == CLR_CELL_NUMBER)
         cause = "does not fit the `decimal` that is set";
-    REJECT(r, here(r, column), "%s", cause);
-}
-
-/* Whether the file's decimal mark could yet turn out to group thousands. */
-static bool doubts_mark(const reading *r)
-{
-    char separator = r->layout->separator;
-    return r->mark && !r->mark_is_clear && (r->mark == ',' || separator == ';' || separator == '\t');
-}
-
-/* Returns the mark to read the cell with, as far as the file has shown it. */
-static char weigh_mark(reading *r, int column, clr_csv_cell cell)
-{
-    bool is_clear = !cell.could_be_thousands;
-    if (r->mark && cell.mark != r->mark && is_clear && !doubts_mark(r))
-        REJECT(r, here(r, column),
-               "has another decimal mark than '%s' on line %lld; correct one, or set `decimal` to point or "
-               "comma",
-               r->first_mark.text, r->first_mark.line);
-    r->groups_thousands |= is_clear && strchr(r->row.cells[column], cell.mark == ',' ? '.' : ',');
-    if (!r->mark || (is_clear && !r->mark_is_clear)) {
-        r->starts_again |= r->mark && r->mark != cell.mark;
-        r->mark = cell.mark;
-        r->mark_is_clear = is_clear;
-        r->first_mark = here(r, column);
-    }
-    return r->mark;
+    REJECT(r, column, "%s", cause);
 }
 
 static clr_csv_cell read_number(reading *r, int feature)
 {
-    int column = r->layout->features[feature];
-    const char *text = r->row.cells[column];
+    const char *text = r->row.cells[r->layout->features[feature]];
     char decimal = r->layout->decimal;
     clr_csv_cell cell = clr_read_cell(text, decimal);
-    if (cell.mark && weigh_mark(r, column, cell) != cell.mark) {
-        cell = clr_read_cell(text, decimal = r->mark);
-        if (!r->first_grouped.text) {
-            r->first_grouped = here(r, column);
-            r->grouped_feature = feature;
-        }
-    }
+    if (cell.mark && clr_weigh_mark(&r->marks, r->row, feature, cell) != cell.mark)
+        cell = clr_read_cell(text, decimal = r->marks.mark);
     if (cell.is_rounded && !r->data->rounded[feature])
         r->data->rounded[feature] = true;
     const clr_remainders *wanted = r->data->remainders;
@@ -173,13 +123,13 @@ static int32_t id_of(reading *r, clr_label_table *table, int column)
         text = whole;
     }
     if (lacks_label(r, column, cell))
-        REJECT(r, here(r, column), "%s", "is a missing value; fill it, or set `missing` to drop");
+        REJECT(r, column, "%s", "is a missing value; fill it, or set `missing` to drop");
     int known = table->texts.count, id = clr_label_id(table, text);
     if (id < 0)
-        REJECT(r, here(r, column), "as a %s %s", table == r->labels ? "label" : "task", table->fault);
+        REJECT(r, column, "as a %s %s", table == r->labels ? "label" : "task", table->fault);
     if (id == known && table == r->labels && !holds_names(r, column) &&
         clr_label_number(text) > floor(clr_label_number(text)))
-        REJECT(r, here(r, column), "%s", "is no class; labels are whole numbers or text. Is `label` right?");
+        REJECT(r, column, "%s", "is no class; labels are whole numbers or text. Is `label` right?");
     return id;
 }
 
@@ -283,33 +233,20 @@ static void read_examples(reading *r)
     r->plain =
         (clr_plain_reader){r->data, .threads = r->access->threads, .labels = r->labels, .tasks = r->tasks};
     clr_plain_use_layout(r->context, &r->plain, layout);
-    r->starts_again = false;
-    r->first_grouped.text = NULL;
     r->gaps = r->dropped = 0;
-    while (!r->starts_again && clr_csv_next(reader, &r->row)) {
+    while (!r->marks.has_turned && clr_csv_next(reader, &r->row)) {
         if (r->row.line < layout->first_line)
             continue;
         read_row(r);
-        if (!doubts_mark(r) && r->mark != layout->separator)
-            r->plain.mark = r->mark;
+        if (!clr_doubts_mark(&r->marks) && r->marks.mark != layout->separator)
+            r->plain.mark = r->marks.mark;
         if (!r->data->remainders)
             clr_csv_offer_lines(reader, take_lines, r);
     }
-    if (!r->starts_again)
+    if (!r->marks.has_turned)
         r->data->source_hash = clr_csv_hash(reader, r->data->source_hash);
     clr_report_progress(r->access, (clr_data_progress){.done = -1});
     clr_free(reader);
-}
-
-/* Among fractions written with a point, a lone 1,234 may be one that was typed with a comma. */
-static bool doubts_grouping(const reading *r, int first)
-{
-    for (int i = first; r->first_grouped.text && !r->groups_thousands && i < r->data->count; i++) {
-        float value = r->data->floats[(ptrdiff_t)i * r->data->features + r->grouped_feature];
-        if (value > floorf(value))
-            return true;
-    }
-    return false;
 }
 
 /* Returns how many examples it added. */
@@ -317,17 +254,15 @@ static int read_file(reading *r, const clr_value *settings, const clr_csv_layout
 {
     int first = r->data->count;
     r->layout = layout;
-    r->mark = layout->decimal;
-    r->mark_is_clear = layout->decimal;
-    r->groups_thousands = false;
+    r->marks = (clr_csv_marks){r->context, layout, .mark = layout->decimal, .is_clear = layout->decimal};
     read_examples(r);
-    if (r->starts_again) {
+    if (r->marks.has_turned) {
         r->data->count = first;
+        r->marks.has_turned = false;
+        r->marks.grouped.text = NULL;
         read_examples(r);
     }
-    if (doubts_mark(r) || doubts_grouping(r, first))
-        REJECT(r, doubts_mark(r) ? r->first_mark : r->first_grouped, "%s",
-               "could have a decimal mark or group thousands; set `decimal` to point or comma");
+    clr_require_clear_marks(&r->marks, r->data, first);
     if (r->data->count == first)
         clr_fail(r->context, CLR_BAD_INPUT, "%s: every row has an empty cell, so `missing: drop` leaves none",
                  layout->path);

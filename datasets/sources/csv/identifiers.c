@@ -7,16 +7,16 @@
 #include <string.h>
 
 /* Each word has a space on both sides. */
-static const char identifiers[] = " id ids uuid guid uid identifier rowid pk ";
-static const char only_alone[] =
-    " pid mrn ssn rownum rowname rownames patient subject participant customer client user respondent ";
+static const char identifiers[] = " id ids uuid guid uid identifier rowid ";
+static const char only_alone[] = " pk slno srno pid mrn ssn rownum rowname rownames patient subject "
+                                 "participant customer client user respondent ";
 static const char after_a_thing[] = " number num no nr nbr idx index key code ";
 static const char things[] =
     " patient subject participant person customer client user member employee student respondent passenger "
     "account "
     "order invoice transaction ticket record row line case sample specimen observation instance example "
     "entry item "
-    "product image file session visit device serial sequence seq sl sr primary foreign unique ";
+    "product image file session device serial sequence seq sl sr primary foreign unique ";
 
 static bool is_word_of(const char *list, const char *word)
 {
@@ -42,7 +42,7 @@ static clr_names words_of(clr_context *context, const char *name)
 /* As patientid and ROWNUMBER are written. */
 static bool is_joined_identifier(const char *word)
 {
-    for (size_t cut = 1; word[cut] && cut < 16; cut++)
+    for (size_t cut = 3; cut < CLR_MIN(strlen(word), 16); cut++)
         if (clr_is_among(things, word, cut) &&
             (is_word_of(identifiers, word + cut) || is_word_of(after_a_thing, word + cut)))
             return true;

@@ -54,6 +54,23 @@ void clr_match_columns(clr_context *context, const clr_csv_layout *train, clr_cs
 
 /* "column 3 ('age')" */
 const char *clr_column_title(clr_context *context, const clr_csv_layout *layout, int column);
+
+/* A cell, kept for a message that may have to wait for the file's end. */
+typedef struct {
+    long long line;
+    int column;
+    const char *text;
+} clr_csv_place;
+
+static inline clr_csv_place clr_csv_place_of(clr_context *context, clr_csv_row row, int column)
+{
+    return (clr_csv_place){row.line, column, clr_format(context, "%.80s", row.cells[column])};
+}
+
+#define CLR_CSV_REJECT(context, layout, at, format, ...)                                     \
+    clr_fail(context, CLR_BAD_INPUT, "%s:%lld: %s: '%s' " format, (layout)->path, (at).line, \
+             clr_column_title(context, layout, (at).column), (at).text, __VA_ARGS__)
+
 /* Whether a column with this name holds the labels, unless the settings say otherwise. */
 bool clr_is_label_name(const char *name);
 /* Whether it is left out, unless the settings say otherwise. */

@@ -43,19 +43,22 @@ struct clr_csv_reader {
     int cell_capacity;
 };
 
-static bool is_blank(char c)
+/* The bytes of a space, a tab or a no-break space at the start of the text or at its end; or 0. */
+static size_t blank_bytes(const char *text, size_t length, bool at_end)
 {
-    return c == ' ' || c == '\t';
+    if (length > 0 && (text[at_end ? length - 1 : 0] == ' ' || text[at_end ? length - 1 : 0] == '\t'))
+        return 1;
+    return length > 1 && memcmp(at_end ? text + length - 2 : text, CLR_NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
 }
 
 static void add_cell(void *cell, size_t length, void *argument)
 {
     clr_csv_reader *r = argument;
     const char *first = cell;
-    for (; length > 0 && is_blank(*first); length--)
-        first++;
-    while (length > 0 && is_blank(first[length - 1]))
-        length--;
+    for (size_t blank; (blank = blank_bytes(first, length, false)); length -= blank)
+        first += blank;
+    for (size_t blank; (blank = blank_bytes(first, length, true));)
+        length -= blank;
     r->after_return = false;
     if (length == 0 && csv_get_delim(&r->parser) == ' ')
         return;

@@ -188,9 +188,7 @@ void clr_npz_load_inputs(const clr_npz *npz, clr_npz_layout layout)
     clr_dataset_allocate(npz->context, data, npz->path, data->count, data->features, as_bytes);
     for (int part = 0; part < CLR_NPZ_PARTS && !data->rounded; part++)
         if (parts[part] && has_more_digits_than_a_float(parts[part]))
-            data->rounded = CLR_NEW(npz->context, _Atomic bool, data->features);
-    for (int f = 0; data->rounded && f < data->features; f++)
-        data->rounded[f] = true;
+            clr_dataset_may_be_rounded(npz->context, data);
     for (int part = 0, first = 0; part < CLR_NPZ_PARTS; part++)
         if (parts[part]) {
             read_values(npz, parts[part], layout, first);
