@@ -146,7 +146,7 @@ static const clr_value *name_in(const clr_value *given)
 
 static draft new_draft(resolver *r, const clr_component *component, clr_origin origin)
 {
-    return (draft){component, clr_value_new(r->context, CLR_LIST, origin), false};
+    return (draft){.component = component, .layers = clr_value_new(r->context, CLR_LIST, origin)};
 }
 
 static void add_to_draft(resolver *r, draft part, const clr_value *given)
@@ -248,7 +248,8 @@ static void adjust_stack(resolver *r, const clr_family *family, stack_draft *sta
 static void resolve_stack(resolver *r, const clr_field *field, const clr_value *given, clr_value *result)
 {
     const clr_family *family = clr_registry_family(r->registry, field->family);
-    stack_draft stack = {{new_draft(r, clr_built_in_named(family, field->fallback), given->origin)}, 1};
+    stack_draft stack = {.count = 1};
+    stack.members[0] = new_draft(r, clr_built_in_named(family, field->fallback), given->origin);
     for (int i = 0; i < given->count; i++) {
         const clr_value *layer = given->entries[i].value;
         if (name_in(layer))
