@@ -20,7 +20,7 @@ run: build
 test: PACKAGES_TOO = $(TEST_PACKAGES)
 test: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
-	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure
+	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure $(CTEST_OPTIONS)
 
 deb: PACKAGES_TOO = $(if $(PACKAGES),dpkg-dev file)
 deb: build

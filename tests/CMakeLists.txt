@@ -40,6 +40,10 @@ foreach(script IN LISTS command_line_tests)
     "CLRUN=$<TARGET_FILE:clrun>;CLRUN_TEST_CC=${CMAKE_C_COMPILER};CLRUN_TEST_CFLAGS=${clr_sanitizers}")
 endforeach()
 
+# These repeat, in many processes, code that shorter tests run too. CI leaves them out under the sanitizers.
+set_tests_properties(cli.defaults cli.faults cli.growth cli.install cli.manual cli.repeating cli.resume cli.shards
+  cli.slurm cli.sweeps PROPERTIES LABELS many_runs)
+
 add_executable(scarce_memory faults/scarce_memory.c)
 target_link_libraries(scarce_memory PRIVATE clr Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(scarce_memory PRIVATE CLR_REAL="$<IF:$<BOOL:${CLR_SANITIZE}>,__interceptor_,__libc_>")

@@ -21,7 +21,7 @@ add_library(clr_standin_plugin MODULE $<TARGET_OBJECTS:clr_standin>)
 target_link_libraries(clr_standin_plugin PRIVATE clr_cuda_host)
 add_test(NAME cuda.command_line COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_command_line.py)
 # The longest test starts first.
-set_tests_properties(cuda.command_line PROPERTIES COST 100 ENVIRONMENT
+set_tests_properties(cuda.command_line PROPERTIES COST 100 LABELS many_runs ENVIRONMENT
   "CLRUN=$<TARGET_FILE:clrun>;STANDIN=$<TARGET_FILE:clr_standin_plugin>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
 
 add_test(NAME cuda.libraries COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_libraries.py)

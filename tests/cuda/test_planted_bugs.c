@@ -11,7 +11,7 @@
 
 static enum { NO_BUG, SWAPPED_OPERANDS, MISSING_WAIT } bug;
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 __typeof__(cublasSgemm_v2) __real_cublasSgemm_v2, __wrap_cublasSgemm_v2;
 __typeof__(cudaStreamSynchronize) __real_cudaStreamSynchronize, __wrap_cudaStreamSynchronize;
 
@@ -29,7 +29,7 @@ cudaError_t __wrap_cudaStreamSynchronize(cudaStream_t stream)
 {
     return bug == MISSING_WAIT ? cudaSuccess : __real_cudaStreamSynchronize(stream);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 static clr_trial *new_trial(clr_context *context)
 {

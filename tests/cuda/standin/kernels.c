@@ -6,9 +6,9 @@
 #undef __global__
 #undef __device__
 #undef __forceinline__
-#define __global__             // NOLINT(bugprone-reserved-identifier)
-#define __device__             // NOLINT(bugprone-reserved-identifier)
-#define __forceinline__ inline // NOLINT(bugprone-reserved-identifier)
+#define __global__             // NOLINT(clang-diagnostic-reserved-macro-identifier)
+#define __device__             // NOLINT(clang-diagnostic-reserved-macro-identifier)
+#define __forceinline__ inline // NOLINT(clang-diagnostic-reserved-macro-identifier)
 #define CLR_BODY static __device__ __forceinline__
 
 #include "standin/standin.h"

@@ -61,7 +61,7 @@ static void touch(const void *memory, size_t bytes, bool store)
 }
 
 /* What -fsanitize=thread calls. */
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 #define HOOK(name, parameters, action) \
     void __tsan_##name parameters;     \
     void __tsan_##name parameters      \
@@ -82,7 +82,7 @@ HOOK(write_range, (void *memory, size_t bytes), touch(memory, bytes, true))
 HOOK(func_entry, (void *caller), (void)caller)
 HOOK(func_exit, (void), (void)0)
 HOOK(init, (void), (void)0)
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 /* Not inlined, so that a kernel's own variables and arguments are all that lies below this frame. */
 static __attribute__((noinline)) void run_threads(const standin_work *work)
