@@ -28,12 +28,34 @@ static double old_share(const clr_task *task)
     return old < seen ? (double)old / seen : 0;
 }
 
-/* Nothing is held out of a task that needs no correction, or would lose over half of its examples. */
+/* [1, outputs]: the examples of each class. */
+static clr_tensor *class_sizes(clr_task *task, const clr_batch *examples)
+{
+    enum { PIECE = 1024 };
+    clr_tensor *sizes =
+        clr_full(clr_weights(task), 1, clr_cols(clr_one_hot(clr_batch_slice(examples, 0, 1))), 0);
+    clr_scope *scope = clr_scope_begin(sizes);
+    for (int first = 0; first < clr_batch_size(examples); first += PIECE) {
+        clr_tensor *labels = clr_transpose(clr_one_hot(clr_batch_slice(examples, first, PIECE)));
+        clr_accumulate(&sizes, clr_transpose(clr_row_sums(labels)));
+        clr_scope_clear(scope);
+    }
+    return sizes;
+}
+
+/* Nothing is held out of a task that needs no correction, or of a class that would lose over half of its
+ * examples. */
 static const clr_batch *not_held_out(clr_self *self, clr_task *task)
 {
-    const clr_batch *all = clr_task_examples(task),
-                    *rest = clr_batch_without(all, clr_buffer_examples(self->held_out));
-    return old_share(task) > 0 && 2 * clr_batch_size(rest) >= clr_batch_size(all) ? rest : all;
+    const clr_batch *all = clr_task_examples(task), *held = clr_buffer_examples(self->held_out),
+                    *rest = clr_batch_without(all, held);
+    if (old_share(task) == 0 || clr_batch_size(rest) == 0 || clr_batch_size(held) == 0)
+        return all;
+    clr_tensor *is_scarce =
+        clr_above(clr_sub(class_sizes(task, all), clr_scale(class_sizes(task, rest), 2)), 0);
+    clr_tensor *needed = clr_row_sums(clr_mul(clr_one_hot(held), is_scarce));
+    int spare = clr_batch_size(held) - (int)clr_item(clr_sum(needed));
+    return clr_batch_without(all, clr_batch_top(held, clr_scale(needed, -1), spare));
 }
 
 static void rehearse(clr_self *self, clr_step *step)
@@ -96,7 +118,9 @@ static void fit(clr_self *self, clr_task *task)
         return;
     clr_keep(&self->is_new, clr_class_mask(clr_batch_slice(held, 0, 1), CLR_NEW_CLASSES));
     clr_tensor *labels = clr_one_hot(held), *frequencies = clr_mean_row(labels);
-    if (clr_item(clr_dot(frequencies, self->is_new)) == 0)
+    /* Asked this way round, an estimate of memory, to which every value is zero, goes on to the fit. */
+    clr_tensor *lacks_new = clr_shift(clr_above(clr_dot(frequencies, self->is_new), 0), -1);
+    if (clr_item(lacks_new) != 0)
         return;
     /* Every class weighs the same. */
     clr_tensor *rarity = clr_div(clr_full(labels, 1, 1, 1), clr_row_sums(clr_mul(labels, frequencies)));

@@ -33,7 +33,7 @@ static void add_block(clr_arena *arena, size_t needed)
     char *memory = arena->allocate(arena->owner, size);
     if (!arena->remote)
         ASAN_POISON_MEMORY_REGION(memory, size);
-    arena->blocks[arena->block_count++] = (clr_arena_block){memory, size};
+    arena->blocks[arena->block_count++] = (clr_arena_block){memory, size, 0};
 }
 
 void *clr_arena_take(clr_arena *arena, size_t bytes)
@@ -45,8 +45,10 @@ void *clr_arena_take(clr_arena *arena, size_t bytes)
         *top = (clr_arena_mark){.block = top->block + 1};
     if (top->block == arena->block_count)
         add_block(arena, padded);
-    char *memory = arena->blocks[top->block].memory + top->used;
+    clr_arena_block *block = &arena->blocks[top->block];
+    char *memory = block->memory + top->used;
     top->used += padded;
+    block->most_used = CLR_MAX(block->most_used, top->used);
     if (!arena->remote)
         ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;

@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     char *memory;
     size_t size;
+    size_t most_used; /* at any time; the rest was never touched */
 } clr_arena_block;
 
 /* Set the first four members and zero the rest. */

@@ -39,12 +39,16 @@ static void download(clr_device *device, void *host, const void *from, size_t by
 
 static void launch(clr_device *device, clr_op op, const void *args)
 {
-    (void)op, (void)args;
-    clr_counting_device *counter = (clr_counting_device *)device;
-    clr_arena_mark top = counter->engine->device_scratch.top;
-    size_t *used = &counter->used[CLR_MIN(top.block, CLR_COUNT(counter->used) - 1)];
-    counter->scratch_bytes += (double)(CLR_MAX(*used, top.used) - *used);
-    *used = CLR_MAX(*used, top.used);
+    (void)device, (void)op, (void)args;
+}
+
+double clr_counted_scratch_bytes(const clr_counting_device *counter)
+{
+    const clr_arena *scratch = &counter->engine->device_scratch;
+    double bytes = 0;
+    for (int i = 0; i < scratch->block_count; i++)
+        bytes += (double)scratch->blocks[i].most_used;
+    return bytes;
 }
 
 clr_counting_device *clr_counting_device_new(clr_context *context)

@@ -9,11 +9,11 @@ typedef struct {
     clr_engine *engine;
     clr_arena staged;
     double lasting_bytes;
-    size_t used[64];      /* the most of each block of the scratch arena, whose rest is never touched */
-    double scratch_bytes; /* their sum */
 } clr_counting_device;
 
 /* Whatever is downloaded from it is zero. Shared data is not counted. */
 clr_counting_device *clr_counting_device_new(clr_context *context);
+/* The scratch memory that would have been touched so far. */
+double clr_counted_scratch_bytes(const clr_counting_device *counter);
 
 #endif

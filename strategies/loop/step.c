@@ -102,11 +102,11 @@ static void note_term(clr_step *step, const char *name, clr_tensor *value)
 static void require_recorded(const clr_tensor *loss, const char *name)
 {
     if (!loss->tracked && clr_item(loss) != 0)
-        clr_fail(
-            loss->engine->context, CLR_FAILED,
-            "'%s' reaches no weight, so nothing would be learnt from it. clr_detach, clr_keep, clr_features "
-            "and clr_frozen_logits stop gradients; use clr_step_logits, clr_logits or clr_body",
-            name);
+        clr_fail(loss->engine->context, CLR_FAILED,
+                 "'%s' reaches no weight, so nothing would be learnt from it. clr_detach, clr_keep, "
+                 "clr_part_of, clr_features "
+                 "and clr_frozen_logits stop gradients; use clr_step_logits, clr_logits or clr_body",
+                 name);
 }
 
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term)

@@ -53,6 +53,13 @@ class Digits(Case):
         self.assertTrue(plain)
         self.assertEqual(fitted, plain)
 
+    def test_bic_learns_a_class_that_is_smaller_than_its_share_of_held_out(self):
+        scenario = "scenario={name: split, tasks: 2, imbalance: 12, order: [0, 1, 2, 9]}"
+        self.run_text(SPLIT, "strategy=bic", scenario, "train.epochs=20")
+        self.assertGreater(min(self.column("SELECT correct FROM class_accuracy")), 60)
+        # Of the 230 twos, 55 are held out. All 33 nines are trained on.
+        self.assertEqual(self.column("SELECT examples FROM tasks WHERE task = 2"), [20 * (230 - 55 + 33)])
+
     def test_wa_keeps_the_old_classes(self):
         methods = "compare: {wa: {}, up: {strategy: {name: wa, shrink_only: false}}}"
         found = self.percent(SPLIT + methods, "train.epochs=6", "strategy.buffer.size=500")
@@ -154,6 +161,19 @@ class Memory(Case):
         # The 1,000 stored examples of the first task: agem takes them at once, and gem in pieces.
         self.assertGreater(agem, 10 * naive)
         self.assertTrue(naive + 50 < gem < agem / 5, output)
+
+    def estimate(self, text):
+        return float(re.search(r"Peak memory: ([\d.]+) MB", self.run_text(text, "--dry-run").stdout)[1])
+
+    def test_the_estimate_has_the_work_at_a_tasks_end(self):
+        # Herding holds a class's 10,000 x 1,000 features, and those again at length 1.
+        text = "dataset: {name: synthetic, classes: 2, shape: [4], train: 20000, test: 20}\n"
+        text += "scenario: {tasks: 1}\nmodel: {hidden: [1000]}\nstrategy: {name: icarl, buffer: {size: 4}}"
+        self.assertGreater(self.estimate(text), 2 * 40)
+        # The fit holds over ten tensors of 2,000 held-out examples by 1,000 classes.
+        text = "dataset: {name: synthetic, classes: 1000, shape: [4], train: 6000, test: 1000}\n"
+        text += "scenario: {tasks: 2}\nmodel: {hidden: []}\nstrategy: bic"
+        self.assertGreater(self.estimate(text), 10 * 8)
 
 
 MODULE = """\

@@ -73,13 +73,14 @@ static double scratch_of_resnet(clr_context *context, int rows, clr_mode mode, b
     /* One endless block first, so that none is left part empty. */
     clr_arena_take(&counter->engine->device_scratch, (size_t)1 << 40);
     clr_rewind(counter->engine, (clr_mark){0});
+    counter->engine->device_scratch.blocks[0].most_used = 0;
     clr_tensor *weights = clr_blank_weights(counter->engine, network),
                *inputs = clr_tensor_over(counter->engine, weights->data, rows, 3072);
     clr_tensor *features = clr_network_features(network, weights, inputs, mode);
     if (!features->tracked)
-        return counter->scratch_bytes - 4.0 * clr_size(features);
+        return clr_counted_scratch_bytes(counter) - 4.0 * clr_size(features);
     clr_backward(clr_sum(features), weights);
-    return counter->scratch_bytes - 4.0 * clr_size(weights);
+    return clr_counted_scratch_bytes(counter) - 4.0 * clr_size(weights);
 }
 
 static void recomputing_halves_the_activations_and_evaluation_keeps_none(clr_context *context)

@@ -64,7 +64,7 @@ static void act_out(void *argument)
     }
     *a->needs = (memory_needs){network,
                                counter->lasting_bytes - network,
-                               counter->scratch_bytes,
+                               clr_counted_scratch_bytes(counter),
                                (double)clr_peak_resident_bytes() - inherited,
                                clr_feature_cache_bytes(a->stream, learner->network),
                                learner->network->weights_file != NULL};

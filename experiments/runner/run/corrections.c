@@ -116,6 +116,15 @@ static bool calls(const correcting *c, const clr_strategy *strategy, const char 
            memmem(bytes, size, function, strlen(function) + 1);
 }
 
+/* [classes]: each one's training examples. */
+static const int *class_sizes(const correcting *c)
+{
+    int *counts = CLR_NEW(c->scope, int, c->stream->data->classes);
+    for (int i = 0; i < c->stream->pool.count; i++)
+        counts[c->run->data->labels[c->stream->pool.items[i]]]++;
+    return counts;
+}
+
 /* Whether the tasks' sizes may be others with another seed. */
 static bool sizes_vary(const correcting *c)
 {
@@ -125,16 +134,31 @@ static bool sizes_vary(const correcting *c)
     if (!order || !order->text || strcmp(order->text, "shuffled") != 0 ||
         strcmp(setting(c, "scenario.name")->text, "split") != 0)
         return false;
+    const int *counts = class_sizes(c);
+    return memcmp(counts, counts + 1, (size_t)(c->stream->data->classes - 1) * sizeof *counts) != 0;
+}
+
+/* Whether bic's `held_out` may take over half of some classes of a task, and not of the others. */
+static bool may_starve_class(const correcting *c, const struct clr_buffer_settings *held_out)
+{
     const clr_stream *stream = c->stream;
-    int *counts = CLR_NEW(c->scope, int, stream->data->classes);
-    for (int i = 0; i < stream->pool.count; i++)
-        counts[c->run->data->labels[stream->pool.items[i]]]++;
-    return memcmp(counts, counts + 1, (size_t)(stream->data->classes - 1) * sizeof *counts) != 0;
+    int64_t most =
+        (int64_t)stream->task_count * (stream->most_examples ? stream->most_examples : stream->pool.count);
+    if (stream->task_count == 1 || held_out->size == 0 ||
+        (held_out->size >= most && held_out->quota == CLR_ADAPTIVE_QUOTA))
+        return false;
+    const clr_value *recur = setting(c, "scenario.recur"), *noise = setting(c, "scenario.label_noise");
+    bool found = stream->most_examples || (recur && recur->number > 0) || (noise && noise->number > 0) ||
+                 has_scenario(c, "given") || has_scenario(c, "instances");
+    const int *counts = class_sizes(c);
+    for (int i = 0; i < stream->data->classes; i++)
+        found |= counts[i] > 0 && counts[i] < 2 * held_out->size;
+    return found;
 }
 
 /* What a run's strategies do, of the things that were corrected. */
 typedef struct {
-    bool joins_tasks, chooses_set, sets_epochs;
+    bool joins_tasks, chooses_set, sets_epochs, has_module, replaces_step, starves_class;
     bool repeats_columns, adds_penalty, derives_weights, trains_all_outputs, lags_in_task;
     int largest_memory; /* of gem's */
 } conduct;
@@ -162,6 +186,11 @@ static conduct conduct_of(const correcting *c)
         const char *built_in = is_module(s) ? "" : s->component.name;
         bool joins = strcmp(built_in, "joint") == 0 || strcmp(built_in, "cumulative") == 0;
         does.joins_tasks |= joins;
+        does.has_module |= is_module(s);
+        does.replaces_step |= s->step != NULL;
+        does.starves_class |=
+            strcmp(built_in, "bic") == 0 &&
+            may_starve_class(c, clr_bind(c->scope, clr_buffer_options, clr_value_get(member, "held_out")));
         does.chooses_set |= s->training_set && !joins && (strcmp(built_in, "wa") != 0 || mix->number != 0);
         does.sets_epochs |= calls(c, s, "clr_set_epochs", "gdumb");
         does.adds_penalty |= calls(c, s, "clr_add_penalty", "ewc si mas rwalk");
@@ -219,7 +248,8 @@ static bool has_unseen_outputs(const clr_stream *stream)
 static void correct_training(correcting *c)
 {
     conduct does = conduct_of(c);
-    if (!may_have_short_batch(c, does))
+    /* The built-in strategies that replace the step count every example alike. */
+    if (!may_have_short_batch(c, does) || (does.replaces_step && !does.has_module))
         key_as(c, "train", "last_batch", NULL);
     if (does.repeats_columns && may_pass_again(c, does))
         mark(c, "columns are stored in every pass");
@@ -229,6 +259,8 @@ static void correct_training(correcting *c)
     if (does.adds_penalty && strcmp(setting(c, "optimizer.name")->text, "sgd") == 0 &&
         setting(c, "optimizer.lr")->number > 0 && c->stream->task_count > 1)
         mark(c, "penalties do not overshoot");
+    if (does.starves_class)
+        mark(c, "scarce classes are trained");
     if (does.derives_weights)
         mark(c, "gradients flow through derived weights");
     if (does.lags_in_task && setting(c, "evaluate.every"))

@@ -32,6 +32,9 @@ compare:
   the dgr: {strategy: {name: dgr, latent: 2}}
   the packnet: {strategy: packnet, scenario: {setting: task}}
   the ncm: {strategy: ncm, evaluate: {every: 1}}
+  ncm with a short batch: {strategy: ncm, train: {batch: 5}}
+  new bic with a scarce class:
+    {strategy: {name: bic, fit_steps: 2}, train: {steps: 2}, scenario: {examples: none, imbalance: 100}}
   the icarl: {strategy: icarl, train: {steps: 2}}
   new icarl in mid-task: {strategy: icarl, train: {steps: 2}, evaluate: {every: 1}}
   the bic: {strategy: {name: bic, fit_steps: 2}, train: {steps: 2}}
