@@ -6,7 +6,7 @@
     CLR_USE_OPTION(OPTION)                                                                                   \
     OPTION(real, shrinkage, none,                                                                            \
            "the identity's share in the covariance, which the paper sets to 0.0001; if not set, features / " \
-           "(features + examples), with the identity scaled to the mean variance",                           \
+           "(features + examples), with the identity scaled to a typical variance",                          \
            .range = "(0, 1]")                                                                                \
     STATE(tensor, origin)     /* the first batch's mean: measuring from it keeps the digits */               \
     STATE(tensor, means)      /* [outputs, width] */                                                         \
@@ -36,15 +36,26 @@ static void observe(clr_self *self, clr_step *step)
                    clr_matmul(clr_transpose(before), clr_sub(x, clr_matmul(labels, self->means))));
 }
 
-/* Of the diagonal; or 1, if nothing varies. */
-static double mean_variance(clr_tensor *covariance)
+/* The mean of the diagonal, in which none counts for over ten times the median: a feature in large units
+ * would drown the others. `share` of it still outweighs the rounding. It is 1 if nothing varies. */
+static double usual_variance(clr_tensor *covariance, double share)
 {
     const float *values = clr_host_values(covariance);
-    ptrdiff_t width = clr_cols(covariance);
+    int width = clr_cols(covariance), varying = 0;
+    float *variances = clr_host_scratch(covariance, (size_t)width * sizeof *variances);
     double trace = 0;
-    for (ptrdiff_t i = 0; i < width; i++)
-        trace += values[i * width + i];
-    return trace > 0 ? trace / (double)width : 1;
+    for (ptrdiff_t i = 0; i < width; i++) {
+        trace += variances[i] = values[i * width + i];
+        varying += variances[i] > 0;
+    }
+    if (!(trace > 0))
+        return 1;
+    double median =
+        variances[clr_descending_order(clr_from_host(covariance, width, 1, variances))[varying / 2]];
+    double sum = 0;
+    for (int i = 0; i < width; i++)
+        sum += fmin(variances[i], 10 * median);
+    return fmax(sum, trace * width / MOST_COUNTED / share) / width;
 }
 
 /* By default the identity, at the data's scale, counts for as many examples as there are features. */
@@ -56,7 +67,7 @@ static void solve(clr_self *self, clr_task *task)
     double width = clr_cols(covariance), share = self->shrinkage, scale = 1;
     if (share == 0) {
         share = width / (width + fmin(clr_examples_met(task), MOST_COUNTED));
-        scale = mean_variance(covariance);
+        scale = usual_variance(covariance, share);
     }
     clr_keep(&self->directions,
              clr_solve(clr_scale(covariance, 1 - share), share * scale, clr_transpose(self->means)));

@@ -107,6 +107,14 @@ class Features(Case):
             found.add(self.accuracy("slda"))
         self.assertEqual(len(found), 1)
 
+    def test_a_feature_in_large_units_does_not_drown_the_others(self):
+        self.store(1)
+        plain = self.accuracy("slda")
+        units = np.ones(96, np.float32)
+        units[1] = 300
+        self.store(units)
+        self.assertGreater(self.accuracy("slda"), plain - 0.1)
+
     def test_regularisation_suits_few_examples(self):
         self.store(1)
         slight = self.accuracy("{name: slda, shrinkage: 0.0001}")
