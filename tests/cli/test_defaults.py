@@ -1,4 +1,4 @@
-"""The methods' defaults give the right result on real digits, where a plausible shortcut gives a wrong one."""
+"""The methods' defaults give the right result on real digits, where a plausible shortcut does not."""
 
 import re
 import unittest
