@@ -275,6 +275,12 @@ class Pixels(Folder):
         hashes = [weights_hash for _, weights_hash in self.identity(text)]
         self.assertNotEqual(*hashes)
 
+    def test_near_values_high_in_the_range_are_told_apart(self):
+        for level in (40030, 40250):
+            scans = {f"{i}.png": deep_png(level + RANDOM.integers(0, 9, (4, 4, 1))) for i in range(5)}
+            self.write_all(f"own/{level}", scans)
+        self.assertEqual(self.fresh_rows("SELECT accuracy FROM summary", TEXT, "train.epochs=5"), [(1,)])
+
     def test_cmyk(self):
         files = [encoded(noise(mode="CMYK"), "JPEG") for _ in range(3)]
         self.assert_read_as(files, [opened(content).convert("RGB") for content in files], within=1)
@@ -353,7 +359,7 @@ class Damage(Folder):
             (png[:-30] + bytes([png[-30] ^ 1]) + png[-29:], "cannot be decoded (IDAT: "),
             (png_by_hand(8, 6, 8, 0, [bytes(8)] * 5), "Not enough image data"),
             (jpeg[:-300] + jpeg[-2:], "premature end of data segment"),
-            (jpeg[:-2] + bytes(range(100)) + jpeg[-2:], "extraneous bytes"),
+            (jpeg[:-300] + jpeg[-700:], "extraneous bytes"),  # the decoder loses its place
             (jpeg[:-200] + bytes(5000) + jpeg[-2:], "extraneous bytes"),  # the zeros are no padding
             (jpeg[:-200] + bytes(5000), "cut short"),
             (png_by_hand(1, 1, 8, 0, [b"a"], transparent=b"\0a").replace(b"S\0a", b"S\0b"), "tRNS: CRC"),
@@ -387,6 +393,25 @@ class Damage(Folder):
             (by_hand.replace(b"gAMA\0", b"gAMA\1"), by_hand),
         )
         self.assert_read_as([content for content, _ in cases], [opened(sound) for _, sound in cases])
+
+    def test_junk_before_the_end_marker_passes(self):
+        picture = Image.radial_gradient("L").resize((40, 40))
+        sound = [
+            encoded(picture.convert(mode), "JPEG", **options)
+            for mode in ("L", "RGB")
+            for options in ({}, {"optimize": True}, {"progressive": True})
+        ]
+        files = [
+            jpeg[:-2] + junk + jpeg[-2:] for jpeg in sound for junk in (bytes(range(100)), b"padding " * 9)
+        ]
+        self.assert_read_as(files, [opened(jpeg).convert("RGB") for jpeg in sound for _ in range(2)])
+
+    def test_padding_after_a_plain_area_passes(self):
+        """With optimised tables a plain area is zeros too. The greys end it at each bit of a byte."""
+        sound = [
+            encoded(Image.new("L", (128, 128), 128 + 2**i // 2), "JPEG", optimize=True) for i in range(8)
+        ]
+        self.assert_read_as([jpeg[:-2] + bytes(32) + jpeg[-2:] for jpeg in sound], map(opened, sound))
 
     def test_a_long_list_of_bad_files_is_cut(self):
         self.write_all("own", {**PLAIN, **{f"dog/bad{i}.png": b"" for i in range(150)}})

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     clr_image_shape shape;
     clr_image_tally on_white, on_black; /* those with transparent pixels */
-    int deep, dim; /* 16-bit files, and those of them that leave the two highest bits unused */
+    int deep, dim; /* 16-bit files, and those of them that span under a quarter of the range */
 } clr_image_facts;
 
 /* The dataset has 8-bit images as bytes, and 16-bit ones as floats from 0 to 1. */

@@ -29,7 +29,7 @@ enum { CROP, STRETCH };
 typedef struct {
     clr_image_shape shape;
     bool is_transparent, is_on_black;
-    int brightest;
+    int contrast; /* from its darkest 16-bit sample to its brightest */
 } finding;
 
 typedef struct {
@@ -74,15 +74,16 @@ static bool check_image(void *argument, int index, clr_image *image)
     return is_sound;
 }
 
-/* Returns the brightest. */
+/* Returns the contrast. */
 static int store_as_floats(const uint16_t *samples, size_t count, float *into)
 {
-    int brightest = 0;
+    int darkest = UINT16_MAX, brightest = 0;
     for (size_t i = 0; i < count; i++) {
         into[i] = (float)samples[i] / UINT16_MAX;
+        darkest = CLR_MIN(darkest, samples[i]);
         brightest = CLR_MAX(brightest, samples[i]);
     }
-    return brightest;
+    return brightest - darkest;
 }
 
 static bool store_image(void *argument, int index, clr_image *image)
@@ -97,7 +98,7 @@ static bool store_image(void *argument, int index, clr_image *image)
     if (is_sound && l->shape.sample_bytes == 1)
         memcpy(example, image->pixels, clr_image_samples(l->shape));
     else if (is_sound)
-        found->brightest = store_as_floats(image->pixels, clr_image_samples(l->shape), example);
+        found->contrast = store_as_floats(image->pixels, clr_image_samples(l->shape), example);
     free(image->pixels);
     return is_sound;
 }
@@ -174,7 +175,7 @@ static clr_image_facts decode_all(loading *l, clr_context *owner)
             tally->first = i;
         bool is_deep = l->findings[i].shape.sample_bytes > 1;
         facts.deep += is_deep;
-        facts.dim += is_deep && l->findings[i].brightest <= UINT16_MAX / 4;
+        facts.dim += is_deep && l->findings[i].contrast <= UINT16_MAX / 4;
     }
     return facts;
 }

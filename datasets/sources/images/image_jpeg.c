@@ -1,14 +1,11 @@
 /* JPEG, through libjpeg. */
 #include "sources/images/image_decoder.h"
 
-#include "base/context.h"
-
-#include <jpeglib.h>
+#include "sources/images/jpeg_scan.h"
 
 #include <jerror.h>
 #include <setjmp.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     struct jpeg_decompress_struct jpeg;
@@ -16,7 +13,8 @@ typedef struct {
     jmp_buf on_failure;
     clr_stored_image *image;
     FILE *file;
-    bool has_ended; /* the file has, so libjpeg has made up an end marker */
+    long first_scan; /* where its codes start */
+    bool has_ended;  /* the file has, so libjpeg has made up an end marker */
 } decoder;
 
 static void on_error(j_common_ptr jpeg)
@@ -26,51 +24,6 @@ static void on_error(j_common_ptr jpeg)
     jpeg->err->format_message(jpeg, message);
     clr_blame_image(d->image, d->has_ended ? "the file is cut short" : message);
     longjmp(d->on_failure, 1);
-}
-
-/* How often the last byte before `end` is repeated. The 0xFF that starts a marker is passed over. */
-static long run_before(FILE *file, long end)
-{
-    uint8_t chunk[4096];
-    long length = 0;
-    for (int repeated = 0xFF; end > 0; end -= (long)sizeof chunk) {
-        long size = CLR_MIN(end, (long)sizeof chunk);
-        if (pread(fileno(file), chunk, (size_t)size, end - size) != size)
-            return 0;
-        for (long i = size - 1; i >= 0; i--) {
-            if (length > 0 && chunk[i] != repeated)
-                return length;
-            repeated = chunk[i];
-            length += repeated != 0xFF;
-        }
-    }
-    return length;
-}
-
-/* Spare bytes after a scan are padding if they are all alike. Others are what a decoder that lost its place
- * leaves over. If the run began well before the spare bytes, it has overwritten the end of the picture. */
-static bool is_padding(const decoder *d, long spare_bytes)
-{
-    enum {
-        READ_AHEAD = 16
-    }; /* covers libjpeg's buffer of bits, and a scan that ends in such bytes by chance */
-    long run = run_before(d->file, ftell(d->file) - (d->has_ended ? 0 : (long)d->jpeg.src->bytes_in_buffer));
-    return run >= spare_bytes && run <= spare_bytes + READ_AHEAD;
-}
-
-/* Where data is damaged or missing, libjpeg warns and makes pixels up. */
-static void on_message(j_common_ptr jpeg, int level)
-{
-    decoder *d = jpeg->client_data;
-    int code = jpeg->err->msg_code;
-    d->has_ended |= code == JWRN_JPEG_EOF;
-    bool is_harmless =
-        code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
-        (code == JWRN_JPEG_EOF && !d->jpeg.arith_code) || /* a Huffman scan says if it is short */
-        (code == JWRN_EXTRANEOUS_DATA &&
-         (d->jpeg.input_scan_number == 0 || is_padding(d, jpeg->err->msg_parm.i[0])));
-    if (level < 0 && !is_harmless)
-        on_error(jpeg);
 }
 
 /* Whether the scans so far give every component in full. */
@@ -84,6 +37,35 @@ static bool has_all_scans(j_decompress_ptr jpeg)
                 return false;
     }
     return true;
+}
+
+/* Of the next byte that libjpeg will take. */
+static long position_of(const decoder *d)
+{
+    return ftell(d->file) - (d->has_ended ? 0 : (long)d->jpeg.src->bytes_in_buffer);
+}
+
+static bool has_whole_scan(decoder *d, int spare_bytes, int next_marker)
+{
+    bool is_last = next_marker == JPEG_EOI && !d->has_ended && has_all_scans(&d->jpeg);
+    return clr_jpeg_scan_is_whole(&d->jpeg, (clr_jpeg_scan){d->file, d->first_scan, position_of(d), is_last},
+                                  spare_bytes);
+}
+
+/* Where data is damaged or missing, libjpeg warns and makes pixels up. */
+static void on_message(j_common_ptr jpeg, int level)
+{
+    decoder *d = jpeg->client_data;
+    int code = jpeg->err->msg_code;
+    d->has_ended |= code == JWRN_JPEG_EOF;
+    bool is_harmless =
+        code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
+        (code == JWRN_JPEG_EOF && !d->jpeg.arith_code) || /* a Huffman scan says if it is short */
+        (code == JWRN_EXTRANEOUS_DATA &&
+         (d->jpeg.input_scan_number == 0 ||
+          has_whole_scan(d, jpeg->err->msg_parm.i[0], jpeg->err->msg_parm.i[1])));
+    if (level < 0 && !is_harmless)
+        on_error(jpeg);
 }
 
 static int orientation_in(jpeg_saved_marker_ptr marker)
@@ -113,6 +95,7 @@ static bool decode(decoder *d, bool wants_pixels)
     jpeg_stdio_src(jpeg, d->file);
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(jpeg, TRUE);
+    d->first_scan = position_of(d);
     if (jpeg->out_color_space == JCS_UNKNOWN)
         ERREXIT(jpeg, JERR_CONVERSION_NOTIMPL);
     image->shape =
