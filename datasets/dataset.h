@@ -50,6 +50,7 @@ typedef struct {
     clr_names label_texts, task_texts;
     bool test_lacks_tasks;  /* so the test part's entries of `tasks` mean nothing */
     clr_names number_names; /* what the labels 0, 1, ... stand for, if the source knows */
+    clr_names input_names;  /* a table's, if it has a header */
     clr_names notes;        /* what the source decided or left out, for the user to check */
 
     /* What loading adds. */

@@ -308,6 +308,8 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
                  .labels = clr_label_table_new(context),
                  .tasks = train.task < 0 ? NULL : clr_label_table_new(context)};
     data->features = train.feature_count;
+    for (int f = 0; train.names && f < train.feature_count; f++)
+        clr_names_add(context, &data->input_names, train.names[train.features[f]]);
     data->rounded = CLR_NEW(context, _Atomic bool, data->features);
     read_file(&r, settings, &train);
     if (!options->inputs)
