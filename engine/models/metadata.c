@@ -53,6 +53,14 @@ static json_t *json_of_numbers(const double *numbers, int count)
     return array;
 }
 
+static json_t *json_of_names(clr_names names)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < names.count; i++)
+        array = appended(array, json_string(names.items[i]));
+    return array;
+}
+
 static json_t *json_of_standardization(const clr_weights_metadata *metadata)
 {
     const clr_standardization *s = &metadata->standardization;
@@ -77,10 +85,11 @@ const char *clr_metadata_text(clr_context *context, const clr_weights_metadata *
 {
     const clr_preparation *p = &metadata->preparation;
     json_t **json = clr_json_holder(context);
-    *json = json_pack("{s:s, s:o, s:o, s:o, s:s*}", "normalize", p->imagenet_colours ? "imagenet" : "none",
-                      "resize", p->height ? json_pack("[ii]", p->height, p->width) : json_null(),
-                      "standardize", json_of_standardization(metadata), "classes",
-                      json_of_labels(metadata->labels), "predictor", metadata->predictor);
+    *json =
+        json_pack("{s:s, s:o, s:o, s:o, s:o, s:s*}", "normalize", p->imagenet_colours ? "imagenet" : "none",
+                  "resize", p->height ? json_pack("[ii]", p->height, p->width) : json_null(), "inputs",
+                  json_of_names(metadata->inputs), "standardize", json_of_standardization(metadata),
+                  "classes", json_of_labels(metadata->labels), "predictor", metadata->predictor);
     size_t length = json_dumpb(*json, NULL, 0, JSON_COMPACT);
     char *text = clr_alloc(context, length + 1, 1);
     if (length == 0 || json_dumpb(*json, text, length, JSON_COMPACT) == 0)
@@ -121,6 +130,17 @@ static const char *copy_of(clr_context *context, const char *text)
     return text ? clr_format(context, "%s", text) : NULL;
 }
 
+static bool read_names(clr_context *context, json_t *json, clr_names *names)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const char *name = json_string_value(json_array_get(json, i));
+        if (!name)
+            return false;
+        clr_names_add(context, names, copy_of(context, name));
+    }
+    return !json || json_is_array(json);
+}
+
 static bool read_labels(clr_context *context, json_t *json, clr_output_labels *labels)
 {
     for (size_t i = 0; i < json_array_size(json); i++) {
@@ -149,6 +169,7 @@ const clr_weights_metadata *clr_metadata_of(clr_context *context, const clr_safe
                     "standardize", &standardize, "classes", &classes, "predictor", &predictor) != 0 ||
         !read_preparation(normalize, resize, &metadata->preparation) ||
         !read_standardization(context, standardize, &metadata->standardization) ||
+        !read_names(context, json_object_get(*json, "inputs"), &metadata->inputs) ||
         !read_labels(context, classes, &metadata->labels))
         clr_fail(context, CLR_BAD_INPUT, "%s: its metadata 'clrun' is damaged, or from a later release",
                  file->path);

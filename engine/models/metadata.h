@@ -4,6 +4,7 @@
 #define CLR_MODELS_METADATA_H
 
 #include "models/safetensors.h"
+#include "options/names.h"
 
 enum { CLR_LARGEST_RESIZE = 8192 };
 
@@ -39,6 +40,7 @@ typedef struct {
 
 typedef struct {
     clr_preparation preparation;
+    clr_names inputs; /* a table's columns, if they have names */
     bool standardized;
     clr_standardization standardization;
     clr_output_labels labels;

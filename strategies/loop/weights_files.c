@@ -5,6 +5,7 @@
 #include "models/loaded_heads.h"
 #include "scaling/scaling.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static clr_output_labels labels_of(clr_context *context, const clr_stream *stream, int tasks)
@@ -19,6 +20,17 @@ static clr_output_labels labels_of(clr_context *context, const clr_stream *strea
     }
     clr_sort_output_labels(&labels);
     return labels;
+}
+
+/* A name that is not UTF-8 cannot be stored, and is left empty. */
+static clr_names inputs_of(clr_context *context, const clr_dataset *data)
+{
+    clr_names names = {0};
+    for (int i = 0; i < data->input_names.count; i++) {
+        const char *name = data->input_names.items[i];
+        clr_names_add(context, &names, mbstowcs(NULL, name, 0) == (size_t)-1 ? "" : name);
+    }
+    return names;
 }
 
 /* Whether the class's label is its index. */
@@ -67,7 +79,14 @@ static void require_same_scaling(clr_context *context, const clr_network *networ
     const clr_weights_metadata *told = network->file ? network->file->metadata : NULL;
     if (strcmp(normalize->text, "imagenet") == 0 && data->standardized)
         CLR_REJECT(context, normalize, "expects pixels in [0, 1], so dataset.standardize must be false");
-    if (!told || strcmp(normalize->text, "auto") != 0)
+    if (!network->file || strcmp(normalize->text, "auto") != 0)
+        return;
+    if (!told && data->standardized && clr_value_get(data->settings, "standardize")->is_default)
+        CLR_REJECT(context, clr_value_get(network->settings, "weights"),
+                   "%s does not tell whether its inputs were standardised, as this data is by default; set "
+                   "dataset.standardize to true, all or false, as it was in training",
+                   network->weights_file);
+    if (!told)
         return;
     bool lacks_numbers = told->standardized && told->standardization.count == 0;
     if (told->standardized != data->standardized || (lacks_numbers && !data->measures_all))
@@ -83,9 +102,25 @@ static void require_same_scaling(clr_context *context, const clr_network *networ
                                                  : "all");
 }
 
+static void require_same_inputs(clr_context *context, const clr_network *network, const clr_dataset *data)
+{
+    if (!network->file || !network->file->metadata)
+        return;
+    clr_names told = network->file->metadata->inputs, own = data->input_names;
+    for (int i = 0; i < CLR_MIN(told.count, own.count); i++)
+        if (*told.items[i] && strcmp(told.items[i], own.items[i]) != 0)
+            CLR_REJECT(
+                context, clr_value_get(network->settings, "weights"),
+                "input %d of %s is the column '%s', and the data's is '%s'. Rename the columns, or list "
+                "them in dataset.inputs in the order of training: %.1000s",
+                i + 1, network->weights_file, told.items[i], own.items[i],
+                clr_names_join(context, told, ", "));
+}
+
 void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,
                      clr_network *network)
 {
+    require_same_inputs(context, network, stream->data);
     require_same_scaling(context, network, stream->data);
     if (network->file)
         clr_match_heads(context, network, labels_of(context, stream, stream->task_count),
@@ -118,6 +153,7 @@ clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner
     bool predicts_later_classes = stream->all_outputs || stream->setting == CLR_TASK_SETTING;
     clr_weights_metadata metadata = {
         .preparation = learner->network->preparation,
+        .inputs = inputs_of(context, stream->data),
         .standardized = stream->data->standardized,
         .labels =
             labels_of(context, stream, predicts_later_classes ? stream->task_count : learner->feed->task + 1),

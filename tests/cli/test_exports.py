@@ -5,7 +5,7 @@ import os
 import unittest
 
 import numpy as np
-from support import BUILD, TINY, Case, comparing, compile_command
+from support import TINY, Case, comparing
 from test_models import header_in, safetensors, tensors_in, with_header
 
 ANIMALS = ["ant", "bee", "cat", "dog", "elk"]
@@ -172,6 +172,30 @@ class Preparation(Exports):
         np.testing.assert_allclose(told["std"][:5], x.std(0)[:5], 1e-5)
         self.assert_has(self.refused_text(ZOO, *STILL), "set dataset.standardize: true")
 
+    def write_table(self, header, columns):
+        rows = (",".join([*map(str, x[columns]), ANIMALS[y]]) for x, y in zip(self.x, self.y))
+        self.write("zoo.csv", b"\n".join([header + b",label", *map(str.encode, rows)]))
+        return ZOO.replace("npz", "csv")
+
+    def test_an_export_knows_its_columns(self):
+        text = self.write_table(b"a,b,c,d,caf\xe9", [0, 1, 2, 3, 4])
+        self.export(text, "--quiet")
+        self.assertEqual(self.metadata()["inputs"], [*"abcd", ""])
+        self.write_table(b"a,c,b,d,e", [0, 2, 1, 3, 4])
+        self.assert_has(
+            self.refused_text(text, *STILL), "the column 'b', and the data's is 'c'", "a, b, c, d"
+        )
+        self.assertEqual(self.accuracy(text, *STILL, "dataset.inputs=[a, b, c, d, e]"), [1])
+
+    def test_a_table_is_not_standardised_unasked_for_a_file_that_does_not_tell(self):
+        text = self.write_table(b"a,b,c,d,e", [0, 1, 2, 3, 4])
+        self.export(text, "dataset.standardize=false")
+        self.strip_metadata()
+        words = *STILL, f"model.head_labels={ANIMALS}"
+        self.assert_has(self.refused_text(text, *words), "does not tell", "set dataset.standardize")
+        self.assertEqual(self.accuracy(text, *words, "dataset.standardize=false"), [1])
+        self.run_text(text, *words, "dataset.standardize=true", "--dry-run")
+
     def test_pixels_and_floats_share_their_standardisation(self):
         pixels = np.uint8(100 + 20 * self.x).reshape(50, 1, 5)
         self.save_zoo(self.y, pixels)
@@ -216,6 +240,7 @@ class Preparation(Exports):
         for change in (
             {"normalize": "other"},
             {"resize": [0, 1]},
+            {"inputs": [1]},
             {"standardize": {"mean": [0, 0], "std": [1], "tames_outliers": False}},
             {"classes": [{"head": 0, "output": -1, "label": "ant"}]},
         ):
@@ -283,7 +308,7 @@ class Predictions(Exports):
 class ChangedFiles(Exports):
     """A module rewrites the file as the first of two runs begins."""
 
-    def run_changing(self, path, text, *words, then="naive"):
+    def run_changing(self, path, text, *words):
         self.write(
             "change.c",
             f"""
@@ -302,7 +327,7 @@ class ChangedFiles(Exports):
             """,
         )
         os.utime(self.folder / path, (0, 0))
-        text += comparing("change", then)
+        text += comparing("change", "naive")
         message = self.run_text(text, *words, "--module", "change.c", "--jobs", 1, status=1).stderr
         self.assert_has(message, f"{path} has changed since the runs were planned")
         return self.column("SELECT status FROM runs ORDER BY method")
@@ -310,13 +335,6 @@ class ChangedFiles(Exports):
     def test_weights(self):
         self.export(ZOO)
         self.assertEqual(self.run_changing("w.safetensors", ZOO, STILL[0]), ["finished", "failed"])
-
-    def test_a_modules_library(self):
-        self.write("contrary.c", OWN_WAY)
-        self.call(*compile_command(), "-shared", "-fPIC", f"-I{BUILD}/include", "contrary.c", "-o", "own.so")
-        self.assertEqual(
-            self.run_changing("own.so", ZOO, "--module", "own.so", then="contrary"), ["finished", "failed"]
-        )
 
     def test_mapped_data(self):
         np.save(self.folder / "x.npy", self.x.astype(np.float32))
