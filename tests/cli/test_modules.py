@@ -22,8 +22,8 @@ class ModuleCase(Case):
         self.clrun("new", name)
         return (self.folder / f"{name}.c").read_text()
 
-    def build(self, source, library):
-        command = ["cc", "-fPIC", "-shared", "-I", HEADERS, source, "-o", library]
+    def build(self, source, library, *flags):
+        command = ["cc", "-fPIC", "-shared", "-I", HEADERS, source, "-o", library, *flags]
         subprocess.run(command, cwd=self.folder, check=True)
 
 
@@ -97,7 +97,7 @@ class Namesakes(ModuleCase):
         for name in ("herding", "random"):
             modules += self.rename(blocks("c")[2], "farthest", name, f"{name}.c")
         text = TINY + "grid: {strategy.buffer.size: [6]}\n"
-        text += "compare: {naive: {}, replay: {strategy: replay}, icarl: {strategy: icarl}}"
+        text += "compare: {plain: {}, replay: {strategy: replay}, icarl: {strategy: icarl}}"
         self.assertEqual(self.fresh_rows(self.RUNS, text, *modules), self.fresh_rows(self.RUNS, text))
         self.write("farthest.c", blocks("c")[2])
         words = ["--only", "icarl", "--module", "farthest.c", *modules]
@@ -192,6 +192,26 @@ class Loading(ModuleCase):
         self.assert_has(
             self.refused_text(TINY, "--module", "mine.c"), "cannot run the compiler no-such-compiler"
         )
+
+    def test_a_built_library_may_be_overwritten_while_it_runs(self):
+        """Its own hook empties it, as `cp` would. It also needs a library that lies beside it."""
+        self.write("empty.c", '#include <stdio.h>\nvoid empty(void) { fclose(fopen("mine.so", "w")); }')
+        self.write(
+            "mine.c",
+            """
+            #include <clr/strategy.h>
+            #define FIELDS(OPTION, STATE) STATE(integer, unused)
+            CLR_DECLARE(FIELDS);
+            void empty(void);
+            static void begin(clr_self *self, clr_task *task) { empty(); }
+            CLR_STRATEGY(mine, .task_begin = begin);
+            """,
+        )
+        self.build("empty.c", "libempty.so")
+        self.build("mine.c", "mine.so", "-L.", "-lempty", "-Wl,-rpath,$ORIGIN")
+        self.run_text(TINY, "--module", "mine.so", "strategy=mine", "seeds=2", "--jobs", 1)
+        self.assertEqual((self.folder / "mine.so").stat().st_size, 0)
+        self.assertEqual(self.column("SELECT status FROM runs"), ["finished"] * 2)
 
 
 class Refusals(ModuleCase):

@@ -8,8 +8,12 @@
 #include <clr/strategy.h>
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 typedef struct {
     clr_modules *modules;
@@ -115,19 +119,26 @@ static const clr_component *adopt(const clr_modules *modules, void *library, con
     return component;
 }
 
-static const char *find_library(loading *l)
+static void *open_library(clr_context *context, const char *path)
 {
-    const char *path = l->module.path;
-    if (!clr_ends_with(path, ".c") && !clr_ends_with(path, ".so"))
-        clr_fail(l->scope, CLR_BAD_INPUT, "a module is a .c or a .so file");
-    l->module.library = clr_stamp_file(clr_ends_with(path, ".so") ? path : NULL);
-    char *bytes = NULL;
-    size_t size = 0;
-    int error = clr_read_file(l->scope, path, &bytes, &size);
-    if (error)
-        clr_fail(l->scope, CLR_BAD_INPUT, "%s", strerror(error));
-    l->module.hash = clr_hash_bytes((clr_hash){""}, bytes, size);
-    return clr_ends_with(path, ".c") ? clr_compile_module(l->scope, path, &l->module.hash) : path;
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library)
+        clr_fail(context, CLR_BAD_INPUT, "it cannot be loaded: %s", dlerror());
+    return library;
+}
+
+/* Overwriting a loaded library would crash the process, so a copy in memory takes its place. The original
+ * finds the libraries that it needs beside its own file. The copy stays open, as its name is its identity. */
+static void *open_copy(clr_context *context, const char *path, const char *bytes, size_t size)
+{
+    void *original = open_library(context, path);
+    char process[PATH_MAX]; /* to a debugger, "self" would be the debugger */
+    int copy = memfd_create("module", MFD_CLOEXEC);
+    if (copy < 0 || write(copy, bytes, size) != (ssize_t)size || !realpath("/proc/self", process))
+        clr_fail(context, CLR_FAILED, "it cannot be copied into memory: %s", strerror(errno));
+    void *library = open_library(context, clr_format(context, "%s/fd/%d", process, copy));
+    dlclose(original);
+    return library;
 }
 
 static void load(void *argument)
@@ -135,16 +146,24 @@ static void load(void *argument)
     loading *l = argument;
     clr_modules *modules = l->modules;
     clr_module *module = &l->module;
-    const char *file = find_library(l);
+    bool is_source = clr_ends_with(module->path, ".c");
+    if (!is_source && !clr_ends_with(module->path, ".so"))
+        clr_fail(l->scope, CLR_BAD_INPUT, "a module is a .c or a .so file");
+    char *bytes = NULL;
+    size_t size = 0;
+    int error = clr_read_file(l->scope, module->path, &bytes, &size);
+    if (error)
+        clr_fail(l->scope, CLR_BAD_INPUT, "%s", strerror(error));
+    module->hash = clr_hash_bytes((clr_hash){""}, bytes, size);
+    const char *compiled = is_source ? clr_compile_module(l->scope, module->path, &module->hash) : NULL;
     for (int i = 0; i < modules->count; i++) {
         if (strcmp(modules->items[i].hash.hex, module->hash.hex) == 0) {
             *module = modules->items[i];
             return;
         }
     }
-    void *library = dlopen(file, RTLD_NOW);
-    if (!library)
-        clr_fail(l->scope, CLR_BAD_INPUT, "it cannot be loaded: %s", dlerror());
+    void *library =
+        compiled ? open_library(l->scope, compiled) : open_copy(l->scope, module->path, bytes, size);
     module->strategy = adopt(modules, library, "strategy", sizeof(clr_strategy));
     module->selector = adopt(modules, library, "selector", sizeof(clr_selector));
     if (!module->strategy && !module->selector)

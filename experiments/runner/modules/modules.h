@@ -2,7 +2,6 @@
 #ifndef CLR_MODULES_MODULES_H
 #define CLR_MODULES_MODULES_H
 
-#include "base/files.h"
 #include "base/hash.h"
 #include "options/resolve.h"
 #include "report/progress.h"
@@ -11,7 +10,6 @@ typedef struct {
     const char *path; /* absolute */
     clr_hash hash;    /* of its source and its own headers, or of the library if that was named */
     const clr_component *strategy, *selector; /* either may be NULL */
-    clr_file_stamp library;                   /* if that was named */
 } clr_module;
 
 typedef struct {

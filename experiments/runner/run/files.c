@@ -57,14 +57,3 @@ void clr_require_planned_weights(clr_context *context, const clr_run *run, const
     if (path && strcmp((found ? *found : hash_of_file(context, path->text)).hex, run->weights.hash.hex) != 0)
         clr_fail_as_changed(context, path->text);
 }
-
-void clr_require_planned_mappings(clr_context *context, const clr_session *session, const clr_run *run)
-{
-    clr_require_same_files(context, run->data);
-    for (const clr_module *module = session->modules.items;
-         module < session->modules.items + session->modules.count; module++)
-        for (int i = 0; i < run->modules->count; i++)
-            if (strcmp(module->path, run->modules->entries[i].value->text) == 0 &&
-                clr_was_rewritten(module->library))
-                clr_fail_as_changed(context, module->library.path);
-}

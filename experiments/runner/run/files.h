@@ -8,7 +8,5 @@
 void clr_plan_weights(clr_context *scope, clr_session *session, clr_run *run);
 /* Fails with CLR_FAILED unless the file has the planned contents. `found` is its hash, or NULL to read it. */
 void clr_require_planned_weights(clr_context *context, const clr_run *run, const clr_hash *found);
-/* The same for the files that are mapped into memory: the data's, and the modules' libraries. */
-void clr_require_planned_mappings(clr_context *context, const clr_session *session, const clr_run *run);
 
 #endif

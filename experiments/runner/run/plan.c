@@ -31,7 +31,7 @@ clr_stream *clr_run_stream(clr_context *context, const clr_run *run)
 clr_learner *clr_run_learner(clr_context *context, const clr_session *session, const clr_run *run,
                              const clr_stream *stream, clr_device *device, clr_observer observer)
 {
-    clr_require_planned_mappings(context, session, run);
+    clr_require_same_files(context, run->data);
     clr_require_planned_weights(context, run, NULL);
     clr_learner *learner = clr_learner_new(clr_engine_new(context, device, (uint64_t)run->seed),
                                            session->registry, run->settings, stream, observer);

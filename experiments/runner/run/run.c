@@ -5,7 +5,6 @@
 #include "host/signals.h"
 #include "loop/weights_files.h"
 #include "run/checkpoint.h"
-#include "run/files.h"
 #include "run/measure.h"
 #include "run/plan.h"
 
@@ -64,7 +63,7 @@ static void schedule_checkpoint(performance *p)
 /* The rows go first, so the database never has fewer than a checkpoint counts. */
 static void save(performance *p)
 {
-    clr_require_planned_mappings(p->context, p->session, p->run);
+    clr_require_same_files(p->context, p->run->data);
     clr_context *scope = clr_context_child(p->context);
     clr_archive archive = clr_checkpoint_begin(scope, p->run->key.hex);
     archive_run(p, &archive);
@@ -319,7 +318,7 @@ static void perform(void *argument)
         if (p->learner->evaluate->every)
             test_anytime(p);
     }
-    clr_require_planned_mappings(p->context, p->session, run);
+    clr_require_same_files(p->context, run->data);
     p->weights_hash = clr_weights_hash(p->learner);
     if (p->learner->train->keep_weights && !run->is_trial) {
         clr_safetensors file = clr_learner_weights_file(p->context, p->learner);
