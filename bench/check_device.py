@@ -62,7 +62,7 @@ class Process(NamedTuple):
         if self.status != 0:
             lines = self.output.strip().splitlines()
             causes = [line for line in lines if line.startswith("clrun: ")] or lines[-1:]
-            raise Failure(causes[0] if causes else f"exit status {self.status}")
+            raise Failure(causes[0].removeprefix("clrun: ") if causes else f"exit status {self.status}")
         return self
 
     def last_words(self) -> list[str]:

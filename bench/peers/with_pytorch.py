@@ -84,6 +84,8 @@ def main(folder: str, work: Workload, device: str) -> tuple[float, float]:
     tests = [view(task, *test) for task in range(len(permutations))]
     net = Network(work, device)
     memory: list[tuple[Any, Any]] = []
+    # A GPU loads its libraries at their first use, which is part of the start-up.
+    net.gradient(*(column[: work.batch] for column in train))[0].sum().item()
     start = time.perf_counter()
     for task in range(len(tests)):
         order = torch.randperm(len(train[1]), device=device)
