@@ -44,6 +44,19 @@ class Diagnosis(Case):
             with self.subTest(words):
                 self.assert_warns(HEALTHY, words, *parts)
 
+    def test_a_network_that_dies_on_the_way(self):
+        module = """#include <clr/strategy.h>
+            #define FIELDS(OPTION, STATE)
+            CLR_DECLARE(FIELDS);
+            static void kill(clr_self *self, clr_task *task) {
+                clr_tensor *weights = clr_weights(task);
+                if (self && clr_task_number(task) == 3)
+                    clr_set_rows(weights, 0, clr_scale(weights, 0));
+            }
+            CLR_STRATEGY(dying, .task_begin = kill);"""
+        words = ["--module", self.write("dying.c", module), "strategy=dying", "dataset.test=300"]
+        self.assert_warns(HEALTHY, words, "dying stopped learning")
+
     def test_data_that_prevents_learning(self):
         for row, *parts in [
             (lambda r, i: (r.random(), r.random(), "ab"[i % 2]), "labels may be unrelated", "50.0%"),

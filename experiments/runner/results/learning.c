@@ -45,6 +45,7 @@ static void add_to_series(series *s, contest c)
 typedef struct {
     series by_example, by_class; /* in the second each class weighs the same, which shows a rare one's gain */
     contest commonest;           /* against that alone */
+    contest last;                /* the same, by class, on the last task that has several */
 } own_tasks;
 
 static own_tasks judge_own_tasks(clr_database *database, int64_t run_id, bool from_scratch)
@@ -69,6 +70,7 @@ static own_tasks judge_own_tasks(clr_database *database, int64_t run_id, bool fr
             add_to_series(&own.by_example, (contest){v[RIGHT], fmax(v[COMMONEST], v[LUCKY]), v[TOTAL]});
             /* So many examples, spread evenly over the classes, would give a mean that is as precise. */
             double size = v[CLASSES] * v[CLASSES] / v[RARITY];
+            own.last = (contest){size * v[BALANCED], size / v[CLASSES], size};
             add_to_series(&own.by_class, (contest){size * v[BALANCED],
                                                    size * fmax(1 / v[CLASSES], v[LUCKY_BALANCED]), size});
         } else if (v[TASK] > 1) {
@@ -136,6 +138,7 @@ clr_learning clr_judge_learning(clr_database *database, int64_t run_id, bool fro
                             !is_won(own.by_class.all) && !is_won(end_with_luck);
     learning.falls_behind = !learning.does_well && can_be_won(own.commonest) && !is_won(own.commonest) &&
                             !is_won(own.by_class.all) && share_gained(end) < 0.05;
+    learning.has_stopped = own.last.total >= 50 && share_gained(own.last) < 0.01 && share_gained(end) < 0.01;
     read_training(database, run_id, &learning);
     return learning;
 }

@@ -11,7 +11,8 @@ typedef struct {
     /* It may have learnt its first task. But over all tasks it is no better than the commonest class right
      * after learning them, and hardly better at the end. */
     bool falls_behind;
-    bool does_well; /* it gets right most of what the commonest class gets wrong */
+    bool has_stopped; /* whatever it learnt before, it only guesses on its last task, and at the end */
+    bool does_well;   /* it gets right most of what the commonest class gets wrong */
     /* Accuracies on each task right after learning it, together: its own, and that of always naming the
      * task's commonest class. */
     double accuracy, commonest;

@@ -75,7 +75,8 @@ static bool took_few_steps(const examined_run *e)
 
 static bool needs_a_warning(const examined_run *e)
 {
-    return learnt_nothing(e) || took_few_steps(e) || (e->learning.falls_behind && !e->holds_back);
+    return learnt_nothing(e) || took_few_steps(e) ||
+           ((e->learning.falls_behind || e->learning.has_stopped) && !e->holds_back);
 }
 
 /* Each of the causes gives a sentence or two, or NULL if it is not the likely one. */
@@ -205,7 +206,9 @@ static void print_diagnosis(const examined_run *e, const clr_method *method, int
 {
     clr_context *context = e->context;
     const clr_learning *l = &e->learning;
-    const char *what = learnt_nothing(e) ? "learnt nothing" : "learnt little";
+    const char *what = learnt_nothing(e)                    ? "learnt nothing"
+                       : l->has_stopped && !l->falls_behind ? "stopped learning"
+                                                            : "learnt little";
     if (took_few_steps(e))
         what = clr_format(context, "%s in only %lld step%s", what, (long long)l->steps,
                           l->steps == 1 ? "" : "s");
