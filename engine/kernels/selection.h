@@ -61,7 +61,7 @@ typedef struct {
 } clr_class_place;
 
 /* out[row, output] is the best of x[row, p] over the `depth` prototypes p of that output on the row's head,
- * or -infinity if there is none. An item is a row. */
+ * or -infinity if there is none. A NaN stays one. An item is a row. */
 typedef struct {
     clr_grid grid;
     int outputs;
@@ -79,7 +79,7 @@ CLR_BODY void clr_class_max_at(const clr_class_max_args *a, int row, int col)
         out[i] = -INFINITY;
     for (int p = 0; p < a->grid.depth; p++) {
         clr_class_place place = a->prototypes[p];
-        if (place.head == a->rows[row].head && x[p] > out[place.output])
+        if (place.head == a->rows[row].head && (x[p] > out[place.output] || isnan(x[p])))
             out[place.output] = x[p];
     }
 }

@@ -157,6 +157,9 @@ class Refusals(Case):
         words = ["scenario.tasks=1", "train.steps=1", "optimizer.lr=1e30"]
         self.run_text(TINY, *words, status=1)
         self.assertEqual(self.rows("SELECT status, accuracy FROM summary"), [("diverged", None)])
+        # Taking each class's best prototype must not hide them.
+        self.run_text(TINY, *words, "strategy=icarl", "model.hidden=[8, 8]", status=1)
+        self.assertEqual(self.column("SELECT status FROM runs"), ["diverged"] * 2)
 
 
 class Memory(Case):
