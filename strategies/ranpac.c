@@ -45,6 +45,7 @@ static void solve(clr_self *self, clr_task *task)
              clr_solve(self->gram, share * clr_item(self->trace) / self->width + 1e-30, self->targets));
 }
 
+/* A class that was not taught scores 0, and the others about 1 together. */
 static clr_tensor *regress(clr_self *self, clr_task *task, const clr_batch *batch)
 {
     return self->head ? clr_matmul(expand(self, clr_representation(task, batch, self->use)), self->head)
@@ -58,4 +59,4 @@ CLR_STRATEGY(ranpac, .component.summary = "Ridge regression on a fixed random pr
                  "examples, with no search.",
              .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true,
              .check_options = "width: 40, ridge: 0.01", .step = observe, .task_end = solve,
-             .predict = regress);
+             .predict = regress, .predicts_only_taught = true);

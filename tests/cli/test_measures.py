@@ -219,6 +219,8 @@ compare:
         text = UNEVEN + comparing("ncm", "slda", "icarl") + "grid: {scenario.outputs: [seen, all]}"
         self.run_text(text)
         self.assertEqual(self.column("SELECT forward_transfer FROM summary"), [0] * 6)
+        ranpac = "strategy={name: ranpac, width: 50}"
+        self.assertEqual(self.fresh_rows("SELECT forward_transfer FROM summary", UNEVEN, ranpac), [(0,)])
         # Where tasks share their classes, what it has learnt does carry over.
         self.run_text(
             UNEVEN,

@@ -103,12 +103,12 @@ static const char *const format_2[] = {
     " WHERE task + back BETWEEN 2 AND (SELECT max(task) FROM classes WHERE run_id = id) AND last >="
     "  (SELECT count(*) FROM classes c WHERE run_id = id AND c.task = seen.task + back AND output <= last))",
 
-    /* These three cannot predict a class before its task, and the untrained model could. */
+    /* These four cannot predict a class before its task, and the untrained model could. */
     "UPDATE runs SET has_baseline = 0 WHERE CASE WHEN setting <> 'task' THEN"
     " (SELECT max(output) > max(output) FILTER (WHERE task = 1) FROM classes WHERE run_id = runs.id) AND "
     "EXISTS"
     " (SELECT 1 FROM json_tree(config, '$.strategy') WHERE key = 'name' AND value IN ('ncm', 'slda', "
-    "'icarl')) END",
+    "'ranpac', 'icarl')) END",
 
     NULL,
 };
