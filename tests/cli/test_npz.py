@@ -312,6 +312,8 @@ class Labels(Arrays):
             (holding(one_hot, (6, 2), 0.9), "y[6] holds 0.9", "argmax"),
             (holding(Y, 3, 1.5), "y[3] is 1.5", "whole numbers"),
             (holding(Y, 4, np.nan), "y[4] is nan", "drop such rows"),
+            (holding(Y, 4, np.nan).astype(str), "y[4] is 'nan'", "missing value"),
+            (holding(Y, 5, "<NA>", "U4"), "y[5] is '<NA>'", "missing value"),
             (holding(Y, 7, 2**32, np.uint64), "y[7] is 4294967296", ".astype(str)"),
             (holding(Y, 8, "", "U2"), "y[8] is empty"),
             (holding(Y, 9, b"\xe9", "S2"), "y[9] is not UTF-8"),

@@ -51,6 +51,21 @@ static void read_texts(clr_context *scope, const clr_npy *array, clr_label_table
         }
 }
 
+/* These are what .astype(str) makes of the gaps of NumPy and pandas. */
+static void refuse_gaps(clr_context *scope, const clr_npy *array, const clr_label_table *table,
+                        const int32_t *ids)
+{
+    static const char *const gaps[] = {"nan", "<NA>", "NaT"};
+    for (int i = 0; i < CLR_COUNT(gaps); i++) {
+        int gap = clr_known_label(table, gaps[i], strlen(gaps[i]));
+        for (int64_t row = 0; gap >= 0 && row < array->shape[0]; row++)
+            if (ids[row] == gap)
+                CLR_NPY_REJECT_ROW(
+                    scope, array, row,
+                    "is '%s', which marks a missing value; drop such rows, or give them a name", gaps[i]);
+    }
+}
+
 static void store_number(clr_context *scope, const clr_npy *array, int64_t row, double value, int32_t *labels)
 {
     if (!isfinite(value) || value != floor(value))
@@ -136,13 +151,10 @@ static clr_names read_role(const clr_npz *npz, clr_npz_role role, int32_t *value
             read_numbers(scope, parts[part], values);
         else
             read_texts(scope, parts[part], table, values);
+        refuse_gaps(scope, parts[part], table, values);
         clr_context_free(scope);
         values += parts[part]->shape[0];
     }
-    if (clr_names_find(table->texts, "nan") >= 0)
-        CLR_NOTE(npz->context, npz->data,
-                 "%s: the text 'nan' counts as one of the %s; if it marks gaps, drop those rows", npz->path,
-                 role == CLR_NPZ_LABELS ? "classes" : "tasks");
     return table->texts;
 }
 
