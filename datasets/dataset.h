@@ -62,7 +62,7 @@ typedef struct {
     clr_names task_names;         /* sorted as classes are */
     clr_indices task_order;       /* in time, as far as the names tell */
     const char *order_doubt;      /* "whether 'A' comes before or after 'B'", or NULL */
-    bool tasks_are_alphabetical;  /* as their names tell nothing */
+    const char *order_note;       /* what orders them if their names tell nothing, or NULL */
     clr_indices train, validation, test;
     const uint8_t *gaps; /* a bit for each value, or NULL. `floats` has the training part's means there. */
     bool standardized, is_for_tuning;

@@ -46,13 +46,14 @@ static const char *const counts[] = {" one first ",
                                      " twelve twelfth ",
                                      NULL};
 static const char periods[] = " q h w s wk cw kw fy week quarter half semester term month ";
+static const char units[] = " ms s sec second m min minute h hr hour d day w wk week mo month y yr year ";
 static const char hints[] =
     " spring summer autumn fall winter dawn morning noon midday afternoon evening dusk night midnight am pm "
-    "before during after pre post early mid middle late later baseline followup initial final last start "
-    "begin "
-    "beginning end old new past previous current present next future yesterday today tomorrow low medium "
-    "high "
-    "easy hard small large sec min minute hr hour day wk week month quarter year ";
+    "later baseline followup initial final last start begin beginning end old new past previous current "
+    "present next future yesterday today tomorrow sec min minute hr hour day wk week month quarter year ";
+static const char *const degrees[] = {" low small easy mild early before pre ",
+                                      " medium mid middle moderate during ",
+                                      " high large hard severe late after post ", NULL};
 
 typedef struct {
     clr_name_parts name;
@@ -77,10 +78,10 @@ static int place_among(const char *const *lists, const char *word, size_t length
 /* Up to XXXIX, or 0. */
 static int roman_number(const char *word, size_t length)
 {
-    static const char *const units[] = {" i ",  " ii ",  " iii ",  " iv ", " v ",
-                                        " vi ", " vii ", " viii ", " ix ", NULL};
+    static const char *const ones[] = {" i ",  " ii ",  " iii ",  " iv ", " v ",
+                                       " vi ", " vii ", " viii ", " ix ", NULL};
     size_t tens = strspn(word, "x");
-    int unit = place_among(units, word + tens, length - tens);
+    int unit = place_among(ones, word + tens, length - tens);
     return tens <= 3 && (unit || tens == length) ? 10 * (int)tens + unit : 0;
 }
 
@@ -125,7 +126,14 @@ static void read_word(parsing *p)
     }
     size_t singular = length - (length > 2 && p->at[length - 1] == 's');
     p->name.names_period |= clr_is_among(periods, p->at, singular);
-    p->name.hints_at_order |= clr_is_among(hints, p->at, singular);
+    p->name.names_unit |= clr_is_among(units, p->at, singular);
+    int degree = place_among(degrees, p->at, length);
+    p->name.hints_at_order |= degree || clr_is_among(hints, p->at, singular);
+    if (degree && !p->name.degree) {
+        p->name.degree = degree;
+        p->at += length;
+        return;
+    }
     add_word(p, singular);
     p->at += length;
 }

@@ -20,7 +20,9 @@ typedef struct {
     clr_name_part parts[CLR_MOST_NAME_PARTS];
     int count;
     double clock;        /* seconds since midnight, or 0 */
-    const char *words;   /* all that is neither a part nor the clock, less punctuation */
+    int degree;          /* 1 to 3 for a word such as low, medium or high; or 0 */
+    const char *words;   /* all the rest, less punctuation */
+    bool names_unit;     /* has a unit of time, as 30 s does */
     bool names_period;   /* has a word such as week, or the Q of a quarter */
     bool hints_at_order; /* has a month, or a word such as "before" */
 } clr_name_parts;

@@ -1,363 +1,9 @@
-/* The order in time that the tasks' names give. Each way of reading them that fits all is tried, and the
- * order stands only if those agree. */
-#include "dataset.h"
+/* The order in time that the tasks' names give or, where they say nothing, the rows. */
 #include "label_table.h"
-#include "order/name_parts.h"
+#include "order/readings.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-enum { UNLIKELY_YEARS = 5 }; /* what days would span, taken for years */
-enum { MONTHS = 12, WEEKDAYS = 7, KEY_LENGTH = CLR_MOST_NAME_PARTS + 1 };
-
-typedef struct {
-    double key[KEY_LENGTH]; /* the clock is last */
-    int task;
-} ranked;
-
-typedef struct {
-    clr_context *scope;
-    clr_names texts;
-    clr_name_parts *names;
-    int count;
-    clr_indices met; /* the tasks as the data first has them */
-    ranked *keys;    /* of the reading in hand */
-    int32_t *order;  /* of the first reading */
-    int readings;
-    const char *doubt;
-} ordering;
-
-#define EACH_NAME(o, name) \
-    for (const clr_name_parts *name = (o)->names; name < (o)->names + (o)->count; name++)
-
-static void doubt_pair(ordering *o, int first, int second)
-{
-    if (!o->doubt)
-        o->doubt = clr_format(o->scope, "whether '%s' comes before or after '%s'", o->texts.items[first],
-                              o->texts.items[second]);
-}
-
-static int compare_keys(const ranked *a, const ranked *b)
-{
-    for (int i = 0; i < KEY_LENGTH; i++)
-        if (a->key[i] != b->key[i])
-            return a->key[i] < b->key[i] ? -1 : 1;
-    return 0;
-}
-
-static int by_key(const void *a, const void *b)
-{
-    int order = compare_keys(a, b);
-    return order ? order : ((const ranked *)a)->task - ((const ranked *)b)->task;
-}
-
-/* Sets the keys to the parts from left to right, for a reading to change. */
-static ranked *begin_reading(ordering *o)
-{
-    for (int t = 0; t < o->count; t++) {
-        const clr_name_parts *name = &o->names[t];
-        o->keys[t].task = t;
-        for (int i = 0; i < CLR_MOST_NAME_PARTS; i++)
-            o->keys[t].key[i] =
-                i >= name->count ? -INFINITY : name->parts[i].value * (name->parts[i].is_negative ? -1 : 1);
-        o->keys[t].key[CLR_MOST_NAME_PARTS] = name->clock;
-    }
-    return o->keys;
-}
-
-static void end_reading(ordering *o)
-{
-    qsort(o->keys, (size_t)o->count, sizeof *o->keys, by_key);
-    for (int i = 0; i < o->count; i++) {
-        if (i > 0 && compare_keys(&o->keys[i - 1], &o->keys[i]) == 0)
-            doubt_pair(o, o->keys[i - 1].task, o->keys[i].task);
-        if (o->readings > 0 && o->order[i] != o->keys[i].task)
-            doubt_pair(o, o->order[i], o->keys[i].task);
-        o->order[i] = o->keys[i].task;
-    }
-    o->readings++;
-}
-
-static void read_left_to_right(ordering *o)
-{
-    begin_reading(o);
-    end_reading(o);
-}
-
-/* Months with no year, and days of the week, go round. Where they start is clear if they lie together in the
- * calendar, or if the data has them in order from there. Changes the keys' first numbers to count from that
- * start. */
-static void start_cycle(ordering *o, int period)
-{
-    int task_at[MONTHS + 1] = {0}, values[MONTHS], count = 0, falls = 0, widest = 0;
-    for (int i = 0; i < o->met.count; i++) {
-        int task = o->met.items[i], value = (int)o->keys[task].key[0];
-        if (task_at[value])
-            continue;
-        task_at[value] = task + 1;
-        values[count++] = value;
-    }
-    int gap_before[MONTHS + 1] = {0}, lowest = period, highest = 1;
-    for (int i = 0; i < count; i++) {
-        int value = values[i], gap = 1;
-        while (!task_at[(value - 1 - gap + period) % period + 1])
-            gap++;
-        widest = CLR_MAX(widest, gap_before[value] = gap);
-        falls += values[(i + 1) % count] <= value;
-        lowest = CLR_MIN(lowest, value);
-        highest = CLR_MAX(highest, value);
-    }
-    int start = lowest;
-    bool may_start_on_sunday = period == WEEKDAYS && count == WEEKDAYS;
-    if (falls == 1 && (values[0] == lowest || gap_before[values[0]] > gap_before[lowest] || count == period))
-        start = values[0];
-    else if (gap_before[lowest] < widest || may_start_on_sunday)
-        doubt_pair(o, task_at[lowest] - 1, task_at[highest] - 1);
-    for (int t = 0; t < o->count; t++)
-        o->keys[t].key[0] = ((int)o->keys[t].key[0] - start + period) % period;
-}
-
-static bool is_full_year(clr_name_part part)
-{
-    return part.digits == 4 && part.value >= 1800 && part.value < 2200;
-}
-
-/* A role is the year, the month, the day, or n: any number within a year. */
-static bool can_play(clr_name_part part, char role)
-{
-    if (part.kind != CLR_NAMES_NUMBER)
-        return part.kind == CLR_NAMES_MONTH && (role == 'm' || role == 'n');
-    if (role == 'y')
-        return is_full_year(part) || part.digits == 2;
-    return part.digits <= 3 && part.value >= 1 &&
-           part.value <= (role == 'm'   ? MONTHS
-                          : role == 'd' ? 31
-                                        : 366);
-}
-
-static bool all_fit(const ordering *o, const char *roles)
-{
-    EACH_NAME(o, name)
-    for (int i = 0; roles[i]; i++)
-        if (i >= name->count || !can_play(name->parts[i], roles[i]))
-            return false;
-    return true;
-}
-
-static double year_of(clr_name_part part)
-{
-    return part.digits == 4 ? part.value : part.value + (part.value < 69 ? 2000 : 1900); /* as POSIX has it */
-}
-
-static double years_spanned(const ordering *o, int position)
-{
-    double low = INFINITY, high = 0;
-    EACH_NAME(o, name)
-    {
-        low = fmin(low, year_of(name->parts[position]));
-        high = fmax(high, year_of(name->parts[position]));
-    }
-    return high - low;
-}
-
-/* `roles` are those of the first parts. Says whether they fit. */
-static bool read_dates(ordering *o, const char *roles)
-{
-    if (!all_fit(o, roles))
-        return false;
-    ranked *keys = begin_reading(o);
-    for (int t = 0; t < o->count; t++) {
-        double *key = keys[t].key;
-        for (const char *role = "ynmd"; *role; role++) {
-            const char *found = strchr(roles, *role);
-            if (found)
-                *key++ = *role == 'y' ? year_of(o->names[t].parts[found - roles])
-                                      : o->names[t].parts[found - roles].value;
-        }
-    }
-    if (!strchr(roles, 'y'))
-        start_cycle(o, MONTHS);
-    end_reading(o);
-    return true;
-}
-
-/* What some name has, or all. */
-typedef struct {
-    int fewest_parts, most_parts;
-    bool month, slash, padding, period, late_year;
-    bool all_have_years, all_joined;
-} signs;
-
-static signs signs_of(const ordering *o)
-{
-    signs s = {.fewest_parts = CLR_MOST_NAME_PARTS, .all_have_years = true, .all_joined = true};
-    EACH_NAME(o, name)
-    {
-        bool has_year = false;
-        for (int i = 0; i < name->count; i++) {
-            clr_name_part part = name->parts[i];
-            s.month |= part.kind == CLR_NAMES_MONTH;
-            s.slash |= part.joint == '/';
-            s.padding |= part.is_padded;
-            s.late_year |= !has_year && i > 0 && is_full_year(part);
-            s.all_joined &= i == 0 || i > 2 || (part.joint && part.joint != ' ');
-            has_year |= is_full_year(part);
-        }
-        s.all_have_years &= has_year;
-        s.period |= name->names_period;
-        s.fewest_parts = CLR_MIN(s.fewest_parts, name->count);
-        s.most_parts = CLR_MAX(s.most_parts, name->count);
-    }
-    return s;
-}
-
-static void read_as_days(ordering *o, signs s)
-{
-    if (!s.all_have_years && !s.month && !s.all_joined)
-        return;
-    bool ends_in_year = read_dates(o, "dmy");
-    ends_in_year |= read_dates(o, "mdy");
-    if (!ends_in_year || (!s.month && years_spanned(o, 0) < years_spanned(o, 2) + UNLIKELY_YEARS))
-        read_dates(o, "ymd");
-    if (o->readings && !s.all_have_years && !s.month && !s.slash && !s.padding) /* they may be versions */
-        read_left_to_right(o);
-}
-
-/* As 03/2024, Q1 24 and Jan 15. */
-static void read_as_pairs(ordering *o, signs s)
-{
-    if (!s.all_have_years && !s.month && !s.period && !(s.all_joined && (s.slash || s.padding)))
-        return;
-    bool is_excel_month =
-        s.month && s.all_joined && all_fit(o, "my") && years_spanned(o, 1) * MONTHS <= o->count + MONTHS;
-    bool ends_in_year = read_dates(o, "ny");
-    if (s.period || !all_fit(o, "dm") || (!s.month && years_spanned(o, 0) < UNLIKELY_YEARS))
-        read_dates(o, "yn");
-    if (!s.period && !is_excel_month) {
-        read_dates(o, "dm");
-        read_dates(o, "md");
-    }
-    if (ends_in_year && !s.month && !s.period && !s.slash &&
-        !(s.all_have_years && s.all_joined)) /* as "site 3 in 2024" */
-        read_left_to_right(o);
-}
-
-/* Whether the name ends as 2.5 does, or else in a number that follows no point. */
-static bool has_fraction(const clr_name_parts *name, int most_parts)
-{
-    return name->count == most_parts && name->count > 1 && name->parts[name->count - 1].joint == '.' &&
-           name->parts[name->count - 2].joint != '.';
-}
-
-/* Unlike 12.2023, and 15.01 beside 03.02. */
-static bool are_decimals(const ordering *o, signs s)
-{
-    bool are_days = all_fit(o, "dm");
-    EACH_NAME(o, name)
-    {
-        if (!has_fraction(name, s.most_parts) || s.month)
-            return false;
-        are_days &= name->parts[0].digits == 2 && name->parts[1].digits == 2;
-    }
-    return !are_days && !(s.all_have_years && s.late_year);
-}
-
-/* After 2024.9 comes 2024.10, and 0.25 comes before 0.5. */
-static void read_as_counts_or_decimals(ordering *o, signs s)
-{
-    int last = s.most_parts - 1;
-    bool ends_in_zero = false, is_decimal = false, are_months = s.all_have_years, has_any = false;
-    EACH_NAME(o, name)
-    {
-        if (!has_fraction(name, s.most_parts))
-            continue;
-        clr_name_part whole = name->parts[last - 1], fraction = name->parts[last];
-        has_any = true;
-        ends_in_zero |= fraction.digits > 1 && fmod(fraction.value, 10) == 0;
-        is_decimal |= fraction.is_padded || whole.is_negative;
-        are_months &= fraction.value <= MONTHS;
-    }
-    bool is_version = strcmp(o->names->words, "v ") == 0 || strcmp(o->names->words, "version ") == 0;
-    bool counts = !is_decimal && (ends_in_zero || are_months || is_version);
-    EACH_NAME(o, name)
-    is_decimal |= !counts && has_fraction(name, s.most_parts) && name->parts[last - 1].value == 0;
-    if (!is_decimal)
-        read_left_to_right(o);
-    if (counts || !has_any)
-        return;
-    ranked *keys = begin_reading(o);
-    for (int t = 0; t < o->count; t++) {
-        const clr_name_part *parts = o->names[t].parts;
-        if (has_fraction(&o->names[t], s.most_parts)) {
-            double fraction = parts[last].value / pow(10, parts[last].digits);
-            keys[t].key[last - 1] += parts[last - 1].is_negative ? -fraction : fraction;
-            keys[t].key[last] = -INFINITY;
-        }
-    }
-    end_reading(o);
-}
-
-/* Numbers such as 15012024 and 122023 may be dates with the year last. */
-static void read_as_packed_dates(ordering *o)
-{
-    bool all_start_with_years = true;
-    EACH_NAME(o, name)
-    {
-        clr_name_part part = name->parts[0], year = {.value = fmod(part.value, 1e4), .digits = 4};
-        if (part.digits < 5 || part.digits > 8 || !is_full_year(year))
-            return;
-        year.value = floor(part.value / pow(10, part.digits - 4));
-        all_start_with_years &=
-            is_full_year(year) && fmod(floor(part.value / (part.digits > 6 ? 100 : 1)), 100) <= MONTHS;
-    }
-    for (int t = 0; t < o->count && !all_start_with_years; t++) {
-        clr_name_parts *name = &o->names[t];
-        int number = (int)name->parts[0].value;
-        const int fields[] = {number / 1000000, number / 10000 % 100, number % 10000};
-        name->count = 0;
-        for (int i = name->parts[0].digits <= 6; i < CLR_COUNT(fields); i++)
-            name->parts[name->count++] = (clr_name_part){.value = fields[i], .digits = i == 2 ? 4 : 2};
-    }
-    if (!all_start_with_years && !read_dates(o, "my")) {
-        read_dates(o, "dmy");
-        read_dates(o, "mdy");
-    }
-}
-
-static bool is_one_kind(const ordering *o, clr_part_kind kind)
-{
-    EACH_NAME(o, name)
-    if (name->count != 1 || name->parts[0].kind != kind)
-        return false;
-    return true;
-}
-
-/* For names that have the same words. */
-static void read_parts(ordering *o)
-{
-    signs s = signs_of(o);
-    bool are_months = is_one_kind(o, CLR_NAMES_MONTH);
-    if (are_months || is_one_kind(o, CLR_NAMES_WEEKDAY)) {
-        begin_reading(o);
-        start_cycle(o, are_months ? MONTHS : WEEKDAYS);
-        end_reading(o);
-        return;
-    }
-    if (s.fewest_parts >= 3)
-        read_as_days(o, s);
-    else if (s.fewest_parts == 2 && s.most_parts == 2 && !are_decimals(o, s))
-        read_as_pairs(o, s);
-    if (o->readings)
-        return;
-    bool has_weekday = false;
-    EACH_NAME(o, name)
-    has_weekday |= name->count > 0 && name->parts[0].kind == CLR_NAMES_WEEKDAY;
-    if (s.month || has_weekday || (s.all_have_years && s.late_year))
-        doubt_pair(o, 0, o->count - 1);
-    read_as_counts_or_decimals(o, s);
-    if (is_one_kind(o, CLR_NAMES_NUMBER))
-        read_as_packed_dates(o);
-}
+#include <strings.h>
 
 static clr_indices tasks_as_met(clr_context *context, const clr_dataset *data)
 {
@@ -384,6 +30,82 @@ static bool are_numbers_with_exponents(clr_names names)
     return has_exponent;
 }
 
+/* As 1_baseline and 2_followup are, and not 1 month and 2 weeks, or before 2020 and after 2019. */
+static bool are_numbered(const clr_ordering *o)
+{
+    double low = INFINITY, high = 0;
+    CLR_EACH_NAME(o, name)
+    {
+        if (name->count != 1 || !name->parts[0].digits || name->names_unit ||
+            (name->degree && clr_is_full_year(name->parts[0])))
+            return false;
+        low = fmin(low, name->parts[0].value);
+        high = fmax(high, name->parts[0].value);
+    }
+    return high - low + 1 == o->count;
+}
+
+/* As site A, site B and site C are. They are in order already. */
+static bool are_lettered(clr_names names)
+{
+    size_t last = strlen(names.items[0]) - 1;
+    for (int t = 1; t < names.count; t++)
+        if (strlen(names.items[t]) != last + 1 || strncasecmp(names.items[t], names.items[0], last) != 0)
+            return false;
+    return strcasecmp(names.items[0] + last, "a") == 0;
+}
+
+static bool differ_in_degree(const clr_ordering *o)
+{
+    CLR_EACH_NAME(o, name)
+    if (!name->degree || strcmp(name->words, o->names->words) != 0)
+        return false;
+    return true;
+}
+
+static void read_degrees(clr_ordering *o)
+{
+    clr_ranked *keys = clr_begin_reading(o);
+    for (int t = 0; t < o->count; t++)
+        keys[t].key[0] = o->names[t].degree;
+    clr_end_reading(o);
+}
+
+/* Whether the training rows have one task after another, and not merely as sorting by name leaves them. */
+static bool are_arranged(const clr_ordering *o, const clr_dataset *data)
+{
+    int blocks = 1;
+    bool is_sorted = true;
+    for (int i = 1; i < data->count - data->validation_count - data->test_count; i++) {
+        blocks += data->tasks[i] != data->tasks[i - 1];
+        is_sorted &= data->tasks[i] >= data->tasks[i - 1];
+    }
+    return blocks == o->count && !is_sorted;
+}
+
+/* For names that give no order. One hint among them, as in New York, may be chance. Returns a note. */
+static const char *read_rows(clr_ordering *o, const clr_dataset *data, int unlike)
+{
+    int hints = 0;
+    CLR_EACH_NAME(o, name)
+    hints += name->hints_at_order;
+    bool follows_rows = are_arranged(o, data);
+    if (hints > (follows_rows ? 1 : 0) || clr_all_have_years(o))
+        clr_doubt_pair(o, 0, CLR_MAX(unlike, 1));
+    for (const int32_t *t = o->met.items + 1; follows_rows && t < o->met.items + o->count; t++)
+        if (t[0] < t[-1] && o->names[t[0]].count > 0 &&
+            strcmp(o->names[t[0]].words, o->names[t[-1]].words) == 0)
+            clr_doubt_pair(o, t[0], t[-1]); /* the rows go against their numbers */
+    if (o->doubt)
+        return NULL;
+    if (!follows_rows)
+        return "the tasks' names show no order in time, so they come alphabetically; scenario.order gives "
+               "another";
+    memcpy(o->order, o->met.items, (size_t)o->count * sizeof *o->order);
+    return "the tasks' names show no order in time, so they come as the rows do; scenario.order gives "
+           "another";
+}
+
 void clr_dataset_order_tasks(clr_context *context, clr_dataset *data)
 {
     int count = data->task_names.count;
@@ -391,27 +113,27 @@ void clr_dataset_order_tasks(clr_context *context, clr_dataset *data)
     if (count < 2 || are_numbers_with_exponents(data->task_names))
         return;
     clr_context *scope = clr_context_child(context);
-    ordering o = {scope,
-                  data->task_names,
-                  CLR_NEW(scope, clr_name_parts, count),
-                  count,
-                  tasks_as_met(scope, data),
-                  CLR_NEW(scope, ranked, count),
-                  .order = data->task_order.items};
-    int hinting = -1, unlike = -1;
+    clr_ordering o = {scope,
+                      data->task_names,
+                      CLR_NEW(scope, clr_name_parts, count),
+                      count,
+                      tasks_as_met(scope, data),
+                      CLR_NEW(scope, clr_ranked, count),
+                      .order = data->task_order.items};
+    int unlike = -1;
     bool has_numbers = false;
     for (int t = 0; t < count; t++) {
         o.names[t] = clr_parts_of_name(scope, data->task_names.items[t]);
         has_numbers |= o.names[t].count > 0 || o.names[t].clock > 0;
-        hinting = o.names[t].hints_at_order ? t : hinting;
-        unlike = strcmp(o.names[t].words, o.names[0].words) != 0 ? t : unlike;
+        if (strcmp(o.names[t].words, o.names[0].words) != 0 || o.names[t].degree != o.names[0].degree)
+            unlike = t;
     }
-    if (unlike < 0 && has_numbers)
-        read_parts(&o);
-    else if (unlike >= 0 && (hinting >= 0 || signs_of(&o).all_have_years))
-        doubt_pair(&o, 0, unlike);
-    else
-        data->tasks_are_alphabetical = true;
+    if ((unlike < 0 && has_numbers) || are_numbered(&o))
+        clr_read_parts(&o);
+    else if (!has_numbers && differ_in_degree(&o))
+        read_degrees(&o);
+    else if (!are_lettered(data->task_names))
+        data->order_note = read_rows(&o, data, unlike);
     data->order_doubt = o.doubt ? clr_format(context, "%s", o.doubt) : NULL;
     clr_context_free(scope);
 }

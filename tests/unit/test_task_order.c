@@ -87,9 +87,13 @@ static const char *const clear_orders[] = {
     "1st|2nd|10th",
     "phase I|phase IV|phase V|phase IX",
     "2024年2月|2024年10月",
-    "north|south",
     "a|B|c",
-    "w|x|y",
+    "week A|week B",
+    "low|medium|high",
+    "before|after",
+    "pre-treatment|post-treatment",
+    "01_baseline|02_followup",
+    "Fall 2023|Spring 2024",
 };
 
 static void names_come_in_the_order_of_time_however_the_data_has_them(clr_context *context)
@@ -116,6 +120,15 @@ static void a_cycle_starts_where_the_data_does(clr_context *context)
     assert_string_equal(order_of(context, "Mar|Apr|Jan|Feb"), "Jan|Feb|Mar|Apr");
 }
 
+static void names_that_say_nothing_come_as_the_rows_do(clr_context *context)
+{
+    static const char *const orders[] = {
+        "north|south", "south|north", "pretrain|finetune",      "styczeń|luty|marzec",
+        "30s|2m|1h",   "M|T|W|F",     "New York|Boston|Chicago"};
+    for (int i = 0; i < CLR_COUNT(orders); i++)
+        assert_string_equal(order_of(context, orders[i]), orders[i]);
+}
+
 static void an_unclear_order_is_not_guessed(clr_context *context)
 {
     static const char *const unclear[] = {"01/02/2024|02/01/2024",
@@ -128,6 +141,8 @@ static void an_unclear_order_is_not_guessed(clr_context *context)
                                           "Tue|Mon|Wed|Thu|Fri|Sat|Sun",
                                           "Jan|January",
                                           "01|1",
+                                          "FY98|FY99|FY00",
+                                          "visit 2|visit 1|unscheduled",
                                           "1.5|1.25",
                                           "2024.25|2024.5",
                                           "1-45|2-05",
@@ -135,13 +150,13 @@ static void an_unclear_order_is_not_guessed(clr_context *context)
                                           "Jan 24|Dec 23",
                                           "Jan|Feb 2024",
                                           "spring|summer|autumn",
-                                          "Fall 2023|Spring 2024",
-                                          "before|after",
+                                          "before 2020|after 2019",
                                           "morning|evening",
+                                          "Spring 2024|Fall 2024",
                                           "baseline|week 2",
                                           "2 weeks|1 month",
-                                          "low|medium|high",
-                                          "north 2024|south 2023"};
+                                          "very low|low|high",
+                                          "north 2024|south 2020"};
     for (int i = 0; i < CLR_COUNT(unclear); i++)
         assert_string_equal(order_of(context, unclear[i]), clr_format(context, "doubt: %s", unclear[i]));
 }
@@ -151,6 +166,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(names_come_in_the_order_of_time_however_the_data_has_them),
         TEST(a_cycle_starts_where_the_data_does),
+        TEST(names_that_say_nothing_come_as_the_rows_do),
         TEST(an_unclear_order_is_not_guessed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

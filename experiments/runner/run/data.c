@@ -117,9 +117,8 @@ const clr_value *clr_settle_scenario(clr_context *scope, clr_session *session, c
     if (strcmp(name, clr_scenario_given.component.name) != 0)
         note = clr_format(scope, "the tasks that it names are not used, as the scenario is %s and not given",
                           name);
-    else if (data->tasks_are_alphabetical && clr_is_natural_order(clr_value_get(scenario, "order")))
-        note = "the tasks' names show no order in time, so they come alphabetically; scenario.order gives "
-               "another";
+    else if (clr_is_natural_order(clr_value_get(scenario, "order")))
+        note = data->order_note;
     if (note && !session->has_noted_tasks)
         clr_progress_note(&session->progress, clr_format(scope, "%s: %s", data->name, note));
     session->has_noted_tasks |= note != NULL;
