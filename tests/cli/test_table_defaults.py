@@ -1,11 +1,13 @@
 """What a user's table gives with the fewest settings: its scaling, inputs, labels and tasks."""
 
+import json
 import unicodedata
 import unittest
 
 import numpy as np
 import pandas as pd
 from support import TRAIN_IMAGES, TRAIN_LABELS, Case, idx
+from test_models import header_in, tensors_in
 
 ACCURACY = "SELECT accuracy FROM summary"
 FIRST_TASK = "SELECT value FROM metrics WHERE task = 1 AND name = 'loss' ORDER BY run_id, step"
@@ -56,6 +58,29 @@ class Scaling(TableCase):
             )
             self.assertEqual((len(first), first == second), (2, is_same), rule)
 
+    def test_numpy_repeats_a_run_from_its_export(self):
+        random = np.random.default_rng(0)
+        task, label = np.arange(400) % 2, random.integers(0, 3, 400)
+        x = random.normal(size=(400, 3)) + label[:, None]
+        x[task == 1, 0] *= 30
+        x[task == 0, 1] = 7
+        text = self.table(pd.DataFrame(x).add_prefix("x").assign(task=task, label=label), "test_path: t.csv")
+        self.write("t.csv", (self.folder / "d.csv").read_bytes())
+        self.run_text(text, "model.hidden=[]", "train={batch: 16, keep_weights: true}")
+        self.clrun("export", 1, "-o", "w.safetensors")
+        path = self.folder / "w.safetensors"
+        told = json.loads(header_in(path)[0]["__metadata__"]["clrun"])["standardize"]
+        mean, deviation = x[task == 0].mean(0), x[task == 0].std(0)
+        deviation[1] = np.sqrt(np.mean((x[task == 1, 1] - 7) ** 2))
+        np.testing.assert_allclose([told["mean"], told["std"]], [mean, deviation], 1e-5)
+        self.assertTrue(told["tames_outliers"])
+        z = (x - mean) / deviation
+        z = np.clip(z, -5, 5) + np.sign(z) * np.log(np.maximum(abs(z) - 4, 1))
+        bias, weight = sorted(tensors_in(path).values(), key=np.ndim)
+        right = (z @ weight.T + bias).argmax(1) == label
+        tested = self.column("SELECT accuracy FROM accuracy WHERE after_task = 2 ORDER BY task")
+        np.testing.assert_allclose(tested, [right[task == 0].mean(), right[task == 1].mean()])
+
     def test_large_offsets_keep_their_digits(self):
         steps, labels = np.array([1, 4, 50, 55]), list("aabb")
         for values in [1700000000 + steps, 1700000000000000000 + steps, -2460000.5 + steps / 86400]:
@@ -104,6 +129,14 @@ class Inputs(TableCase):
         cells = ",".join("1" * (identifiers.count(",") + inputs.count(",") + 2))
         notes = self.inspect(self.table(f"{identifiers},{inputs},y" + f" / {cells},0 / {cells},1" * 2)).stderr
         self.assert_has(notes, f"({inputs.replace(',', ', ')})", f": {identifiers.replace(',', ', ')}\n")
+
+    def test_values_settle_a_name_that_could_go_either_way(self):
+        whole, repeated, fractions = [101, 103, 208, 209], [1, 2, 1, 2], [0.5, 1.25, 2, 3.5]
+        inputs = {"ID (mm)": fractions, "index": fractions, "row": repeated, "has_id": repeated}
+        identifiers = dict.fromkeys(["record", "Sample code number", "level_0"], whole)
+        identifiers |= {"custid": repeated, "case_id": fractions}
+        notes = self.inspect(self.table(pd.DataFrame({**inputs, **identifiers, "label": repeated}))).stderr
+        self.assert_has(notes, f"({', '.join(inputs)})", f": {', '.join(identifiers)}\n")
 
     def test_listed_inputs_may_count_the_rows_and_leave_out_text(self):
         table = pd.DataFrame({"step": range(20), "remark": "fine", "label": [0, 1] * 10})
@@ -175,6 +208,14 @@ class Tasks(TableCase):
         self.assertEqual(self.config(text, "scenario.tasks=2")["scenario"]["name"], "split")
         np.savez(self.folder / "d.npz", x=np.ones((8, 1)), y=[0, 1] * 4, task=["May"] * 4 + ["June"] * 4)
         self.assertEqual(self.names("dataset: {name: npz, path: d.npz}"), ["May", "June"])
+
+    def test_names_that_say_nothing_follow_the_rows_if_those_are_in_blocks(self):
+        for tasks, expected, note in [
+            (["west", "east"], ["west", "east"], "as the rows do"),
+            (["west", "east", "west"], ["east", "west"], "alphabetically"),
+        ]:
+            self.assertEqual(self.names(self.stream(tasks)), expected)
+            self.assert_has(self.inspect(self.stream(tasks)).stderr, note)
 
     def test_an_unclear_order_is_asked_for(self):
         days = ["02/01/2024", "01/02/2024"]

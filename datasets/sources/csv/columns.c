@@ -97,16 +97,6 @@ static bool could_hold_labels(const clr_csv_layout *layout, int column)
            c.kinds[CLR_CELL_MISSING] < layout->sample_count;
 }
 
-static bool is_identifier(clr_context *context, const clr_csv_layout *layout, int column)
-{
-    const char *name = layout->names ? layout->names[column] : NULL;
-    enum { MOST_LEVELS = 16 };
-    bool leads = name && !*name && column < MOST_LEVELS;
-    for (int c = column - 1; leads && c >= 0; c--)
-        leads = !*layout->names[c];
-    return leads || (name && clr_is_identifier_name(context, name));
-}
-
 /* By its name; or else the first or the last, if it is text and the other could not hold labels. */
 static int usual_label(clr_context *context, const clr_value *settings, const clr_csv_layout *layout,
                        const bool *taken)
@@ -114,7 +104,7 @@ static int usual_label(clr_context *context, const clr_value *settings, const cl
     int found = -1, first = -1, last = -1;
     bool has_x = clr_names_find(names_of(layout), "x") >= 0; /* beside which a y may be a coordinate */
     for (int c = 0; c < layout->width; c++) {
-        if (taken[c] || is_identifier(context, layout, c))
+        if (taken[c] || clr_is_identifier(context, layout, c))
             continue;
         first = first < 0 ? c : first;
         last = c;
@@ -213,7 +203,7 @@ void clr_choose_columns(clr_context *context, const clr_value *settings, clr_csv
     layout->tasks_are_text = layout->task >= 0 && !holds_numbers(layout, layout->task);
     clr_indices identifiers = {CLR_NEW(context, int32_t, layout->width), 0};
     for (int c = 0; !inputs && c < layout->width; c++) {
-        if (!taken[c] && is_identifier(context, layout, c))
+        if (!taken[c] && clr_is_identifier(context, layout, c))
             identifiers.items[identifiers.count++] = c;
         else if (!taken[c])
             layout->features[layout->feature_count++] = c;

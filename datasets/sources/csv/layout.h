@@ -74,6 +74,6 @@ static inline clr_csv_place clr_csv_place_of(clr_context *context, clr_csv_row r
 /* Whether a column with this name holds the labels, unless the settings say otherwise. */
 bool clr_is_label_name(const char *name);
 /* Whether it is left out, unless the settings say otherwise. */
-bool clr_is_identifier_name(clr_context *context, const char *name);
+bool clr_is_identifier(clr_context *context, const clr_csv_layout *layout, int column);
 
 #endif

@@ -256,10 +256,9 @@ static void refuse_second_header(const sample *s, const clr_value *settings, int
         continues |= !*above.cells[c] && is_label_heading(s, clr_value_get(settings, "label"), first + 1, c);
     if (continues)
         clr_fail(s->context, CLR_BAD_INPUT,
-                 "%s:%lld: the header seems to have two rows or more, as this one ('%.40s'...) is no "
-                 "example; keep one row of "
-                 "names or, if this one has them all, set skip: %lld",
-                 s->path, row.line, row.cells[0], row.line - 1);
+                 "%s:%lld: the header seems to have two rows or more, as this one is no example; "
+                 "keep one row of names or, if this one has them all, set skip: %lld",
+                 s->path, row.line, row.line - 1);
 }
 
 clr_csv_layout clr_find_table(clr_context *context, const clr_value *settings, const char *path,
