@@ -1,7 +1,7 @@
 #include <clr/strategy.h>
 
 #define FIELDS(OPTION, STATE)                                                                                \
-    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                        \
+    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class", .every_group = true)   \
     OPTION(buffer, held_out,                                                                                 \
            "further ones, kept to fit the correction; by default at least 2 of each class",                  \
            .preset = "size=200 group_by=class update=start", .allowed = "update=start", .every_group = true, \

@@ -2,19 +2,19 @@
 
 #include <float.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class")                     \
-    OPTION(batch_size, batch, "stored examples added to each step")                                       \
-    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)")  \
-    OPTION(flag, shrink_only, true,                                                                       \
-           "never scale the new classes up, as the bias to correct is in their favour")                   \
-    OPTION(flag, mix, false,                                                                              \
-           "as in the paper, shuffle the exemplars into the task, instead of adding `batch`",             \
-           .formerly = "false")                                                                           \
-    OPTION(flag, clip, false, "as in the paper, set the head's negative weights to zero after each step", \
-           .formerly = "false")                                                                           \
-    STATE(integer, old)    /* classes before this task, or 0 if it has no new ones */                     \
-    STATE(real, old_share) /* of those seen */                                                            \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class", .every_group = true) \
+    OPTION(batch_size, batch, "stored examples added to each step")                                        \
+    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)")   \
+    OPTION(flag, shrink_only, true,                                                                        \
+           "never scale the new classes up, as the bias to correct is in their favour")                    \
+    OPTION(flag, mix, false,                                                                               \
+           "as in the paper, shuffle the exemplars into the task, instead of adding `batch`",              \
+           .formerly = "false")                                                                            \
+    OPTION(flag, clip, false, "as in the paper, set the head's negative weights to zero after each step",  \
+           .formerly = "false")                                                                            \
+    STATE(integer, old)    /* classes before this task, or 0 if it has no new ones */                      \
+    STATE(real, old_share) /* of those seen */                                                             \
     STATE(tensor, teacher)
 CLR_DECLARE(FIELDS);
 

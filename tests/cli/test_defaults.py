@@ -133,6 +133,7 @@ class Refusals(Case):
             ("{name: icarl, buffer: {size: 200}}", "200 places cannot serve 300 classes"),
             ("{name: gdumb, buffer: {size: 299}}", "at least 300"),
             ("{name: bic, held_out: {size: 200}}", "strategy.held_out.size"),
+            ("{name: wa, buffer: {size: 200}}", "strategy.buffer.size"),
             ("{name: gem, buffer: {size: 1}}", "cannot serve 2 tasks"),
         ]:
             self.assert_has(self.refused_text(self.MANY, f"strategy={strategy}"), cause)

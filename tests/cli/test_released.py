@@ -51,6 +51,10 @@ class Promises(ReleaseCase):
             changed = {method for method, key in before if now[method] != key}
             self.assertEqual(changed, {method for method in now if method.startswith("new ")})
 
+    def test_the_default_rate_leaves_the_key_of_a_run_with_no_optimizer(self):
+        text = "dataset: synthetic\nstrategy: ncm\n"
+        self.assertEqual(self.identity(text), self.identity(text, "optimizer.lr=0.01"))
+
 
 class Stored(ReleaseCase):
     def test_each_release(self):

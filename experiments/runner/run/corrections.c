@@ -271,6 +271,25 @@ static void correct_training(correcting *c)
         mark(c, "memories pass in pieces");
 }
 
+const clr_value *clr_with_idle_defaults(clr_context *scope, const clr_registry *registry,
+                                        const clr_value *settings)
+{
+    const clr_value *stack = clr_value_get(settings, "strategy"),
+                    *optimizer = clr_value_get(settings, "optimizer");
+    const clr_value *rate = clr_value_get(optimizer, "lr");
+    bool is_idle = false;
+    for (int i = 0; i < clr_stack_size(stack); i++) {
+        const clr_strategy *strategy = clr_strategy_of(registry, clr_stack_member(stack, i));
+        is_idle |= strategy->step && !is_module(strategy);
+    }
+    if (!is_idle || !rate->is_default || strcmp(clr_value_get(optimizer, "name")->text, "sgd") != 0)
+        return settings;
+    clr_value *former = clr_resolve_scalar(scope, NULL, &(clr_field){.kind = CLR_FIELD_REAL},
+                                           clr_value_text(scope, "0.01", rate->origin), rate->path);
+    former->path = rate->path;
+    return clr_value_with(scope, settings, "optimizer", clr_value_with(scope, optimizer, "lr", former));
+}
+
 const clr_value *clr_corrected_settings(clr_context *scope, const clr_registry *registry, const clr_run *run,
                                         const clr_stream *stream)
 {

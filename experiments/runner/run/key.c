@@ -65,6 +65,7 @@ void clr_set_recipe(clr_context *scope, const clr_session *session, clr_run *run
 {
     const clr_stream *stream = clr_run_stream(scope, run);
     run->settings = clr_with_fitting_buffers(scope, session->registry, run->settings, stream);
+    run->settings = clr_with_idle_defaults(scope, session->registry, run->settings);
     run->keyed = clr_to_json(
         scope,
         clr_standalone_settings(scope, run, clr_corrected_settings(scope, session->registry, run, stream)),
