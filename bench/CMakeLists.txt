@@ -9,4 +9,4 @@ target_compile_options(time_primitives PRIVATE -march=native)
 
 # clrun compiles this module itself. Here it only meets the project's warnings.
 add_library(record_module OBJECT record.c)
-target_link_libraries(record_module PRIVATE clr_strategies)
+target_link_libraries(record_module PRIVATE clr_learner)

@@ -4,7 +4,7 @@
  *     time_convolution cpu|cuda BATCH CHANNELS DEPTH HEIGHT WIDTH [KERNEL FILTERS GROUPS]... */
 #include "autograd/images.h"
 #include "base/clock.h"
-#include "device/choice.h"
+#include "devices/choice.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  * milliseconds of the batched gradient check, and of one that perturbs a coordinate at a time. */
 #include "autograd/tensor.h"
 #include "base/clock.h"
-#include "cpu/vector/vector.h"
+#include "devices/cpu/vector/vector.h"
 
 #include <clr/check.h>
 

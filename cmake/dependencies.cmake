@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
-# OpenBLAS is not linked: engine/cpu/openblas.c loads it.
+# OpenBLAS is not linked: engine/devices/cpu/openblas.c loads it.
 pkg_check_modules(openblas REQUIRED openblas)
 set(openblas_soname libopenblas.so.0)
 list(APPEND CMAKE_BUILD_RPATH ${openblas_LIBRARY_DIRS})

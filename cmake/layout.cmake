@@ -12,7 +12,7 @@ set(built_libraries ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
 set(built_headers ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR})
 
 set(public_headers)
-foreach(layer IN ITEMS engine datasets buffers strategies experiments/runner)
+foreach(layer IN ITEMS engine datasets buffers learner runner)
   file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${layer}/include/clr/*.h)
   list(APPEND public_headers ${headers})
 endforeach()

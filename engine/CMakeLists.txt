@@ -6,23 +6,23 @@ target_include_directories(clr_base PUBLIC . include)
 target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS options/*.c device/*.c cpu/*.c autograd/*.c models/*.c optimizers/*.c)
+file(GLOB sources CONFIGURE_DEPENDS options/*.c devices/*.c devices/cpu/*.c autograd/*.c models/*.c optimizers/*.c)
 add_library(clr_engine STATIC ${sources})
 target_link_libraries(clr_engine PUBLIC clr_base PkgConfig::utf8proc
   PRIVATE OpenMP::OpenMP_C PkgConfig::jansson Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(clr_engine SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
-set_source_files_properties(cpu/openblas.c PROPERTIES COMPILE_DEFINITIONS CLR_OPENBLAS_LIBRARY="${openblas_soname}")
+set_source_files_properties(devices/cpu/openblas.c PROPERTIES COMPILE_DEFINITIONS CLR_OPENBLAS_LIBRARY="${openblas_soname}")
 
 # The program refuses a plug-in that was built with other headers.
-file(GLOB device_headers CONFIGURE_DEPENDS base/*.h device/choice.h device/device.h kernels/*.h)
+file(GLOB device_headers CONFIGURE_DEPENDS base/*.h devices/choice.h devices/device.h kernels/*.h)
 clr_hash_files(device_interface ${device_headers})
-set_source_files_properties(device/choice.c PROPERTIES COMPILE_DEFINITIONS CLR_DEVICE_INTERFACE="${device_interface}")
+set_source_files_properties(devices/choice.c PROPERTIES COMPILE_DEFINITIONS CLR_DEVICE_INTERFACE="${device_interface}")
 
-# Builds cpu/vector/ for one instruction set, as the object library clr_kernels_<isa>.
+# Builds devices/cpu/vector/ for one instruction set, as the object library clr_kernels_<isa>.
 function(clr_add_kernel_set isa)
   set(engine ${PROJECT_SOURCE_DIR}/engine)
   set(sources convolve.c convolve_thin.c convolve_weights.c dense.c gather.c launch.c rows.c spans.c sparse.c)
-  list(TRANSFORM sources PREPEND ${engine}/cpu/vector/)
+  list(TRANSFORM sources PREPEND ${engine}/devices/cpu/vector/)
   add_library(clr_kernels_${isa} OBJECT ${sources})
   target_include_directories(clr_kernels_${isa} PRIVATE ${engine} ${engine}/include)
   target_include_directories(clr_kernels_${isa} SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
@@ -39,5 +39,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(CLR_CUDA)
-  add_subdirectory(cuda)
+  add_subdirectory(devices/cuda)
 endif()

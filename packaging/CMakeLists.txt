@@ -16,9 +16,9 @@ configure_file(clrun.pc.in clrun.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clrun.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/experiments DESTINATION ${CMAKE_INSTALL_DATADIR}/clrun
-        FILES_MATCHING PATTERN *.yaml PATTERN runner EXCLUDE PATTERN resnet18 EXCLUDE)
+        FILES_MATCHING PATTERN *.yaml PATTERN resnet18 EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/strategies DESTINATION ${CMAKE_INSTALL_DATADIR}/clrun
-        FILES_MATCHING PATTERN *.c PATTERN loop EXCLUDE PATTERN include EXCLUDE)
+        FILES_MATCHING PATTERN *.c)
 install(PROGRAMS ${PROJECT_SOURCE_DIR}/bench/check_device.py DESTINATION ${CMAKE_INSTALL_DATADIR}/clrun/bench)
 foreach(file IN ITEMS batch.yaml online.yaml timing.py
                       peers/__init__.py peers/resnet.py peers/with_pytorch.py peers/workloads.py)

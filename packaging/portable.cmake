@@ -3,7 +3,7 @@
 # libclr again, with the few readers of libarchive that it uses linked in. The whole of that library would bring
 # libxml2 and ICU, which nearly double the archive, and would need a newer glibc than any of the others.
 add_library(clr_portable SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:clr>)
-target_link_libraries(clr_portable PRIVATE clr_runner clr_strategies clr_buffers clr_datasets
+target_link_libraries(clr_portable PRIVATE ${clr_layers}
   -l:libarchive.a ${archive_STATIC_LDFLAGS})
 target_link_options(clr_portable PRIVATE
   LINKER:-Bsymbolic-functions,--as-needed,--no-undefined,--exclude-libs,libarchive.a)

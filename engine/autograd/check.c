@@ -69,7 +69,7 @@ static void differentiate(const clr_tensor *x, clr_gradient_check check, comb te
     CLR_LAUNCH(engine, fill, {teeth.count, 1, 0}, .value = (float)check.step,
                .out = nudge->data + teeth.first, .out_step = teeth.step);
     clr_tensor *above = clr_add(clr_detach(x), nudge), *below = clr_sub(clr_detach(x), nudge);
-    above->layout = below->layout = x->layout;
+    above->flat.layout = below->flat.layout = x->flat.layout;
     clr_tensor *y_above = evaluate_at(above, check, masks), *y_below = evaluate_at(below, check, masks);
     clr_tensor *change = clr_mul(clr_sub(y_above, y_below), weighting);
     if (check.reach != CLR_REACHES_ELEMENT)

@@ -14,24 +14,24 @@ static clr_tensor *output_for(const char *op, const clr_tensor *x, const clr_win
 
 static void sum_to_weight(const clr_tensor *y, int first, int examples, clr_gradient_slot slot)
 {
-    const clr_window *window = &((const convolution *)y->saved)->window;
-    const clr_tensor *x = y->inputs[0], *weight = y->inputs[1];
+    const clr_window *window = &((const convolution *)y->node.saved)->window;
+    const clr_tensor *x = y->node.inputs[0], *weight = y->node.inputs[1];
     CLR_LAUNCH(y->engine, convolve_to_weights,
                {weight->rows, weight->cols, examples * clr_output_pixels(window)}, .window = *window,
                .x = x->data + (ptrdiff_t)first * x->cols,
-               .gradient = y->gradient + (ptrdiff_t)first * y->cols, .accumulate = slot.accumulate,
+               .gradient = y->node.gradient + (ptrdiff_t)first * y->cols, .accumulate = slot.accumulate,
                .out = slot.data);
 }
 
 static void convolve_backward(clr_tensor *y)
 {
-    const convolution *forward = y->saved;
+    const convolution *forward = y->node.saved;
     const clr_window *window = &forward->window;
-    clr_tensor *x = y->inputs[0], *weight = y->inputs[1], *bias = y->inputs[2];
+    clr_tensor *x = y->node.inputs[0], *weight = y->node.inputs[1], *bias = y->node.inputs[2];
     if (bias && bias->tracked)
         clr_bias_backward(y, bias, forward->relu);
     else if (forward->relu)
-        CLR_LAUNCH(y->engine, relu_backward, clr_flat_grid(y), .y = y->data, .gradient = y->gradient);
+        CLR_LAUNCH(y->engine, relu_backward, clr_flat_grid(y), .y = y->data, .gradient = y->node.gradient);
     if (weight->tracked)
         clr_sum_over_examples(y, weight, sum_to_weight);
     if (x->tracked) {
@@ -39,8 +39,8 @@ static void convolve_backward(clr_tensor *y)
         CLR_LAUNCH(y->engine, convolve_to_inputs,
                    {x->rows * clr_input_pixels(window), window->channels,
                     clr_taps(window) * (window->filters / window->groups)},
-                   .window = *window, .x = y->gradient, .weight = weight->data, .accumulate = slot.accumulate,
-                   .out = slot.data);
+                   .window = *window, .x = y->node.gradient, .weight = weight->data,
+                   .accumulate = slot.accumulate, .out = slot.data);
     }
 }
 
@@ -57,14 +57,14 @@ clr_tensor *clr_convolve(clr_tensor *x, const clr_window *window, clr_tensor *we
 
 static void pool_backward(clr_tensor *y)
 {
-    const clr_pool_args *forward = y->saved;
+    const clr_pool_args *forward = y->node.saved;
     const clr_window *window = &forward->window;
     int overlap = 1;
     for (int i = 0; i < CLR_AXES; i++)
         overlap *= CLR_CEIL_DIV(window->axes[i].kernel, window->axes[i].stride);
-    clr_gradient_slot slot = clr_slot_of(y->inputs[0]);
+    clr_gradient_slot slot = clr_slot_of(y->node.inputs[0]);
     CLR_LAUNCH(y->engine, pool_backward, {y->rows * clr_input_pixels(window), window->channels, overlap},
-               .window = *window, .winners = forward->winners, .gradient = y->gradient,
+               .window = *window, .winners = forward->winners, .gradient = y->node.gradient,
                .accumulate = slot.accumulate, .out = slot.data);
 }
 

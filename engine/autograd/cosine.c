@@ -13,10 +13,10 @@ static clr_tensor *rows_of(const float *data, const clr_tensor *shape, int first
 /* A column's length changes nothing, so the part along it is taken out. */
 static void sum_to_weight(const clr_tensor *y, int first, int examples, clr_gradient_slot slot)
 {
-    const columns *weight = y->saved;
-    clr_tensor *gradient = rows_of(y->gradient, y, first, examples);
-    clr_tensor *plain =
-        clr_matmul(clr_transpose(rows_of(y->inputs[0]->data, y->inputs[0], first, examples)), gradient);
+    const columns *weight = y->node.saved;
+    clr_tensor *gradient = rows_of(y->node.gradient, y, first, examples);
+    clr_tensor *plain = clr_matmul(
+        clr_transpose(rows_of(y->node.inputs[0]->data, y->node.inputs[0], first, examples)), gradient);
     clr_tensor *along =
         clr_scale(clr_mean_row(clr_mul(gradient, rows_of(y->data, y, first, examples))), examples);
     clr_tensor *across = clr_div(clr_sub(plain, clr_mul(weight->directions, along)), weight->lengths);
@@ -26,13 +26,13 @@ static void sum_to_weight(const clr_tensor *y, int first, int examples, clr_grad
 
 static void cosines_backward(clr_tensor *y)
 {
-    const columns *weight = y->saved;
-    if (y->inputs[0]->tracked)
+    const columns *weight = y->node.saved;
+    if (y->node.inputs[0]->tracked)
         clr_hand_gradient(
-            y->inputs[0],
-            clr_matmul(rows_of(y->gradient, y, 0, y->rows), clr_transpose(weight->directions))->data);
-    if (y->inputs[1]->tracked)
-        clr_sum_over_examples(y, y->inputs[1], sum_to_weight);
+            y->node.inputs[0],
+            clr_matmul(rows_of(y->node.gradient, y, 0, y->rows), clr_transpose(weight->directions))->data);
+    if (y->node.inputs[1]->tracked)
+        clr_sum_over_examples(y, y->node.inputs[1], sum_to_weight);
 }
 
 clr_tensor *clr_cosines(clr_tensor *x, clr_tensor *weight)

@@ -3,16 +3,16 @@
 
 static void unary_backward(clr_tensor *y)
 {
-    const clr_unary_args *forward = y->saved;
-    clr_gradient_slot slot = clr_slot_of(y->inputs[0]);
+    const clr_unary_args *forward = y->node.saved;
+    clr_gradient_slot slot = clr_slot_of(y->node.inputs[0]);
     CLR_LAUNCH(y->engine, unary_backward, forward->grid, .kind = forward->kind, .constant = forward->constant,
-               .x = forward->x, .y = y->data, .y_gradient = y->gradient, .accumulate = slot.accumulate,
+               .x = forward->x, .y = y->data, .y_gradient = y->node.gradient, .accumulate = slot.accumulate,
                .out = slot.data);
 }
 
 clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant)
 {
-    clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
+    clr_tensor *y = clr_shaped_like(clr_scratch_tensor(x->engine, x->rows, x->cols), x);
     clr_unary_args args = {clr_flat_grid(x), kind, (float)constant, x->data, y->data};
     x->engine->device->launch(x->engine->device, CLR_OP_unary, &args);
     clr_save(y, &args, sizeof args);
@@ -66,14 +66,15 @@ clr_tensor *clr_above(clr_tensor *x, double threshold)
 
 static void binary_backward(clr_tensor *result)
 {
-    const clr_binary_args *forward = result->saved;
+    const clr_binary_args *forward = result->node.saved;
     for (int side = 0; side < 2; side++) {
-        if (!result->inputs[side]->tracked)
+        if (!result->node.inputs[side]->tracked)
             continue;
         clr_tensor *full = clr_scratch_tensor(result->engine, result->rows, result->cols);
         CLR_LAUNCH(result->engine, binary_backward, forward->grid, .kind = forward->kind, .by_y = side == 1,
-                   .x = forward->x, .y = forward->y, .result_gradient = result->gradient, .out = full->data);
-        clr_unbroadcast(full, result->inputs[side]);
+                   .x = forward->x, .y = forward->y, .result_gradient = result->node.gradient,
+                   .out = full->data);
+        clr_unbroadcast(full, result->node.inputs[side]);
     }
 }
 
@@ -83,6 +84,7 @@ static clr_tensor *binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
                                                         "clr_sigmoid_cross_entropy"};
     clr_grid grid = clr_broadcast_grid(names[kind], x, y);
     clr_tensor *result = clr_scratch_tensor(x->engine, grid.rows, grid.cols);
+    clr_shaped_like(clr_shaped_like(result, y), x);
     clr_binary_args args = {grid, kind, clr_broadcast(x->data, x), clr_broadcast(y->data, y), result->data};
     x->engine->device->launch(x->engine->device, CLR_OP_binary, &args);
     clr_save(result, &args, sizeof args);
@@ -130,9 +132,9 @@ clr_tensor *clr_normal(const clr_tensor *peer, int rows, int cols)
 
 static void dropout_backward(clr_tensor *y)
 {
-    clr_dropout_args args = *(const clr_dropout_args *)y->saved;
-    clr_gradient_slot slot = clr_slot_of(y->inputs[0]);
-    args.x = y->gradient;
+    clr_dropout_args args = *(const clr_dropout_args *)y->node.saved;
+    clr_gradient_slot slot = clr_slot_of(y->node.inputs[0]);
+    args.x = y->node.gradient;
     args.accumulate = slot.accumulate;
     args.out = slot.data;
     y->engine->device->launch(y->engine->device, CLR_OP_dropout, &args);
@@ -145,7 +147,7 @@ clr_tensor *clr_dropout(clr_tensor *x, double rate)
     if (!(rate >= 0 && (float)rate < 1))
         clr_fail(engine->context, CLR_FAILED, "clr_dropout: the rate must be at least 0 and below 1, not %g",
                  rate);
-    clr_tensor *y = clr_scratch_tensor(engine, x->rows, x->cols);
+    clr_tensor *y = clr_shaped_like(clr_scratch_tensor(engine, x->rows, x->cols), x);
     clr_dropout_args args = {.grid = {CLR_CEIL_DIV(clr_size(x), 4), 1, 4},
                              .total = clr_size(x),
                              .rate = (float)rate,

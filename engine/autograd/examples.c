@@ -3,7 +3,7 @@
 
 bool clr_wants_example_sizes(const clr_tensor *weight)
 {
-    return weight->whole && weight->tracked && weight->engine->pass == weight->engine->example_pass;
+    return weight->flat.whole && weight->tracked && weight->engine->pass == weight->engine->example_pass;
 }
 
 clr_tensor *clr_example_size(const clr_tensor *gradient)
@@ -36,23 +36,25 @@ void clr_sum_over_examples(const clr_tensor *y, clr_tensor *weight,
 static void require_layers_once(const clr_tensor *scalar, const clr_tensor *weights)
 {
     clr_engine *engine = scalar->engine;
-    bool *used = clr_host_scratch(scalar, weights->layout ? (size_t)weights->layout->count : 1);
-    for (const clr_tensor *node = scalar; node; node = node->previous) {
-        for (int i = 0; node->pass == engine->pass && i < CLR_COUNT(node->inputs) && node->inputs[i]; i++) {
-            const clr_tensor *input = node->inputs[i];
+    bool *used = clr_host_scratch(scalar, weights->flat.layout ? (size_t)weights->flat.layout->count : 1);
+    for (const clr_tensor *node = scalar; node; node = node->node.previous) {
+        for (int i = 0;
+             node->node.pass == engine->pass && i < CLR_COUNT(node->node.inputs) && node->node.inputs[i];
+             i++) {
+            const clr_tensor *input = node->node.inputs[i];
             if (input == weights)
                 clr_fail(
                     engine->context, CLR_FAILED,
                     "clr_example_gradients: the losses must reach the weights only through the layers of "
                     "the network or of a clr_mlp; call clr_gradient for each example instead");
-            if (input->whole != weights)
+            if (input->flat.whole != weights)
                 continue;
-            if (used[input->slice])
+            if (used[input->flat.slice])
                 clr_fail(
                     engine->context, CLR_FAILED,
                     "clr_example_gradients: the losses pass through a layer twice; use one forward pass, "
                     "or call clr_gradient for each example");
-            used[input->slice] = true;
+            used[input->flat.slice] = true;
         }
     }
 }

@@ -10,7 +10,7 @@ static void transpose_into(const float *data, const clr_tensor *shape, clr_gradi
 
 static void transpose_backward(clr_tensor *y)
 {
-    transpose_into(y->gradient, y, clr_slot_of(y->inputs[0]));
+    transpose_into(y->node.gradient, y, clr_slot_of(y->node.inputs[0]));
 }
 
 clr_tensor *clr_transpose(clr_tensor *x)
@@ -23,15 +23,15 @@ clr_tensor *clr_transpose(clr_tensor *x)
 
 static void block_backward(clr_tensor *block)
 {
-    clr_tensor *x = block->inputs[0];
-    float *corner = clr_zeroed_slot_of(x) + *(const ptrdiff_t *)block->saved;
-    CLR_LAUNCH(x->engine, copy, {block->rows, block->cols, 0}, .x = {block->gradient, block->cols, 1},
+    clr_tensor *x = block->node.inputs[0];
+    float *corner = clr_zeroed_slot_of(x) + *(const ptrdiff_t *)block->node.saved;
+    CLR_LAUNCH(x->engine, copy, {block->rows, block->cols, 0}, .x = {block->node.gradient, block->cols, 1},
                .scale = 1, .accumulate = true, .out = corner, .out_step = x->cols);
 }
 
 static clr_tensor *take_block(clr_tensor *x, ptrdiff_t corner, int rows, int cols)
 {
-    clr_tensor *block = clr_scratch_tensor(x->engine, rows, cols);
+    clr_tensor *block = clr_shaped_like(clr_scratch_tensor(x->engine, rows, cols), x);
     CLR_LAUNCH(x->engine, copy, {rows, cols, 0}, .x = {x->data + corner, x->cols, 1}, .scale = 1,
                .out = block->data, .out_step = cols);
     clr_save(block, &corner, sizeof corner);
@@ -62,27 +62,28 @@ clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count)
 
 static void take_rows_backward(clr_tensor *y)
 {
-    float *gradient = clr_zeroed_slot_of(y->inputs[0]);
-    CLR_LAUNCH(y->engine, scatter_rows, {1, y->cols, y->rows}, .x = y->gradient, .to = y->saved,
+    float *gradient = clr_zeroed_slot_of(y->node.inputs[0]);
+    CLR_LAUNCH(y->engine, scatter_rows, {1, y->cols, y->rows}, .x = y->node.gradient, .to = y->node.saved,
                .out = gradient);
 }
 
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count)
 {
     CLR_REQUIRE_TENSORS(x);
-    clr_tensor *y = clr_scratch_tensor(x->engine, count, x->cols);
+    clr_tensor *y = clr_shaped_like(clr_scratch_tensor(x->engine, count, x->cols), x);
     for (int i = 0; i < count; i++)
         require_range(x, "clr_take_rows", indices[i], 1, x->rows);
-    y->saved = clr_stage(x->engine, indices, (size_t)count * sizeof *indices);
-    CLR_LAUNCH(x->engine, move_rows, {count, x->cols, 0}, .x = x->data, .from = y->saved, .out = y->data);
+    y->node.saved = clr_stage(x->engine, indices, (size_t)count * sizeof *indices);
+    CLR_LAUNCH(x->engine, move_rows, {count, x->cols, 0}, .x = x->data, .from = y->node.saved,
+               .out = y->data);
     return clr_record(y, take_rows_backward, x, NULL, NULL);
 }
 
 static void concat_backward(clr_tensor *whole)
 {
-    clr_tensor *const *parts = whole->saved;
+    clr_tensor *const *parts = whole->node.saved;
     for (int row = 0; row < whole->rows; row += (*parts++)->rows) {
-        const float *gradient = whole->gradient + (ptrdiff_t)row * whole->cols;
+        const float *gradient = whole->node.gradient + (ptrdiff_t)row * whole->cols;
         if ((*parts)->tracked)
             clr_unbroadcast(clr_tensor_over(whole->engine, gradient, (*parts)->rows, whole->cols), *parts);
     }
@@ -99,7 +100,7 @@ clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count)
         rows += parts[i]->rows;
         tracked = parts[i]->tracked ? parts[i] : tracked;
     }
-    clr_tensor *whole = clr_scratch_tensor(tracked->engine, rows, tracked->cols);
+    clr_tensor *whole = clr_shaped_like(clr_scratch_tensor(tracked->engine, rows, tracked->cols), parts[0]);
     for (int i = 0, row = 0; i < count; row += parts[i++]->rows)
         clr_set_rows(whole, row, parts[i]);
     clr_save(whole, parts, (size_t)count * sizeof(clr_tensor *));

@@ -18,53 +18,35 @@ static clr_tensor *size_of(const clr_tensor *x)
     return size;
 }
 
-/* The tape's oldest node is the last to use its weight. If it is also the first, the device may move the
- * weight at once; the slice then counts as not reached, so the optimizer leaves it. */
-static void pass_to_weight(const clr_tensor *y, clr_product_args product)
-{
-    clr_engine *engine = y->engine;
-    clr_device *device = engine->device;
-    clr_tensor *weight = y->inputs[1];
-    const clr_tensor *whole = weight->whole;
-    product.out = weight->data;
-    if (whole && whole == engine->descending && !y->previous &&
-        !(whole->pass == engine->pass && whole->written[weight->slice]) && device->descend &&
-        device->descend(device, &product, &engine->descent))
-        return;
-    clr_gradient_slot slot = clr_slot_of(weight);
-    product.accumulate = slot.accumulate;
-    product.out = slot.data;
-    device->launch(device, CLR_OP_product, &product);
-}
-
 static void linear_backward(clr_tensor *y)
 {
     clr_engine *engine = y->engine;
-    clr_tensor *x = y->inputs[0], *weight = y->inputs[1], *bias = y->inputs[2];
+    clr_tensor *x = y->node.inputs[0], *weight = y->node.inputs[1], *bias = y->node.inputs[2];
     if (x->tracked) {
         clr_gradient_slot slot = clr_slot_of(x);
-        CLR_LAUNCH(engine, product, {x->rows, x->cols, y->cols}, .x = as_stored(y->gradient, y->cols),
+        CLR_LAUNCH(engine, product, {x->rows, x->cols, y->cols}, .x = as_stored(y->node.gradient, y->cols),
                    .y = transposed(weight->data, weight->cols), .accumulate = slot.accumulate,
                    .out = slot.data);
     }
     /* One example's gradient is an outer product, and so is its size. */
-    const clr_tensor *gradient = clr_tensor_over(engine, y->gradient, y->rows, y->cols);
+    const clr_tensor *gradient = clr_tensor_over(engine, y->node.gradient, y->rows, y->cols);
     if (clr_wants_example_sizes(weight)) {
         gradient = size_of(gradient);
         x = size_of(x);
     }
-    if (weight->tracked)
-        pass_to_weight(y, (clr_product_args){{x->cols, y->cols, x->rows},
-                                             .x = transposed(x->data, x->cols),
-                                             .y = as_stored(gradient->data, y->cols),
-                                             .x_sparsity = x->sparsity});
+    if (weight->tracked) {
+        clr_gradient_slot slot = clr_slot_of(weight);
+        CLR_LAUNCH(engine, product, {x->cols, y->cols, x->rows}, .x = transposed(x->data, x->cols),
+                   .y = as_stored(gradient->data, y->cols), .x_sparsity = x->sparsity,
+                   .accumulate = slot.accumulate, .out = slot.data);
+    }
     if (bias && bias->tracked)
         clr_unbroadcast(gradient, bias);
 }
 
 static void linear_relu_backward(clr_tensor *y)
 {
-    CLR_LAUNCH(y->engine, relu_backward, clr_flat_grid(y), .y = y->data, .gradient = y->gradient);
+    CLR_LAUNCH(y->engine, relu_backward, clr_flat_grid(y), .y = y->data, .gradient = y->node.gradient);
     linear_backward(y);
 }
 

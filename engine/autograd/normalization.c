@@ -50,7 +50,7 @@ static clr_chunk_gradients_args sum_gradients(clr_tensor *y, int channels, int s
                                      x,
                                      moments,
                                      rectified ? y->data : NULL,
-                                     y->gradient,
+                                     y->node.gradient,
                                      rows_of_pairs(y->engine, grid.rows, channels)};
     y->engine->device->launch(y->engine->device, CLR_OP_chunk_gradients, &args);
     return args;
@@ -66,9 +66,9 @@ void clr_bias_backward(clr_tensor *y, clr_tensor *bias, bool rectified)
 static void normalize_backward(clr_tensor *y)
 {
     clr_engine *engine = y->engine;
-    const normalization *forward = y->saved;
+    const normalization *forward = y->node.saved;
     const clr_norm *norm = &forward->norm;
-    clr_tensor *x = y->inputs[0];
+    clr_tensor *x = y->node.inputs[0];
     bool by_example = engine->pass == engine->example_pass;
     if (by_example && !norm->groups && !norm->uses_stored)
         clr_fail(engine->context, CLR_FAILED,
@@ -90,15 +90,16 @@ static void normalize_backward(clr_tensor *y)
     /* One input takes over the memory of y's gradient. */
     clr_tensor *heir = norm->residual && norm->residual->tracked ? norm->residual : x;
     if (x->tracked) {
-        clr_gradient_slot slot =
-            heir == x && heir != norm->residual ? (clr_gradient_slot){y->gradient, false} : clr_slot_of(x);
+        clr_gradient_slot slot = heir == x && heir != norm->residual
+                                     ? (clr_gradient_slot){y->node.gradient, false}
+                                     : clr_slot_of(x);
         CLR_LAUNCH(engine, normalize_backward, chunks_of(y, channels, sets, MAPPED),
-                   .set_size = chunks.set_size, .x = x->data, .gradient = y->gradient,
+                   .set_size = chunks.set_size, .x = x->data, .gradient = y->node.gradient,
                    .scale = norm->scale->data, .corrections = corrections, .moments = forward->moments,
                    .accumulate = slot.accumulate, .out = slot.data);
     }
     if (heir->tracked)
-        clr_hand_gradient(heir, y->gradient);
+        clr_hand_gradient(heir, y->node.gradient);
 }
 
 static clr_moments find_moments(const clr_tensor *x, const clr_norm *norm, int sets)
@@ -129,7 +130,7 @@ clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm)
     clr_require_fit(x->cols % channels == 0, "normalisation", x, norm.scale);
     norm.uses_stored = !norm.groups && (norm.uses_stored || clr_size(x) == channels);
     norm.updates_stored &= !norm.groups;
-    clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
+    clr_tensor *y = clr_shaped_like(clr_scratch_tensor(x->engine, x->rows, x->cols), x);
     clr_moments moments = find_moments(x, &norm, sets);
     CLR_LAUNCH(x->engine, normalize, chunks_of(x, channels, sets, MAPPED),
                .set_size = clr_size(x) / channels / sets, .x = x->data, .scale = norm.scale->data,

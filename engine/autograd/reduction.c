@@ -48,10 +48,10 @@ void clr_unbroadcast(const clr_tensor *full, clr_tensor *x)
 
 static void sum_backward(clr_tensor *sum)
 {
-    clr_tensor *x = sum->inputs[0];
+    clr_tensor *x = sum->node.inputs[0];
     clr_gradient_slot slot = clr_slot_of(x);
-    CLR_LAUNCH(x->engine, copy, {x->rows, x->cols, 0}, .x = clr_broadcast(sum->gradient, sum),
-               .scale = *(const float *)sum->saved, .accumulate = slot.accumulate, .out = slot.data,
+    CLR_LAUNCH(x->engine, copy, {x->rows, x->cols, 0}, .x = clr_broadcast(sum->node.gradient, sum),
+               .scale = *(const float *)sum->node.saved, .accumulate = slot.accumulate, .out = slot.data,
                .out_step = x->cols);
 }
 
@@ -90,10 +90,11 @@ clr_tensor *clr_mean_row(clr_tensor *x)
 /* For one dot product, or one for each row. */
 static void dot_backward(clr_tensor *dot)
 {
-    clr_tensor *gradient = clr_tensor_over(dot->engine, dot->gradient, dot->rows, 1);
+    clr_tensor *gradient = clr_tensor_over(dot->engine, dot->node.gradient, dot->rows, 1);
     for (int side = 0; side < 2; side++)
-        if (dot->inputs[side]->tracked)
-            clr_unbroadcast(clr_mul(gradient, clr_detach(dot->inputs[1 - side])), dot->inputs[side]);
+        if (dot->node.inputs[side]->tracked)
+            clr_unbroadcast(clr_mul(gradient, clr_detach(dot->node.inputs[1 - side])),
+                            dot->node.inputs[side]);
 }
 
 clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y)

@@ -7,8 +7,8 @@ static clr_grid by_rows(const clr_tensor *x)
 
 static void log_softmax_backward(clr_tensor *y)
 {
-    clr_gradient_slot slot = clr_slot_of(y->inputs[0]);
-    CLR_LAUNCH(y->engine, log_softmax_backward, by_rows(y), .y = y->data, .y_gradient = y->gradient,
+    clr_gradient_slot slot = clr_slot_of(y->node.inputs[0]);
+    CLR_LAUNCH(y->engine, log_softmax_backward, by_rows(y), .y = y->data, .y_gradient = y->node.gradient,
                .accumulate = slot.accumulate, .out = slot.data);
 }
 
@@ -22,11 +22,11 @@ clr_tensor *clr_log_softmax(clr_tensor *x)
 
 static void softmax_losses_backward(clr_tensor *losses)
 {
-    clr_tensor *logits = losses->inputs[0];
+    clr_tensor *logits = losses->node.inputs[0];
     clr_gradient_slot slot = clr_slot_of(logits);
     CLR_LAUNCH(logits->engine, cross_entropy_backward, by_rows(logits), .x = logits->data,
-               .targets = losses->saved, .loss_gradient = losses->gradient, .accumulate = slot.accumulate,
-               .out = slot.data);
+               .targets = losses->node.saved, .loss_gradient = losses->node.gradient,
+               .accumulate = slot.accumulate, .out = slot.data);
 }
 
 clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets)
@@ -34,7 +34,7 @@ clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets)
     clr_tensor *losses = clr_scratch_tensor(logits->engine, logits->rows, 1);
     CLR_LAUNCH(logits->engine, cross_entropy, by_rows(logits), .x = logits->data, .targets = targets,
                .out = losses->data);
-    losses->saved = targets;
+    losses->node.saved = targets;
     return clr_record(losses, softmax_losses_backward, logits, NULL, NULL);
 }
 

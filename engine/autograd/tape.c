@@ -10,30 +10,40 @@ clr_tensor *clr_record(clr_tensor *result, clr_backward_rule *backward, clr_tens
     if (!x->tracked && !(y && y->tracked) && !(z && z->tracked))
         return result;
     result->tracked = true;
-    result->backward = backward;
-    result->inputs[0] = x;
-    result->inputs[1] = y;
-    result->inputs[2] = z;
-    result->previous = result->engine->tape;
+    result->node.backward = backward;
+    result->node.inputs[0] = x;
+    result->node.inputs[1] = y;
+    result->node.inputs[2] = z;
+    result->node.previous = result->engine->tape;
     result->engine->tape = result;
     return result;
 }
 
 void clr_save(clr_tensor *result, const void *values, size_t bytes)
 {
-    result->saved = memcpy(CLR_HOST_SCRATCH(result->engine, char, bytes), values, bytes);
+    result->node.saved = memcpy(CLR_HOST_SCRATCH(result->engine, char, bytes), values, bytes);
+}
+
+static bool is_outside_replay(const clr_tensor *x)
+{
+    return x->node.serial < x->engine->first_replayed;
 }
 
 /* Gives `x` a gradient in this pass. Says whether it had one already. */
 static bool join_pass(clr_tensor *x)
 {
     clr_engine *engine = x->engine;
-    if (x->pass == engine->pass)
+    if (x->node.pass == engine->pass)
         return true;
-    x->pass = engine->pass;
-    x->gradient = CLR_DEVICE_SCRATCH(engine, float, clr_size(x));
-    if (x->layout)
-        x->written = memset(CLR_HOST_SCRATCH(engine, bool, x->layout->count), 0, (unsigned)x->layout->count);
+    x->node.pass = engine->pass;
+    bool outer = is_outside_replay(x);
+    x->node.gradient = clr_arena_take(outer ? &engine->outer_device : &engine->device_scratch,
+                                      (size_t)clr_size(x) * sizeof(float));
+    if (x->flat.layout) {
+        size_t slices = (size_t)x->flat.layout->count;
+        x->flat.written =
+            memset(clr_arena_take(outer ? &engine->outer_host : &engine->host_scratch, slices), 0, slices);
+    }
     return false;
 }
 
@@ -51,21 +61,21 @@ static void zero_slices_without(clr_engine *engine, const clr_layout *layout, co
 
 clr_gradient_slot clr_slot_of(clr_tensor *x)
 {
-    clr_tensor *whole = x->whole;
+    clr_tensor *whole = x->flat.whole;
     if (whole) {
         join_pass(whole);
-        clr_gradient_slot slot = {whole->gradient + whole->layout->slices[x->slice].offset,
-                                  whole->written[x->slice]};
-        whole->written[x->slice] = true;
+        clr_gradient_slot slot = {whole->node.gradient + whole->flat.layout->slices[x->flat.slice].offset,
+                                  whole->flat.written[x->flat.slice]};
+        whole->flat.written[x->flat.slice] = true;
         return slot;
     }
     bool accumulate = join_pass(x);
-    if (x->layout) {
+    if (x->flat.layout) {
         if (accumulate)
-            zero_slices_without(x->engine, x->layout, x->written, x->gradient);
-        memset(x->written, true, (unsigned)x->layout->count);
+            zero_slices_without(x->engine, x->flat.layout, x->flat.written, x->node.gradient);
+        memset(x->flat.written, true, (unsigned)x->flat.layout->count);
     }
-    return (clr_gradient_slot){x->gradient, accumulate};
+    return (clr_gradient_slot){x->node.gradient, accumulate};
 }
 
 float *clr_zeroed_slot_of(clr_tensor *x)
@@ -78,12 +88,12 @@ float *clr_zeroed_slot_of(clr_tensor *x)
 
 void clr_hand_gradient(clr_tensor *x, float *values)
 {
-    if (x->pass == x->engine->pass || x->whole || x->layout) {
+    if (x->node.pass == x->engine->pass || x->flat.whole || x->flat.layout || is_outside_replay(x)) {
         clr_unbroadcast(clr_tensor_over(x->engine, values, x->rows, x->cols), x);
         return;
     }
-    x->pass = x->engine->pass;
-    x->gradient = values;
+    x->node.pass = x->engine->pass;
+    x->node.gradient = values;
 }
 
 void clr_reserve_gradient(clr_tensor *weights)
@@ -93,11 +103,12 @@ void clr_reserve_gradient(clr_tensor *weights)
 
 void clr_continue_backward(clr_tensor *newest, const clr_tensor *stop)
 {
-    for (clr_tensor *node = newest; node && node != stop; node = node->previous)
-        if (node->pass == node->engine->pass && node->backward) {
-            if (node->layout) /* weights derived by ops, of which layers may have used only some slices */
-                zero_slices_without(node->engine, node->layout, node->written, node->gradient);
-            node->backward(node);
+    for (clr_tensor *node = newest; node && node != stop; node = node->node.previous)
+        if (node->node.pass == node->engine->pass && node->node.backward) {
+            if (node->flat
+                    .layout) /* weights derived by ops, of which layers may have used only some slices */
+                zero_slices_without(node->engine, node->flat.layout, node->flat.written, node->node.gradient);
+            node->node.backward(node);
         }
 }
 
@@ -112,11 +123,11 @@ void clr_backward(clr_tensor *scalar, const clr_tensor *x)
 
 clr_tensor *clr_found_gradient(clr_tensor *x)
 {
-    if (!join_pass(x) && !x->layout)
-        clr_fill(x->engine, x->gradient, clr_size(x), 0);
-    clr_tensor *gradient = clr_tensor_over(x->engine, x->gradient, x->rows, x->cols);
-    gradient->layout = x->layout;
-    gradient->reached = x->written;
+    if (!join_pass(x) && !x->flat.layout)
+        clr_fill(x->engine, x->node.gradient, clr_size(x), 0);
+    clr_tensor *gradient = clr_tensor_over(x->engine, x->node.gradient, x->rows, x->cols);
+    gradient->flat.layout = x->flat.layout;
+    gradient->flat.reached = x->flat.written;
     return gradient;
 }
 
@@ -131,8 +142,8 @@ clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x)
 
 void clr_zero_unreached(clr_tensor *gradient)
 {
-    if (gradient->layout)
-        zero_slices_without(gradient->engine, gradient->layout, gradient->reached, gradient->data);
+    if (gradient->flat.layout)
+        zero_slices_without(gradient->engine, gradient->flat.layout, gradient->flat.reached, gradient->data);
 }
 
 clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x)

@@ -33,6 +33,7 @@ clr_tensor *clr_tensor_over(clr_engine *engine, const float *data, int rows, int
 {
     clr_tensor *x = CLR_HOST_SCRATCH(engine, clr_tensor, 1);
     *x = (clr_tensor){.engine = engine, .data = (float *)data, .rows = rows, .cols = cols};
+    x->node.serial = ++engine->tensors;
     return x;
 }
 
@@ -146,8 +147,8 @@ void clr_keep(clr_tensor **kept, const clr_tensor *x)
         *kept = clr_lasting_tensor(x->engine, x->rows, x->cols);
     if (!(*kept)->capacity)
         clr_fail(x->engine->context, CLR_FAILED, "clr_keep: the target must be NULL or an earlier copy");
-    clr_require_fit(!(*kept)->layout || ((*kept)->rows == x->rows && (*kept)->cols == x->cols), "clr_keep",
-                    *kept, x);
+    clr_require_fit(!(*kept)->flat.layout || ((*kept)->rows == x->rows && (*kept)->cols == x->cols),
+                    "clr_keep", *kept, x);
     reshape_lasting(*kept, x->rows, x->cols);
     clr_set_rows(*kept, 0, x);
 }
@@ -190,18 +191,19 @@ clr_tensor *clr_detach(const clr_tensor *x)
 {
     CLR_REQUIRE_TENSORS(x);
     clr_tensor *detached = clr_tensor_over(x->engine, x->data, x->rows, x->cols);
+    detached->image = x->image;
     detached->sparsity = x->sparsity;
-    detached->layout = x->layout;
+    detached->flat.layout = x->flat.layout;
     return detached;
 }
 
 clr_tensor *clr_weights_slice(clr_tensor *weights, int slice)
 {
-    const clr_slice *part = &weights->layout->slices[slice];
+    const clr_slice *part = &weights->flat.layout->slices[slice];
     clr_tensor *view = clr_tensor_over(weights->engine, weights->data + part->offset, part->rows, part->cols);
     view->tracked = weights->tracked;
-    view->whole = weights;
-    view->slice = slice;
+    view->flat.whole = weights;
+    view->flat.slice = slice;
     return view;
 }
 
@@ -211,8 +213,10 @@ void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y
     clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_add_scaled", x, y);
     clr_require_fit(clr_size(scalar) == 1, "clr_add_scaled's factor", scalar, NULL);
     CLR_LAUNCH(x->engine, add_scaled, clr_flat_grid(x), .factor = scalar->data, .x = y->data, .out = x->data);
-    for (int i = 0; x->reached && y->reached && x->layout == y->layout && i < x->layout->count; i++)
-        x->reached[i] |= y->reached[i];
+    for (int i = 0;
+         x->flat.reached && y->flat.reached && x->flat.layout == y->flat.layout && i < x->flat.layout->count;
+         i++)
+        x->flat.reached[i] |= y->flat.reached[i];
 }
 
 void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows)

@@ -7,13 +7,23 @@
 
 #include "base/context.h"
 
+/* Raised when what is saved changes. Every earlier version still loads. */
+enum { CLR_ARCHIVE_VERSION = 2 };
+
 /* To save, set `context` alone. To load, set `loading`, `bytes` and `size` too. */
 typedef struct {
     clr_context *context;
     bool loading;
     char *bytes;
     size_t size, at;
+    int version; /* of what is loaded; 0 for the latest */
 } clr_archive;
+
+/* Whether it holds what that version added. */
+static inline bool clr_archive_has(const clr_archive *archive, int version)
+{
+    return archive->version == 0 || archive->version >= version;
+}
 
 /* The next `count` bytes, to write or to read. They may be unaligned, and move at the next call. */
 void *clr_archive_span(clr_archive *archive, size_t count);

@@ -85,12 +85,12 @@ typedef struct {
 static void recompute_backward(clr_tensor *y)
 {
     clr_engine *engine = y->engine;
-    const recomputation *r = y->saved;
-    clr_tensor *x = y->inputs[0];
+    const recomputation *r = y->node.saved;
+    clr_tensor *x = y->node.inputs[0];
     int masks = engine->masks;
     if (r->pass.weights->tracked)
         clr_reserve_gradient(r->pass.weights);
-    float *gradient = y->gradient, *carry = new_carry(r->blocks, r->count - 1, y, y->rows);
+    float *gradient = y->node.gradient, *carry = new_carry(r->blocks, r->count - 1, y, y->rows);
     float *to_x = x->tracked ? clr_scratch_tensor(engine, x->rows, x->cols)->data : NULL;
     for (int i = r->count - 1, flows = true; i >= 0 && flows; i--, gradient = carry) {
         clr_mark mark = clr_mark_scratch(engine);

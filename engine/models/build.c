@@ -8,7 +8,7 @@ enum { MOST_WEIGHTS = 1000000000, MOST_VALUES = 1 << 28 };
 
 #define REJECT(builder, ...) CLR_REJECT((builder)->context, (builder)->settings, __VA_ARGS__)
 
-const char *clr_volume_text(clr_context *context, clr_volume volume)
+const char *clr_shape_text(clr_context *context, clr_shape volume)
 {
     const char *text = "";
     for (int i = CLR_AXES - volume.dimensions; i < CLR_AXES; i++)
@@ -49,7 +49,7 @@ static void add_layer(clr_builder *builder, clr_layer layer)
     const int *sizes = layer.out.sizes;
     if ((double)sizes[0] * sizes[1] * sizes[2] * layer.out.channels > MOST_VALUES)
         REJECT(builder, "a layer's output, of %s, is past the limit of %d values an example",
-               clr_volume_text(builder->context, layer.out), MOST_VALUES);
+               clr_shape_text(builder->context, layer.out), MOST_VALUES);
     layer.slice_count =
         layer.name && layer.kind != CLR_LAYER_RESIDUAL ? builder->layout.count - layer.slice : 0;
     clr_block *block = &builder->blocks[builder->block_count - 1];
@@ -71,7 +71,7 @@ static void require_images(const clr_builder *builder, const char *what)
 static clr_layer windowed(const clr_builder *builder, clr_layer_kind kind, clr_window_sizes sizes,
                           int filters, int groups)
 {
-    clr_volume in = builder->shape;
+    clr_shape in = builder->shape;
     clr_layer layer = {
         .kind = kind, .out = in, .window = {.channels = in.channels, .filters = filters, .groups = groups}};
     layer.out.channels = filters;
@@ -87,7 +87,7 @@ static clr_layer windowed(const clr_builder *builder, clr_layer_kind kind, clr_w
         int span = (axis.kernel - 1) * axis.dilation + 1;
         if (span > axis.in + 2 * axis.padding)
             REJECT(builder, "a kernel that spans %d does not fit its input, of %s, with a padding of %d",
-                   span, clr_volume_text(builder->context, in), axis.padding);
+                   span, clr_shape_text(builder->context, in), axis.padding);
         layer.out.sizes[i] = axis.out = (axis.in + 2 * axis.padding - span) / axis.stride + 1;
         layer.window.axes[i] = axis;
     }
@@ -116,7 +116,7 @@ void clr_add_conv(clr_builder *builder, const char *name, clr_window_sizes sizes
     add_layer(builder, layer);
 }
 
-void clr_add_dense_slices(clr_builder *builder, const char *name, clr_volume in, int width, bool bias)
+void clr_add_dense_slices(clr_builder *builder, const char *name, clr_shape in, int width, bool bias)
 {
     add_slice(builder, name, "weight", CLR_ROLE_WEIGHT, clr_values_in(in), width)->kernel[0] =
         clr_pixels_in(in);
@@ -226,7 +226,6 @@ void clr_add_residual(clr_builder *builder, const char *name,
     builder->settings = before.settings;
     if (memcmp(&layer.out, &builder->shape, sizeof layer.out) != 0)
         REJECT(builder, "the layers give %s and the shortcut gives %s; they must agree",
-               clr_volume_text(builder->context, layer.out),
-               clr_volume_text(builder->context, builder->shape));
+               clr_shape_text(builder->context, layer.out), clr_shape_text(builder->context, builder->shape));
     add_layer(builder, layer);
 }

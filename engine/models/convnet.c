@@ -39,9 +39,10 @@ typedef struct {
 #define DROPOUT(OPTION, STATE) \
     OPTION(real, rate, 0.5, "share of the values dropped in training", .range = "[0, 1)")
 #define LAYERS(OPTION, STATE) OPTION(sequence, layers, "in order; see `clrun list layers`", .family = "layer")
-#define RESIDUAL(OPTION, STATE) \
-    LAYERS(OPTION, STATE)       \
-    OPTION(sequence, shortcut, "layers for the input that is added", .family = "layer", .fallback = "none")
+#define RESIDUAL(OPTION, STATE)                                                         \
+    LAYERS(OPTION, STATE)                                                               \
+    OPTION(sequence, shortcut, "layers for the input that is added", .family = "layer", \
+           .default_text = "none")
 
 #define DECLARE(name, FIELDS) \
     CLR_STRUCT(name, FIELDS); \
@@ -61,7 +62,7 @@ static clr_sizes sizes_of(const clr_builder *builder, const char *option)
     int axes = builder->shape.dimensions;
     if (axes && given->count != 1 && given->count != axes)
         CLR_REJECT(builder->context, given, "needs 1 number, or %d for an input of %s", axes,
-                   clr_volume_text(builder->context, builder->shape));
+                   clr_shape_text(builder->context, builder->shape));
     clr_sizes sizes = CLR_ALL_AXES(1);
     for (int i = 0; i < axes; i++)
         sizes.along[CLR_AXES - axes + i] = (int)given->entries[given->count > 1 ? i : 0].value->number;

@@ -9,7 +9,7 @@ clr_tensor *clr_laid_out(const clr_network *network, clr_tensor *weights, clr_mo
                     weights, NULL);
     if (mode == CLR_EVALUATION || !weights->tracked)
         weights = clr_detach(weights);
-    weights->layout = &network->layout;
+    weights->flat.layout = &network->layout;
     return weights;
 }
 

@@ -5,30 +5,8 @@
 #include "autograd/tensor.h"
 #include "options/resolve.h"
 
-/* The shape of one example. */
-typedef struct {
-    int dimensions;      /* 0 for a vector, 2 for an image, 3 for a volume */
-    int sizes[CLR_AXES]; /* depth, height and width; 1 where it has none */
-    int channels;
-} clr_volume;
-
-static inline clr_volume clr_vector_of(int width)
-{
-    return (clr_volume){0, {1, 1, 1}, width};
-}
-
-static inline int clr_pixels_in(clr_volume v)
-{
-    return v.sizes[0] * v.sizes[1] * v.sizes[2];
-}
-
-static inline int clr_values_in(clr_volume v)
-{
-    return clr_pixels_in(v) * v.channels;
-}
-
 /* "32 x 32 x 3" */
-const char *clr_volume_text(clr_context *context, clr_volume volume);
+const char *clr_shape_text(clr_context *context, clr_shape volume);
 
 typedef enum {
     CLR_LAYER_CONV,
@@ -54,7 +32,7 @@ typedef struct {
 struct clr_layer {
     clr_layer_kind kind;
     const char *name; /* its slices' names start with this */
-    clr_volume out;
+    clr_shape out;
     int slice, slice_count; /* among all of the network's, frozen or not */
     clr_window window;
     int groups;                /* as in clr_norm */
@@ -68,7 +46,7 @@ typedef struct {
     clr_layers layers;
     const char *stage;
     int first_slice;
-    clr_volume out;
+    clr_shape out;
 } clr_block;
 
 typedef struct {
@@ -78,7 +56,7 @@ typedef struct {
     clr_block *blocks;
     int block_count, block_capacity;
     clr_layers *open; /* a branch being built, or NULL for the last block */
-    clr_volume shape; /* of what the next layer reads */
+    clr_shape shape;  /* of what the next layer reads */
 } clr_builder;
 
 /* A size for each axis. Those that the input lacks are ignored. */
@@ -107,7 +85,7 @@ void clr_add_residual(clr_builder *builder, const char *name,
                       void (*add_branch)(clr_builder *, const void *argument, bool shortcut),
                       const void *argument);
 /* Only the slices of a dense layer on `in`: NAME.weight, [inputs, width], and NAME.bias. */
-void clr_add_dense_slices(clr_builder *builder, const char *name, clr_volume in, int width, bool bias);
+void clr_add_dense_slices(clr_builder *builder, const char *name, clr_shape in, int width, bool bias);
 
 /* How layers are applied. They are recorded if `weights` or their input is tracked. */
 typedef struct {

@@ -11,7 +11,7 @@ enum { HEAD_LINEAR, HEAD_COSINE };
         "initial weights: PyTorch's default, Xavier uniform, He normal, or normal with deviation 0.1 cut " \
         "at two deviations (biases 0.1)",                                                                  \
         .choices = "torch|xavier|he|truncated_normal")                                                     \
-    OPTION(path, weights, "or a safetensors file to start from", .fallback = "none")                       \
+    OPTION(path, weights, "or a safetensors file to start from", .default_text = "none")                   \
     OPTION(text, freeze, none,                                                                             \
            "what does not train: all of the body, its first so many stages, or up to a named one")         \
     OPTION(choice, head, linear, "an affine map, or scaled cosines with no bias",                          \

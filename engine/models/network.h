@@ -15,7 +15,7 @@ typedef enum {
 } clr_mode;
 
 typedef struct {
-    clr_volume inputs;
+    clr_shape inputs;
     int heads, outputs; /* every head has its final width from the start */
 } clr_network_shape;
 

@@ -14,7 +14,7 @@ static bool is_set_to(const clr_value *settings, const char *key, const char *te
 /* Published weights need inputs that their file does not describe. Whoever spells a model's layers out knows
  * what they were trained on. */
 static void require_choice(clr_context *context, const clr_value *settings, const clr_weights_source *file,
-                           clr_volume inputs)
+                           clr_shape inputs)
 {
     const clr_value *weights = clr_value_get(settings, "weights");
     bool is_for_imagenet = is_set_to(settings, "stem", "imagenet");

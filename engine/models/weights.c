@@ -55,7 +55,7 @@ void clr_draw_weights(clr_tensor *weights, const clr_network *network)
 static clr_tensor *lasting_row(clr_engine *engine, const clr_layout *layout)
 {
     clr_tensor *row = clr_lasting_tensor(engine, 1, layout->size);
-    row->layout = layout;
+    row->flat.layout = layout;
     return row;
 }
 

@@ -51,7 +51,6 @@ const clr_update_rule clr_optimizer_adam = {
      .table = adam_options},
     state_vectors,
     update_adam,
-    NULL,
 };
 
 const clr_update_rule clr_optimizer_adamw = {
@@ -62,5 +61,4 @@ const clr_update_rule clr_optimizer_adamw = {
      .table = adamw_options},
     state_vectors,
     update_adamw,
-    NULL,
 };

@@ -37,7 +37,7 @@ clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
     optimizer->schedule_options = clr_bind(context, optimizer->schedule->component.table, schedule);
     optimizer->initial_rate = clr_value_get(settings, "lr")->number;
     optimizer->weights = weights;
-    optimizer->steps = CLR_NEW(context, int64_t, weights->layout->count);
+    optimizer->steps = CLR_NEW(context, int64_t, weights->flat.layout->count);
     for (int i = 0; i < optimizer->rule->state_vectors(optimizer->rule_options); i++) {
         optimizer->state[i] = clr_lasting_tensor(weights->engine, 1, clr_size(weights));
         clr_fill(weights->engine, optimizer->state[i]->data, clr_size(weights),
@@ -48,7 +48,7 @@ clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
 
 void clr_optimizer_forget(clr_optimizer *optimizer)
 {
-    memset(optimizer->steps, 0, (size_t)optimizer->weights->layout->count * sizeof *optimizer->steps);
+    memset(optimizer->steps, 0, (size_t)optimizer->weights->flat.layout->count * sizeof *optimizer->steps);
 }
 
 void clr_optimizer_begin_task(clr_optimizer *optimizer)
@@ -71,22 +71,10 @@ double clr_optimizer_steepest(const clr_optimizer *optimizer)
 void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive)
 {
     clr_archive_values(archive, optimizer->weights);
-    for (int s = 0; s < optimizer->weights->layout->count; s++)
+    for (int s = 0; s < optimizer->weights->flat.layout->count; s++)
         CLR_ARCHIVE_WITHIN(archive, optimizer->steps[s], 0, INT64_MAX / 2);
     for (int i = 0; i < 2 && optimizer->state[i]; i++)
         clr_archive_values(archive, optimizer->state[i]);
-}
-
-clr_tensor *clr_optimizer_gradient(const clr_optimizer *optimizer, clr_tensor *loss, clr_position position)
-{
-    clr_engine *engine = loss->engine;
-    engine->descent.rate = (float)clr_optimizer_rate(optimizer, position);
-    if (optimizer->common->clip == 0 && optimizer->rule->is_plain &&
-        optimizer->rule->is_plain(optimizer->rule_options, &engine->descent.weight_decay))
-        engine->descending = optimizer->weights;
-    clr_tensor *gradient = clr_partial_gradient(loss, optimizer->weights);
-    engine->descending = NULL;
-    return gradient;
 }
 
 /* A large slice starts an update of its own: threads then move the rows whose gradients they wrote. */
@@ -94,16 +82,16 @@ enum { LARGE_SLICE = 1 << 15 };
 
 static bool moves(const clr_tensor *gradient, int slice)
 {
-    return gradient->reached[slice] && !clr_is_statistic(&gradient->layout->slices[slice]);
+    return gradient->flat.reached[slice] && !clr_is_statistic(&gradient->flat.layout->slices[slice]);
 }
 
 /* Advances the step counts of the reached slices, and lists them with neighbours joined. */
 static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, double rate,
                         clr_update *updates)
 {
-    const clr_layout *layout = optimizer->weights->layout;
+    const clr_layout *layout = optimizer->weights->flat.layout;
     int count = 0;
-    const bool *reached = gradient->reached;
+    const bool *reached = gradient->flat.reached;
     /* Among thousands of heads, memchr finds the few that were reached. */
     for (const bool *next = reached; (next = memchr(next, true, (size_t)(reached + layout->count - next)));
          next++) {
@@ -146,7 +134,7 @@ static void clip(const clr_update *updates, int count, double limit)
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position)
 {
     double rate = clr_optimizer_rate(optimizer, position);
-    clr_update *updates = CLR_HOST_SCRATCH(gradient->engine, clr_update, gradient->layout->count);
+    clr_update *updates = CLR_HOST_SCRATCH(gradient->engine, clr_update, gradient->flat.layout->count);
     int count = list_updates(optimizer, gradient, rate, updates);
     if (count > 0 && optimizer->common->clip > 0)
         clip(updates, count, optimizer->common->clip);

@@ -26,9 +26,6 @@ double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position)
 double clr_optimizer_steepest(const clr_optimizer *optimizer);
 /* Its state, and its weights. */
 void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive);
-/* As clr_partial_gradient, for a gradient that only clr_optimizer_step will read. Some slices may have taken
- * their step already, to the same bits. */
-clr_tensor *clr_optimizer_gradient(const clr_optimizer *optimizer, clr_tensor *loss, clr_position position);
 /* Clipping changes `gradient`. */
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position);
 
@@ -46,8 +43,6 @@ typedef struct {
     clr_component component; /* its options include `lr` */
     int (*state_vectors)(const void *options);
     void (*update)(const void *options, const clr_update *update);
-    /* May be NULL. Says whether the rule is plain SGD, and gives its weight decay. */
-    bool (*is_plain)(const void *options, float *weight_decay);
 } clr_update_rule;
 
 typedef struct {

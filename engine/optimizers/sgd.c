@@ -46,12 +46,6 @@ static void update(const void *options, const clr_update *u)
                    .weight_decay = (float)sgd->weight_decay, .weights = u->weights);
 }
 
-static bool is_plain(const void *options, float *weight_decay)
-{
-    *weight_decay = (float)((const struct sgd *)options)->weight_decay;
-    return state_vectors(options) == 0;
-}
-
 const clr_update_rule clr_optimizer_sgd = {
     {.family = "optimizer",
      .name = "sgd",
@@ -60,5 +54,4 @@ const clr_update_rule clr_optimizer_sgd = {
      .settle = settle},
     state_vectors,
     update,
-    is_plain,
 };

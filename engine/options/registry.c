@@ -86,7 +86,7 @@ const clr_value *clr_with_built_in_defaults(clr_context *context, const clr_regi
             continue;
         const clr_family *family = clr_registry_family(registry, field->family);
         const clr_value *given = clr_value_get(preset, field->name);
-        const clr_component *built_in = clr_built_in_named(family, given ? given->text : field->fallback);
+        const clr_component *built_in = clr_built_in_named(family, given ? given->text : field->default_text);
         if (!built_in || member_named(family, built_in->name) == built_in ||
             (given && is_declared_by_module(registry, group)))
             continue;

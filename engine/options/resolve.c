@@ -70,7 +70,7 @@ static clr_value *new_map(resolver *r, clr_origin origin, const char *path)
 
 static bool is_unset(const clr_field *field, const clr_value *given)
 {
-    bool optional = field->fallback && strcmp(field->fallback, "none") == 0;
+    bool optional = field->default_text && strcmp(field->default_text, "none") == 0;
     return optional && (given->type == CLR_NULL || strcasecmp(given->text, "none") == 0);
 }
 
@@ -158,10 +158,10 @@ static void add_to_draft(resolver *r, draft part, const clr_value *given)
 static draft draft_component(resolver *r, const clr_field *field, const clr_value *given, const char *path)
 {
     const clr_family *family = clr_registry_family(r->registry, field->family);
-    draft part = new_draft(r, clr_family_find(family, field->fallback), given->origin);
-    if (!part.component && strcmp(field->fallback, "none") != 0)
-        clr_reject(r->context, given->origin, path, "its declared default, '%s', is no %s", field->fallback,
-                   field->family);
+    draft part = new_draft(r, clr_family_find(family, field->default_text), given->origin);
+    if (!part.component && strcmp(field->default_text, "none") != 0)
+        clr_reject(r->context, given->origin, path, "its declared default, '%s', is no %s",
+                   field->default_text, field->family);
     add_to_draft(r, part, clr_parse_pairs(r->context, field->preset, given->origin));
     part.is_default = true;
     for (int i = 0; i < given->count; i++) {
@@ -249,7 +249,7 @@ static void resolve_stack(resolver *r, const clr_field *field, const clr_value *
 {
     const clr_family *family = clr_registry_family(r->registry, field->family);
     stack_draft stack = {.count = 1};
-    stack.members[0] = new_draft(r, clr_built_in_named(family, field->fallback), given->origin);
+    stack.members[0] = new_draft(r, clr_built_in_named(family, field->default_text), given->origin);
     for (int i = 0; i < given->count; i++) {
         const clr_value *layer = given->entries[i].value;
         if (name_in(layer))
@@ -313,13 +313,13 @@ static const clr_value *default_value(resolver *r, const clr_field *field, clr_o
 {
     bool inherits = field->inherits && *field->inherits;
     const clr_value *inherited = inherits ? clr_setting_at(r->context, r->root, field->inherits) : NULL;
-    if (inherited || !field->fallback)
+    if (inherited || !field->default_text)
         return inherited;
-    clr_value *value = clr_value_text(r->context, field->fallback, origin);
+    clr_value *value = clr_value_text(r->context, field->default_text, origin);
     value->is_default = true;
     if (field->kind != CLR_FIELD_INTEGERS || is_unset(field, value))
         return value;
-    clr_names items = clr_names_split(r->context, field->fallback, " ");
+    clr_names items = clr_names_split(r->context, field->default_text, " ");
     clr_value *list = clr_value_new(r->context, CLR_LIST, origin);
     for (int i = 0; i < items.count; i++)
         clr_value_add(r->context, list, NULL, clr_value_text(r->context, items.items[i], origin));

@@ -83,7 +83,7 @@ class Namesakes(ModuleCase):
         return self.clrun("list", "strategies", *words).stdout.splitlines()
 
     def test_a_copy_of_a_built_in_strategy_has_its_bits_and_another_key(self):
-        module = ["--module", self.write("m.c", (SOURCE / "strategies/replay.c").read_text())]
+        module = ["--module", self.write("m.c", (SOURCE / "strategies/replay/replay.c").read_text())]
         text = TINY + "strategy: {name: replay, buffer: {size: 9}}"
         (plain,), (copy,) = (self.fresh_rows(self.RUNS, text, *words) for words in ([], module))
         self.assertNotEqual(copy[0], plain[0])
@@ -135,7 +135,7 @@ class Namesakes(ModuleCase):
 class Loading(ModuleCase):
     def test_a_built_in_strategy_gives_the_same_bits_as_a_module(self):
         for name in ("dgr", "ewc", "lwf", "slda"):  # a buffer's draws would depend on its strategy's name
-            text = (SOURCE / f"strategies/{name}.c").read_text()
+            text = next(SOURCE.glob(f"strategies/*/{name}.c")).read_text()
             self.write("copy.c", re.sub(r"CLR_STRATEGY\(\s*\w+", "CLR_STRATEGY(copy", text))
             methods = f"modules: copy.c\ncompare: {{a: {{strategy: {name}}}, b: {{strategy: copy}}}}"
             query = "SELECT weights_hash, accuracy FROM runs JOIN summary ON run_id = id"

@@ -2,7 +2,7 @@
  * test_command_line.py runs, covers each op and strategy. */
 #include "support/support.h"
 
-#include "selftest/trial.h"
+#include "selftest/suite.h"
 #include "standin/standin.h"
 
 #include <stdio.h>
@@ -274,10 +274,10 @@ static void convolutions_go_through_a_small_workspace_in_pieces(clr_context *con
 {
     clr_device_choice device = gpu;
     device.cuda.workspace = 301; /* some windows fit several times, and some not once */
-    clr_trial *trial = clr_trial_new(context, clr_open_device(context, device));
+    clr_op_suite *suite = clr_op_suite_new(context, clr_open_device(context, device));
     assert_string_equal(clr_image_cases[0].name, "convolution");
-    clr_trial_run(trial, clr_image_cases[0]);
-    assert_in_range(((clr_gpu *)trial->inner)->workspace_values, 1, 301);
+    clr_op_suite_run(suite, clr_image_cases[0]);
+    assert_in_range(((clr_gpu *)suite->inner)->workspace_values, 1, 301);
 }
 
 static void a_convnets_step_is_one_graph_too(clr_context *context)

@@ -2,7 +2,7 @@
  * calls through here, to be spoilt on the way. */
 #include "support/support.h"
 
-#include "selftest/trial.h"
+#include "selftest/suite.h"
 #include "standin/standin.h"
 
 #include <signal.h>
@@ -31,22 +31,22 @@ cudaError_t __wrap_cudaStreamSynchronize(cudaStream_t stream)
 }
 // NOLINTEND(clang-diagnostic-reserved-identifier)
 
-static clr_trial *new_trial(clr_context *context)
+static clr_op_suite *new_suite(clr_context *context)
 {
     standin_reset();
-    return clr_trial_new(context, clr_cuda.open(context, (clr_cuda_options){0}));
+    return clr_op_suite_new(context, clr_cuda.open(context, (clr_cuda_options){0}));
 }
 
-static void run_all_cases(void *trial)
+static void run_all_cases(void *suite)
 {
     for (int i = 0; clr_op_case_at(i).name; i++)
-        clr_trial_run(trial, clr_op_case_at(i));
+        clr_op_suite_run(suite, clr_op_case_at(i));
 }
 
 static void a_swapped_gemm_operand(clr_context *context)
 {
     bug = SWAPPED_OPERANDS;
-    assert_fails_with(context, run_all_cases, new_trial(context),
+    assert_fails_with(context, run_all_cases, new_suite(context),
                       "product [1, 5] x [5, 37], form 0: 37 of [1, 37] differ");
     bug = NO_BUG;
 }
@@ -54,13 +54,13 @@ static void a_swapped_gemm_operand(clr_context *context)
 static void a_missing_wait(clr_context *context)
 {
     bug = MISSING_WAIT;
-    assert_fails_with(context, run_all_cases, new_trial(context), "compare [67, 1031]");
+    assert_fails_with(context, run_all_cases, new_suite(context), "compare [67, 1031]");
     bug = NO_BUG;
 }
 
 static void a_host_read_of_device_memory(clr_context *context)
 {
-    const clr_tensor *x = clr_draw_matrix(new_trial(context), 1, 1, true).tensor;
+    const clr_tensor *x = clr_draw_matrix(new_suite(context), 1, 1, true).tensor;
     assert_true(clr_item(x) > 0);
     pid_t child = fork();
     if (child == 0) {
@@ -79,7 +79,7 @@ static void read_back(void *x)
 
 static void two_writers_of_one_output(clr_context *context)
 {
-    clr_tensor *x = clr_draw_matrix(new_trial(context), 3, 5, false).tensor, *out = clr_full(x, 3, 5, 0);
+    clr_tensor *x = clr_draw_matrix(new_suite(context), 3, 5, false).tensor, *out = clr_full(x, 3, 5, 0);
     CLR_LAUNCH(x->engine, move_rows, {3, 5, 0}, .x = x->data,
                .to = clr_stage(x->engine, (int32_t[]){2, 0, 2}, 12), .out = out->data);
     assert_fails_with(context, read_back, out, "the kernel move_rows has two writers of one output");
@@ -87,28 +87,28 @@ static void two_writers_of_one_output(clr_context *context)
 
 static void a_transpose_in_place(clr_context *context)
 {
-    clr_tensor *x = clr_draw_matrix(new_trial(context), 3, 3, false).tensor;
+    clr_tensor *x = clr_draw_matrix(new_suite(context), 3, 3, false).tensor;
     CLR_LAUNCH(x->engine, copy, {3, 3, 0}, .x = {x->data, 1, 3}, .scale = 1, .out = x->data, .out_step = 3);
     assert_fails_with(context, read_back, x, "what another of its threads");
 }
 
 static void a_host_address_in_a_kernel(clr_context *context)
 {
-    clr_tensor *x = clr_draw_matrix(new_trial(context), 1, 2, false).tensor;
+    clr_tensor *x = clr_draw_matrix(new_suite(context), 1, 2, false).tensor;
     assert_fails_with(context, read_back, clr_relu(clr_tensor_over(x->engine, (float[]){1, 2}, 1, 2)),
                       "the kernel unary touches the host's memory");
 }
 
 static void a_write_past_the_end(clr_context *context)
 {
-    clr_tensor *x = clr_lasting_tensor(new_trial(context)->engine, 1, 7);
+    clr_tensor *x = clr_lasting_tensor(new_suite(context)->engine, 1, 7);
     clr_fill(x->engine, x->data, 8, 0);
     assert_fails_with(context, read_back, x, "the kernel fill goes outside its allocation");
 }
 
 static void a_read_of_fresh_memory(clr_context *context)
 {
-    assert_true(isnan(clr_item(clr_sum(clr_lasting_tensor(new_trial(context)->engine, 1, 7)))));
+    assert_true(isnan(clr_item(clr_sum(clr_lasting_tensor(new_suite(context)->engine, 1, 7)))));
 }
 
 int main(void)

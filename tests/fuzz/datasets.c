@@ -2,7 +2,7 @@
 #include "config/experiment.h"
 #include "config/sections.h"
 #include "fuzz.h"
-#include "loop/learner.h"
+#include "learner.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "config/experiment.h"
 #include "config/sections.h"
-#include "loop/learner.h"
+#include "learner.h"
 
 #include <ftw.h>
 #include <locale.h>

@@ -1,7 +1,7 @@
 #include "config/experiment.h"
 #include "config/sections.h"
 #include "fuzz.h"
-#include "loop/learner.h"
+#include "learner.h"
 #include "models/loaded_heads.h"
 
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 
 #include "autograd/images.h"
 #include "config/sections.h"
-#include "cpu/cpu.h"
-#include "device/counting.h"
+#include "devices/counting.h"
+#include "devices/cpu/cpu.h"
 
 #include <clr/check.h>
 

@@ -1,6 +1,6 @@
 /* How many cores the process may use: cgroup quotas, and Slurm's allotment. */
 #include "base/files.h"
-#include "cpu/cpu.h"
+#include "devices/cpu/cpu.h"
 #include "support/support.h"
 
 #include <ftw.h>

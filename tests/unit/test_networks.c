@@ -87,7 +87,7 @@ static void each_row_goes_through_its_own_head(clr_context *context)
                              head == e.heads[row]);
     }
     const bool reached[] = {true, true, true, true, false, false, true, true, true, true};
-    assert_memory_equal(clr_gradient(clr_sum(mixed), weights)->reached, reached, sizeof reached);
+    assert_memory_equal(clr_gradient(clr_sum(mixed), weights)->flat.reached, reached, sizeof reached);
 }
 
 static void dropout_acts_in_training_only(clr_context *context)

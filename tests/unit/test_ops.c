@@ -1,16 +1,16 @@
 /* The op suite on every kernel set, and the promise that threads change no bit. */
 #include "support/support.h"
 
-#include "cpu/cpu.h"
-#include "selftest/trial.h"
+#include "devices/cpu/cpu.h"
+#include "selftest/suite.h"
 
 static void run_suite(clr_context *context, clr_device *device)
 {
-    clr_trial *trial = clr_trial_new(context, device);
+    clr_op_suite *suite = clr_op_suite_new(context, device);
     for (int i = 0; clr_op_case_at(i).name; i++)
-        clr_trial_run(trial, clr_op_case_at(i));
-    clr_trial_check_coverage(trial);
-    print_message("%s: %d comparisons\n", device->kernels, trial->comparisons);
+        clr_op_suite_run(suite, clr_op_case_at(i));
+    clr_op_suite_check_coverage(suite);
+    print_message("%s: %d comparisons\n", device->kernels, suite->comparisons);
 }
 
 static void every_kernel_set_matches_the_reference(clr_context *context)
@@ -24,33 +24,32 @@ static void sixteen_lanes_match_the_reference(clr_context *context)
 {
     clr_device *device = clr_cpu_device(context, (clr_cpu_options){.threads = 1});
     ((clr_cpu *)device)->launch = clr_launch_emulated;
-    ((clr_cpu *)device)->sparse_product = clr_sparse_product_emulated;
     device->kernels = "16 emulated lanes";
     run_suite(context, device);
 }
 
-static void check_coverage(void *trial)
+static void check_coverage(void *suite)
 {
-    clr_trial_check_coverage(trial);
+    clr_op_suite_check_coverage(suite);
 }
 
 static void an_op_without_a_case_fails_the_suite(clr_context *context)
 {
-    clr_trial *trial = clr_trial_new(context, new_engine(context, 0)->device);
-    memset(trial->has_reference, true, sizeof trial->has_reference);
-    assert_fails_with(context, check_coverage, trial, "the op fill has no gradient case");
-    memset(trial->has_gradient_case, true, sizeof trial->has_gradient_case);
-    trial->has_reference[CLR_OP_herd] = false;
-    assert_fails_with(context, check_coverage, trial, "the op herd has no case with a reference");
+    clr_op_suite *suite = clr_op_suite_new(context, new_engine(context, 0)->device);
+    memset(suite->has_reference, true, sizeof suite->has_reference);
+    assert_fails_with(context, check_coverage, suite, "the op fill has no gradient case");
+    memset(suite->has_gradient_case, true, sizeof suite->has_gradient_case);
+    suite->has_reference[CLR_OP_herd] = false;
+    assert_fails_with(context, check_coverage, suite, "the op herd has no case with a reference");
 }
 
 static clr_hash layer_bits(clr_context *context, clr_cpu_options options, clr_grid shape, float sparse_share)
 {
     clr_context *scope = clr_context_child(context);
-    clr_trial *trial = clr_trial_new(scope, clr_cpu_device(scope, options));
-    clr_tensor *x = clr_relu(clr_shift(clr_draw_matrix(trial, shape.rows, shape.depth, false).tensor, -1));
-    clr_tensor *weight = clr_draw_matrix(trial, shape.depth, shape.cols, false).tensor;
-    clr_tensor *bias = clr_draw_matrix(trial, 1, shape.cols, false).tensor;
+    clr_op_suite *suite = clr_op_suite_new(scope, clr_cpu_device(scope, options));
+    clr_tensor *x = clr_relu(clr_shift(clr_draw_matrix(suite, shape.rows, shape.depth, false).tensor, -1));
+    clr_tensor *weight = clr_draw_matrix(suite, shape.depth, shape.cols, false).tensor;
+    clr_tensor *bias = clr_draw_matrix(suite, 1, shape.cols, false).tensor;
     x = clr_shift(x, -0.5);
     x->sparsity = (clr_sparsity){-0.5F, sparse_share};
     x->tracked = weight->tracked = bias->tracked = true;

@@ -14,7 +14,7 @@ static pair new_pair(clr_context *context, const char *optimizer, float first, f
     static const clr_layout layout = {.slices = slices, .count = 2, .size = 2};
     pair p = {0};
     clr_keep(&p.weights, tensor_of(new_engine(context, 0), 1, 2, (float[]){first, second}));
-    p.weights->layout = &layout;
+    p.weights->flat.layout = &layout;
     const clr_value *settings =
         clr_settings_of(context, &clr_built_ins, clr_format(context, "optimizer: %s", optimizer));
     p.optimizer = clr_optimizer_new(clr_value_get(settings, "optimizer"), p.weights);
@@ -26,8 +26,8 @@ static void take_step(pair p, float first, float second, clr_position position)
 {
     clr_tensor *gradient = tensor_of(p.weights->engine, 1, 2, (float[]){first, second});
     bool reached[] = {!isnan(first), !isnan(second)};
-    gradient->layout = p.weights->layout;
-    gradient->reached = reached;
+    gradient->flat.layout = p.weights->flat.layout;
+    gradient->flat.reached = reached;
     clr_optimizer_step(p.optimizer, gradient, position);
 }
 

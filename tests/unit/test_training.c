@@ -273,60 +273,6 @@ static void a_regulariser_at_strength_zero_changes_no_bit(clr_context *context)
     }
 }
 
-static struct {
-    bool (*descend)(clr_device *, const clr_product_args *, const clr_descent *);
-    int count;
-} fused;
-
-static bool count_descents(clr_device *device, const clr_product_args *gradient, const clr_descent *descent)
-{
-    bool done = fused.descend(device, gradient, descent);
-    fused.count += done;
-    return done;
-}
-
-static clr_hash weights_on_sparse_data(clr_context *context, const char *settings, bool fusing)
-{
-    enum { EXAMPLES = 200, WIDTH = 70 };
-    static float values[EXAMPLES * WIDTH];
-    int classes[EXAMPLES];
-    for (int i = 0; i < EXAMPLES * WIDTH; i++) {
-        values[i] = i % 11 ? 0 : (float)(i % 7) / 7;
-        classes[i / WIDTH] = i / WIDTH % 4;
-    }
-    clr_learner *learner =
-        spied(context, clr_format(context, "model: {hidden: [37, 40]}, scenario: {tasks: 2}, %s", settings),
-              tiny_table(context, EXAMPLES, WIDTH, classes, values));
-    clr_device *device = learner->engine->device;
-    fused.descend = device->descend;
-    fused.count = 0;
-    device->descend = fusing ? count_descents : NULL;
-    learn_all_tasks(learner);
-    return clr_weights_hash(learner);
-}
-
-static void a_descent_fused_into_the_gradient_changes_no_bit(clr_context *context)
-{
-    static const struct {
-        const char *settings;
-        int descents;
-    } cases[] = {
-        {"strategy: replay, train: {batch: 50}, optimizer: {weight_decay: 0.1, schedule: cosine}", 4},
-        {"strategy: naive, train: {batch: 100}", 2},
-        {"strategy: derpp, train: {batch: 50}", 1}, /* then three passes share the weights */
-        {"strategy: naive, train: {recompute: true}", 0},
-        {"strategy: naive, optimizer: {momentum: 0.5}", 0},
-        {"strategy: naive, optimizer: {clip: 0.01}", 0},
-        {"strategy: agem", 0},
-        {"strategy: si", 0}};
-    for (int i = 0; i < CLR_COUNT(cases); i++) {
-        clr_hash plain = weights_on_sparse_data(context, cases[i].settings, false);
-        clr_hash quick = weights_on_sparse_data(context, cases[i].settings, true);
-        assert_int_equal(fused.count, cases[i].descents);
-        assert_string_equal(quick.hex, plain.hex);
-    }
-}
-
 static void the_strategy_does_not_shift_the_order_of_examples(clr_context *context)
 {
     final_weights(context, "spy", false);
@@ -375,7 +321,6 @@ int main(void)
         TEST(a_short_last_batch_moves_the_statistics_by_its_share),
         TEST(tasks_weigh_the_same_at_any_evaluation_batch),
         TEST(a_regulariser_at_strength_zero_changes_no_bit),
-        TEST(a_descent_fused_into_the_gradient_changes_no_bit),
         TEST(the_strategy_does_not_shift_the_order_of_examples),
         TEST(idle_heads_do_not_move),
         TEST(divergence_names_its_step),

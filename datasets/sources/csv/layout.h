@@ -8,8 +8,8 @@
 
 #define CLR_CSV_FIELDS(OPTION, STATE)                                                                        \
     OPTION(path, path, "a CSV file, plain or gzipped")                                                       \
-    OPTION(path, test_path, "another, with the test examples", .fallback = "none")                           \
-    OPTION(path, validation_path, "another, for `tune`", .fallback = "none")                                 \
+    OPTION(path, test_path, "another, with the test examples", .default_text = "none")                       \
+    OPTION(path, validation_path, "another, for `tune`", .default_text = "none")                             \
     OPTION(text, label, none,                                                                                \
            "its column, by name or by position (1 is the first, -1 the last); if not set the one called "    \
            "label, "                                                                                         \

@@ -41,7 +41,7 @@ struct clr_field {
     bool incidental; /* does not affect results, so a run's key leaves it out */
     const char *name;
     size_t offset, size;
-    const char *fallback; /* the default, as text; NULL if the option is required */
+    const char *default_text; /* NULL if the option is required */
     const char *help;
     const char *family;   /* of a component: "optimizer" */
     clr_table *table;     /* of a group */
@@ -82,11 +82,12 @@ typedef bool clr_field_flag;
 typedef int clr_field_choice;
 typedef clr_integers clr_field_integers;
 
-#define CLR_OPTION_integer(value, ...) .kind = CLR_FIELD_INTEGER, .fallback = #value, .help = __VA_ARGS__
-#define CLR_OPTION_real(value, ...) .kind = CLR_FIELD_REAL, .fallback = #value, .help = __VA_ARGS__
-#define CLR_OPTION_flag(value, ...) .kind = CLR_FIELD_FLAG, .fallback = #value, .help = __VA_ARGS__
-#define CLR_OPTION_choice(value, ...) .kind = CLR_FIELD_CHOICE, .fallback = #value, .help = __VA_ARGS__
-#define CLR_OPTION_integers(value, ...) .kind = CLR_FIELD_INTEGERS, .fallback = #value, .help = __VA_ARGS__
+#define CLR_OPTION_integer(value, ...) .kind = CLR_FIELD_INTEGER, .default_text = #value, .help = __VA_ARGS__
+#define CLR_OPTION_real(value, ...) .kind = CLR_FIELD_REAL, .default_text = #value, .help = __VA_ARGS__
+#define CLR_OPTION_flag(value, ...) .kind = CLR_FIELD_FLAG, .default_text = #value, .help = __VA_ARGS__
+#define CLR_OPTION_choice(value, ...) .kind = CLR_FIELD_CHOICE, .default_text = #value, .help = __VA_ARGS__
+#define CLR_OPTION_integers(value, ...) \
+    .kind = CLR_FIELD_INTEGERS, .default_text = #value, .help = __VA_ARGS__
 
 #define CLR_STATE_integer CLR_FIELD_STATE
 #define CLR_STATE_real CLR_FIELD_STATE

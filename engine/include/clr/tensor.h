@@ -19,6 +19,20 @@ typedef struct clr_scope clr_scope;
 int clr_rows(const clr_tensor *x);
 int clr_cols(const clr_tensor *x);
 
+/* What one row holds: a vector, or an image or a volume with its channels last. */
+typedef struct {
+    int dimensions; /* 0 for a vector, 2 for an image, 3 for a volume */
+    int sizes[3];   /* depth, height and width; 1 where it has none */
+    int channels;   /* or a vector's length */
+} clr_shape;
+
+/* Inputs and layers' outputs know their shape. Elementwise ops, and those that take or join rows, pass it on.
+ * Any other result is a vector in each row. */
+clr_shape clr_shape_of(const clr_tensor *x);
+/* The same values in the same order, shared and not copied, in other rows and columns. They are recorded. */
+clr_tensor *clr_reshape(clr_tensor *x, int rows, int cols);
+clr_tensor *clr_reshape_as(clr_tensor *x, clr_shape row);
+
 /* New tensors on the device of `peer`. `values` is row-major. */
 clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value);
 clr_tensor *clr_from_host(const clr_tensor *peer, int rows, int cols, const float *values);

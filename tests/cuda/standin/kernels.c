@@ -17,4 +17,4 @@
 #define blockDim standin_here().size
 #define threadIdx standin_here().thread
 
-#include "cuda/kernels.cu" // NOLINT(bugprone-suspicious-include)
+#include "devices/cuda/kernels.cu" // NOLINT(bugprone-suspicious-include)

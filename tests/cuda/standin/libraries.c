@@ -1,5 +1,5 @@
 /* The stand-in's cuBLAS is linked, so there is nothing to load. */
-#include "cuda/libraries.h"
+#include "devices/cuda/libraries.h"
 
 #define ADDRESS_OF(name) name,
 clr_cublas_functions clr_cublas = {CLR_CUBLAS_FUNCTIONS(ADDRESS_OF)};

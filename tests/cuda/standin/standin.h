@@ -6,7 +6,7 @@
 #ifndef CLR_STANDIN_STANDIN_H
 #define CLR_STANDIN_STANDIN_H
 
-#include "cuda/gpu.h"
+#include "devices/cuda/gpu.h"
 
 typedef struct {
     int calls, allocations, waits;

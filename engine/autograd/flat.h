@@ -1,0 +1,60 @@
+/* Flat weights: one row of values, with named slices. */
+#ifndef CLR_AUTOGRAD_FLAT_H
+#define CLR_AUTOGRAD_FLAT_H
+
+#include "devices/engine.h"
+
+/* Scales and shifts follow a normalisation. The last two are its stored statistics, which have no gradient.
+ */
+typedef enum {
+    CLR_ROLE_WEIGHT,
+    CLR_ROLE_BIAS,
+    CLR_ROLE_SCALE,
+    CLR_ROLE_SHIFT,
+    CLR_ROLE_MEAN,
+    CLR_ROLE_VARIANCE
+} clr_role;
+
+/* A named part of a flat vector of weights. */
+typedef struct {
+    const char *name;
+    int offset, rows, cols;
+    clr_role role;
+    /* A weight's rows are [taps, channels]. A dense layer's taps are its input's pixels. */
+    int kernel[CLR_AXES];
+    int dimensions; /* of a convolution, or 0 */
+} clr_slice;
+
+static inline int clr_slice_taps(const clr_slice *slice)
+{
+    return slice->kernel[0] * slice->kernel[1] * slice->kernel[2];
+}
+
+static inline bool clr_is_statistic(const clr_slice *slice)
+{
+    return slice->role >= CLR_ROLE_MEAN;
+}
+
+/* Slices in order, with no gaps. */
+typedef struct {
+    clr_slice *slices;
+    int count, capacity;
+    int size;
+} clr_layout;
+
+/* What a tensor is to flat weights. All of it is zero in any other. */
+typedef struct {
+    /* The weights themselves: `written` tells which slices of their gradient hold values. */
+    const clr_layout *layout;
+    bool *written;
+    /* A slice of them: its gradient is part of theirs. */
+    clr_tensor *whole;
+    int slice;
+    /* Their gradient: the slices that a loss reached. The optimizer moves only those. */
+    bool *reached;
+} clr_flat;
+
+/* Shares the values. */
+clr_tensor *clr_weights_slice(clr_tensor *weights, int slice);
+
+#endif

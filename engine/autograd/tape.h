@@ -1,0 +1,59 @@
+/* What an op needs to put itself on the tape, and the backward pass. */
+#ifndef CLR_AUTOGRAD_TAPE_H
+#define CLR_AUTOGRAD_TAPE_H
+
+#include "devices/engine.h"
+
+/* Adds the gradient of `result` to those of its tracked inputs. It may overwrite result->gradient. */
+typedef void clr_backward_rule(clr_tensor *result);
+
+/* A tensor's place on the tape. */
+typedef struct {
+    clr_tensor *previous;
+    clr_backward_rule *backward;
+    clr_tensor *inputs[3];
+    const void *saved; /* whatever else the rule needs */
+    uint64_t serial;   /* counts the scratch tensors made up to this one; 0 for a lasting one */
+    uint64_t pass;     /* the backward pass that `gradient` belongs to */
+    float *gradient;
+} clr_node;
+
+/* Puts `result` on the tape if an input is tracked, and returns it. Unused inputs are NULL. */
+clr_tensor *clr_record(clr_tensor *result, clr_backward_rule *backward, clr_tensor *x, clr_tensor *y,
+                       clr_tensor *z);
+/* Attaches a scratch copy of `bytes` at `values` as result->saved. */
+void clr_save(clr_tensor *result, const void *values, size_t bytes);
+
+typedef struct {
+    float *data;
+    bool accumulate; /* false for the first writer, who finds it uninitialised */
+} clr_gradient_slot;
+
+/* Where a rule writes the gradient of a tracked input. */
+clr_gradient_slot clr_slot_of(clr_tensor *x);
+/* The same, zeroed if need be, for rules that add to a part of it. */
+float *clr_zeroed_slot_of(clr_tensor *x);
+/* Adds `values` to the gradient of `x`, which may take over their memory. */
+void clr_hand_gradient(clr_tensor *x, float *values);
+/* Gives flat weights their gradient's memory now, so that it outlives the scratch memory of later rules. */
+void clr_reserve_gradient(clr_tensor *weights);
+/* Applies the rules of the pass in hand, from `newest` back to just after `stop`. */
+void clr_continue_backward(clr_tensor *newest, const clr_tensor *stop);
+
+/* Whether this pass wants, for `weight`, the sum of the sizes of single examples' gradients; and such sizes.
+ */
+bool clr_wants_example_sizes(const clr_tensor *weight);
+clr_tensor *clr_example_size(const clr_tensor *gradient);
+/* For the rule of `y`: the gradient of `weight`, or that sum. `sum` gives that of some of y's rows. */
+void clr_sum_over_examples(const clr_tensor *y, clr_tensor *weight,
+                           void (*sum)(const clr_tensor *y, int first, int examples, clr_gradient_slot slot));
+
+/* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
+ * nothing. clr_zero_unreached makes it whole. */
+clr_tensor *clr_partial_gradient(clr_tensor *scalar, clr_tensor *x);
+/* Its two halves: a backward pass that may end at `x`, which may be NULL, and what the last pass found. */
+void clr_backward(clr_tensor *scalar, const clr_tensor *x);
+clr_tensor *clr_found_gradient(clr_tensor *x);
+void clr_zero_unreached(clr_tensor *gradient);
+
+#endif

@@ -1,0 +1,69 @@
+#include "devices/counting.h"
+
+#include <string.h>
+
+/* Every address is somewhere in the device's own struct, or past it, and none is ever read. */
+static void *allocate(clr_device *device, size_t bytes)
+{
+    ((clr_counting_device *)device)->lasting_bytes += (double)bytes;
+    return device;
+}
+
+static void *allocate_block(void *device, size_t bytes)
+{
+    (void)bytes;
+    return device;
+}
+
+static const void *stage(clr_device *device, const void *host, size_t bytes)
+{
+    (void)host, (void)bytes;
+    return device;
+}
+
+static void cache(clr_device *device, const void *host, size_t bytes, const void **copy)
+{
+    *copy = stage(device, host, bytes);
+}
+
+static void upload(clr_device *device, void *to, const void *host, size_t bytes)
+{
+    (void)device, (void)to, (void)host, (void)bytes;
+}
+
+static void download(clr_device *device, void *host, const void *from, size_t bytes)
+{
+    (void)device, (void)from;
+    memset(host, 0, bytes);
+}
+
+static void launch(clr_device *device, clr_op op, const void *args)
+{
+    (void)device, (void)op, (void)args;
+}
+
+double clr_counted_scratch_bytes(const clr_counting_device *counter)
+{
+    const clr_arena *scratch = &counter->engine->device_scratch;
+    double bytes = 0;
+    for (int i = 0; i < scratch->block_count; i++)
+        bytes += (double)scratch->blocks[i].most_used;
+    return bytes;
+}
+
+clr_counting_device *clr_counting_device_new(clr_context *context)
+{
+    clr_counting_device *counter = CLR_NEW(context, clr_counting_device, 1);
+    counter->device = (clr_device){.remote = true,
+                                   .staged = &counter->staged,
+                                   .allocate = allocate,
+                                   .share = stage,
+                                   .cache = cache,
+                                   .stage = stage,
+                                   .upload = upload,
+                                   .download = download,
+                                   .launch = launch};
+    counter->engine = clr_engine_new(context, &counter->device, 0);
+    counter->engine->device_scratch.allocate = allocate_block;
+    return counter;
+}

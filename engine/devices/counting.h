@@ -1,0 +1,19 @@
+/* A device that computes nothing and has no memory, but counts what would be taken. */
+#ifndef CLR_DEVICES_COUNTING_H
+#define CLR_DEVICES_COUNTING_H
+
+#include "devices/engine.h"
+
+typedef struct {
+    clr_device device;
+    clr_engine *engine;
+    clr_arena staged;
+    double lasting_bytes;
+} clr_counting_device;
+
+/* Whatever is downloaded from it is zero. Shared data is not counted. */
+clr_counting_device *clr_counting_device_new(clr_context *context);
+/* The scratch memory that would have been touched so far. */
+double clr_counted_scratch_bytes(const clr_counting_device *counter);
+
+#endif

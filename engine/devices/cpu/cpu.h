@@ -1,0 +1,47 @@
+/* The CPU device's inside, shared by its kernel sets. */
+#ifndef CLR_CPU_CPU_H
+#define CLR_CPU_CPU_H
+
+#include "devices/device.h"
+
+typedef struct clr_cpu clr_cpu;
+typedef void clr_cpu_launcher(clr_cpu *cpu, clr_op op, const void *args);
+
+struct clr_cpu {
+    clr_device device;
+    clr_context *context;
+    int threads;
+    bool eager, use_blas;
+    clr_cpu_launcher *launch;
+    clr_arena staged;
+    clr_arena workspace; /* rewound after each op */
+};
+
+/* Does the units first .. last - 1 of a job. */
+typedef void clr_cpu_worker(const void *job, int first, int last, int thread);
+
+/* Shares `units` out in contiguous ranges, or keeps them on this thread if `cycles`, a rough cost of the
+ * whole job, is too small to repay that. A unit's result must not depend on its range. Fails if
+ * the threads have no room to start. */
+void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int units, double cycles);
+/* How many threads clr_cpu_share gives work to, at most. */
+int clr_cpu_team(const clr_cpu *cpu, double cycles);
+
+/* Whether so many more bytes can be mapped. */
+bool clr_address_space_holds(size_t bytes);
+
+/* The CPU quota of the cgroups that the file `membership` lists, under `mount`; infinite if there is none. */
+double clr_cgroup_cores(const char *membership, const char *mount);
+
+/* Loads OpenBLAS if need be, and returns the name of its kernels. */
+const char *clr_blas_start(clr_context *context);
+/* Whether OpenBLAS's kernels `core` use the full width of the kernel set `kernels`. */
+bool clr_blas_keeps_up(const char *core, const char *kernels);
+/* Computes the product if its shape is one where OpenBLAS wins; says whether it did. */
+bool clr_blas_product(const clr_cpu *cpu, const clr_product_args *args);
+
+/* cpu/vector/, built once for each instruction set. Only tests build the last: AVX-512's tiling, made of
+ * narrower vectors so that any processor can run it. */
+clr_cpu_launcher clr_launch_baseline, clr_launch_avx2, clr_launch_avx512, clr_launch_emulated;
+
+#endif

@@ -1,0 +1,119 @@
+#include "devices/cpu/openblas.h"
+
+#include "devices/cpu/cpu.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+/* Each call takes a buffer of up to this size from a pool that never shrinks. */
+#define BUFFER_BYTES ((size_t)129 << 20)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    bool loaded;
+    clr_openblas functions;
+    __typeof__(openblas_get_corename) *core;
+    __typeof__(openblas_get_num_threads) *threads;
+    __typeof__(openblas_set_num_threads) *set_threads;
+    void *(*take_buffer)(int kind);
+    void (*return_buffer)(void *buffer);
+    int pooled, claimed; /* buffers */
+} blas;
+
+/* As it loads, OpenBLAS starts a thread with a buffer for each further core that the caller may use.
+ * OPENBLAS_NUM_THREADS would stop that too, but the environment is shared with a host program's threads. */
+static void *open_on_one_core(void)
+{
+    cpu_set_t allowed[8], here[8] = {0};
+    CPU_SET_S((size_t)sched_getcpu(), sizeof here, here);
+    bool narrowed =
+        sched_getaffinity(0, sizeof allowed, allowed) == 0 && sched_setaffinity(0, sizeof here, here) == 0;
+    void *library = dlopen(CLR_OPENBLAS_LIBRARY, RTLD_LAZY);
+    if (narrowed)
+        sched_setaffinity(0, sizeof allowed, allowed);
+    return library;
+}
+
+static bool find(void *library, const char *name, void *function)
+{
+    void *address = dlsym(library, name);
+    memcpy(function, &address, sizeof address);
+    return address;
+}
+
+/* After a failure, dlerror has the cause. */
+static bool load(void)
+{
+    pthread_mutex_lock(&lock);
+    void *library = blas.loaded ? NULL : open_on_one_core();
+    if (library)
+        blas.loaded = find(library, "cblas_sgemm", &blas.functions.sgemm) &&
+                      find(library, "dposv_", &blas.functions.dposv) &&
+                      find(library, "openblas_get_corename", &blas.core) &&
+                      find(library, "openblas_get_num_threads", &blas.threads) &&
+                      find(library, "openblas_set_num_threads", &blas.set_threads) &&
+                      find(library, "blas_memory_alloc", &blas.take_buffer) &&
+                      find(library, "blas_memory_free", &blas.return_buffer);
+    bool loaded = blas.loaded;
+    /* A host program may have loaded it first. After a fork, setting any number starts the threads again. */
+    if (loaded && blas.threads() != 1)
+        blas.set_threads(1);
+    pthread_mutex_unlock(&lock);
+    return loaded;
+}
+
+void clr_cpu_prepare(void)
+{
+    load();
+}
+
+const char *clr_blas_start(clr_context *context)
+{
+    if (!load())
+        clr_fail(
+            context, CLR_FAILED,
+            "cannot load OpenBLAS: %s; check that it is installed, and that `ulimit -v` leaves it memory",
+            dlerror());
+    return blas.core();
+}
+
+static void hold_at_once(int buffers)
+{
+    void *buffer = blas.take_buffer(0);
+    if (buffers > 1)
+        hold_at_once(buffers - 1);
+    blas.return_buffer(buffer);
+}
+
+/* Calls that are under way may take their buffers while these are held. */
+static bool grow_pool(int buffers)
+{
+    if (!clr_address_space_holds((size_t)(buffers - blas.pooled + blas.claimed) * BUFFER_BYTES))
+        return false;
+    hold_at_once(buffers);
+    blas.pooled = buffers;
+    return true;
+}
+
+const clr_openblas *clr_openblas_begin(clr_context *context, int threads)
+{
+    clr_blas_start(context);
+    pthread_mutex_lock(&lock);
+    bool fits = blas.claimed + threads <= blas.pooled || grow_pool(blas.claimed + threads);
+    blas.claimed += fits ? threads : 0;
+    pthread_mutex_unlock(&lock);
+    if (!fits)
+        clr_fail(context, CLR_FAILED,
+                 "out of memory: OpenBLAS needs %zu MB of address space; raise `ulimit -v`%s",
+                 (size_t)threads * BUFFER_BYTES / 1000000, threads > 1 ? ", or use fewer threads" : "");
+    return &blas.functions;
+}
+
+void clr_openblas_end(int threads)
+{
+    pthread_mutex_lock(&lock);
+    blas.claimed -= threads;
+    pthread_mutex_unlock(&lock);
+}

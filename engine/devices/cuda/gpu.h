@@ -1,0 +1,108 @@
+/* The CUDA device's inside.
+ *
+ * Launches gather in a list of commands, and staged values in pinned memory. A submit sends the values in
+ * one copy and then the list, as a graph if it has come up before. Everything goes through one stream. */
+#ifndef CLR_CUDA_GPU_H
+#define CLR_CUDA_GPU_H
+
+#include "base/hash.h"
+#include "devices/choice.h"
+#include "devices/cuda/kernels.h"
+#include "devices/cuda/libraries.h"
+
+#include <cuda_runtime_api.h>
+
+enum {
+    CLR_GEMM = CLR_KERNEL_COUNT, /* a command for cuBLAS, with a product's arguments */
+    CLR_MOST_COMMANDS = 1024,
+    CLR_MOST_GRAPHS = 64,
+    CLR_PINNED_BYTES = 16 << 20,
+    CLR_LANE_SUMS = 1 << 18,
+    CLR_WORKSPACE_VALUES = 1 << 24,
+};
+
+typedef struct {
+    int32_t kernel;
+    clr_kernel_args args;
+} clr_gpu_command;
+
+/* A list of commands that was submitted lately. */
+typedef struct {
+    clr_hash list;
+    int sightings;
+    int64_t last_submit;
+    cudaGraphExec_t graph;
+} clr_known_list;
+
+typedef struct {
+    clr_device device;
+    clr_context *context;
+    clr_cuda_options options;
+    bool failed;
+    cudaStream_t stream;
+    cublasHandle_t blas;
+    void *blas_workspace, *lane_sums;
+
+    /* memory.c */
+    void **blocks;
+    int block_count, block_capacity;
+    size_t used; /* by the blocks and the cache, which is what the cap limits */
+    void *cache;
+    size_t cache_bytes;
+    const void **cache_user;
+
+    /* transfer.c. Pinned memory is used once between two waits. */
+    clr_arena staged;
+    char *pinned;
+    size_t pinned_used;
+    struct {
+        char *to;
+        size_t bytes; /* the last that were put in pinned memory */
+        int block;    /* of `staged` */
+    } pending;
+
+    /* convolution.c */
+    float *workspace;
+    int workspace_values;
+
+    /* commands.c and submit.c */
+    clr_gpu_command commands[CLR_MOST_COMMANDS];
+    int command_count;
+    clr_known_list known[CLR_MOST_GRAPHS];
+    int64_t submits;
+    bool capturing;
+    cudaGraph_t captured;
+} clr_gpu;
+
+extern __attribute__((visibility("default"))) const clr_cuda_plugin clr_cuda;
+
+/* Each fails the context unless the call succeeds, naming the function. */
+#define CLR_CUDA(gpu, function, ...) clr_check_cuda(gpu, #function, function(__VA_ARGS__))
+#define CLR_CUBLAS(gpu, function, ...) clr_check_cublas(gpu, #function, clr_cublas.function(__VA_ARGS__))
+void clr_check_cuda(clr_gpu *gpu, const char *function, cudaError_t status);
+void clr_check_cublas(clr_gpu *gpu, const char *function, cublasStatus_t status);
+
+/* Memory that every run needs, outside the cap. */
+void clr_gpu_allocate_fixed(clr_gpu *gpu, void **memory, size_t bytes);
+/* Sends the staged values that are still in pinned memory. */
+void clr_gpu_send_pending(clr_gpu *gpu);
+/* Submits, and returns once the GPU is idle. */
+void clr_gpu_wait(clr_gpu *gpu);
+/* Add to the list of commands. The last says whether `op` is one of a convolution's. */
+void clr_gpu_add(clr_gpu *gpu, int kernel, const void *args);
+void clr_gpu_add_product(clr_gpu *gpu, clr_product_args args);
+bool clr_gpu_add_convolution(clr_gpu *gpu, clr_op op, const void *args);
+/* Puts one command on the stream. */
+void clr_gpu_issue(clr_gpu *gpu, clr_gpu_command *command);
+
+/* The members of clr_device. */
+void *clr_gpu_allocate(clr_device *device, size_t bytes);
+const void *clr_gpu_share(clr_device *device, const void *host, size_t bytes);
+void clr_gpu_cache(clr_device *device, const void *host, size_t bytes, const void **copy);
+const void *clr_gpu_stage(clr_device *device, const void *host, size_t bytes);
+void clr_gpu_upload(clr_device *device, void *to, const void *host, size_t bytes);
+void clr_gpu_download(clr_device *device, void *host, const void *from, size_t bytes);
+void clr_gpu_launch(clr_device *device, clr_op op, const void *args);
+void clr_gpu_submit(clr_device *device);
+
+#endif

@@ -1,0 +1,92 @@
+/* The GPU's memory: blocks that last as long as the device, and one cached array that gives way to them. */
+#include "devices/cuda/gpu.h"
+
+/* The cache leaves this much for what CUDA and cuBLAS allocate themselves: code that is loaded late, and
+ * graphs. */
+enum { LIBRARY_HEADROOM = 256 << 20 };
+
+static size_t free_on_gpu(clr_gpu *gpu)
+{
+    size_t available = 0, total = 0;
+    CLR_CUDA(gpu, cudaMemGetInfo, &available, &total);
+    return available;
+}
+
+static double free_under_cap(const clr_gpu *gpu)
+{
+    return gpu->options.memory > 0 ? gpu->options.memory - (double)gpu->used : INFINITY;
+}
+
+/* NULL if there is no room. */
+static void *try_allocate(clr_gpu *gpu, size_t bytes)
+{
+    void *memory = NULL;
+    cudaError_t status = cudaMalloc(&memory, bytes);
+    if (status == cudaErrorMemoryAllocation)
+        return NULL;
+    clr_check_cuda(gpu, "cudaMalloc", status);
+    return memory;
+}
+
+static _Noreturn void out_of_memory(clr_gpu *gpu, size_t bytes, const char *advice)
+{
+    double available = (double)free_on_gpu(gpu), allowed = free_under_cap(gpu);
+    clr_fail(gpu->context, CLR_FAILED, "GPU %d is out of memory: %zu bytes wanted, %.0f bytes free%s; %s",
+             gpu->options.index, bytes, fmin(available, allowed),
+             allowed < available ? " under device_memory" : "", advice);
+}
+
+void clr_gpu_allocate_fixed(clr_gpu *gpu, void **memory, size_t bytes)
+{
+    *memory = try_allocate(gpu, bytes);
+    if (!*memory)
+        out_of_memory(gpu, bytes, "run fewer programs on it");
+}
+
+static bool fits_with_cache(clr_gpu *gpu, size_t bytes)
+{
+    return (double)bytes <= free_under_cap(gpu) && bytes + LIBRARY_HEADROOM <= free_on_gpu(gpu);
+}
+
+static void evict_cache(clr_gpu *gpu)
+{
+    clr_gpu_wait(gpu);
+    void *cache = gpu->cache;
+    *gpu->cache_user = gpu->cache = NULL;
+    gpu->used -= gpu->cache_bytes;
+    CLR_CUDA(gpu, cudaFree, cache);
+}
+
+void *clr_gpu_allocate(clr_device *device, size_t bytes)
+{
+    clr_gpu *gpu = (clr_gpu *)device;
+    CLR_RESERVE(gpu->context, gpu->blocks, gpu->block_capacity, gpu->block_count + 1);
+    if (gpu->cache && !fits_with_cache(gpu, bytes))
+        evict_cache(gpu);
+    void *memory = (double)bytes <= free_under_cap(gpu) ? try_allocate(gpu, bytes) : NULL;
+    if (!memory)
+        out_of_memory(gpu, bytes, "reduce train.batch, evaluate.batch, the strategy's batch or the model");
+    gpu->used += bytes;
+    return gpu->blocks[gpu->block_count++] = memory;
+}
+
+const void *clr_gpu_share(clr_device *device, const void *host, size_t bytes)
+{
+    void *copy = clr_gpu_allocate(device, bytes);
+    clr_gpu_upload(device, copy, host, bytes);
+    return copy;
+}
+
+void clr_gpu_cache(clr_device *device, const void *host, size_t bytes, const void **copy)
+{
+    clr_gpu *gpu = (clr_gpu *)device;
+    if (gpu->cache)
+        evict_cache(gpu);
+    *copy = gpu->cache = fits_with_cache(gpu, bytes) ? try_allocate(gpu, bytes) : NULL;
+    if (!gpu->cache)
+        return;
+    gpu->cache_user = copy;
+    gpu->cache_bytes = bytes;
+    gpu->used += bytes;
+    clr_gpu_upload(device, gpu->cache, host, bytes);
+}

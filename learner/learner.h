@@ -1,0 +1,186 @@
+/* A network that learns a stream under a stack of strategies. Tasks count from 0 here. */
+#ifndef CLR_LEARNER_LEARNER_H
+#define CLR_LEARNER_LEARNER_H
+
+#include "feature_cache.h"
+#include "journal.h"
+#include "models/weights_file.h"
+#include "optimizers/optimizer.h"
+#include "stack.h"
+
+enum { CLR_LAST_BY_SIZE, CLR_LAST_WHOLE };
+
+#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                                 \
+    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                            \
+    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",        \
+           .replaces = "epochs")                                                                        \
+    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                       \
+    OPTION(choice, last_batch, by_size,                                                                 \
+           "what the short batch that ends a pass weighs: its share of a full one, or as much",         \
+           .choices = "by_size|whole", .formerly = "whole")                                             \
+    OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")    \
+    OPTION(group, augment, clr_augment_options, "Random changes to new and replayed images")            \
+    OPTION(flag, recompute, false,                                                                      \
+           "drop activations and compute them again for the backward pass: less memory, the same bits", \
+           .incidental = true)                                                                          \
+    OPTION(flag, keep_weights, false, "store the final weights in the database, for `clrun export`",    \
+           .incidental = true)
+CLR_STRUCT(clr_train_settings, CLR_TRAIN_FIELDS);
+
+enum { CLR_ALL_TASKS, CLR_SEEN_TASKS };
+enum { CLR_AFTER_EACH_TASK, CLR_AFTER_FINAL_TASK };
+
+#define CLR_EVALUATE_FIELDS(OPTION, STATE)                                                              \
+    OPTION(choice, tasks, all, "test every task, the untrained model too, or only those seen so far",   \
+           .choices = "all|seen")                                                                       \
+    OPTION(choice, when, task, "test after each task, or after the last only", .choices = "task|final") \
+    OPTION(integer, every, none, "also test the tasks so far after every so many steps",                \
+           .range = "[1, inf)")                                                                         \
+    OPTION(integer, batch, 512, "examples tested at a time", .range = "[1, inf)")
+CLR_STRUCT(clr_evaluate_settings, CLR_EVALUATE_FIELDS);
+
+clr_table clr_train_options, clr_evaluate_options;
+
+/* Either function may be NULL. */
+typedef struct {
+    clr_metric_listener *metric;
+    /* After each step, with the share of the task that is done. It may save the learner, or fail. */
+    void (*progress)(void *listener, double done);
+    void *listener;
+} clr_observer;
+
+typedef struct clr_learner clr_learner;
+
+/* What strategies see of the learner. */
+struct clr_task {
+    clr_learner *learner;
+};
+
+typedef struct {
+    int64_t steps;
+    int64_t examples, replayed; /* new and stored examples used, each counted every time */
+    int64_t buffer_bytes;
+    double train_seconds, update_seconds;
+} clr_task_cost;
+
+typedef struct {
+    clr_tensor *weights;
+    clr_optimizer *optimizer;
+    /* Within a step. */
+    bool descended;
+    clr_tensor *waiting;   /* the gradient of a clr_descend that came before the backward pass */
+    clr_tensor *from_loss; /* the gradient of the step's loss, if that reaches them */
+} clr_own_weights;
+
+/* Which hooks are running. The first is for steps, and for the time between hooks. */
+typedef enum {
+    CLR_AT_STEP,
+    CLR_AT_SETUP,
+    CLR_AT_TASK_BEGIN,
+    CLR_AT_TRAINING_SET,
+    CLR_AT_TASK_END,
+    CLR_AT_PREDICT
+} clr_phase;
+
+struct clr_learner {
+    clr_engine *engine;
+    clr_feed *feed;
+    const struct clr_train_settings *train;
+    const struct clr_evaluate_settings *evaluate;
+    const struct clr_augment_settings *augment; /* or NULL */
+    clr_network *network;
+    clr_feature_cache *cache; /* or NULL */
+    clr_mode training_mode;   /* of the step in hand */
+    clr_tensor *weights;
+    clr_optimizer *optimizer;
+    clr_stack stack;
+    clr_journal *journal;
+    clr_observer observer;
+    clr_task task;
+    clr_phase phase;
+    bool in_forward;       /* the step's loss is being recorded */
+    clr_tensor *curvature; /* of the step's penalties so far */
+    clr_own_weights *own;  /* the strategies' */
+    int own_count, own_capacity;
+
+    /* The task in hand. */
+    const clr_batch *set; /* what it trains on, and NULL outside its training */
+    int epochs;           /* if a strategy chose them, or 0 */
+    clr_position position;
+    int64_t prepared_at; /* the step after which `before_test` last ran */
+    clr_task_cost cost;
+    double started_at; /* as if it had trained without a pause */
+};
+
+typedef struct {
+    int correct, total;
+} clr_score;
+
+/* The network that `settings` give for this stream. */
+clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream);
+clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
+                             const clr_stream *stream, clr_observer observer);
+/* The first task to learn: 0, or the last for a strategy that trains once. */
+int clr_first_task(const clr_learner *learner);
+/* Goes on with the task, if the learner was saved in the middle of it. */
+clr_task_cost clr_learn_task(clr_learner *learner, int task);
+clr_score clr_evaluate(clr_learner *learner, int task);
+/* Also gives the output predicted for each test example. Both fail with CLR_DIVERGED if a score is NaN or
+ * plus infinity. */
+clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
+/* Of the weights, frozen ones and statistics too, and the STATE tensors of a strategy with a `step` hook.
+ * Fails with CLR_DIVERGED if a weight is not finite. */
+clr_hash clr_weights_hash(clr_learner *learner);
+
+/* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
+void clr_learner_archive(clr_learner *learner, clr_archive *archive);
+
+/* One step on `examples`, which are then offered to the buffers that take them. */
+void clr_take_step(clr_learner *learner, clr_batch *examples);
+
+/* Between this layer's files, and for checks. */
+
+typedef struct clr_term {
+    const char *name;
+    clr_tensor *value;
+    const struct clr_term *next;
+} clr_term;
+
+/* Each member is NULL until its phase of the step. */
+struct clr_step {
+    clr_learner *learner;
+    clr_batch *own;
+    const clr_batch *batch;
+    clr_tensor *features, *logits, *loss, *gradient;
+    const clr_term *terms; /* of the loss, last first */
+    bool gradient_is_whole, has_penalty;
+    bool updated; /* the weights and the buffers */
+};
+
+/* The first phases of a step: the `batch` hooks, and then all up to the backward pass. */
+void clr_step_gather(clr_step *step);
+void clr_step_forward(clr_step *step);
+clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                            clr_mode mode);
+clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                          clr_mode mode);
+/* A loss, which is a mean, scaled so that a short batch's examples weigh no more than a full one's. */
+clr_tensor *clr_weighed_for_step(clr_tensor *loss);
+/* Right after the step's backward pass, and at the step's end. */
+void clr_own_weights_after_backward(const clr_learner *learner);
+void clr_own_weights_after_step(const clr_learner *learner);
+/* Gives the phase noise of its own, which also depends on `index` and the steps so far. */
+void clr_enter_phase(clr_learner *learner, clr_phase phase, uint64_t index);
+/* After the hooks of a phase: checks their fields, and frees what they made since `mark`. */
+void clr_end_hooks(clr_learner *learner, clr_mark mark);
+/* Fails, naming `function` and its `argument`, unless `x` is 1 x 1. */
+void clr_require_scalar(const clr_task *task, const char *function, const char *argument,
+                        const clr_tensor *x);
+/* The most examples in a piece of clr_batch_gradient, where steps have `batch`. */
+int clr_gradient_rows(const clr_network *network, int batch);
+/* What predictions are made from. */
+clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch);
+/* Fails, naming `function`, unless `number` is a task's, from 1. */
+const clr_stream_task *clr_numbered_task(const clr_task *task, const char *function, int number);
+
+#endif

@@ -1,0 +1,157 @@
+#include "stack.h"
+
+#include <string.h>
+
+// clang-format off
+#define BUILT_IN(STRATEGY) \
+    STRATEGY(naive) STRATEGY(joint) STRATEGY(cumulative) STRATEGY(replay) STRATEGY(agem) STRATEGY(gem) \
+    STRATEGY(icarl) STRATEGY(ewc) STRATEGY(si) STRATEGY(mas) STRATEGY(rwalk) STRATEGY(lwf) \
+    STRATEGY(der) STRATEGY(derpp) STRATEGY(er_ace) STRATEGY(mir) STRATEGY(gdumb) STRATEGY(bic) \
+    STRATEGY(wa) STRATEGY(dgr) STRATEGY(packnet) STRATEGY(ncm) STRATEGY(slda) STRATEGY(ranpac)
+// clang-format on
+#define DECLARE(name) extern const clr_strategy clr_strategy_##name;
+#define LIST(name) &clr_strategy_##name.component,
+BUILT_IN(DECLARE)
+
+const clr_family clr_strategies = {"strategy", "strategies", NULL,
+                                   (const clr_component *const[]){BUILT_IN(LIST) NULL}, NULL};
+
+const clr_strategy *clr_strategy_of(const clr_registry *registry, const clr_value *member)
+{
+    return (const clr_strategy *)clr_component_of(clr_registry_family(registry, "strategy"), member);
+}
+
+static bool acts_in_steps(const clr_strategy *s)
+{
+    return s->step || s->batch || s->criterion || s->loss || s->regularize || s->project;
+}
+
+static const char *conflict(const clr_strategy *a, const clr_strategy *b)
+{
+    if ((a->step && acts_in_steps(b)) || (b->step && acts_in_steps(a)))
+        return "one replaces the whole step, in which the other acts";
+    if (a->training_set && b->training_set)
+        return "both choose the training set";
+    if (a->criterion && b->criterion)
+        return "both define the base loss";
+    if (a->project && b->project)
+        return "both project the gradient";
+    return a->predict && b->predict ? "both make the predictions" : NULL;
+}
+
+static void check_setting(clr_context *context, const clr_strategy *strategy, const clr_value *member,
+                          const clr_value *setting)
+{
+    if (clr_serves(strategy, 1 << (int)setting->number))
+        return;
+    clr_names all = clr_names_split(context, CLR_SETTINGS, "|"), served = {0};
+    for (int i = 0; i < all.count; i++)
+        if (strategy->settings & 1 << i)
+            clr_names_add(context, &served, all.items[i]);
+    CLR_REJECT(context, member, "%s cannot serve the %s setting; set scenario.setting to %s",
+               strategy->component.name, setting->text, clr_names_join(context, served, " or "));
+}
+
+void clr_stack_check(clr_context *context, const clr_registry *registry, const clr_value *settings)
+{
+    const clr_value *stack = clr_value_get(settings, "strategy");
+    for (int i = 0; i < clr_stack_size(stack); i++) {
+        const clr_strategy *second = clr_strategy_of(registry, clr_stack_member(stack, i));
+        check_setting(context, second, clr_stack_member(stack, i),
+                      clr_value_get(clr_value_get(settings, "scenario"), "setting"));
+        for (int j = 0; j < i; j++) {
+            const clr_strategy *first = clr_strategy_of(registry, clr_stack_member(stack, j));
+            if (conflict(first, second))
+                CLR_REJECT(context, stack, "%s and %s cannot be stacked: %s", first->component.name,
+                           second->component.name, conflict(first, second));
+        }
+    }
+    const clr_value *blur = clr_value_get(clr_value_get(settings, "scenario"), "blur");
+    if (blur && blur->number > 0)
+        clr_check_for_blur(context, registry, settings);
+}
+
+clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_value *settings,
+                        clr_feature_source features)
+{
+    clr_context *context = feed->engine->context;
+    clr_stack stack = {.count = clr_stack_size(settings)};
+    stack.entries = CLR_NEW(context, clr_stack_entry, stack.count);
+    for (int i = 0; i < stack.count; i++) {
+        const clr_value *member = clr_stack_member(settings, i);
+        const clr_strategy *hooks = clr_strategy_of(registry, member);
+        char *self = clr_bind(context, hooks->component.table, member);
+        stack.trains_once |= hooks->trains_once;
+        feed->trains_all_outputs |= hooks->trains_all_outputs && feed->stream->setting != CLR_TASK_SETTING;
+        feed->predicts_only_taught |= hooks->predicts_only_taught;
+        stack.chooses_set |= hooks->training_set != NULL;
+        const clr_field *field = hooks->component.table();
+        for (; field->kind != CLR_FIELD_END; field++) {
+            if (field->table != clr_buffer_options)
+                continue;
+            clr_buffer *buffer = clr_buffer_new(
+                feed, clr_format(context, "%s.%s", hooks->component.name, field->name),
+                clr_value_get(member, field->name), clr_registry_family(registry, "selector"), features);
+            *(clr_buffer **)(self + field->offset) = buffer;
+            CLR_RESERVE(context, stack.buffers, stack.buffer_capacity, stack.buffer_count + 1);
+            stack.buffers[stack.buffer_count++] = buffer;
+        }
+        stack.entries[i] = (clr_stack_entry){
+            hooks, (clr_self *)self, memcpy(clr_alloc(context, 1, field->offset), self, field->offset)};
+    }
+    return stack;
+}
+
+void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer)
+{
+    for (int i = 0; i < stack->buffer_count; i++)
+        if (stack->buffers[i]->settings->update == moment)
+            clr_buffer_update(stack->buffers[i], offer);
+}
+
+static void check_field(const clr_stack_entry *entry, const clr_field *field, clr_context *context)
+{
+    const char *strategy = entry->hooks->component.name;
+    const void *member = (char *)entry->self + field->offset;
+    if (field->kind == CLR_FIELD_TENSOR_STATE) {
+        const clr_tensor *tensor = *(const clr_tensor *const *)member;
+        if (tensor && (!tensor->capacity || tensor->tracked))
+            clr_fail(context, CLR_FAILED,
+                     "%s: the field %s was assigned a tensor; copy it with clr_keep(&self->%s, ...)",
+                     strategy, field->name, field->name);
+    } else if (field->kind == CLR_FIELD_HANDLE_STATE) {
+        if (!*(const void *const *)member)
+            clr_fail(context, CLR_FAILED,
+                     "%s: the field %s is NULL; set it in `setup`, with clr_mlp_new or clr_parameters_new",
+                     strategy, field->name);
+    } else if (field->kind != CLR_FIELD_STATE &&
+               memcmp(member, entry->initial + field->offset, field[1].offset - field->offset) != 0) {
+        clr_fail(
+            context, CLR_FAILED,
+            "%s: a hook changed the option %s, which no checkpoint holds; keep what changes in a STATE field",
+            strategy, field->name);
+    }
+}
+
+void clr_stack_check_fields(const clr_stack *stack, clr_context *context)
+{
+    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++)
+        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END; field++)
+            check_field(entry, field, context);
+}
+
+void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive)
+{
+    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++) {
+        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END;
+             field++) {
+            void *member = (char *)entry->self + field->offset;
+            if (field->kind == CLR_FIELD_STATE)
+                clr_archive_bytes(archive, member, field->size);
+            else if (field->kind == CLR_FIELD_TENSOR_STATE)
+                clr_archive_kept(archive, engine, member);
+        }
+    }
+    for (int i = 0; i < stack->buffer_count; i++)
+        clr_buffer_archive(stack->buffers[i], archive);
+}

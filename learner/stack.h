@@ -1,0 +1,66 @@
+/* The strategies of one run, with their fields and buffers. */
+#ifndef CLR_LEARNER_STACK_H
+#define CLR_LEARNER_STACK_H
+
+#include "buffer.h"
+
+#include <clr/strategy.h>
+
+typedef struct {
+    const clr_strategy *hooks;
+    clr_self *self;
+    const char *initial; /* a copy of *self from before any hook */
+} clr_stack_entry;
+
+typedef struct {
+    clr_stack_entry *entries;
+    int count;
+    clr_buffer **buffers;
+    int buffer_count, buffer_capacity;
+    bool trains_once, chooses_set;
+} clr_stack;
+
+extern const clr_family clr_strategies;
+
+static inline bool clr_serves(const clr_strategy *strategy, int setting)
+{
+    return !strategy->settings || strategy->settings & setting;
+}
+
+const clr_strategy *clr_strategy_of(const clr_registry *registry, const clr_value *member);
+/* Refuses a run's resolved settings if two strategies claim one role, or one cannot serve the setting. */
+void clr_stack_check(clr_context *context, const clr_registry *registry, const clr_value *settings);
+void clr_check_for_blur(clr_context *context, const clr_registry *registry, const clr_value *settings);
+/* The settings, in which buffers that need a place for every group have one. A default size may grow; any
+ * other that is too small is refused. */
+const clr_value *clr_with_fitting_buffers(clr_context *context, const clr_registry *registry,
+                                          const clr_value *settings, const clr_stream *stream);
+clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_value *settings,
+                        clr_feature_source features);
+/* Offers examples to the buffers whose `update` option is `moment`. */
+void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer);
+/* After hooks. Fails if an option has changed, if own weights have not been made, or if a tensor field holds
+ * a result, which is about to die, and not a kept copy. */
+void clr_stack_check_fields(const clr_stack *stack, clr_context *context);
+void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive);
+
+/* A loop over the entries that have the hook. */
+#define CLR_EACH_WITH(hook, entry, stack)                                                            \
+    for (const clr_stack_entry *entry = (stack)->entries; entry < (stack)->entries + (stack)->count; \
+         entry++)                                                                                    \
+        if (entry->hooks->hook)
+
+/* Runs `statement`, whose errors then name the entry and its hook. */
+#define CLR_CALL(learner, entry, hook, statement)                                          \
+    do {                                                                                   \
+        clr_enter_hook((learner)->engine->context, (entry)->hooks->component.name, #hook); \
+        statement;                                                                         \
+        clr_leave_hook((learner)->engine->context);                                        \
+    } while (0)
+
+/* For hooks that return nothing. `handle` is the task or the step. */
+#define CLR_CALL_EACH(learner, hook, handle)      \
+    CLR_EACH_WITH(hook, entry, &(learner)->stack) \
+    CLR_CALL(learner, entry, hook, entry->hooks->hook(entry->self, handle))
+
+#endif

@@ -1,0 +1,131 @@
+/* What strategies can ask of a task. */
+#include "base/random.h"
+#include "learner.h"
+
+#include <limits.h>
+
+int clr_task_number(const clr_task *task)
+{
+    clr_require_boundaries(task->learner->feed, "clr_task_number");
+    return task->learner->feed->task + 1;
+}
+
+bool clr_has_old_classes(const clr_task *task)
+{
+    clr_require_boundaries(task->learner->feed, "clr_has_old_classes");
+    return clr_feed_has_old_classes(task->learner->feed);
+}
+
+bool clr_task_is_learnt(const clr_task *task)
+{
+    clr_require_boundaries(task->learner->feed, "clr_task_is_learnt");
+    return !task->learner->set && task->learner->phase >= CLR_AT_TASK_END;
+}
+
+int clr_task_count(const clr_task *task)
+{
+    return task->learner->feed->stream->task_count;
+}
+
+int clr_task_setting(const clr_task *task)
+{
+    return 1 << task->learner->feed->stream->setting;
+}
+
+const clr_stream_task *clr_numbered_task(const clr_task *task, const char *function, int number)
+{
+    if (number < 1 || number > clr_task_count(task))
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s: there is no task %d; they count from 1 to %d", function, number, clr_task_count(task));
+    return &task->learner->feed->stream->tasks[number - 1];
+}
+
+void clr_require_scalar(const clr_task *task, const char *function, const char *argument, const clr_tensor *x)
+{
+    if (!x)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s: '%s' is NULL. A STATE tensor is NULL until clr_keep sets it", function, argument);
+    if (clr_size(x) != 1)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s: '%s' is %d x %d and must be 1 x 1; reduce it with clr_mean or clr_sum", function,
+                 argument, x->rows, x->cols);
+}
+
+int clr_seen_outputs(const clr_task *task, int number)
+{
+    return number == 0 ? 0 : clr_numbered_task(task, "clr_seen_outputs", number)->seen;
+}
+
+int clr_softmax_outputs(const clr_task *task, int number)
+{
+    clr_numbered_task(task, "clr_softmax_outputs", number);
+    return clr_allowed_outputs(task->learner->feed, number - 1);
+}
+
+bool clr_inputs_are_fractions(const clr_task *task)
+{
+    const clr_dataset *data = task->learner->feed->stream->data;
+    return data->bytes && !data->standardized;
+}
+
+void clr_set_epochs(clr_task *task, int epochs)
+{
+    if (task->learner->phase != CLR_AT_TRAINING_SET && task->learner->phase != CLR_AT_TASK_BEGIN)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "clr_set_epochs works only before a task's first step");
+    task->learner->epochs = CLR_MAX(epochs, 1);
+}
+
+clr_random clr_random_now(const clr_task *task, const char *name)
+{
+    const clr_engine *engine = task->learner->engine;
+    return clr_random_stream(engine->seed, name, (uint64_t)engine->step);
+}
+
+static const clr_batch *examples_from(clr_feed *feed, int first)
+{
+    int64_t total = 0;
+    for (int t = first; t <= feed->task; t++)
+        total += feed->stream->tasks[t].train.count;
+    if (total > INT_MAX / 2)
+        clr_fail(feed->engine->context, CLR_FAILED, "a training set has at most %d examples, not %lld",
+                 INT_MAX / 2, (long long)total);
+    clr_batch *batch = clr_batch_new(feed, (int)total);
+    clr_example *next = batch->examples;
+    for (int t = first; t <= feed->task; t++) {
+        const clr_stream_task *task = &feed->stream->tasks[t];
+        for (int i = 0; i < task->train.count; i++)
+            *next++ = (clr_example){task->train.items[i], task->origins ? task->origins[i] : t};
+    }
+    return batch;
+}
+
+const clr_batch *clr_task_examples(clr_task *task)
+{
+    return examples_from(task->learner->feed, CLR_MAX(task->learner->feed->task, 0));
+}
+
+const clr_batch *clr_examples_so_far(clr_task *task)
+{
+    return examples_from(task->learner->feed, 0);
+}
+
+double clr_examples_met(const clr_task *task)
+{
+    const clr_learner *learner = task->learner;
+    const clr_feed *feed = learner->feed;
+    double met = 0, batch = learner->train->batch;
+    for (int t = 0; t <= feed->task; t++) {
+        double steps = t == feed->task         ? (double)learner->position.step
+                       : learner->train->steps ? (double)learner->train->steps
+                                               : INFINITY;
+        met += fmin(feed->stream->tasks[t].train.count, steps * batch);
+    }
+    return met;
+}
+
+void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)
+{
+    clr_require_scalar(task, "clr_log_metric", name, value);
+    clr_journal_add(task->learner->journal, name, value);
+}

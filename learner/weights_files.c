@@ -1,0 +1,166 @@
+/* Between a stream and the weights files that its network starts from or is saved in. */
+#include "weights_files.h"
+
+#include "label_table.h"
+#include "models/loaded_heads.h"
+#include "scaling/scaling.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static clr_output_labels labels_of(clr_context *context, const clr_stream *stream, int tasks)
+{
+    clr_output_labels labels = {0};
+    for (int t = 0; t < tasks; t++) {
+        const clr_stream_task *task = &stream->tasks[t];
+        for (const int32_t *c = task->classes.items; c < task->classes.items + task->classes.count; c++)
+            clr_add_output_label(context, &labels,
+                                 (clr_output_label){task->head, clr_output_of(stream, t, *c),
+                                                    stream->data->class_names[*c], task->name});
+    }
+    clr_sort_output_labels(&labels);
+    return labels;
+}
+
+/* A name that is not UTF-8 cannot be stored, and is left empty. */
+static clr_names inputs_of(clr_context *context, const clr_dataset *data)
+{
+    clr_names names = {0};
+    for (int i = 0; i < data->input_names.count; i++) {
+        const char *name = data->input_names.items[i];
+        clr_names_add(context, &names, mbstowcs(NULL, name, 0) == (size_t)-1 ? "" : name);
+    }
+    return names;
+}
+
+/* Whether the class's label is its index. */
+static bool is_numbered(const clr_dataset *data, int class_index)
+{
+    return class_index == (data->class_numbers ? data->class_numbers[class_index]
+                                               : clr_label_number(data->class_names[class_index]));
+}
+
+/* Whether the classes are numbered 0, 1, ... and first come in that order, with every seed. */
+static bool is_in_natural_order(const clr_value *scenario, const clr_stream *stream)
+{
+    const clr_value *order = clr_value_get(scenario, "order");
+    const clr_dataset *data = stream->data;
+    int met = 0;
+    for (const clr_stream_task *task = stream->tasks; task < stream->tasks + stream->task_count; task++) {
+        for (const int32_t *c = task->classes.items; c < task->classes.items + task->classes.count; c++) {
+            if (*c > met || !is_numbered(data, *c))
+                return false;
+            met += *c == met;
+        }
+    }
+    return !order || strcmp(order->text, "shuffled") != 0;
+}
+
+/* NULL if the network's file tells none that serves for this data. */
+static const clr_standardization *told_standardization(const clr_network *network, const clr_dataset *data)
+{
+    const clr_weights_metadata *told = network->file ? network->file->metadata : NULL;
+    return told && data->standardized && told->standardization.count == clr_scaled_groups(data)
+               ? &told->standardization
+               : NULL;
+}
+
+const clr_scaling *clr_scaling_for(clr_context *context, const clr_network *network, const clr_stream *stream)
+{
+    const clr_scaling *own = clr_stream_scaling(context, stream);
+    const clr_standardization *told = told_standardization(network, stream->data);
+    return told ? clr_adopt_scaling(context, own, told) : own;
+}
+
+/* Whoever sets model.normalize has chosen how inputs are scaled. */
+static void require_same_scaling(clr_context *context, const clr_network *network, const clr_dataset *data)
+{
+    const clr_value *normalize = clr_value_get(network->settings, "normalize");
+    const clr_weights_metadata *told = network->file ? network->file->metadata : NULL;
+    if (strcmp(normalize->text, "imagenet") == 0 && data->standardized)
+        CLR_REJECT(context, normalize, "expects pixels in [0, 1], so dataset.standardize must be false");
+    if (!network->file || strcmp(normalize->text, "auto") != 0)
+        return;
+    if (!told && data->standardized && clr_value_get(data->settings, "standardize")->is_default)
+        CLR_REJECT(context, clr_value_get(network->settings, "weights"),
+                   "%s does not tell whether its inputs were standardised, as this data is by default; set "
+                   "dataset.standardize to true, all or false, as it was in training",
+                   network->weights_file);
+    if (!told)
+        return;
+    bool lacks_numbers = told->standardized && told->standardization.count == 0;
+    if (told->standardized != data->standardized || (lacks_numbers && !data->measures_all))
+        CLR_REJECT(context, clr_value_get(network->settings, "weights"),
+                   "%s was trained on inputs that were %s, so set dataset.standardize: %s. To scale them "
+                   "otherwise, set model.normalize: none",
+                   network->weights_file,
+                   !told->standardized           ? "not standardised"
+                   : told->standardization.count ? "standardised"
+                                                 : "standardised over all tasks",
+                   !told->standardized           ? "false"
+                   : told->standardization.count ? "true"
+                                                 : "all");
+}
+
+static void require_same_inputs(clr_context *context, const clr_network *network, const clr_dataset *data)
+{
+    if (!network->file || !network->file->metadata)
+        return;
+    clr_names told = network->file->metadata->inputs, own = data->input_names;
+    for (int i = 0; i < CLR_MIN(told.count, own.count); i++)
+        if (*told.items[i] && strcmp(told.items[i], own.items[i]) != 0)
+            CLR_REJECT(
+                context, clr_value_get(network->settings, "weights"),
+                "input %d of %s is the column '%s', and the data's is '%s'. Rename the columns, or list "
+                "them in dataset.inputs in the order of training: %.1000s",
+                i + 1, network->weights_file, told.items[i], own.items[i],
+                clr_names_join(context, told, ", "));
+}
+
+void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,
+                     clr_network *network)
+{
+    require_same_inputs(context, network, stream->data);
+    require_same_scaling(context, network, stream->data);
+    if (network->file)
+        clr_match_heads(context, network, labels_of(context, stream, stream->task_count),
+                        is_in_natural_order(clr_value_get(settings, "scenario"), stream));
+}
+
+const char *clr_weights_file_use(clr_context *context, const clr_network *network, const clr_dataset *data)
+{
+    clr_preparation p = network->preparation;
+    return clr_format(
+        context, "%s%s%s%s",
+        told_standardization(network, data) ? "inputs are standardised by the file's means and deviations; "
+                                            : "",
+        p.imagenet_colours ? "colours are normalised as for ImageNet; " : "",
+        p.height ? clr_format(context, "images are resized to %d x %d; ", p.height, p.width) : "",
+        clr_loaded_heads_text(context, network));
+}
+
+const char *clr_own_predictor(const clr_learner *learner)
+{
+    const char *name = NULL;
+    CLR_EACH_WITH(predict, entry, &learner->stack)
+        name = entry->hooks->component.name;
+    return name;
+}
+
+clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner *learner)
+{
+    const clr_stream *stream = learner->feed->stream;
+    bool predicts_later_classes = stream->all_outputs || stream->setting == CLR_TASK_SETTING;
+    clr_weights_metadata metadata = {
+        .preparation = learner->network->preparation,
+        .inputs = inputs_of(context, stream->data),
+        .standardized = stream->data->standardized,
+        .labels =
+            labels_of(context, stream, predicts_later_classes ? stream->task_count : learner->feed->task + 1),
+        .predictor = clr_own_predictor(learner)};
+    if (metadata.standardized)
+        metadata.standardization =
+            clr_describe_scaling(context, learner->feed->scaling, CLR_MAX(learner->feed->task, 0));
+    return clr_store_weights(context, learner->network,
+                             clr_all_weights(context, learner->network, learner->weights), &metadata);
+}

@@ -1,0 +1,20 @@
+#ifndef CLR_LEARNER_WEIGHTS_FILES_H
+#define CLR_LEARNER_WEIGHTS_FILES_H
+
+#include "learner.h"
+
+/* Refuses inputs that are not scaled as the network expects, and gives each output the row that the weights
+ * file has for its label. */
+void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,
+                     clr_network *network);
+/* The stream's own, unless the network's weights file tells how its inputs were standardised. */
+const clr_scaling *clr_scaling_for(clr_context *context, const clr_network *network,
+                                   const clr_stream *stream);
+/* What a network takes from its weights file besides the body, for the user to check. */
+const char *clr_weights_file_use(clr_context *context, const clr_network *network, const clr_dataset *data);
+/* The name of the strategy that predicts instead of the network's heads, or NULL. */
+const char *clr_own_predictor(const clr_learner *learner);
+/* The network, as `clrun export` writes it. */
+clr_safetensors clr_learner_weights_file(clr_context *context, const clr_learner *learner);
+
+#endif

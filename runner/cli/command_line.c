@@ -1,0 +1,157 @@
+#include "cli/command_line.h"
+
+#include "options/scalar.h"
+
+#include <getopt.h>
+#include <string.h>
+
+const char clr_help[] =
+    "clrun runs continual-learning experiments and stores their results in SQLite.\n"
+    "\n"
+    "Usage:\n"
+    "  clrun FILE.yaml [KEY=VALUE ...] [options]   run an experiment; VALUE is YAML\n"
+    "  clrun list [FAMILY]                         list strategies, datasets, scenarios, ...\n"
+    "  clrun describe [NAME]                       a component's options, defaults and paper, or all\n"
+    "  clrun table [--metric M] [--format F]       means and deviations; text, markdown, csv or latex\n"
+    "  clrun report -o FILE.html                   tables and plots in one page\n"
+    "  clrun query SQL [--format F]                read-only SQL\n"
+    "  clrun show RUN_ID                           an experiment file that repeats the run\n"
+    "  clrun export RUN_ID -o FILE.safetensors     its final weights, with train.keep_weights\n"
+    "  clrun merge OUT.db IN.db ...                combine databases\n"
+    "  clrun submit FILE.yaml --shards N [-- ...]  run on Slurm; after -- come sbatch's options\n"
+    "  clrun data fetch NAME                       download a dataset ahead of time\n"
+    "  clrun data inspect FILE.yaml [-o FILE.png]  show the shapes, classes and tasks\n"
+    "  clrun new NAME                              write NAME.c, a working strategy to edit\n"
+    "  clrun check FILE.c|NAME [KEY=VALUE ...]     test a strategy in tiny runs\n"
+    "  clrun selftest [--device D]                 test this build on this hardware\n"
+    "\n"
+    "Options:\n"
+    "  --db PATH              results database (default results.db)\n"
+    "  --device D             cpu (default), cuda, cuda:0,1 or auto\n"
+    "  --jobs N, --threads N  runs at a time, and threads for each (default: share out the cores)\n"
+    "  --module FILE          load a strategy or a selector from a .c or .so file\n"
+    "  --only LABEL,...       run only these methods of `compare`\n"
+    "  --dry-run[=settings]   check settings and data, or settings alone, and list the runs and layers\n"
+    "  --force                start runs again instead of skipping or resuming them\n"
+    "  --shard I/N            do the I-th of N shares of the runs, counted from 0\n"
+    "  --trials-only          stop after the trials of `tune`\n"
+    "  --known DB             also skip the runs that are finished in that database\n"
+    "  --copy FILE            read the experiment file's text from this copy of it\n"
+    "  --merge-options TEXT   submit: more of sbatch's options, for the merges alone\n"
+    "  --experiment NAME,...  table and report: only these\n"
+    "  --baseline METHOD      table and report: paired differences from it\n"
+    "  --by class             table: the final accuracy on each class\n"
+    "  --output FILE, -o      report: the page; data inspect: a contact sheet; export: the weights\n"
+    "  --plots FOLDER         report: also each plot as an SVG file\n"
+    "  --network-only         export: the bare network of a strategy that predicts in its own way\n"
+    "  --quiet                no progress\n"
+    "  --help, --version\n"
+    "\n"
+    "Environment:\n"
+    "  CLRUN_DATA             data folder (default $XDG_CACHE_HOME/clrun)\n"
+    "  CLRUN_OFFLINE=1        never download\n"
+    "  CLRUN_MIRROR           download only from $CLRUN_MIRROR/DATASET/FILE\n"
+    "  CLRUN_TIMEOUT          seconds before a silent server is given up (default 20)\n"
+    "  CLRUN_RETRIES          fruitless tries in a row after which a download is given up (default 5)\n"
+    "  CC                     the compiler for modules (default cc)\n"
+    "\n"
+    "Exit status: 0 all runs finished; 1 a run failed or diverged; 2 bad usage, settings or data.\n"
+    "\n"
+    "Example:\n"
+    "  clrun experiments/split_mnist.yaml strategy=replay strategy.buffer.size=500\n";
+
+enum { FIRST_CODE = 256 };
+
+static const struct option options[] = {
+    {"db", required_argument, NULL, FIRST_CODE + CLR_FLAG_DB},
+    {"device", required_argument, NULL, FIRST_CODE + CLR_FLAG_DEVICE},
+    {"threads", required_argument, NULL, FIRST_CODE + CLR_FLAG_THREADS},
+    {"module", required_argument, NULL, FIRST_CODE + CLR_FLAG_MODULE},
+    {"only", required_argument, NULL, FIRST_CODE + CLR_FLAG_ONLY},
+    {"dry-run", optional_argument, NULL, FIRST_CODE + CLR_FLAG_DRY_RUN},
+    {"force", no_argument, NULL, FIRST_CODE + CLR_FLAG_FORCE},
+    {"quiet", no_argument, NULL, FIRST_CODE + CLR_FLAG_QUIET},
+    {"format", required_argument, NULL, FIRST_CODE + CLR_FLAG_FORMAT},
+    {"jobs", required_argument, NULL, FIRST_CODE + CLR_FLAG_JOBS},
+    {"shard", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARD},
+    {"shards", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARDS},
+    {"merge-options", required_argument, NULL, FIRST_CODE + CLR_FLAG_MERGE_OPTIONS},
+    {"copy", required_argument, NULL, FIRST_CODE + CLR_FLAG_COPY},
+    {"known", required_argument, NULL, FIRST_CODE + CLR_FLAG_KNOWN},
+    {"trials-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_TRIALS_ONLY},
+    {"experiment", required_argument, NULL, FIRST_CODE + CLR_FLAG_EXPERIMENT},
+    {"metric", required_argument, NULL, FIRST_CODE + CLR_FLAG_METRIC},
+    {"baseline", required_argument, NULL, FIRST_CODE + CLR_FLAG_BASELINE},
+    {"by", required_argument, NULL, FIRST_CODE + CLR_FLAG_BY},
+    {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
+    {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
+    {"network-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_NETWORK_ONLY},
+    {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},
+    {"version", no_argument, NULL, FIRST_CODE + CLR_FLAG_VERSION},
+    {0},
+};
+
+const char *clr_flag_name(clr_context *context, clr_flag flag)
+{
+    return clr_format(context, "--%s", options[flag].name);
+}
+
+static _Noreturn void reject_option(clr_context *context, const char *word)
+{
+    clr_names names = {0};
+    for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
+        clr_names_add(context, &names, clr_flag_name(context, (clr_flag)flag));
+    clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s", word, clr_names_advice(context, names, word));
+}
+
+clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv)
+{
+    clr_command_line line = {0};
+    /* "-" keeps the words in order, and ":" leaves the messages to us. */
+    for (int code, at = optind; (code = getopt_long(argc, argv, "-:ho:", options, NULL)) != -1; at = optind) {
+        const char *word = argv[at];
+        int given = code == '?' || code == ':' ? optopt : code;
+        int flag = given == 'h' ? CLR_FLAG_HELP : given == 'o' ? CLR_FLAG_OUTPUT : given - FIRST_CODE;
+        if (code == 1) {
+            clr_names_add(context, &line.words, word);
+            continue;
+        }
+        /* An abbreviation would break as soon as another option shared it. */
+        if (flag < 0 ||
+            (given >= FIRST_CODE && strcspn(word, "=") != strlen(clr_flag_name(context, (clr_flag)flag))))
+            reject_option(context, word);
+        if (code == '?' || code == ':' || (optarg && !*optarg))
+            clr_fail(context, CLR_BAD_INPUT, "%s %s", clr_flag_name(context, (clr_flag)flag),
+                     code == '?' ? "takes no value" : "needs a value");
+        line.flags[flag] = optarg ? optarg : "";
+        if (flag == CLR_FLAG_MODULE)
+            clr_names_add(context, &line.modules, optarg);
+    }
+    for (; optind < argc; optind++) {
+        clr_names_add(context, &line.words, argv[optind]);
+        clr_names_add(context, &line.passed_on, argv[optind]);
+    }
+    return line;
+}
+
+void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed,
+                     const char *command)
+{
+    for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
+        if (line->flags[flag] && !(allowed & 1U << flag))
+            clr_fail(context, CLR_BAD_INPUT, "%s does not apply to %s",
+                     clr_flag_name(context, (clr_flag)flag), command);
+}
+
+int clr_flag_part(clr_context *context, clr_flag flag, const char *text, clr_field field)
+{
+    const clr_value *given = clr_value_text(context, text, (clr_origin){"command line", 0});
+    return (int)clr_resolve_scalar(context, NULL, &field, given, clr_flag_name(context, flag))->number;
+}
+
+int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field)
+{
+    return clr_flag_part(context, flag,
+                         line->flags[flag] && *line->flags[flag] ? line->flags[flag] : field.default_text,
+                         field);
+}

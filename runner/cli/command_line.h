@@ -1,0 +1,73 @@
+/* The parsed command line, and the commands. */
+#ifndef CLR_CLI_COMMAND_LINE_H
+#define CLR_CLI_COMMAND_LINE_H
+
+#include "report/table.h"
+#include "run/session.h"
+
+typedef enum {
+    CLR_FLAG_DB,
+    CLR_FLAG_DEVICE,
+    CLR_FLAG_THREADS,
+    CLR_FLAG_MODULE,
+    CLR_FLAG_ONLY,
+    CLR_FLAG_DRY_RUN,
+    CLR_FLAG_FORCE,
+    CLR_FLAG_QUIET,
+    CLR_FLAG_FORMAT,
+    CLR_FLAG_JOBS,
+    CLR_FLAG_SHARD,
+    CLR_FLAG_SHARDS,
+    CLR_FLAG_MERGE_OPTIONS,
+    CLR_FLAG_COPY,
+    CLR_FLAG_KNOWN,
+    CLR_FLAG_TRIALS_ONLY,
+    CLR_FLAG_EXPERIMENT,
+    CLR_FLAG_METRIC,
+    CLR_FLAG_BASELINE,
+    CLR_FLAG_BY,
+    CLR_FLAG_OUTPUT,
+    CLR_FLAG_PLOTS,
+    CLR_FLAG_NETWORK_ONLY,
+    CLR_FLAG_HELP,
+    CLR_FLAG_VERSION,
+    CLR_FLAG_COUNT,
+} clr_flag;
+
+typedef struct {
+    clr_names words;                   /* all that is not an option */
+    clr_names passed_on;               /* the last of those, which came after -- */
+    clr_names modules;                 /* --module may be repeated */
+    const char *flags[CLR_FLAG_COUNT]; /* each one's value, "" if it has none, or NULL if it is not given */
+} clr_command_line;
+
+extern const char clr_help[];
+
+clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv);
+/* Refuses the options that are not in `allowed`, a set of 1 << flag. */
+void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed,
+                     const char *command);
+/* An option's number, or the index of its choice, checked as `field` says, which gives the default too. */
+int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field);
+
+/* The same for a part of its value. */
+int clr_flag_part(clr_context *context, clr_flag flag, const char *text, clr_field field);
+clr_table_format clr_chosen_format(clr_context *context, const clr_command_line *line);
+const char *clr_flag_name(clr_context *context, clr_flag flag);
+
+/* Checks --device, --threads and --jobs without looking for a GPU. Returns 0 for the CPU. */
+int clr_read_device_flags(clr_session *session, const clr_command_line *line);
+/* Sets the session's device. A GPU that is asked for by name must open. */
+void clr_choose_device(clr_session *session, const clr_command_line *line);
+
+/* The row of a stored run, which must exist: its config, method, role, status and id. */
+clr_statement *clr_find_run(const clr_session *session, const char *id);
+
+/* `words` are those after the command's name. */
+typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
+clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,
+    clr_check_command, clr_merge_command, clr_submit_command, clr_table_command, clr_report_command,
+    clr_data_command, clr_export_command;
+#define CLR_DATA_USAGE "data fetch NAME, or clrun data inspect FILE.yaml [KEY=VALUE ...] [-o SHEET.png]"
+
+#endif

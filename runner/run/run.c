@@ -1,0 +1,380 @@
+/* One run: train on each task, evaluate and record, from the start or from a checkpoint. */
+#include "base/clock.h"
+#include "config/writer.h"
+#include "host/build.h"
+#include "host/signals.h"
+#include "run/checkpoint.h"
+#include "run/measure.h"
+#include "run/plan.h"
+#include "weights_files.h"
+
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    clr_session *session;
+    clr_context *context;
+    clr_database *database;
+    const clr_run *run;
+    clr_run_report *report;
+    int64_t replaced; /* the id of the finished run that this one is to replace, or 0 */
+    clr_run_facts facts;
+    clr_recorder *recorder;
+    clr_stream *stream;
+    int tasks; /* that it learns: a trial may stop early */
+    clr_learner *learner;
+    clr_tester *tester;
+    const char *checkpoint; /* its path */
+    double checkpoint_due;
+    bool cannot_save;
+
+    /* Where it stands. A task's row is written once its evaluation is done. */
+    int learnt, tested;
+    clr_task_cost cost;
+    double eval_seconds; /* the untrained model's count with the first task */
+
+    clr_status status;
+    const char *error;
+    clr_hash weights_hash;
+} performance;
+
+static void record_metric(void *listener, const char *name, double mean)
+{
+    const performance *p = listener;
+    clr_recorder_add(p->recorder, CLR_ROW_METRIC,
+                     CLR_VALUES(CLR_INTEGER(p->learner->feed->task + 1),
+                                CLR_INTEGER(p->learner->engine->step), CLR_STRING(name), CLR_REAL(mean)));
+}
+
+static void archive_run(performance *p, clr_archive *archive)
+{
+    clr_learner_archive(p->learner, archive);
+    p->learnt = p->learner->feed->task + !p->learner->set;
+    CLR_ARCHIVE_WITHIN(archive, p->tested, 0, p->stream->task_count);
+    CLR_ARCHIVE(archive, p->cost);
+    CLR_ARCHIVE(archive, p->eval_seconds);
+}
+
+static void schedule_checkpoint(performance *p)
+{
+    p->checkpoint_due = clr_seconds() + clr_value_get(p->run->settings, "checkpoint_every")->number;
+}
+
+/* The rows go first, so the database never has fewer than a checkpoint counts. */
+static void save(performance *p)
+{
+    clr_require_same_files(p->context, p->run->data);
+    clr_context *scope = clr_context_child(p->context);
+    clr_archive archive = clr_checkpoint_begin(scope, p->run->key.hex);
+    archive_run(p, &archive);
+    clr_recorder_save(p->recorder, &archive);
+    int error = clr_checkpoint_write(&archive, p->checkpoint);
+    if (error && !p->cannot_save)
+        clr_progress_warn(&p->session->progress, clr_format(scope, "cannot write the checkpoint %s: %s",
+                                                            p->checkpoint, strerror(error)));
+    p->cannot_save = error;
+    clr_context_free(scope);
+    schedule_checkpoint(p);
+}
+
+/* After each step and before each test set: the moments at which a run can be saved. */
+static void attend(performance *p, double task_done)
+{
+    bool stop = clr_stop_signal();
+    if (stop || clr_seconds() >= p->checkpoint_due)
+        save(p);
+    if (stop)
+        clr_check_stop(p->context);
+    clr_recorder_offer_commit(p->recorder);
+    int task = p->learner->feed->task, first = clr_first_task(p->learner);
+    p->report->task = task + 1;
+    p->report->millionths = task < 0 ? 0 : (int)(1e6 * (task - first + task_done) / (p->tasks - first));
+}
+
+/* Returns the seconds that it took. */
+static double test_anytime(performance *p)
+{
+    double start = clr_seconds();
+    clr_test_anytime(p->tester);
+    double seconds = clr_seconds() - start;
+    p->eval_seconds += seconds;
+    return seconds;
+}
+
+/* A task's last step is tested after the task's end, which may change the predictions. */
+static void after_step(void *listener, double task_done)
+{
+    performance *p = listener;
+    int every = p->learner->evaluate->every;
+    if (every && p->learner->engine->step % every == 0 && task_done < 1)
+        p->learner->started_at += test_anytime(p); /* it is not training time */
+    attend(p, task_done);
+}
+
+static void record_stream(const performance *p)
+{
+    const clr_stream *stream = p->stream;
+    for (int t = 0; t < stream->task_count; t++) {
+        const clr_stream_task *task = &stream->tasks[t];
+        for (const int32_t *c = task->classes.items; c < task->classes.items + task->classes.count; c++)
+            clr_recorder_add(p->recorder, CLR_ROW_CLASS,
+                             CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(clr_output_of(stream, t, *c)),
+                                        CLR_STRING(stream->data->class_names[*c])));
+        if (stream->rotated)
+            clr_recorder_add(
+                p->recorder, CLR_ROW_METRIC,
+                CLR_VALUES(CLR_INTEGER(t + 1), CLR_INTEGER(0), CLR_STRING("angle"), CLR_REAL(task->angle)));
+        clr_recorder_offer_commit(p->recorder);
+    }
+}
+
+/* Evaluates as the settings ask now that `learnt` tasks are done, or the rest of that. */
+static void evaluate(performance *p)
+{
+    const struct clr_evaluate_settings *settings = p->learner->evaluate;
+    int tasks = p->tasks, learnt = p->learnt;
+    bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learner->stack.trains_once;
+    if (final_only && learnt < tasks)
+        return;
+    int first = p->stream->one_test_set ? CLR_MAX(learnt, 1) : 1;
+    int last = settings->tasks == CLR_SEEN_TASKS || p->stream->one_test_set ? learnt : tasks;
+    for (int task = first + p->tested; task <= last; task++, p->tested++) {
+        attend(p, 1);
+        double start = clr_seconds();
+        clr_test_task(p->tester, learnt, task, learnt == tasks);
+        p->eval_seconds += clr_seconds() - start;
+    }
+}
+
+static void record_task(performance *p)
+{
+    int task = p->learnt;
+    clr_task_cost cost = p->cost;
+    clr_recorder_add(p->recorder, CLR_ROW_TASK,
+                     CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
+                                CLR_INTEGER(cost.replayed), CLR_REAL(cost.train_seconds),
+                                CLR_REAL(cost.update_seconds), CLR_REAL(p->eval_seconds),
+                                CLR_INTEGER(cost.buffer_bytes), CLR_STRING(p->stream->tasks[task - 1].name)));
+    p->eval_seconds = 0;
+    for (int b = 0; b < p->learner->stack.buffer_count; b++) {
+        clr_buffer *buffer = p->learner->stack.buffers[b];
+        clr_recorder_add(
+            p->recorder, CLR_ROW_BUFFER_UPDATE,
+            CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(task), CLR_INTEGER(buffer->updates)));
+        for (int i = 0; i < buffer->resized.count; i++) {
+            int position = buffer->resized.items[i];
+            const clr_group *group = &buffer->groups[position];
+            clr_recorder_add(p->recorder, CLR_ROW_BUFFER_CHANGE,
+                             CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(position), CLR_INTEGER(task),
+                                        CLR_STRING(group->label), CLR_INTEGER(group->count),
+                                        CLR_INTEGER(group->resizes)));
+        }
+    }
+    clr_recorder_offer_commit(p->recorder);
+}
+
+/* The run's settings as an experiment of one seed. */
+static const char *config_of(clr_context *context, const clr_run *run)
+{
+    clr_origin origin = run->settings->origin;
+    clr_value *seed = clr_value_text(context, clr_format(context, "%d", run->seed), origin);
+    clr_value *seeds = clr_value_new(context, CLR_LIST, origin),
+              *config = clr_value_new(context, CLR_MAP, origin);
+    seed->type = CLR_LITERAL;
+    clr_value_add(context, seeds, NULL, seed);
+    clr_value_add(context, config, "name", clr_value_text(context, run->experiment, origin));
+    clr_value_add(context, config, "seeds", seeds);
+    if (run->modules->count > 0)
+        clr_value_add(context, config, "modules", run->modules);
+    for (int i = 0; i < run->settings->count; i++)
+        clr_value_add(context, config, run->settings->entries[i].key, run->settings->entries[i].value);
+    return clr_to_json(context, clr_standalone_settings(context, run, config), true);
+}
+
+/* Sets the facts too. */
+static clr_device *open_device(performance *p)
+{
+    const clr_run *run = p->run;
+    const clr_session *session = p->session;
+    clr_device *device = clr_open_device(p->context, clr_session_device(session, run->settings));
+    p->facts =
+        (clr_run_facts){.key = run->key.hex,
+                        .experiment = run->experiment,
+                        .method = run->method,
+                        .seed = run->seed,
+                        .dataset = run->data->name,
+                        .device = device->kind,
+                        .config = config_of(p->context, run),
+                        .task_count = p->tasks,
+                        .data_checksum = run->data->checksum.hex,
+                        .build = clr_build_description(),
+                        .hardware = device->hardware,
+                        .kernels = device->kernels,
+                        .threads = session->device.cpu.threads,
+                        .variant = run->variant,
+                        .tuned = run->tuned,
+                        .recipe = run->recipe.hex,
+                        .foreign_bytes = session->foreign_bytes,
+                        .is_trial = run->is_trial,
+                        .setting = clr_value_get(clr_value_get(run->settings, "scenario"), "setting")->text,
+                        .is_replacement = p->replaced != 0};
+    return device;
+}
+
+static void make_learner(performance *p, clr_device *device)
+{
+    p->learner = clr_run_learner(p->context, p->session, p->run, p->stream, device,
+                                 (clr_observer){record_metric, after_step, p});
+}
+
+static void load(void *argument)
+{
+    performance *p = argument;
+    clr_context *scope = clr_context_child(p->context);
+    clr_archive archive = clr_checkpoint_read(scope, p->checkpoint, p->run->key.hex);
+    make_learner(p, open_device(p));
+    archive_run(p, &archive);
+    p->recorder = clr_recorder_resume(p->context, p->database, &p->facts, &archive);
+    clr_archive_require(&archive, archive.at == archive.size);
+    if (p->replaced && clr_recorder_has_moved(p->recorder))
+        clr_fail(p->context, CLR_BAD_INPUT, "it is from another build or processor");
+    clr_context_free(scope);
+}
+
+/* Says whether the run is now where its checkpoint left it. With --force only a replacement goes on. */
+static bool resume(performance *p)
+{
+    if ((p->session->force && !p->replaced) || access(p->checkpoint, F_OK) != 0)
+        return false;
+    performance attempt = *p;
+    p->context = clr_context_child(attempt.context);
+    clr_status status = clr_try(p->context, load, p);
+    if (status != CLR_OK) {
+        clr_context_free(p->context);
+        *p = attempt;
+    }
+    const char *name = p->run->name;
+    if (status == CLR_OK)
+        clr_progress_note(&p->session->progress, clr_format(p->context, "%s: resuming after step %lld", name,
+                                                            (long long)p->learner->engine->step));
+    else if (status == CLR_INTERRUPTED)
+        clr_check_stop(p->context);
+    else if (status == CLR_BAD_INPUT || p->replaced)
+        clr_progress_warn(&p->session->progress,
+                          clr_format(p->context,
+                                     "%s: starting again, as the checkpoint %s cannot be used: %s", name,
+                                     p->checkpoint, clr_error(p->context)));
+    else
+        clr_fail(p->context, CLR_FAILED, "cannot resume from %s: %s. --force starts again", p->checkpoint,
+                 clr_error(p->context));
+    if (status == CLR_OK && clr_recorder_has_moved(p->recorder))
+        clr_progress_warn(
+            &p->session->progress,
+            clr_format(
+                p->context,
+                "%s: began with another build or processor, so its bits may differ from an unbroken run's",
+                name));
+    return status == CLR_OK;
+}
+
+static void start(performance *p)
+{
+    clr_checkpoint_remove(p->context, p->checkpoint);
+    clr_device *device = open_device(p);
+    p->recorder = clr_recorder_new(p->context, p->database, &p->facts);
+    p->report->has_row = true;
+    record_stream(p);
+    make_learner(p, device);
+}
+
+static void perform(void *argument)
+{
+    performance *p = argument;
+    const clr_run *run = p->run;
+    p->stream = clr_run_stream(p->context, run);
+    p->replaced = p->session->force ? clr_finished_run(p->database, run->key.hex, NULL) : 0;
+    p->checkpoint = clr_checkpoint_path(p->context, p->database, run->key.hex, p->replaced != 0);
+    const clr_value *first_tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
+    p->report->tasks = p->tasks = first_tasks ? (int)first_tasks->number : p->stream->task_count;
+    if (!resume(p))
+        start(p);
+    p->report->has_row = true;
+    p->tester = clr_tester_new(p->learner, p->recorder);
+    if (p->learner->stack.trains_once) /* at the last task, wherever that is */
+        p->stream->task_count = p->tasks;
+    schedule_checkpoint(p);
+    for (;;) {
+        if (!p->learner->set) {
+            evaluate(p);
+            if (p->learnt > 0)
+                record_task(p);
+        }
+        if (p->learnt >= p->tasks)
+            break;
+        int task = CLR_MAX(p->learnt, clr_first_task(p->learner));
+        p->cost = clr_learn_task(p->learner, task);
+        p->learnt = task + 1;
+        p->tested = 0;
+        if (p->learner->evaluate->every)
+            test_anytime(p);
+    }
+    clr_require_same_files(p->context, run->data);
+    p->weights_hash = clr_weights_hash(p->learner);
+    if (p->learner->train->keep_weights && !run->is_trial) {
+        clr_safetensors file = clr_learner_weights_file(p->context, p->learner);
+        clr_recorder_keep_weights(p->recorder, file.bytes, file.size);
+    }
+}
+
+static const char *status_name(clr_status status)
+{
+    return status == CLR_OK            ? "finished"
+           : status == CLR_DIVERGED    ? "diverged"
+           : status == CLR_INTERRUPTED ? "interrupted"
+                                       : "failed";
+}
+
+static void record_end(void *argument)
+{
+    const performance *p = argument;
+    clr_recorder_end(p->recorder, status_name(p->status), p->error ? NULL : p->weights_hash.hex, p->error);
+    if (p->status == CLR_OK || p->status == CLR_DIVERGED)
+        clr_checkpoint_remove(p->context, p->checkpoint);
+}
+
+static const char *final_accuracy(const performance *p)
+{
+    int64_t hundredths = clr_execute(p->database, "SELECT round(1e4 * accuracy) FROM scores WHERE run_id = ?",
+                                     CLR_VALUES(CLR_INTEGER(clr_recorder_run_id(p->recorder))));
+    return clr_format(p->context, "%.2f%%", (double)hundredths / 100);
+}
+
+clr_status clr_perform_run(clr_session *session, clr_database *database, const clr_run *run,
+                           clr_run_report *report)
+{
+    clr_context *context = clr_context_child(session->context);
+    performance p = {
+        .session = session, .context = context, .database = database, .run = run, .report = report};
+    double started_at = clr_seconds();
+    p.status = clr_try(p.context, perform, &p);
+    p.error = p.status == CLR_OK ? NULL : clr_format(p.context, "%s", clr_error(p.context));
+    clr_status recording = p.recorder ? clr_try(p.context, record_end, &p) : CLR_OK;
+    if (recording != CLR_OK && !p.error) {
+        p.status = recording == CLR_INTERRUPTED ? CLR_INTERRUPTED : CLR_FAILED;
+        p.error = clr_error(p.context);
+    }
+    const char *name = run->name;
+    if (p.status == CLR_OK)
+        clr_progress_note(&session->progress, clr_format(p.context, "%s: accuracy %s in %.1f s (run id %lld)",
+                                                         name, final_accuracy(&p), clr_seconds() - started_at,
+                                                         (long long)clr_recorder_run_id(p.recorder)));
+    else if (p.status != CLR_INTERRUPTED)
+        clr_progress_failure(&session->progress, name, status_name(p.status), p.error);
+    if (p.status != CLR_OK && p.replaced) {
+        char kept[64]; /* memory may be what it lacked */
+        snprintf(kept, sizeof kept, "the finished run %lld stays", (long long)p.replaced);
+        clr_progress_failure(&session->progress, name, "not replaced", kept);
+    }
+    clr_context_free(context);
+    return p.status;
+}
