@@ -2,7 +2,7 @@
 #ifndef CLR_CLI_COMMAND_LINE_H
 #define CLR_CLI_COMMAND_LINE_H
 
-#include "report/table.h"
+#include "report/tables/table.h"
 #include "run/session.h"
 
 typedef enum {

@@ -4,7 +4,7 @@
 #include "config/writer.h"
 #include "host/signals.h"
 #include "learner.h"
-#include "report/contact_sheet.h"
+#include "report/figures/contact_sheet.h"
 
 #include <string.h>
 #include <strings.h>

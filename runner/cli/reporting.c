@@ -1,7 +1,8 @@
 /* `clrun table` and `clrun report`. */
 #include "cli/command_line.h"
-#include "report/classes.h"
-#include "report/page.h"
+#include "report/page/page.h"
+#include "report/tables/classes.h"
+#include "report/tables/results.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "report/model.h"
 
-#include "report/table.h"
+#include "report/tables/table.h"
 #include "weights_files.h"
 
 typedef struct {

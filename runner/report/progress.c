@@ -1,7 +1,7 @@
 #include "report/progress.h"
 
 #include "base/clock.h"
-#include "report/table.h"
+#include "report/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,13 +56,12 @@ static void draw_bar(clr_progress *progress, const char *label, double done, con
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '-';
     snprintf(line, sizeof line, "[%s] %3d%%  %s  %s", bar, (int)(100 * done), left, label);
-    /* A line that wrapped could not be redrawn. It is cut between the characters of UTF-8. */
-    int end = CLR_MIN(columns - 1, (int)strlen(line));
-    while (end > 0 && ((unsigned char)line[end] & 0xC0) == 0x80)
-        end--;
-    line[end] = '\0';
     fputc('\r', stderr);
-    clr_write_plain(stderr, line);
+    for (const char *at = line; *at;) {
+        int character = clr_next_character(&at, "");
+        if (at - line < columns) /* a line that wrapped could not be redrawn */
+            clr_write_character(stderr, character);
+    }
     fputs("\033[K", stderr);
     progress->bar_is_shown = true;
 }

@@ -2,10 +2,10 @@
 
 #include "config/writer.h"
 #include "host/environment.h"
-#include "report/comparison.h"
 #include "report/memory.h"
 #include "report/model.h"
-#include "report/table.h"
+#include "report/tables/table.h"
+#include "report/terminal/comparison.h"
 #include "results/recorder.h"
 #include "run/diagnosis.h"
 

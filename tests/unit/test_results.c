@@ -1,7 +1,7 @@
 /* The scores that a run's accuracies give, and the table that compares runs. */
 #include "support/support.h"
 
-#include "report/comparison.h"
+#include "report/terminal/comparison.h"
 #include "results/recorder.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef CLR_REPORT_FIGURES_H
 #define CLR_REPORT_FIGURES_H
 
-#include "report/summary.h"
-#include "report/svg.h"
+#include "report/figures/svg.h"
+#include "report/statistics/summary.h"
 
 enum {
     CLR_ACCURACY_CURVE,

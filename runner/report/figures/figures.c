@@ -1,4 +1,6 @@
-#include "report/figures.h"
+#include "report/figures/figures.h"
+
+#include "report/spacing.h"
 
 #include <math.h>
 

@@ -1,14 +1,13 @@
 /* `clrun report`: the table, then a section of plots for each of its columns. */
-#include "report/page.h"
+#include "report/page/page.h"
 
 #include "config/writer.h"
-#include "host/environment.h"
-#include "report/classes.h"
-#include "report/figures.h"
+#include "report/figures/figures.h"
+#include "report/page/draft.h"
+#include "report/tables/classes.h"
+#include "report/tables/results.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* The table is always whole; these keep the page light enough for a browser. */
 enum { MOST_SECTIONS = 40, MOST_METHODS = 24, MOST_CLASSES = 200, MOST_TASKS = 50 };
@@ -71,49 +70,6 @@ static const struct {
                          .log_x = true}},
 };
 
-/* A stream that gathers text in memory. One from open_memstream would drop text in silence if memory ran out.
- */
-typedef struct {
-    FILE *out;
-    sqlite3_str *text;
-} draft;
-
-static ssize_t add_to_draft(void *text, const char *bytes, size_t size)
-{
-    sqlite3_str_append(text, bytes, (int)size);
-    return (ssize_t)size;
-}
-
-static void end_draft(void *resource)
-{
-    draft *d = resource;
-    if (d->out)
-        fclose(d->out);
-    sqlite3_free(sqlite3_str_finish(d->text));
-}
-
-static draft *new_draft(clr_context *context)
-{
-    draft *d = clr_alloc_resource(context, sizeof *d, end_draft);
-    d->text = sqlite3_str_new(NULL);
-    if (!(d->out = fopencookie(d->text, "w", (cookie_io_functions_t){.write = add_to_draft})))
-        clr_fail(context, CLR_FAILED, "out of memory");
-    return d;
-}
-
-static const char *text_of(clr_context *context, draft *d)
-{
-    if (fflush(d->out) != 0 || sqlite3_str_errcode(d->text) != SQLITE_OK)
-        clr_fail(context, CLR_FAILED, "out of memory");
-    return sqlite3_str_length(d->text) ? sqlite3_str_value(d->text) : "";
-}
-
-static void save(clr_context *context, draft *d, const char *path)
-{
-    const char *text = text_of(context, d);
-    clr_write_output(context, path, text, strlen(text));
-}
-
 typedef struct {
     const clr_summary *summary;
     const char *folder;
@@ -142,15 +98,15 @@ static const char *file_name(const page *p, const char *kind, const clr_sample *
 static void write_figure(const page *p, const clr_plot *plot, const clr_heat_map *map, const char *file,
                          const char *caption)
 {
-    draft *svg = new_draft(p->context);
+    clr_draft *svg = clr_draft_new(p->context);
     if (plot)
         clr_write_plot(plot, svg->out);
     else
         clr_write_heat_map(map, svg->out);
     fprintf(p->out, "<figure>%s<figcaption>%s <button value=\"%s\">Save SVG</button></figcaption></figure>\n",
-            text_of(p->context, svg), caption, file);
+            clr_draft_text(p->context, svg), caption, file);
     if (p->folder)
-        save(p->context, svg, clr_format(p->context, "%s/%s", p->folder, file));
+        clr_save_draft(p->context, svg, clr_format(p->context, "%s/%s", p->folder, file));
     clr_free(svg);
 }
 
@@ -217,13 +173,13 @@ static void write_settings(const page *p)
 {
     fputs("<h3>Settings</h3>\n", p->out);
     for (int i = 0; i < p->count; i++) {
-        draft *yaml = new_draft(p->context);
+        clr_draft *yaml = clr_draft_new(p->context);
         clr_write_yaml(p->context, clr_sample_settings(p->context, p->summary->database, p->samples[i]),
                        yaml->out);
         fputs("<details><summary>", p->out);
         clr_write_markup(p->out, p->summary->rows[p->samples[i]->row]);
         fputs("</summary><pre>", p->out);
-        clr_write_markup(p->out, text_of(p->context, yaml));
+        clr_write_markup(p->out, clr_draft_text(p->context, yaml));
         fputs("</pre></details>\n", p->out);
     }
 }
@@ -262,7 +218,7 @@ static void write_section(page *p)
 void clr_write_report(const clr_summary *summary, const char *path, const char *folder)
 {
     clr_context *context = summary->database->context;
-    draft *html = new_draft(context);
+    clr_draft *html = clr_draft_new(context);
     FILE *out = html->out;
     const char *first = summary->columns[0].experiment;
     const char *title = first == summary->columns[summary->column_count - 1].experiment ? first : "Results";
@@ -284,5 +240,5 @@ void clr_write_report(const clr_summary *summary, const char *path, const char *
          p.column < CLR_MIN(summary->column_count, MOST_SECTIONS); p.column++)
         write_section(&p);
     fputs(tail, out);
-    save(context, html, path);
+    clr_save_draft(context, html, path);
 }

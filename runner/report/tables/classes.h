@@ -2,7 +2,8 @@
 #ifndef CLR_REPORT_CLASSES_H
 #define CLR_REPORT_CLASSES_H
 
-#include "report/summary.h"
+#include "report/statistics/summary.h"
+#include "report/tables/table.h"
 
 /* Final accuracy, with classes down and these samples across. It shows the first `most` classes, in the order
  * that the first run learnt them, and returns how many there are. CSV has a row for each cell. */

@@ -1,5 +1,5 @@
-#ifndef CLR_REPORT_STATISTICS_H
-#define CLR_REPORT_STATISTICS_H
+#ifndef CLR_REPORT_TALLY_H
+#define CLR_REPORT_TALLY_H
 
 /* Welford's running mean and sum of squared deviations. */
 typedef struct {
@@ -12,9 +12,5 @@ void clr_tally_add(clr_tally *tally, double value);
  * for fewer than two values. */
 double clr_deviation(clr_tally tally);
 double clr_margin(clr_tally tally);
-
-/* The `place`-th, from 0, of `shown` evenly spaced tasks that include the first and the last. Tasks count
- * from 1. */
-int clr_spaced_task(int place, int shown, int tasks);
 
 #endif

@@ -1,7 +1,7 @@
 #ifndef CLR_REPORT_PAGE_H
 #define CLR_REPORT_PAGE_H
 
-#include "report/summary.h"
+#include "report/statistics/summary.h"
 
 /* One HTML page that needs no other file. With a `folder`, each plot is also written there as SVG. */
 void clr_write_report(const clr_summary *summary, const char *path, const char *folder);

@@ -1,4 +1,4 @@
-#include "report/summary.h"
+#include "report/statistics/summary.h"
 
 #include "options/names.h"
 

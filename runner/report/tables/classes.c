@@ -1,4 +1,4 @@
-#include "report/classes.h"
+#include "report/tables/classes.h"
 
 #include "label_table.h"
 

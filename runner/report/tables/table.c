@@ -1,9 +1,9 @@
-#include "report/table.h"
+#include "report/tables/table.h"
 
-#include <ctype.h>
+#include "report/tables/escapes.h"
+
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Plain text waits for the widths of about this many bytes of rows. A later row may still widen a column. */
@@ -46,90 +46,6 @@ clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format f
     return printer;
 }
 
-static bool is_among(int character, const char *ascii)
-{
-    return character < 128 && strchr(ascii, character);
-}
-
-static bool is_decimal(const char *text)
-{
-    char *end = NULL;
-    (void)strtod(text, &end);
-    return !*end && !text[strspn(text, "+-.0123456789eE")];
-}
-
-/* Spreadsheets may trim a cell before they look at it, and East Asian ones take the signs at full width too.
- */
-static bool looks_like_formula(const char *text)
-{
-    enum { TO_FULL_WIDTH = 0xFEE0 };
-    if (*text == '\t' || *text == '\r')
-        return true;
-    for (const char *at = text; *text; text = at) {
-        int first = clr_next_character(&at, "");
-        if (!clr_is_blank(first))
-            return is_among(first > TO_FULL_WIDTH ? first - TO_FULL_WIDTH : first, "=+-@") &&
-                   !is_decimal(text);
-    }
-    return false;
-}
-
-/* An apostrophe in front keeps a spreadsheet from running the text. */
-static void write_csv(FILE *out, cell c)
-{
-    bool quoted = strpbrk(c.text, ",\";\t\n");
-    fputs(quoted ? "\"" : "", out);
-    fputs(!c.is_figure && looks_like_formula(c.text) ? "'" : "", out);
-    for (const char *at = c.text; *at;) {
-        if (*at == '"')
-            fputc('"', out);
-        clr_write_character(out, clr_next_character(&at, "\t\n"));
-    }
-    fputs(quoted ? "\"" : "", out);
-}
-
-static void write_markdown(FILE *out, cell c)
-{
-    for (const char *at = c.text; *at;) {
-        bool inside_word =
-            *at == '_' && at > c.text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
-        int character = clr_next_character(&at, "");
-        if (is_among(character, "\\`*_[]<>|&~$") && !inside_word)
-            fputc('\\', out);
-        clr_write_character(out, character);
-    }
-}
-
-static void write_latex(FILE *out, cell c)
-{
-    static const char *const spelt[128] = {['\\'] = "\\textbackslash{}",
-                                           ['~'] = "\\textasciitilde{}",
-                                           ['^'] = "\\textasciicircum{}",
-                                           ['<'] = "\\textless{}",
-                                           ['>'] = "\\textgreater{}",
-                                           ['|'] = "\\textbar{}",
-                                           ['`'] = "\\textasciigrave{}",
-                                           ['['] = "{[}",
-                                           ['*'] = "{*}"}; /* these two would join the \\ before them */
-    for (const char *at = c.text; *at;) {
-        int character = clr_next_character(&at, "");
-        if (character == L'±')
-            fputs("$\\pm$", out);
-        else if (character == CLR_REPLACEMENT_CHARACTER) /* pdfLaTeX stops at it */
-            fputc('?', out);
-        else if (c.is_figure && character == '-' && isdigit((unsigned char)*at))
-            fputs("$-$", out);
-        else if (character < CLR_COUNT(spelt) && spelt[character])
-            fputs(spelt[character], out);
-        else if (is_among(character, "&%$#_{}"))
-            fprintf(out, "\\%c", character);
-        else if (is_among(character, "-',") && *at == character) /* two would join in one sign */
-            fprintf(out, "%c{}", character);
-        else
-            clr_write_character(out, character);
-    }
-}
-
 static void write_cell(clr_printer *printer, cell c)
 {
     static const struct {
@@ -145,13 +61,13 @@ static void write_cell(clr_printer *printer, cell c)
     if (format == CLR_AS_HTML)
         clr_write_markup(out, c.text);
     else if (format == CLR_AS_MARKDOWN)
-        write_markdown(out, c);
+        clr_write_markdown(out, c.text);
     else if (format == CLR_AS_LATEX)
-        write_latex(out, c);
+        clr_write_latex(out, c.text, c.is_figure);
     else if (printer->columns == 1 && !*c.text)
         fputs("\"\"", out); /* readers of CSV skip an empty line */
     else
-        write_csv(out, c);
+        clr_write_csv(out, c.text, c.is_figure);
     fputs(c.is_best ? styles[format].end_bold : "", out);
     if (++printer->printed % printer->columns == 0)
         fputs(styles[format].after, out);

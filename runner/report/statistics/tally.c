@@ -1,4 +1,4 @@
-#include "report/statistics.h"
+#include "report/statistics/tally.h"
 
 #include <math.h>
 
@@ -35,9 +35,4 @@ double clr_margin(clr_tally tally)
         *(central_probability(middle, tally.count - 1) < 0.95 ? &low : &high) = middle;
     }
     return sqrt(tally.count - 1) * tan(low) * clr_deviation(tally) / sqrt(tally.count);
-}
-
-int clr_spaced_task(int place, int shown, int tasks)
-{
-    return place == 0 ? 1 : 1 + (int)((long long)place * (tasks - 1) / (shown - 1));
 }

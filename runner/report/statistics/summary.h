@@ -3,8 +3,7 @@
 #define CLR_REPORT_SUMMARY_H
 
 #include "options/value.h"
-#include "report/statistics.h"
-#include "report/table.h"
+#include "report/statistics/tally.h"
 #include "results/database.h"
 
 typedef struct {
@@ -65,8 +64,5 @@ static inline const clr_sample *clr_cell_at(const clr_summary *summary, int row,
 {
     return summary->cells[(ptrdiff_t)row * summary->column_count + column];
 }
-
-/* CSV has a row for each cell, with plain numbers in the database's units. */
-void clr_print_summary(const clr_summary *summary, clr_table_format format, FILE *out);
 
 #endif

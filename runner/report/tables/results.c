@@ -1,5 +1,4 @@
-/* `clrun table`'s cells. */
-#include "report/summary.h"
+#include "report/tables/results.h"
 
 #include "options/names.h"
 

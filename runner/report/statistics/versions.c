@@ -1,5 +1,5 @@
 /* Tells apart runs of one method whose settings differ, by the settings that do. */
-#include "report/summary.h"
+#include "report/statistics/summary.h"
 
 #include "config/writer.h"
 #include "config/yaml_reader.h"

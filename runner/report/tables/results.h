@@ -1,0 +1,11 @@
+/* What `clrun table` prints. */
+#ifndef CLR_REPORT_RESULTS_H
+#define CLR_REPORT_RESULTS_H
+
+#include "report/statistics/summary.h"
+#include "report/tables/table.h"
+
+/* CSV has a row for each cell, with plain numbers in the database's units. */
+void clr_print_summary(const clr_summary *summary, clr_table_format format, FILE *out);
+
+#endif

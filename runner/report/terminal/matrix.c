@@ -1,0 +1,84 @@
+/* A method's accuracy matrix, as a grid of numbers. */
+#include "report/terminal/comparison.h"
+
+#include "report/spacing.h"
+#include "report/statistics/tally.h"
+#include "report/text.h"
+
+#include <math.h>
+
+enum { MOST_TASKS_SHOWN = 12 };
+
+typedef struct {
+    int tasks, shown, runs;
+    clr_tally cells[MOST_TASKS_SHOWN + 1][MOST_TASKS_SHOWN + 1]; /* [after][on], by shown_task */
+} matrix;
+
+/* The task in place 0 .. shown: the untrained model, the first task, and on to the last. */
+static int shown_task(const matrix *m, int place)
+{
+    return place == 0 ? 0 : clr_spaced_task(place - 1, m->shown, m->tasks);
+}
+
+static void add_run(clr_database *database, int64_t id, matrix *m)
+{
+    int tasks = (int)clr_execute(database, "SELECT task_count FROM runs WHERE id = ? AND status = 'finished'",
+                                 CLR_VALUES(CLR_INTEGER(id)));
+    if (tasks == 0)
+        return;
+    m->tasks = tasks;
+    m->shown = CLR_MIN(tasks, MOST_TASKS_SHOWN);
+    m->runs++;
+    clr_statement *cell = clr_prepare(
+        database, "SELECT accuracy FROM accuracy WHERE run_id = ? AND after_task = ? AND task = ?", NULL);
+    for (int after = 0; after <= m->shown; after++) {
+        for (int on = 1; on <= m->shown; on++) {
+            clr_rebind(cell, CLR_VALUES(CLR_INTEGER(id), CLR_INTEGER(shown_task(m, after)),
+                                        CLR_INTEGER(shown_task(m, on))));
+            if (clr_next_row(cell))
+                clr_tally_add(&m->cells[after][on], 100 * sqlite3_column_double(cell->handle, 0));
+        }
+    }
+    clr_free(cell);
+}
+
+static void print_cell(clr_tally cell, int width, bool shaded, FILE *out)
+{
+    /* xterm's palette from dark purple to yellow, with finer steps where accuracies usually are. */
+    static const int colours[] = {53, 54, 60, 24, 30, 36, 71, 113, 149, 185, 227};
+    int level = (int)(pow(cell.mean / 100, 2) * (CLR_COUNT(colours) - 1) + 0.5);
+    if (cell.count == 0)
+        fprintf(out, "%*s", width, "");
+    else if (shaded)
+        fprintf(out, "\033[48;5;%d;38;5;%dm%*.1f\033[0m", colours[level], level < 5 ? 231 : 16, width,
+                cell.mean);
+    else
+        fprintf(out, "%*.1f", width, cell.mean);
+}
+
+void clr_print_matrix(clr_database *database, clr_method_runs method, bool shaded, FILE *out)
+{
+    matrix m = {0};
+    for (int i = 0; i < method.count; i++)
+        add_run(database, method.run_ids[i], &m);
+    if (m.runs == 0)
+        return;
+    clr_write_plain(out, method.label);
+    fputs(": accuracy (%) on each task, after each task", out);
+    if (m.runs > 1)
+        fprintf(out, "; mean of %d seeds", m.runs);
+    int width = m.tasks > 99999 ? 8 : 6;
+    fprintf(out, "\n%*s ", width, "after");
+    for (int on = 1; on <= m.shown; on++)
+        fprintf(out, "%*d", width, shown_task(&m, on));
+    for (int after = 0; after <= m.shown; after++) {
+        int last = m.shown;
+        while (last > 0 && m.cells[after][last].count == 0)
+            last--;
+        if (last > 0)
+            fprintf(out, "\n%*d ", width, shown_task(&m, after));
+        for (int on = 1; on <= last; on++)
+            print_cell(m.cells[after][on], width, shaded, out);
+    }
+    fputs("\n\n", out);
+}
