@@ -25,7 +25,7 @@ void clr_reset_weights(clr_task *task)
 clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                             clr_mode mode)
 {
-    if (learner->cache && !learner->feed->augment)
+    if (learner->cache && !clr_is_augmented(batch))
         return clr_trained_stages(learner->network, weights, clr_cached_features(learner->cache, batch),
                                   mode);
     return clr_network_features(learner->network, weights, clr_inputs(batch), mode);

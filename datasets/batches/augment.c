@@ -20,14 +20,30 @@ const struct clr_augment_settings *clr_augmentation_for(clr_context *context, co
     return augment;
 }
 
-/* Keyed by the step and the example, so that a teacher sees what its student does. */
-static clr_frame draw_frame(const clr_feed *feed, clr_example example)
+/* The number of the row's view, or CLR_PLAIN_VIEW. */
+static int view_of(const clr_batch *batch, int row)
+{
+    int view = batch->views ? batch->views[row] : CLR_USUAL_VIEW;
+    return view != CLR_USUAL_VIEW ? view : batch->feed->augment ? 0 : CLR_PLAIN_VIEW;
+}
+
+bool clr_is_augmented(const clr_batch *batch)
+{
+    for (int i = 0; batch->feed->view_augment && i < batch->rows; i++)
+        if (view_of(batch, i) != CLR_PLAIN_VIEW)
+            return true;
+    return false;
+}
+
+/* Keyed by the step, the example and the view, so that a teacher sees what its student does. */
+static clr_frame draw_frame(const clr_feed *feed, clr_example example, int view)
 {
     _Static_assert(CLR_MOST_EXAMPLES <= 1 << 27, "an example's index takes 27 bits");
-    const struct clr_augment_settings *augment = feed->augment;
+    const struct clr_augment_settings *augment = feed->view_augment;
     const clr_dataset *data = feed->stream->data;
     clr_random random = clr_random_stream(feed->engine->seed, "augmentation",
                                           (uint64_t)feed->engine->step << 27 | (uint64_t)example.index);
+    random.drawn = (uint64_t)view << 32; /* each view has its own stretch of the stream */
     double side =
         augment->zoom > 0 ? sqrt(augment->zoom + (1 - augment->zoom) * clr_random_uniform(&random)) : 1;
     double corner[2];
@@ -45,8 +61,11 @@ clr_tensor *clr_augment(const clr_batch *batch, const clr_tensor *inputs)
     const clr_feed *feed = batch->feed;
     const clr_dataset *data = feed->stream->data;
     clr_frame *frames = CLR_HOST_SCRATCH(feed->engine, clr_frame, batch->rows);
-    for (int i = 0; i < batch->rows; i++)
-        frames[i] = draw_frame(feed, batch->examples[i]);
+    for (int i = 0; i < batch->rows; i++) {
+        int view = view_of(batch, i);
+        frames[i] =
+            view == CLR_PLAIN_VIEW ? (clr_frame){0, 0, 1, 1} : draw_frame(feed, batch->examples[i], view);
+    }
     int depth = CLR_MAX(data->depth, 1);
     clr_window same = {{{.in = depth, .out = depth},
                         {.in = data->height, .out = data->height},

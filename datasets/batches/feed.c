@@ -85,5 +85,5 @@ clr_tensor *clr_plain_inputs(const clr_batch *batch)
 clr_tensor *clr_inputs(const clr_batch *batch)
 {
     clr_note_reading(batch);
-    return batch->feed->augment ? clr_augment(batch, clr_plain_inputs(batch)) : clr_plain_inputs(batch);
+    return clr_is_augmented(batch) ? clr_augment(batch, clr_plain_inputs(batch)) : clr_plain_inputs(batch);
 }

@@ -28,7 +28,8 @@ typedef struct {
     int task;      /* being learnt, or last learnt; -1 before the first */
     bool trains_all_outputs;   /* unseen classes are in the softmax, though not in the prediction */
     bool predicts_only_taught; /* a class cannot be predicted before its task */
-    const struct clr_augment_settings *augment; /* set only while clr_inputs should augment */
+    const struct clr_augment_settings *augment;      /* set only while clr_inputs should augment */
+    const struct clr_augment_settings *view_augment; /* the run's, or NULL: numbered views always use it */
     /* Told of every batch whose inputs are read. May be NULL. */
     void (*watch)(void *watcher, const clr_batch *batch);
     void *watcher;
@@ -45,13 +46,25 @@ typedef struct clr_batch_column {
     const struct clr_batch_column *next;
 } clr_batch_column;
 
+/* A row's view is a number from 0, or one of these. The usual one is 0 while feed->augment is set. */
+enum { CLR_USUAL_VIEW = -1, CLR_PLAIN_VIEW = -2 };
+
+/* Where a row's example is stored. */
+typedef struct {
+    struct clr_buffer *buffer; /* NULL if the row came from none */
+    int32_t cell;              /* for a selector's new candidate, ~(its row in the offer) */
+    uint32_t version;          /* of the cell, when the row was read */
+} clr_storage;
+
 struct clr_batch {
     clr_feed *feed;
     int rows;
     clr_example *examples;
     const float *shares; /* each row's share of a mean, or NULL for equal shares */
     const clr_batch_column *columns;
-    bool hides_labels; /* it comes from the test examples that `predict` was given */
+    const int32_t *views;       /* each row's, or NULL for the usual one */
+    const clr_storage *storage; /* each row's, or NULL if none came from a buffer */
+    bool hides_labels;          /* it comes from the test examples that `predict` was given */
 };
 
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream);
@@ -74,6 +87,8 @@ const clr_batch *clr_batch_weigh(const clr_batch *first, double first_weight, co
                                  double second_weight);
 void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values);
 
+/* Whether clr_inputs would change any of its rows now. */
+bool clr_is_augmented(const clr_batch *batch);
 /* The parts of clr_inputs: it tells the watcher, gathers, and augments if it should. */
 void clr_note_reading(const clr_batch *batch);
 clr_tensor *clr_plain_inputs(const clr_batch *batch);

@@ -88,6 +88,12 @@ void clr_note_hook(clr_context *context, const char *owner, const char *hook)
     context->failure->hook = hook;
 }
 
+const char *clr_noted_hook(const clr_context *context, const char **hook)
+{
+    *hook = context->failure->hook;
+    return context->failure->owner;
+}
+
 void clr_fail(clr_context *context, clr_status status, const char *format, ...)
 {
     char message[CLR_MESSAGE_BYTES];

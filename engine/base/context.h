@@ -44,6 +44,8 @@ _Noreturn void clr_fail(clr_context *context, clr_status status, const char *for
 /* Until the next call or failure, a CLR_FAILED message begins by naming this hook. A NULL `owner` ends that.
  */
 void clr_note_hook(clr_context *context, const char *owner, const char *hook);
+/* The owner that was last noted, which may be NULL, and its hook. A signal handler may call it. */
+const char *clr_noted_hook(const clr_context *context, const char **hook);
 /* The message of the latest failure. */
 const char *clr_error(const clr_context *context);
 
