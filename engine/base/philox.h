@@ -3,6 +3,8 @@
 
 #include "base/inline.h"
 
+/* Its SSE types are not used, and would have most of clrun's files parse 30,000 lines of intrinsics. */
+#define R123_USE_SSE 0
 #include <Random123/philox.h>
 #include <stdint.h>
 
