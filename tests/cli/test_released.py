@@ -20,7 +20,8 @@ CORRECTED_DEFAULTS = [
 ]
 FORMER_PROTOCOL = ["dataset.standardize=all", "train.last_batch=whole"]
 CORRECTED_METHODS = {"ewc", "si", "mas", "rwalk", "der", "derpp", "mir", "wa", "slda", "ranpac", "mine"}
-# Counted from the stored rows again, or dropped where that cannot mend them; test_conversion.py has their values.
+# Counted from the stored rows again, or dropped where that cannot mend them.
+# test_conversion.py has their values.
 RESCORED = {"accuracy", "incremental_accuracy", "balanced_accuracy", "anytime_accuracy", "forward_transfer"}
 
 

@@ -363,7 +363,7 @@ static void fifo_in_steps_leaves_the_stored_members_where_they_are(clr_context *
         uintptr_t before = step ? (uintptr_t)buffer->groups[0].members : 0;
         clr_buffer_update(buffer, batch);
         const clr_group *g = &buffer->groups[0];
-        moved += (uintptr_t)(g->members + batch->rows) != before ? g->count : 0;
+        moved += step == 0 || (uintptr_t)(g->members + batch->rows) != before ? g->count : 0;
         assert_int_equal(g->count, CLR_MIN(offered, SIZE));
         for (int i = 0; i < g->count; i++)
             assert_int_equal(buffer->cells[g->members[i]].index, offered - 1 - i);

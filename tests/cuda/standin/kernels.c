@@ -3,12 +3,14 @@
 
 #include <cuda_runtime_api.h>
 
+// NOLINTBEGIN(clang-diagnostic-reserved-macro-identifier)
 #undef __global__
 #undef __device__
 #undef __forceinline__
-#define __global__             // NOLINT(clang-diagnostic-reserved-macro-identifier)
-#define __device__             // NOLINT(clang-diagnostic-reserved-macro-identifier)
-#define __forceinline__ inline // NOLINT(clang-diagnostic-reserved-macro-identifier)
+#define __global__
+#define __device__
+#define __forceinline__ inline
+// NOLINTEND(clang-diagnostic-reserved-macro-identifier)
 #define CLR_BODY static __device__ __forceinline__
 
 #include "standin/standin.h"
