@@ -4,11 +4,9 @@
 #define CLR_LEARNER_JOURNAL_H
 
 #include "autograd/tensor.h"
+#include "observer.h"
 
 typedef struct clr_journal clr_journal;
-
-/* `name` lasts for the run. */
-typedef void clr_metric_listener(void *listener, const char *name, double mean);
 
 clr_journal *clr_journal_new(clr_engine *engine);
 void clr_journal_add(clr_journal *journal, const char *name, const clr_tensor *value);

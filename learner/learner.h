@@ -4,64 +4,15 @@
 
 #include "feature_cache.h"
 #include "journal.h"
-#include "models/weights_file.h"
+#include "loop_options.h"
 #include "optimizers/optimizer.h"
 #include "stack.h"
-
-enum { CLR_LAST_BY_SIZE, CLR_LAST_WHOLE };
-
-#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                                 \
-    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                            \
-    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",        \
-           .replaces = "epochs")                                                                        \
-    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                       \
-    OPTION(choice, last_batch, by_size,                                                                 \
-           "what the short batch that ends a pass weighs: its share of a full one, or as much",         \
-           .choices = "by_size|whole", .formerly = "whole")                                             \
-    OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")    \
-    OPTION(group, augment, clr_augment_options, "Random changes to new and replayed images")            \
-    OPTION(flag, recompute, false,                                                                      \
-           "drop activations and compute them again for the backward pass: less memory, the same bits", \
-           .incidental = true)                                                                          \
-    OPTION(flag, keep_weights, false, "store the final weights in the database, for `clrun export`",    \
-           .incidental = true)
-CLR_STRUCT(clr_train_settings, CLR_TRAIN_FIELDS);
-
-enum { CLR_ALL_TASKS, CLR_SEEN_TASKS };
-enum { CLR_AFTER_EACH_TASK, CLR_AFTER_FINAL_TASK };
-
-#define CLR_EVALUATE_FIELDS(OPTION, STATE)                                                              \
-    OPTION(choice, tasks, all, "test every task, the untrained model too, or only those seen so far",   \
-           .choices = "all|seen")                                                                       \
-    OPTION(choice, when, task, "test after each task, or after the last only", .choices = "task|final") \
-    OPTION(integer, every, none, "also test the tasks so far after every so many steps",                \
-           .range = "[1, inf)")                                                                         \
-    OPTION(integer, batch, 512, "examples tested at a time", .range = "[1, inf)")
-CLR_STRUCT(clr_evaluate_settings, CLR_EVALUATE_FIELDS);
-
-clr_table clr_train_options, clr_evaluate_options;
-
-/* Either function may be NULL. */
-typedef struct {
-    clr_metric_listener *metric;
-    /* After each step, with the share of the task that is done. It may save the learner, or fail. */
-    void (*progress)(void *listener, double done);
-    void *listener;
-} clr_observer;
-
-typedef struct clr_learner clr_learner;
+#include "weights_files.h"
 
 /* What strategies see of the learner. */
 struct clr_task {
     clr_learner *learner;
 };
-
-typedef struct {
-    int64_t steps;
-    int64_t examples, replayed; /* new and stored examples used, each counted every time */
-    int64_t buffer_bytes;
-    double train_seconds, update_seconds;
-} clr_task_cost;
 
 typedef struct {
     clr_tensor *weights;
@@ -112,12 +63,6 @@ struct clr_learner {
     double started_at; /* as if it had trained without a pause */
 };
 
-typedef struct {
-    int correct, total;
-} clr_score;
-
-/* The network that `settings` give for this stream. */
-clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream);
 clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
                              const clr_stream *stream, clr_observer observer);
 /* The first task to learn: 0, or the last for a strategy that trains once. */
@@ -176,8 +121,6 @@ void clr_end_hooks(clr_learner *learner, clr_mark mark);
 /* Fails, naming `function` and its `argument`, unless `x` is 1 x 1. */
 void clr_require_scalar(const clr_task *task, const char *function, const char *argument,
                         const clr_tensor *x);
-/* The most examples in a piece of clr_batch_gradient, where steps have `batch`. */
-int clr_gradient_rows(const clr_network *network, int batch);
 /* What predictions are made from. */
 clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch);
 /* Fails, naming `function`, unless `number` is a task's, from 1. */

@@ -2,6 +2,7 @@
 #include "weights_files.h"
 
 #include "label_table.h"
+#include "learner.h"
 #include "models/loaded_heads.h"
 #include "scaling/scaling.h"
 

@@ -1,8 +1,15 @@
 #ifndef CLR_LEARNER_WEIGHTS_FILES_H
 #define CLR_LEARNER_WEIGHTS_FILES_H
 
-#include "learner.h"
+#include "models/weights_file.h"
+#include "scenarios/stream.h"
 
+typedef struct clr_learner clr_learner;
+
+/* The network that `settings` give for this stream. */
+clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream);
+/* The most examples in a piece of clr_batch_gradient, where steps have `batch`. */
+int clr_gradient_rows(const clr_network *network, int batch);
 /* Refuses inputs that are not scaled as the network expects, and gives each output the row that the weights
  * file has for its label. */
 void clr_fit_network(clr_context *context, const clr_value *settings, const clr_stream *stream,

@@ -31,12 +31,11 @@ typedef struct {
     bool threads, extra_evaluation;
     clr_findings *findings;
 
-    clr_learner *learner;
+    clr_driver *driver;
     clr_hash metrics;
-    const clr_batch *scored; /* the test examples in hand, or NULL */
 } clr_tiny_run;
 
-/* Sets `learner`: a new one, loaded from `start_from` if there is one. */
+/* Sets `driver`: a new one, loaded from `start_from` if there is one. */
 void clr_start_tiny_run(clr_tiny_run *run);
 /* Each takes a clr_tiny_run. The second needs a `start_from` in the middle of a task. */
 void clr_finish_tiny_run(void *argument);

@@ -5,30 +5,12 @@
 /* A step that crosses many of a deep network's kinks misjudges the slope, so shorter ones are tried too. */
 static const double steps[] = {2e-3, 4e-4, 8e-5};
 
-/* The next step up to its backward pass, with the weights moved by `distance` along `direction`, if any. */
-static clr_step step_at(clr_tiny_run *r, const float *direction, double distance)
-{
-    clr_start_tiny_run(r);
-    clr_learner *learner = r->learner;
-    clr_batch *own = clr_batch_shuffled(learner->set, 0);
-    own->rows = CLR_MIN(own->rows, learner->train->batch);
-    clr_step step = {.learner = learner, .own = own, .batch = own};
-    clr_step_gather(&step);
-    clr_tensor *weights = learner->weights;
-    if (direction)
-        clr_add_scaled(weights, clr_full(weights, 1, 1, distance),
-                       clr_from_host(weights, 1, weights->cols, direction));
-    clr_step_forward(&step);
-    return step;
-}
-
 static double term_at(clr_tiny_run r, int index, const float *direction, double distance)
 {
     r.context = clr_context_child(r.context);
-    const clr_term *term = step_at(&r, direction, distance).terms;
-    while (term && index-- > 0)
-        term = term->next;
-    double value = term ? clr_item(term->value) : NAN;
+    clr_start_tiny_run(&r);
+    clr_recorded_loss recorded = clr_driver_record_loss(r.driver, direction, distance);
+    double value = index < recorded.term_count ? clr_item(recorded.terms[index].value) : NAN;
     clr_context_free(r.context);
     return value;
 }
@@ -38,7 +20,7 @@ static double length_of(clr_tensor *x)
     return sqrt(clr_item(clr_dot(x, x)));
 }
 
-static void check_along(const clr_tiny_run *r, const clr_term *term, int index, clr_tensor *gradient,
+static void check_along(const clr_tiny_run *r, const clr_loss_term *term, int index, clr_tensor *gradient,
                         clr_tensor *way)
 {
     if (length_of(way) == 0)
@@ -65,10 +47,11 @@ static void check_along(const clr_tiny_run *r, const clr_term *term, int index, 
 void clr_check_term_gradients(void *argument)
 {
     clr_tiny_run *r = argument;
-    clr_step step = step_at(r, NULL, 0);
-    clr_tensor *weights = step.learner->weights, *whole = clr_gradient(step.loss, weights);
-    int index = 0;
-    for (const clr_term *term = step.terms; term; term = term->next, index++) {
+    clr_start_tiny_run(r);
+    clr_recorded_loss recorded = clr_driver_record_loss(r->driver, NULL, 0);
+    clr_tensor *weights = clr_driver_weights(r->driver), *whole = clr_gradient(recorded.loss, weights);
+    for (int index = 0; index < recorded.term_count; index++) {
+        const clr_loss_term *term = &recorded.terms[index];
         clr_tensor *gradient = clr_gradient(term->value, weights);
         check_along(r, term, index, gradient, gradient);
         check_along(r, term, index, gradient, whole);

@@ -1,8 +1,8 @@
 /* `clrun list` and `clrun describe`, from the registry and the option tables. */
 #include "cli/command_line.h"
 #include "config/sections.h"
-#include "learner.h"
 #include "options/scalar.h"
+#include "stack.h"
 
 #include <ctype.h>
 #include <string.h>

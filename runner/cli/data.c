@@ -3,8 +3,8 @@
 #include "config/sections.h"
 #include "config/writer.h"
 #include "host/signals.h"
-#include "learner.h"
 #include "report/figures/contact_sheet.h"
+#include "scenarios/stream.h"
 
 #include <string.h>
 #include <strings.h>

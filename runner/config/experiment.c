@@ -2,8 +2,8 @@
 
 #include "config/lookup.h"
 #include "config/yaml_reader.h"
-#include "learner.h"
 #include "options/scalar.h"
+#include "stack.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,9 @@
 #include "config/sections.h"
 
-#include "learner.h"
+#include "loop_options.h"
+#include "models/network.h"
+#include "optimizers/optimizer.h"
+#include "stack.h"
 
 #define CUDA(OPTION, STATE)                                                        \
     OPTION(flag, tf32, false, "faster products, from operands rounded to 10 bits") \

@@ -4,7 +4,7 @@
 #include "config/sections.h"
 #include "config/writer.h"
 #include "config/yaml_reader.h"
-#include "learner.h"
+#include "stack.h"
 
 #include <strings.h>
 

@@ -3,7 +3,6 @@
 #include "host/environment.h"
 #include "options/scalar.h"
 #include "run/plan.h"
-#include "weights_files.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -11,8 +10,7 @@
 struct clr_trainer {
     clr_session session;
     locale_t plain; /* UTF-8 and a decimal point, whatever the program's locale */
-    clr_learner *learner;
-    int learnt;
+    clr_driver *driver;
     bool has_failed;
 };
 
@@ -68,8 +66,8 @@ static void start(void *argument)
                  path);
     const clr_run *run = clr_plan_cells(session, &experiment)->finals;
     clr_device *device = clr_open_device(context, clr_session_device(session, run->settings));
-    c->trainer->learner =
-        clr_run_learner(context, session, run, clr_run_stream(context, run), device, (clr_observer){0});
+    c->trainer->driver =
+        clr_run_driver(context, session, run, clr_run_stream(context, run), device, (clr_observer){0});
 }
 
 clr_trainer *clr_trainer_new(const char *path, const char *const *overrides, const char *device, int threads)
@@ -104,31 +102,40 @@ const char *clr_trainer_error(const clr_trainer *trainer)
 
 int clr_trainer_tasks(const clr_trainer *trainer)
 {
-    return clr_trainer_error(trainer) ? 0 : clr_task_count(&trainer->learner->task);
+    return clr_trainer_error(trainer) ? 0 : clr_driver_where(trainer->driver).last;
+}
+
+static void require_same_files(const clr_trainer *trainer)
+{
+    clr_require_same_files(trainer->session.context, clr_driver_describe(trainer->driver).stream->data);
 }
 
 static void learn(void *argument)
 {
-    clr_trainer *trainer = ((call *)argument)->trainer;
-    int task = CLR_MAX(trainer->learnt, clr_first_task(trainer->learner));
-    clr_learn_task(trainer->learner, task);
-    trainer->learnt = task + 1;
-    clr_require_same_files(trainer->session.context, trainer->learner->feed->stream->data);
-    clr_weights_hash(trainer->learner); /* which fails if the last step diverged */
+    call *c = argument;
+    clr_driver *driver = c->trainer->driver;
+    if (!clr_driver_learn(driver, NULL))
+        return;
+    require_same_files(c->trainer);
+    clr_driver_weights_hash(driver); /* which fails if the last step diverged */
+    c->number = clr_driver_where(driver).learnt;
 }
 
 int clr_trainer_learn(clr_trainer *trainer)
 {
-    bool has_more = trainer && trainer->learnt < clr_trainer_tasks(trainer);
-    return has_more && attempt(learn, &(call){.trainer = trainer}) ? trainer->learnt : 0;
+    call c = {.trainer = trainer};
+    return attempt(learn, &c) ? c.number : 0;
 }
 
 static void test(void *argument)
 {
     call *c = argument;
-    clr_numbered_task(&c->trainer->learner->task, "clr_trainer_accuracy", c->number);
-    clr_score score = clr_evaluate(c->trainer->learner, c->number - 1);
-    clr_require_same_files(c->trainer->session.context, c->trainer->learner->feed->stream->data);
+    int tasks = clr_trainer_tasks(c->trainer);
+    if (c->number < 1 || c->number > tasks)
+        clr_fail(c->trainer->session.context, CLR_FAILED,
+                 "clr_trainer_accuracy: there is no task %d; they count from 1 to %d", c->number, tasks);
+    clr_score score = clr_driver_evaluate(c->trainer->driver, c->number, (clr_test_request){0});
+    require_same_files(c->trainer);
     c->accuracy = (double)score.correct / score.total;
 }
 
@@ -142,7 +149,7 @@ static void write_weights(void *argument)
 {
     const call *c = argument;
     clr_context *scope = clr_context_child(c->trainer->session.context);
-    clr_safetensors file = clr_learner_weights_file(scope, c->trainer->learner);
+    clr_safetensors file = clr_driver_weights_file(scope, c->trainer->driver);
     clr_write_output(scope, c->path, file.bytes, file.size);
     clr_context_free(scope);
 }
@@ -150,7 +157,7 @@ static void write_weights(void *argument)
 static void write_predicting_weights(void *argument)
 {
     const clr_trainer *trainer = ((const call *)argument)->trainer;
-    const char *predictor = clr_own_predictor(trainer->learner);
+    const char *predictor = clr_driver_describe(trainer->driver).predictor;
     if (predictor)
         clr_fail(trainer->session.context, CLR_BAD_INPUT,
                  "clr_trainer_export: the run predicts by what %s keeps beside the network, so the network "

@@ -2,8 +2,8 @@
 
 #include "base/files.h"
 #include "config/sections.h"
-#include "learner.h"
 #include "options/scalar.h"
+#include "stack.h"
 
 #include <clr/strategy.h>
 

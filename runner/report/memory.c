@@ -3,15 +3,15 @@
 #include "report/memory.h"
 
 #include "devices/counting.h"
+#include "driver_inspection.h"
 #include "host/memory.h"
 #include "host/processes.h"
-#include "learner.h"
 #include "report/text.h"
 #include "run/held_data.h"
 
 #include <unistd.h>
 
-enum { STEPS_A_TASK = 8, MOST_TASKS = 200, MOST_SECONDS = 60 };
+enum { MOST_TASKS = 200, MOST_SECONDS = 60 };
 
 typedef struct {
     double network, kept; /* lasting: the weights and the optimizer; all else */
@@ -25,49 +25,28 @@ typedef struct {
     const clr_registry *registry;
     const clr_value *settings;
     const clr_stream *stream;
-    clr_learner *learner;
     memory_needs *needs; /* shared with the parent */
 } acting;
 
-static void end_task_early(void *listener, double done)
-{
-    (void)done;
-    clr_position *position = &((acting *)listener)->learner->position;
-    if (position->step >= STEPS_A_TASK)
-        position->step = position->steps;
-}
-
-/* Ranking zeros would choose one candidate again and again. */
-static void look_at_features(clr_selection *selection)
-{
-    clr_candidate_features(selection);
-}
-
 static void act_out(void *argument)
 {
-    static const clr_selector looker = {{.name = "herding"}, look_at_features};
-    acting *a = argument;
+    const acting *a = argument;
     alarm(MOST_SECONDS);
     double inherited = (double)clr_peak_resident_bytes();
     clr_counting_device *counter = clr_counting_device_new(a->context);
-    clr_learner *learner = a->learner = clr_learner_new(counter->engine, a->registry, a->settings, a->stream,
-                                                        (clr_observer){NULL, end_task_early, a});
+    clr_driver *driver =
+        clr_driver_new(counter->engine, a->registry, a->settings, a->stream, (clr_observer){0});
     double network = counter->lasting_bytes;
-    learner->cache = NULL;
-    for (int i = 0; i < learner->stack.buffer_count; i++)
-        if (learner->stack.buffers[i]->selector == &clr_selector_herding)
-            learner->stack.buffers[i]->selector = &looker;
-    int first = clr_first_task(learner);
-    for (int task = first; task < CLR_MIN(a->stream->task_count, first + MOST_TASKS); task++) {
-        clr_learn_task(learner, task);
-        clr_evaluate(learner, task);
-    }
+    clr_cache_size cache = clr_driver_feature_cache_size(driver);
+    clr_driver_skim(driver);
+    for (int i = 0; i < MOST_TASKS && clr_driver_learn(driver, NULL); i++)
+        clr_driver_evaluate(driver, clr_driver_where(driver).task, (clr_test_request){0});
     *a->needs = (memory_needs){network,
                                counter->lasting_bytes - network,
                                clr_counted_scratch_bytes(counter),
                                (double)clr_peak_resident_bytes() - inherited,
-                               clr_feature_cache_bytes(a->stream, learner->network),
-                               learner->network->weights_file != NULL};
+                               cache.bytes,
+                               cache.is_on_disk};
 }
 
 static const char *megabytes(clr_context *context, double bytes)
@@ -79,7 +58,7 @@ void clr_print_memory(clr_context *context, const clr_registry *registry, const 
                       const clr_stream *stream, FILE *out)
 {
     memory_needs *needs = clr_shared_memory(context, sizeof *needs);
-    acting a = {context, registry, settings, stream, NULL, needs};
+    acting a = {context, registry, settings, stream, needs};
     fflush(out);
     const char *problem = clr_try_in_child(context, act_out, &a);
     if (problem) {

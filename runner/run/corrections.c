@@ -5,7 +5,8 @@
 #include "scaling/scaling.h"
 
 #include "base/files.h"
-#include "learner.h"
+#include "stack.h"
+#include "weights_files.h"
 
 #include <dlfcn.h>
 #include <string.h>

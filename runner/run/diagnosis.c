@@ -4,6 +4,7 @@
 #include "results/learning.h"
 #include "results/recorder.h"
 #include "scaling/scaling.h"
+#include "stack.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "config/sections.h"
 #include "config/writer.h"
 #include "run/plan.h"
+#include "stack.h"
 
 #include <string.h>
 

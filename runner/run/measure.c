@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 struct clr_tester {
-    clr_learner *learner;
+    clr_driver *driver;
     clr_recorder *recorder;
     const clr_stream *stream;
-    clr_score *by_class; /* [classes], zero between tests */
-    int *class_of;       /* [outputs] */
+    clr_score *by_class;  /* [classes], zero between tests */
+    int *class_of;        /* [outputs] */
+    int32_t *predictions; /* for the largest test set, as is `pairs` */
+    int64_t *pairs;
 };
 
 static void name_outputs(clr_tester *tester, int task)
@@ -17,13 +19,20 @@ static void name_outputs(clr_tester *tester, int task)
         tester->class_of[clr_output_of(tester->stream, task, classes.items[i])] = classes.items[i];
 }
 
-clr_tester *clr_tester_new(clr_learner *learner, clr_recorder *recorder)
+clr_tester *clr_tester_new(clr_context *context, clr_driver *driver, clr_recorder *recorder)
 {
-    clr_context *context = learner->engine->context;
-    const clr_stream *stream = learner->feed->stream;
+    const clr_stream *stream = clr_driver_describe(driver).stream;
+    int largest = 0;
+    for (int task = 0; task < stream->task_count; task++)
+        largest = CLR_MAX(largest, stream->tasks[task].test.count);
     clr_tester *tester = CLR_NEW(context, clr_tester, 1);
-    *tester = (clr_tester){learner, recorder, stream, CLR_NEW(context, clr_score, stream->data->classes),
-                           CLR_NEW(context, int, stream->outputs)};
+    *tester = (clr_tester){driver,
+                           recorder,
+                           stream,
+                           CLR_NEW(context, clr_score, stream->data->classes),
+                           CLR_NEW(context, int, stream->outputs),
+                           CLR_NEW(context, int32_t, largest),
+                           CLR_NEW(context, int64_t, largest)};
     for (int c = 0; stream->ranks_are_outputs && c < stream->data->classes; c++)
         tester->class_of[stream->rank[c]] = c;
     for (int task = 0; task < stream->task_count; task++)
@@ -69,7 +78,7 @@ static void record_confusion(clr_tester *tester, int task, const int32_t *predic
 {
     const clr_stream *stream = tester->stream;
     clr_indices test = stream->tasks[task - 1].test;
-    int64_t *pairs = CLR_HOST_SCRATCH(tester->learner->engine, int64_t, test.count);
+    int64_t *pairs = tester->pairs;
     for (int i = 0; i < test.count; i++)
         pairs[i] = (int64_t)stream->data->labels[test.items[i]] << 32 | (predictions[i] + 1);
     qsort(pairs, (size_t)test.count, sizeof *pairs, ascending);
@@ -89,26 +98,23 @@ static void record_confusion(clr_tester *tester, int task, const int32_t *predic
 
 void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion)
 {
-    clr_engine *engine = tester->learner->engine;
-    clr_mark mark = clr_mark_scratch(engine);
-    int32_t *predictions = CLR_HOST_SCRATCH(engine, int32_t, tester->stream->tasks[task - 1].test.count);
-    clr_score score = clr_evaluate_into(tester->learner, task - 1, predictions);
+    int32_t *predictions = tester->predictions;
+    clr_score score = clr_driver_evaluate(tester->driver, task, (clr_test_request){.predicted = predictions});
     double balanced = record_classes(tester, learnt, task, predictions);
     clr_recorder_add(tester->recorder, CLR_ROW_ACCURACY,
                      CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
                                 CLR_INTEGER(score.total), CLR_REAL(balanced)));
     if (with_confusion)
         record_confusion(tester, task, predictions);
-    clr_rewind(engine, mark);
 }
 
 void clr_test_anytime(clr_tester *tester)
 {
-    int current = tester->learner->feed->task + 1;
-    for (int task = tester->stream->one_test_set ? current : 1; task <= current; task++) {
-        clr_score score = clr_evaluate(tester->learner, task - 1);
+    clr_driver_position now = clr_driver_where(tester->driver);
+    for (int task = tester->stream->one_test_set ? now.task : 1; task <= now.task; task++) {
+        clr_score score = clr_driver_evaluate(tester->driver, task, (clr_test_request){0});
         clr_recorder_add(tester->recorder, CLR_ROW_ANYTIME,
-                         CLR_VALUES(CLR_INTEGER(current), CLR_INTEGER(tester->learner->engine->step),
-                                    CLR_INTEGER(task), CLR_INTEGER(score.correct), CLR_INTEGER(score.total)));
+                         CLR_VALUES(CLR_INTEGER(now.task), CLR_INTEGER(now.step), CLR_INTEGER(task),
+                                    CLR_INTEGER(score.correct), CLR_INTEGER(score.total)));
     }
 }

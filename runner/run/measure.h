@@ -1,13 +1,13 @@
-/* Testing a learner, and the rows that say how it did. Tasks count from 1 here. */
+/* Testing what a driver has learnt, and the rows that say how it went. Tasks count from 1 here. */
 #ifndef CLR_RUN_MEASURE_H
 #define CLR_RUN_MEASURE_H
 
-#include "learner.h"
+#include "driver.h"
 #include "results/recorder.h"
 
 typedef struct clr_tester clr_tester;
 
-clr_tester *clr_tester_new(clr_learner *learner, clr_recorder *recorder);
+clr_tester *clr_tester_new(clr_context *context, clr_driver *driver, clr_recorder *recorder);
 /* One test set after `learnt` tasks: its accuracy, that of each class and, if asked, its confusion matrix. */
 void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion);
 /* The test set of each task so far, at this step. */

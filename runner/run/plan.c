@@ -5,9 +5,9 @@
 #include "host/build.h"
 #include "host/environment.h"
 #include "host/signals.h"
-#include "models/weights_file.h"
 #include "run/files.h"
 #include "run/key.h"
+#include "weights_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,19 +28,19 @@ clr_stream *clr_run_stream(clr_context *context, const clr_run *run)
     return clr_stream_new(context, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
 }
 
-clr_learner *clr_run_learner(clr_context *context, const clr_session *session, const clr_run *run,
-                             const clr_stream *stream, clr_device *device, clr_observer observer)
+clr_driver *clr_run_driver(clr_context *context, const clr_session *session, const clr_run *run,
+                           const clr_stream *stream, clr_device *device, clr_observer observer)
 {
     clr_require_same_files(context, run->data);
     clr_require_planned_weights(context, run, NULL);
-    clr_learner *learner = clr_learner_new(clr_engine_new(context, device, (uint64_t)run->seed),
-                                           session->registry, run->settings, stream, observer);
-    if (learner->network->file) /* which may have changed just now */
-        clr_require_planned_weights(context, run, &learner->network->file->hash);
-    /* Random weights differ with each seed, and would only litter the folder. */
-    if (learner->cache && learner->network->weights_file)
-        clr_share_feature_cache(learner->cache, clr_cache_folder(context), clr_build_description());
-    return learner;
+    clr_driver *driver = clr_driver_new(clr_engine_new(context, device, (uint64_t)run->seed),
+                                        session->registry, run->settings, stream, observer);
+    clr_driver_facts facts = clr_driver_describe(driver);
+    if (facts.starting_weights) /* whose file may have changed just now */
+        clr_require_planned_weights(context, run, facts.starting_weights);
+    if (facts.can_share_features)
+        clr_driver_share_features(driver, clr_cache_folder(context), clr_build_description());
+    return driver;
 }
 
 /* Building the tasks and the network's layout finds whatever does not fit the data. */

@@ -2,7 +2,7 @@
 #ifndef CLR_RUN_PLAN_H
 #define CLR_RUN_PLAN_H
 
-#include "learner.h"
+#include "driver.h"
 #include "run/session.h"
 
 typedef struct {
@@ -28,10 +28,10 @@ void clr_record_experiment(clr_session *session, const clr_experiment *experimen
  * equals, and never one that diverged. Says whether there is a winner. */
 bool clr_choose_winner(clr_session *session, const clr_experiment *experiment, clr_cell *cell);
 
-/* A planned run's tasks, and its untrained learner. Of the run's data, only the name and the checksum may be
- * read before the first. */
+/* A planned run's tasks, and a driver that has learnt none of them. Of the run's data, only the name and the
+ * checksum may be read before the first. */
 clr_stream *clr_run_stream(clr_context *context, const clr_run *run);
-clr_learner *clr_run_learner(clr_context *context, const clr_session *session, const clr_run *run,
-                             const clr_stream *stream, clr_device *device, clr_observer observer);
+clr_driver *clr_run_driver(clr_context *context, const clr_session *session, const clr_run *run,
+                           const clr_stream *stream, clr_device *device, clr_observer observer);
 
 #endif

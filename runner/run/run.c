@@ -6,7 +6,6 @@
 #include "run/checkpoint.h"
 #include "run/measure.h"
 #include "run/plan.h"
-#include "weights_files.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -22,14 +21,15 @@ typedef struct {
     clr_recorder *recorder;
     clr_stream *stream;
     int tasks; /* that it learns: a trial may stop early */
-    clr_learner *learner;
+    clr_driver *driver;
+    clr_driver_facts learning;
     clr_tester *tester;
     const char *checkpoint; /* its path */
     double checkpoint_due;
     bool cannot_save;
 
-    /* Where it stands. A task's row is written once its evaluation is done. */
-    int learnt, tested;
+    /* A task's row is written once its evaluation is done. */
+    int tested; /* test sets since the latest task */
     clr_task_cost cost;
     double eval_seconds; /* the untrained model's count with the first task */
 
@@ -41,15 +41,14 @@ typedef struct {
 static void record_metric(void *listener, const char *name, double mean)
 {
     const performance *p = listener;
-    clr_recorder_add(p->recorder, CLR_ROW_METRIC,
-                     CLR_VALUES(CLR_INTEGER(p->learner->feed->task + 1),
-                                CLR_INTEGER(p->learner->engine->step), CLR_STRING(name), CLR_REAL(mean)));
+    clr_driver_position now = clr_driver_where(p->driver);
+    clr_recorder_add(
+        p->recorder, CLR_ROW_METRIC,
+        CLR_VALUES(CLR_INTEGER(now.task), CLR_INTEGER(now.step), CLR_STRING(name), CLR_REAL(mean)));
 }
 
-static void archive_run(performance *p, clr_archive *archive)
+static void archive_progress(performance *p, clr_archive *archive)
 {
-    clr_learner_archive(p->learner, archive);
-    p->learnt = p->learner->feed->task + !p->learner->set;
     CLR_ARCHIVE_WITHIN(archive, p->tested, 0, p->stream->task_count);
     CLR_ARCHIVE(archive, p->cost);
     CLR_ARCHIVE(archive, p->eval_seconds);
@@ -66,7 +65,8 @@ static void save(performance *p)
     clr_require_same_files(p->context, p->run->data);
     clr_context *scope = clr_context_child(p->context);
     clr_archive archive = clr_checkpoint_begin(scope, p->run->key.hex);
-    archive_run(p, &archive);
+    clr_driver_save(p->driver, &archive);
+    archive_progress(p, &archive);
     clr_recorder_save(p->recorder, &archive);
     int error = clr_checkpoint_write(&archive, p->checkpoint);
     if (error && !p->cannot_save)
@@ -86,28 +86,26 @@ static void attend(performance *p, double task_done)
     if (stop)
         clr_check_stop(p->context);
     clr_recorder_offer_commit(p->recorder);
-    int task = p->learner->feed->task, first = clr_first_task(p->learner);
-    p->report->task = task + 1;
-    p->report->millionths = task < 0 ? 0 : (int)(1e6 * (task - first + task_done) / (p->tasks - first));
+    clr_driver_position now = clr_driver_where(p->driver);
+    p->report->task = now.task;
+    p->report->millionths =
+        now.task == 0 ? 0 : (int)(1e6 * (now.task - now.first + task_done) / (now.last - now.first + 1));
 }
 
-/* Returns the seconds that it took. */
-static double test_anytime(performance *p)
+static void test_anytime(performance *p)
 {
     double start = clr_seconds();
     clr_test_anytime(p->tester);
-    double seconds = clr_seconds() - start;
-    p->eval_seconds += seconds;
-    return seconds;
+    p->eval_seconds += clr_seconds() - start;
 }
 
 /* A task's last step is tested after the task's end, which may change the predictions. */
 static void after_step(void *listener, double task_done)
 {
     performance *p = listener;
-    int every = p->learner->evaluate->every;
-    if (every && p->learner->engine->step % every == 0 && task_done < 1)
-        p->learner->started_at += test_anytime(p); /* it is not training time */
+    int every = p->learning.evaluate->every;
+    if (every && clr_driver_where(p->driver).step % every == 0 && task_done < 1)
+        test_anytime(p);
     attend(p, task_done);
 }
 
@@ -129,11 +127,11 @@ static void record_stream(const performance *p)
 }
 
 /* Evaluates as the settings ask now that `learnt` tasks are done, or the rest of that. */
-static void evaluate(performance *p)
+static void evaluate(performance *p, int learnt)
 {
-    const struct clr_evaluate_settings *settings = p->learner->evaluate;
-    int tasks = p->tasks, learnt = p->learnt;
-    bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learner->stack.trains_once;
+    const struct clr_evaluate_settings *settings = p->learning.evaluate;
+    int tasks = p->tasks;
+    bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learning.trains_once;
     if (final_only && learnt < tasks)
         return;
     int first = p->stream->one_test_set ? CLR_MAX(learnt, 1) : 1;
@@ -146,9 +144,8 @@ static void evaluate(performance *p)
     }
 }
 
-static void record_task(performance *p)
+static void record_task(performance *p, int task)
 {
-    int task = p->learnt;
     clr_task_cost cost = p->cost;
     clr_recorder_add(p->recorder, CLR_ROW_TASK,
                      CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
@@ -156,18 +153,16 @@ static void record_task(performance *p)
                                 CLR_REAL(cost.update_seconds), CLR_REAL(p->eval_seconds),
                                 CLR_INTEGER(cost.buffer_bytes), CLR_STRING(p->stream->tasks[task - 1].name)));
     p->eval_seconds = 0;
-    for (int b = 0; b < p->learner->stack.buffer_count; b++) {
-        clr_buffer *buffer = p->learner->stack.buffers[b];
-        clr_recorder_add(
-            p->recorder, CLR_ROW_BUFFER_UPDATE,
-            CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(task), CLR_INTEGER(buffer->updates)));
-        for (int i = 0; i < buffer->resized.count; i++) {
-            int position = buffer->resized.items[i];
-            const clr_group *group = &buffer->groups[position];
+    for (int b = 0; b < p->learning.buffers; b++) {
+        clr_buffer_report buffer = clr_driver_buffer(p->driver, b);
+        clr_recorder_add(p->recorder, CLR_ROW_BUFFER_UPDATE,
+                         CLR_VALUES(CLR_STRING(buffer.name), CLR_INTEGER(task), CLR_INTEGER(buffer.updates)));
+        for (int i = 0; i < buffer.resized_groups; i++) {
+            clr_group_report group = clr_driver_resized_group(p->driver, b, i);
             clr_recorder_add(p->recorder, CLR_ROW_BUFFER_CHANGE,
-                             CLR_VALUES(CLR_STRING(buffer->name), CLR_INTEGER(position), CLR_INTEGER(task),
-                                        CLR_STRING(group->label), CLR_INTEGER(group->count),
-                                        CLR_INTEGER(group->resizes)));
+                             CLR_VALUES(CLR_STRING(buffer.name), CLR_INTEGER(group.position),
+                                        CLR_INTEGER(task), CLR_STRING(group.label), CLR_INTEGER(group.size),
+                                        CLR_INTEGER(group.resizes)));
         }
     }
     clr_recorder_offer_commit(p->recorder);
@@ -221,10 +216,11 @@ static clr_device *open_device(performance *p)
     return device;
 }
 
-static void make_learner(performance *p, clr_device *device)
+static void make_driver(performance *p, clr_device *device)
 {
-    p->learner = clr_run_learner(p->context, p->session, p->run, p->stream, device,
-                                 (clr_observer){record_metric, after_step, p});
+    p->driver = clr_run_driver(p->context, p->session, p->run, p->stream, device,
+                               (clr_observer){record_metric, after_step, p});
+    p->learning = clr_driver_describe(p->driver);
 }
 
 static void load(void *argument)
@@ -232,8 +228,9 @@ static void load(void *argument)
     performance *p = argument;
     clr_context *scope = clr_context_child(p->context);
     clr_archive archive = clr_checkpoint_read(scope, p->checkpoint, p->run->key.hex);
-    make_learner(p, open_device(p));
-    archive_run(p, &archive);
+    make_driver(p, open_device(p));
+    clr_driver_load(p->driver, &archive);
+    archive_progress(p, &archive);
     p->recorder = clr_recorder_resume(p->context, p->database, &p->facts, &archive);
     clr_archive_require(&archive, archive.at == archive.size);
     if (p->replaced && clr_recorder_has_moved(p->recorder))
@@ -256,7 +253,7 @@ static bool resume(performance *p)
     const char *name = p->run->name;
     if (status == CLR_OK)
         clr_progress_note(&p->session->progress, clr_format(p->context, "%s: resuming after step %lld", name,
-                                                            (long long)p->learner->engine->step));
+                                                            (long long)clr_driver_where(p->driver).step));
     else if (status == CLR_INTERRUPTED)
         clr_check_stop(p->context);
     else if (status == CLR_BAD_INPUT || p->replaced)
@@ -284,7 +281,16 @@ static void start(performance *p)
     p->recorder = clr_recorder_new(p->context, p->database, &p->facts);
     p->report->has_row = true;
     record_stream(p);
-    make_learner(p, device);
+    make_driver(p, device);
+}
+
+/* Between tasks, and before the first. */
+static void test_and_record(performance *p)
+{
+    int learnt = clr_driver_where(p->driver).learnt;
+    evaluate(p, learnt);
+    if (learnt > 0)
+        record_task(p, learnt);
 }
 
 static void perform(void *argument)
@@ -299,29 +305,21 @@ static void perform(void *argument)
     if (!resume(p))
         start(p);
     p->report->has_row = true;
-    p->tester = clr_tester_new(p->learner, p->recorder);
-    if (p->learner->stack.trains_once) /* at the last task, wherever that is */
-        p->stream->task_count = p->tasks;
+    p->tester = clr_tester_new(p->context, p->driver, p->recorder);
+    clr_driver_stop_after(p->driver, p->tasks);
     schedule_checkpoint(p);
-    for (;;) {
-        if (!p->learner->set) {
-            evaluate(p);
-            if (p->learnt > 0)
-                record_task(p);
-        }
-        if (p->learnt >= p->tasks)
-            break;
-        int task = CLR_MAX(p->learnt, clr_first_task(p->learner));
-        p->cost = clr_learn_task(p->learner, task);
-        p->learnt = task + 1;
+    if (!clr_driver_where(p->driver).in_task)
+        test_and_record(p);
+    while (clr_driver_learn(p->driver, &p->cost)) {
         p->tested = 0;
-        if (p->learner->evaluate->every)
+        if (p->learning.evaluate->every)
             test_anytime(p);
+        test_and_record(p);
     }
     clr_require_same_files(p->context, run->data);
-    p->weights_hash = clr_weights_hash(p->learner);
-    if (p->learner->train->keep_weights && !run->is_trial) {
-        clr_safetensors file = clr_learner_weights_file(p->context, p->learner);
+    p->weights_hash = clr_driver_weights_hash(p->driver);
+    if (p->learning.train->keep_weights && !run->is_trial) {
+        clr_safetensors file = clr_driver_weights_file(p->context, p->driver);
         clr_recorder_keep_weights(p->recorder, file.bytes, file.size);
     }
 }

@@ -27,20 +27,20 @@ const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy
                       strategy->check_options ? strategy->check_options : "");
 }
 
-clr_learner *clr_small_learner(clr_context *context, const clr_registry *registry, const clr_value *settings,
-                               clr_device_choice device, clr_observer observer)
+clr_driver *clr_small_driver(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                             clr_device_choice device, clr_observer observer)
 {
     const clr_dataset *data = clr_dataset_load(context, clr_value_get(settings, "dataset"),
                                                &(clr_data_access){.folder = "", .offline = true});
     const clr_stream *stream = clr_stream_new(context, clr_value_get(settings, "scenario"), data, 0);
-    return clr_learner_new(clr_engine_new(context, clr_open_device(context, device), 0), registry, settings,
-                           stream, observer);
+    return clr_driver_new(clr_engine_new(context, clr_open_device(context, device), 0), registry, settings,
+                          stream, observer);
 }
 
-clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device)
+clr_driver *clr_quiet_driver(clr_context *context, const char *yaml, clr_device_choice device)
 {
-    return clr_small_learner(context, &clr_built_ins, clr_settings_of(context, &clr_built_ins, yaml), device,
-                             (clr_observer){0});
+    return clr_small_driver(context, &clr_built_ins, clr_settings_of(context, &clr_built_ins, yaml), device,
+                            (clr_observer){0});
 }
 
 /* Between them: bytes and floats, one head and several, each optimizer, dropout, convolutions,
@@ -69,74 +69,80 @@ static const struct {
      " residual: {layers: [conv: {kernel: 1, groups: 2}, layer_norm]}]}"},
 };
 
-static clr_learner *learner_on(clr_subject subject, const char *recipe, clr_device_choice device)
+static clr_driver *observed_driver(clr_subject subject, const char *recipe, clr_observer observer)
 {
-    const char *strategy = clr_tiny_strategy(subject.context, subject.strategy);
-    return clr_quiet_learner(subject.context,
-                             clr_format(subject.context, "%s, strategy: %s", recipe, strategy), device);
+    clr_context *context = subject.context;
+    const char *yaml =
+        clr_format(context, "%s, strategy: %s", recipe, clr_tiny_strategy(context, subject.strategy));
+    return clr_small_driver(context, &clr_built_ins, clr_settings_of(context, &clr_built_ins, yaml),
+                            subject.device, observer);
 }
 
-static void compare_weights(clr_learner *learner, clr_learner *peer, double tolerance, const char *when)
+static clr_driver *driver_on(clr_subject subject, const char *recipe, clr_device_choice device)
 {
-    const clr_layout *layout = &peer->network->layout;
-    float *values = CLR_NEW(peer->engine->context, float, layout->size);
-    clr_to_host(learner->weights, values);
+    subject.device = device;
+    return observed_driver(subject, recipe, (clr_observer){0});
+}
+
+/* Two runs that should agree. */
+typedef struct {
+    clr_context *context;
+    clr_driver *driver, *peer;
+    double tolerance;
+} pair;
+
+static void compare_weights(pair p, const char *when)
+{
+    clr_tensor *expected = clr_driver_weights(p.peer);
+    const clr_layout *layout = expected->flat.layout;
+    float *values = CLR_NEW(p.context, float, layout->size);
+    clr_to_host(clr_driver_weights(p.driver), values);
     for (int s = 0; s < layout->count; s++) {
         const clr_slice *slice = &layout->slices[s];
         clr_mismatch worst;
-        if (!clr_allclose(clr_from_host(peer->weights, slice->rows, slice->cols, values + slice->offset),
-                          clr_weights_slice(peer->weights, s), (clr_tolerance){tolerance, tolerance, false},
+        if (!clr_allclose(clr_from_host(expected, slice->rows, slice->cols, values + slice->offset),
+                          clr_weights_slice(expected, s), (clr_tolerance){p.tolerance, p.tolerance, false},
                           &worst))
-            clr_fail(peer->engine->context, CLR_FAILED,
+            clr_fail(p.context, CLR_FAILED,
                      "%s, %s: %d of [%d, %d] differ; the worst, at [%d, %d], is %.9g and should be %.9g",
                      when, slice->name, worst.count, slice->rows, slice->cols, worst.row, worst.col,
                      worst.actual, worst.expected);
     }
 }
 
-static const float *scores_on(clr_learner *learner, int task)
-{
-    clr_feed *feed = learner->feed;
-    return clr_host_values(clr_scores_of(learner, clr_batch_of(feed, task, feed->stream->tasks[task].test)));
-}
-
 /* Scores come out of a solve and of sums that cancel, so their error goes with the largest of them. */
-static void compare_scores(clr_learner *learner, clr_learner *peer, int task, double tolerance,
-                           const char *when)
+static void compare_scores(pair p, int task, const char *when)
 {
-    clr_mark mark = clr_mark_scratch(learner->engine), peer_mark = clr_mark_scratch(peer->engine);
-    const float *actual = scores_on(learner, task), *expected = scores_on(peer, task);
-    int outputs = peer->feed->stream->outputs, count = peer->feed->stream->tasks[task].test.count * outputs;
+    const float *actual = clr_driver_test_scores(p.context, p.driver, task),
+                *expected = clr_driver_test_scores(p.context, p.peer, task);
+    const clr_stream *stream = clr_driver_describe(p.peer).stream;
+    int outputs = stream->outputs, count = stream->tasks[task - 1].test.count * outputs;
     double largest = 0;
     for (int i = 0; i < count; i++)
         largest = fabsf(expected[i]) < 1e20F ? fmax(largest, fabsf(expected[i])) : largest; /* not masked */
     for (int i = 0; i < count; i++)
-        if (actual[i] != expected[i] && !(fabsf(actual[i] - expected[i]) <= 20 * tolerance * largest))
-            clr_fail(peer->engine->context, CLR_FAILED,
-                     "%s: the score [%d, %d] in task %d is %.9g and should be %.9g", when, i / outputs,
-                     i % outputs, task + 1, actual[i], expected[i]);
-    clr_rewind(learner->engine, mark);
-    clr_rewind(peer->engine, peer_mark);
+        if (actual[i] != expected[i] && !(fabsf(actual[i] - expected[i]) <= 20 * p.tolerance * largest))
+            clr_fail(p.context, CLR_FAILED, "%s: the score [%d, %d] in task %d is %.9g and should be %.9g",
+                     when, i / outputs, i % outputs, task, actual[i], expected[i]);
 }
 
 /* Unless the two must agree exactly, near ties may change one prediction, or three under TF32. */
-static void learn_side_by_side(clr_learner *learner, clr_learner *peer, double tolerance, const char *name)
+static void learn_side_by_side(pair p, const char *name)
 {
-    clr_context *context = peer->engine->context;
-    int tasks = peer->feed->stream->task_count, ties = tolerance > CPU_TOLERANCE ? 3 : tolerance > 0;
-    for (int task = clr_first_task(peer); task < tasks; task++) {
-        const char *when = clr_format(context, "%s, after task %d", name, task + 1);
-        clr_learn_task(learner, task);
-        clr_learn_task(peer, task);
-        compare_weights(learner, peer, tolerance, when);
-        for (int tested = 0; tested < tasks; tested++) {
-            CLR_EACH_WITH(step, entry, &peer->stack) /* it learns something other than the weights */
-                compare_scores(learner, peer, tested, tolerance, when);
-            int correct = clr_evaluate(learner, tested).correct,
-                expected = clr_evaluate(peer, tested).correct;
+    clr_driver_facts facts = clr_driver_describe(p.peer);
+    int ties = p.tolerance > CPU_TOLERANCE ? 3 : p.tolerance > 0;
+    while (clr_driver_learn(p.driver, NULL)) {
+        clr_driver_learn(p.peer, NULL);
+        const char *when = clr_format(p.context, "%s, after task %d", name, clr_driver_where(p.peer).task);
+        compare_weights(p, when);
+        for (int tested = 1; tested <= facts.stream->task_count; tested++) {
+            if (facts.replaces_step)
+                compare_scores(p, tested, when);
+            int correct = clr_driver_evaluate(p.driver, tested, (clr_test_request){0}).correct,
+                expected = clr_driver_evaluate(p.peer, tested, (clr_test_request){0}).correct;
             if (abs(correct - expected) > ties)
-                clr_fail(context, CLR_FAILED, "%s: %d are right in task %d, and %d should be", when, correct,
-                         tested + 1, expected);
+                clr_fail(p.context, CLR_FAILED, "%s: %d are right in task %d, and %d should be", when,
+                         correct, tested, expected);
         }
     }
 }
@@ -149,10 +155,11 @@ static int64_t compare_devices(clr_subject subject, clr_device_choice peer, doub
         if (!clr_serves(subject.strategy, recipes[i].setting))
             continue;
         clr_subject scoped = {clr_context_child(subject.context), subject.device, subject.strategy};
-        clr_learner *learner = learner_on(scoped, recipes[i].yaml, subject.device);
-        clr_learner *other = learner_on(scoped, recipes[i].yaml, peer);
-        learn_side_by_side(learner, other, tolerance, clr_format(scoped.context, "run %d", i + 1));
-        graphs += learner->engine->device->graph_launches - other->engine->device->graph_launches;
+        clr_driver *driver = driver_on(scoped, recipes[i].yaml, subject.device);
+        clr_driver *other = driver_on(scoped, recipes[i].yaml, peer);
+        learn_side_by_side((pair){scoped.context, driver, other, tolerance},
+                           clr_format(scoped.context, "run %d", i + 1));
+        graphs += clr_driver_device(driver)->graph_launches - clr_driver_device(other)->graph_launches;
         clr_context_free(scoped.context);
     }
     return graphs;
@@ -184,13 +191,14 @@ void clr_check_graphs(clr_subject subject)
 void clr_check_tf32(clr_subject subject)
 {
     subject.device.cuda.tf32 = true;
-    learn_side_by_side(learner_on(subject, recipes[0].yaml, subject.device),
-                       learner_on(subject, recipes[0].yaml, (clr_device_choice){.cpu.threads = 1}),
-                       TF32_TOLERANCE, "TF32");
+    learn_side_by_side((pair){subject.context, driver_on(subject, recipes[0].yaml, subject.device),
+                              driver_on(subject, recipes[0].yaml, (clr_device_choice){.cpu.threads = 1}),
+                              TF32_TOLERANCE},
+                       "TF32");
 }
 
 /* Its data takes 3.8 MB. `memory` is a cap, or 0. */
-static clr_learner *learner_under(clr_subject subject, double memory)
+static clr_driver *driver_under(clr_subject subject, double memory, clr_observer observer)
 {
     const char *recipe =
         clr_format(subject.context,
@@ -199,66 +207,73 @@ static clr_learner *learner_under(clr_subject subject, double memory)
                    "train: {batch: 8}",
                    clr_serves(subject.strategy, CLR_IN_CLASS) ? "class" : "task");
     subject.device.cuda.memory = memory;
-    return learner_on(subject, recipe, subject.device);
+    return observed_driver(subject, recipe, observer);
+}
+
+static void compare_with_uncapped(clr_subject subject, clr_driver *capped, const char *name)
+{
+    learn_side_by_side((pair){subject.context, capped, driver_under(subject, 0, (clr_observer){0}), 0}, name);
 }
 
 void clr_check_streaming(clr_subject subject)
 {
-    clr_learner *streaming = learner_under(subject, 3e6);
-    if (streaming->feed->examples)
+    clr_driver *streaming = driver_under(subject, 3e6, (clr_observer){0});
+    if (clr_driver_has_placed_data(streaming))
         clr_fail(subject.context, CLR_FAILED, "the data is on the device in spite of device_memory");
-    learn_side_by_side(streaming, learner_under(subject, 0), 0, "streamed");
+    compare_with_uncapped(subject, streaming, "streamed");
 }
 
-static bool is_late_in_last_task(const clr_learner *learner, double done)
+/* A run that is disturbed from its observer. */
+typedef struct {
+    clr_driver *driver;
+    clr_archive archive;
+    clr_context *context;
+} observed;
+
+static bool is_late_in_last_task(const clr_driver *driver, double done)
 {
-    return learner->feed->task == learner->feed->stream->task_count - 1 && done >= 0.5;
+    clr_driver_position now = clr_driver_where(driver);
+    return now.task == now.last && done >= 0.5;
 }
 
 static void crowd_out_data(void *listener, double done)
 {
-    const clr_learner *learner = listener;
-    clr_device *device = learner->engine->device;
-    if (!learner->feed->examples && learner->feed->task == 0)
-        clr_fail(learner->engine->context, CLR_FAILED, "the data is not on the device, though there is room");
-    while (learner->feed->examples && is_late_in_last_task(learner, done))
+    const observed *o = listener;
+    clr_device *device = clr_driver_device(o->driver);
+    if (!clr_driver_has_placed_data(o->driver) && clr_driver_where(o->driver).task == 1)
+        clr_fail(o->context, CLR_FAILED, "the data is not on the device, though there is room");
+    while (clr_driver_has_placed_data(o->driver) && is_late_in_last_task(o->driver, done))
         device->allocate(device, 1 << 20);
 }
 
 void clr_check_eviction(clr_subject subject)
 {
-    clr_learner *crowded = learner_under(subject, 16e6);
-    crowded->observer = (clr_observer){NULL, crowd_out_data, crowded};
-    learn_side_by_side(crowded, learner_under(subject, 0), 0, "evicted");
+    observed crowded = {.context = subject.context};
+    crowded.driver = driver_under(subject, 16e6, (clr_observer){NULL, crowd_out_data, &crowded});
+    compare_with_uncapped(subject, crowded.driver, "evicted");
 }
-
-typedef struct {
-    clr_learner *learner;
-    clr_archive archive;
-} saver;
 
 static void save_once(void *listener, double done)
 {
-    saver *s = listener;
-    if (!s->archive.bytes && is_late_in_last_task(s->learner, done))
-        clr_learner_archive(s->learner, &s->archive);
+    observed *o = listener;
+    if (!o->archive.bytes && is_late_in_last_task(o->driver, done))
+        clr_driver_save(o->driver, &o->archive);
 }
 
 void clr_check_resuming(clr_subject subject)
 {
     const char *recipe = recipes[clr_serves(subject.strategy, recipes[1].setting)].yaml;
-    saver s = {learner_on(subject, recipe, subject.device), {.context = subject.context}};
-    s.learner->observer = (clr_observer){NULL, save_once, &s};
-    int last = s.learner->feed->stream->task_count - 1;
-    for (int task = clr_first_task(s.learner); task <= last; task++)
-        clr_learn_task(s.learner, task);
-    clr_learner *resumed = learner_on(subject, recipe, subject.device);
-    clr_learner_archive(resumed, &(clr_archive){.context = subject.context,
-                                                .loading = true,
-                                                .bytes = s.archive.bytes,
-                                                .size = s.archive.at});
-    clr_learn_task(resumed, last);
-    compare_weights(resumed, s.learner, 0, "resumed");
-    for (int task = 0; task <= last; task++)
-        compare_scores(resumed, s.learner, task, 0, "resumed");
+    observed saved = {.archive.context = subject.context};
+    saved.driver = observed_driver(subject, recipe, (clr_observer){NULL, save_once, &saved});
+    while (clr_driver_learn(saved.driver, NULL)) {
+    }
+    pair p = {subject.context, driver_on(subject, recipe, subject.device), saved.driver, 0};
+    clr_driver_load(p.driver, &(clr_archive){.context = subject.context,
+                                             .loading = true,
+                                             .bytes = saved.archive.bytes,
+                                             .size = saved.archive.at});
+    clr_driver_learn(p.driver, NULL);
+    compare_weights(p, "resumed");
+    for (int task = 1; task <= clr_driver_where(p.peer).last; task++)
+        compare_scores(p, task, "resumed");
 }

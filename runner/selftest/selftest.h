@@ -3,7 +3,8 @@
 #define CLR_SELFTEST_SELFTEST_H
 
 #include "devices/choice.h"
-#include "learner.h"
+#include "driver_inspection.h"
+#include "stack.h"
 
 #include <stdio.h>
 
@@ -38,9 +39,9 @@ double clr_time_convolution(clr_subject subject, int batch, int side, int channe
 const char *clr_tiny_strategy(clr_context *context, const clr_strategy *strategy);
 /* `yaml` is the inside of a flow mapping. */
 const clr_value *clr_settings_of(clr_context *context, const clr_registry *registry, const char *yaml);
-/* A learner with seed 0, on data that needs no download; and one of built-in parts that reports nothing. */
-clr_learner *clr_small_learner(clr_context *context, const clr_registry *registry, const clr_value *settings,
-                               clr_device_choice device, clr_observer observer);
-clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device);
+/* A driver with seed 0, on data that needs no download; and one of built-in parts that reports nothing. */
+clr_driver *clr_small_driver(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                             clr_device_choice device, clr_observer observer);
+clr_driver *clr_quiet_driver(clr_context *context, const char *yaml, clr_device_choice device);
 
 #endif

@@ -27,16 +27,14 @@ static double seconds_each(clr_tensor *peer, void (*work)(void *), void *argumen
     return seconds / count;
 }
 
-static void take_step(void *argument)
+static void take_step(void *driver)
 {
-    clr_learner *learner = argument;
-    clr_indices examples = {learner->feed->stream->tasks[1].train.items, learner->train->batch};
-    clr_take_step(learner, clr_batch_of(learner->feed, 1, examples));
+    clr_driver_repeat_step(driver);
 }
 
 double clr_time_step(clr_subject subject, int hidden, int batch)
 {
-    clr_learner *learner = clr_quiet_learner(
+    clr_driver *driver = clr_quiet_driver(
         subject.context,
         clr_format(
             subject.context,
@@ -45,9 +43,9 @@ double clr_time_step(clr_subject subject, int hidden, int batch)
             "strategy: replay",
             hidden, hidden, batch),
         subject.device);
-    clr_learn_task(learner, 0);
-    clr_learn_task(learner, 1);
-    return seconds_each(learner->weights, take_step, learner);
+    while (clr_driver_learn(driver, NULL)) {
+    }
+    return seconds_each(clr_driver_weights(driver), take_step, driver);
 }
 
 static void multiply(void *x)

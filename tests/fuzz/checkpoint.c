@@ -23,7 +23,7 @@ static const char *const strategies[] = {
 
 typedef struct {
     clr_context *context;
-    clr_learner *learner;
+    clr_driver *driver;
     int steps_left;
 } short_run;
 
@@ -47,18 +47,16 @@ static void start(short_run *run, int strategy)
         "dataset: {name: synthetic, classes: 6, shape: [2], train: 24, test: 6}, scenario: {tasks: 3}, "
         "model: {hidden: [2]}, train: {batch: 3}, %s",
         strategies[strategy]);
-    run->learner = clr_small_learner(
+    run->driver = clr_small_driver(
         run->context, &clr_built_ins, clr_settings_of(run->context, &clr_built_ins, yaml),
         (clr_device_choice){.cpu.threads = 1}, (clr_observer){ignore_metric, count_step, run});
 }
 
 static void go_on(void *argument)
 {
-    clr_learner *learner = ((short_run *)argument)->learner;
-    for (int task = learner->feed->task + !learner->set; task < learner->feed->stream->task_count; task++) {
-        clr_learn_task(learner, task);
-        clr_evaluate(learner, 0);
-    }
+    clr_driver *driver = ((short_run *)argument)->driver;
+    while (clr_driver_learn(driver, NULL))
+        clr_driver_evaluate(driver, 1, (clr_test_request){0});
 }
 
 void fuzz_checkpoint(fuzz_input *input)
@@ -70,7 +68,7 @@ void fuzz_checkpoint(fuzz_input *input)
     if (clr_try(context, go_on, &first) != CLR_INTERRUPTED)
         abort();
     clr_archive saved = clr_checkpoint_begin(context, KEY);
-    clr_learner_archive(first.learner, &saved);
+    clr_driver_save(first.driver, &saved);
     while (input->size >= 3) {
         size_t place = (size_t)take_byte(input) << 8;
         place = (place | (size_t)take_byte(input)) % saved.at;
@@ -82,6 +80,6 @@ void fuzz_checkpoint(fuzz_input *input)
     fuzz_input file = {context, input->folder, (const uint8_t *)saved.bytes, saved.at};
     clr_archive loaded = clr_checkpoint_read(context, take_file(&file, "run.ckpt", SIZE_MAX), KEY);
     start(&second, strategy);
-    clr_learner_archive(second.learner, &loaded);
+    clr_driver_load(second.driver, &loaded);
     go_on(&second);
 }

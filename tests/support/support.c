@@ -1,5 +1,6 @@
 #include "support/support.h"
 #include "config/sections.h"
+#include "driver_state.h"
 
 #include <stdio.h>
 
@@ -146,6 +147,11 @@ clr_learner *new_learner(clr_context *context, learner_recipe recipe)
     return clr_learner_new(
         clr_engine_new(context, device, recipe.seed), registry, settings, stream,
         (clr_observer){note_metric, ignore_progress, CLR_NEW(context, metric, MOST_METRICS)});
+}
+
+clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device)
+{
+    return clr_quiet_driver(context, yaml, device)->learner;
 }
 
 void learn_all_tasks(clr_learner *learner)

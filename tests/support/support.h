@@ -2,6 +2,7 @@
 #ifndef CLR_SUPPORT_SUPPORT_H
 #define CLR_SUPPORT_SUPPORT_H
 
+#include "learner.h"
 #include "selftest/selftest.h"
 
 #include <setjmp.h>
@@ -55,6 +56,8 @@ typedef struct {
 } learner_recipe;
 
 clr_learner *new_learner(clr_context *context, learner_recipe recipe);
+/* The one behind clr_quiet_driver. */
+clr_learner *clr_quiet_learner(clr_context *context, const char *yaml, clr_device_choice device);
 /* The mean that the learner last reported under `name`, or NaN. */
 double last_metric(const clr_learner *learner, const char *name);
 void learn_all_tasks(clr_learner *learner);

@@ -1,0 +1,85 @@
+/* The one owner of the loop over tasks. Runs, checks and embedding programs call it, and know nothing of the
+ * learner behind it. Tasks count from 1 here. It lives as long as its engine's context. */
+#ifndef CLR_LEARNER_DRIVER_H
+#define CLR_LEARNER_DRIVER_H
+
+#include "loop_options.h"
+#include "models/safetensors.h"
+#include "observer.h"
+
+typedef struct clr_driver clr_driver;
+
+/* For a stream that is known from the start. */
+clr_driver *clr_driver_new(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
+                           const clr_stream *stream, clr_observer observer);
+/* Makes `task` the last that it learns. A strategy that trains once then does so there. */
+void clr_driver_stop_after(clr_driver *driver, int task);
+/* Moves the cache of frozen features to a file in `folder`, which other runs share. `build` tells programs
+ * apart whose bits may differ. */
+void clr_driver_share_features(clr_driver *driver, const char *folder, const char *build);
+
+/* Learns the rest of the task in hand, or else the next one: for a strategy that trains once, that is the
+ * last. Returns false if none is left. `cost` may be NULL. */
+bool clr_driver_learn(clr_driver *driver, clr_task_cost *cost);
+
+/* What a test gives besides its score. Any member may be NULL. */
+typedef struct {
+    int32_t *predicted; /* [test examples]: each one's output, or -1 if no class could be predicted */
+} clr_test_request;
+
+/* Tests one task, between tasks or after a step. That changes no later result, and is not counted as training
+ * time. Fails with CLR_DIVERGED if a score is NaN or plus infinity. */
+clr_score clr_driver_evaluate(clr_driver *driver, int task, clr_test_request request);
+
+/* All that decides what follows, between tasks or after a step. Loading needs a new driver with the same
+ * settings and seed, which a failure leaves unusable. */
+void clr_driver_save(clr_driver *driver, clr_archive *archive);
+void clr_driver_load(clr_driver *driver, clr_archive *archive);
+
+typedef struct {
+    int task;        /* being learnt, or last learnt; 0 before the first */
+    int learnt;      /* the tasks before the one in hand, or with none in hand, all so far */
+    int first, last; /* that it trains at */
+    bool in_task;    /* the steps of `task` are not over */
+    int64_t step;    /* from the start of the stream */
+} clr_driver_position;
+
+clr_driver_position clr_driver_where(const clr_driver *driver);
+
+typedef struct {
+    const clr_stream *stream;
+    const struct clr_train_settings *train;
+    const struct clr_evaluate_settings *evaluate;
+    bool trains_once;
+    bool replaces_step;               /* a strategy does, so it learns something other than the weights */
+    const char *predictor;            /* the strategy that predicts instead of the network's heads, or NULL */
+    const clr_hash *starting_weights; /* of the file that the network started from, or NULL */
+    bool can_share_features; /* they are cached, and come from that file, so they are the same for every seed
+                              */
+    int buffers;
+} clr_driver_facts;
+
+clr_driver_facts clr_driver_describe(const clr_driver *driver);
+
+/* What the latest task did to a buffer, and to each of the groups that it resized. Indices count from 0. */
+typedef struct {
+    const char *name;
+    int64_t updates;
+    int resized_groups;
+} clr_buffer_report;
+
+typedef struct {
+    int position; /* among all of the buffer's groups */
+    const char *label;
+    int size, resizes;
+} clr_group_report;
+
+clr_buffer_report clr_driver_buffer(const clr_driver *driver, int buffer);
+clr_group_report clr_driver_resized_group(const clr_driver *driver, int buffer, int index);
+
+/* Of all that was learnt. Fails with CLR_DIVERGED if a weight is not finite. */
+clr_hash clr_driver_weights_hash(clr_driver *driver);
+/* The network, as `clrun export` writes it. */
+clr_safetensors clr_driver_weights_file(clr_context *context, const clr_driver *driver);
+
+#endif

@@ -1,0 +1,136 @@
+#include "driver_inspection.h"
+
+#include "driver_state.h"
+
+enum { SKIMMED_STEPS = 8 };
+
+clr_tensor *clr_driver_weights(const clr_driver *driver)
+{
+    return driver->learner->weights;
+}
+
+clr_device *clr_driver_device(const clr_driver *driver)
+{
+    return driver->engine->device;
+}
+
+bool clr_driver_has_placed_data(const clr_driver *driver)
+{
+    return driver->learner->feed->examples != NULL;
+}
+
+float *clr_driver_test_scores(clr_context *context, clr_driver *driver, int task)
+{
+    clr_mark mark = clr_mark_scratch(driver->engine);
+    driver->tested = clr_batch_of(driver->learner->feed, task - 1, driver->stream->tasks[task - 1].test);
+    const clr_tensor *scores = clr_scores_of(driver->learner, driver->tested);
+    driver->tested = NULL;
+    float *values = CLR_NEW(context, float, clr_size(scores));
+    clr_to_host(scores, values);
+    clr_rewind(driver->engine, mark);
+    return values;
+}
+
+static bool is_among(const clr_example *examples, int count, clr_example example)
+{
+    for (int i = 0; i < count; i++)
+        if (examples[i].index == example.index && examples[i].task == example.task)
+            return true;
+    return false;
+}
+
+static bool may_read(const clr_driver *driver, clr_example example)
+{
+    const clr_stack *stack = &driver->learner->stack;
+    int now = driver->learner->feed->task;
+    bool allowed = example.task == now ||
+                   (driver->tested && is_among(driver->tested->examples, driver->tested->rows, example));
+    const clr_stream_task *task = &driver->stream->tasks[CLR_MAX(now, 0)];
+    for (int i = 0; task->origins && i < task->train.count && !allowed; i++)
+        allowed = task->train.items[i] == example.index && task->origins[i] == example.task;
+    for (int b = 0; b < stack->buffer_count && !allowed; b++)
+        allowed = is_among(stack->buffers[b]->cells, stack->buffers[b]->count, example);
+    return allowed;
+}
+
+typedef struct {
+    const clr_driver *driver;
+    int *stray_task;
+} watcher;
+
+static void watch(void *argument, const clr_batch *batch)
+{
+    const watcher *w = argument;
+    for (const clr_example *e = batch->examples; e < batch->examples + batch->rows; e++)
+        if (!may_read(w->driver, *e))
+            *w->stray_task = e->task + 1;
+}
+
+void clr_driver_watch_for_strays(clr_driver *driver, int *task)
+{
+    watcher *w = CLR_NEW(driver->engine->context, watcher, 1);
+    w->driver = driver;
+    w->stray_task = task;
+    driver->learner->feed->watch = watch;
+    driver->learner->feed->watcher = w;
+}
+
+clr_recorded_loss clr_driver_record_loss(clr_driver *driver, const float *direction, double distance)
+{
+    clr_learner *learner = driver->learner;
+    clr_batch *own = clr_batch_shuffled(learner->set, 0);
+    own->rows = CLR_MIN(own->rows, learner->train->batch);
+    clr_step step = {.learner = learner, .own = own, .batch = own};
+    clr_step_gather(&step);
+    clr_tensor *weights = learner->weights;
+    if (direction)
+        clr_add_scaled(weights, clr_full(weights, 1, 1, distance),
+                       clr_from_host(weights, 1, weights->cols, direction));
+    clr_step_forward(&step);
+    clr_loss_term *terms = NULL;
+    int count = 0, capacity = 0;
+    for (const clr_term *term = step.terms; term; term = term->next) {
+        CLR_RESERVE(driver->engine->context, terms, capacity, count + 1);
+        terms[count++] = (clr_loss_term){term->name, term->value};
+    }
+    return (clr_recorded_loss){step.loss, terms, count};
+}
+
+void clr_driver_repeat_step(clr_driver *driver)
+{
+    clr_learner *learner = driver->learner;
+    clr_indices examples = driver->stream->tasks[learner->feed->task].train;
+    examples.count = CLR_MIN(examples.count, learner->train->batch);
+    clr_take_step(learner, clr_batch_of(learner->feed, learner->feed->task, examples));
+}
+
+static void end_task_early(void *learner, double done)
+{
+    (void)done;
+    clr_position *position = &((clr_learner *)learner)->position;
+    if (position->step >= SKIMMED_STEPS)
+        position->step = position->steps;
+}
+
+/* Ranking zeros would choose one candidate again and again. */
+static void look_at_features(clr_selection *selection)
+{
+    clr_candidate_features(selection);
+}
+
+void clr_driver_skim(clr_driver *driver)
+{
+    static const clr_selector looker = {{.name = "herding"}, look_at_features};
+    clr_learner *learner = driver->learner;
+    learner->observer = (clr_observer){NULL, end_task_early, learner};
+    learner->cache = NULL;
+    for (int i = 0; i < learner->stack.buffer_count; i++)
+        if (learner->stack.buffers[i]->selector == &clr_selector_herding)
+            learner->stack.buffers[i]->selector = &looker;
+}
+
+clr_cache_size clr_driver_feature_cache_size(const clr_driver *driver)
+{
+    const clr_network *network = driver->learner->network;
+    return (clr_cache_size){clr_feature_cache_bytes(driver->stream, network), network->weights_file != NULL};
+}

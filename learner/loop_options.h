@@ -1,0 +1,40 @@
+/* The options of training and of evaluation. */
+#ifndef CLR_LEARNER_LOOP_OPTIONS_H
+#define CLR_LEARNER_LOOP_OPTIONS_H
+
+#include "batches/feed.h"
+
+enum { CLR_LAST_BY_SIZE, CLR_LAST_WHOLE };
+
+#define CLR_TRAIN_FIELDS(OPTION, STATE)                                                                 \
+    OPTION(integer, epochs, 1, "passes over each task", .range = "[1, inf)")                            \
+    OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",        \
+           .replaces = "epochs")                                                                        \
+    OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                       \
+    OPTION(choice, last_batch, by_size,                                                                 \
+           "what the short batch that ends a pass weighs: its share of a full one, or as much",         \
+           .choices = "by_size|whole", .formerly = "whole")                                             \
+    OPTION(integer, log_every, 100, "steps that one row of `metrics` averages", .range = "[1, inf)")    \
+    OPTION(group, augment, clr_augment_options, "Random changes to new and replayed images")            \
+    OPTION(flag, recompute, false,                                                                      \
+           "drop activations and compute them again for the backward pass: less memory, the same bits", \
+           .incidental = true)                                                                          \
+    OPTION(flag, keep_weights, false, "store the final weights in the database, for `clrun export`",    \
+           .incidental = true)
+CLR_STRUCT(clr_train_settings, CLR_TRAIN_FIELDS);
+
+enum { CLR_ALL_TASKS, CLR_SEEN_TASKS };
+enum { CLR_AFTER_EACH_TASK, CLR_AFTER_FINAL_TASK };
+
+#define CLR_EVALUATE_FIELDS(OPTION, STATE)                                                              \
+    OPTION(choice, tasks, all, "test every task, the untrained model too, or only those seen so far",   \
+           .choices = "all|seen")                                                                       \
+    OPTION(choice, when, task, "test after each task, or after the last only", .choices = "task|final") \
+    OPTION(integer, every, none, "also test the tasks so far after every so many steps",                \
+           .range = "[1, inf)")                                                                         \
+    OPTION(integer, batch, 512, "examples tested at a time", .range = "[1, inf)")
+CLR_STRUCT(clr_evaluate_settings, CLR_EVALUATE_FIELDS);
+
+clr_table clr_train_options, clr_evaluate_options;
+
+#endif
