@@ -5,13 +5,14 @@
 
 static void archive_columns(clr_buffer *buffer, clr_archive *archive)
 {
-    const clr_batch_column **next = &buffer->columns;
+    clr_stored_column **next = &buffer->columns;
     while (clr_archive_number(archive, *next != NULL, 0, 1)) {
-        clr_batch_column *column =
-            *next ? (clr_batch_column *)*next : CLR_NEW(buffer->context, clr_batch_column, 1);
+        clr_stored_column *column = *next ? *next : CLR_NEW(buffer->context, clr_stored_column, 1);
         column->name = clr_archive_text(archive, buffer->context, column->name);
         clr_archive_kept(archive, buffer->feed->engine, &column->values);
         clr_archive_require(archive, column->values && column->values->rows == buffer->cell_capacity);
+        column->is_offered =
+            !clr_archive_has(archive, 2) || clr_archive_number(archive, column->is_offered, 0, 1);
         *next = column;
         next = &column->next;
     }

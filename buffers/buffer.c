@@ -2,6 +2,8 @@
 #include "buffer.h"
 #include "base/random.h"
 
+#include <string.h>
+
 CLR_TABLE(clr_buffer_options, clr_buffer_settings, CLR_BUFFER_FIELDS);
 
 clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *settings,
@@ -13,7 +15,9 @@ clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *se
     *buffer = (clr_buffer){.name = name, .features = features, .feed = feed, .context = context};
     buffer->settings = clr_bind(context, clr_buffer_options, settings);
     buffer->passes_are_set = clr_value_get(settings, "passes") != NULL;
-    buffer->selector = (const clr_selector *)clr_family_find(selectors, buffer->settings->select->text);
+    const clr_component *selector = clr_component_of(selectors, buffer->settings->select);
+    buffer->selector = (const clr_selector *)selector;
+    buffer->selector_options = clr_bind(context, selector->table, buffer->settings->select);
     buffer->selection_random = clr_random_stream(seed, name, 0);
     buffer->draw_random = clr_random_stream(seed, name, 1);
     int64_t examples = 0;
@@ -22,6 +26,7 @@ clr_buffer *clr_buffer_new(clr_feed *feed, const char *name, const clr_value *se
     buffer->cell_capacity = (int)CLR_MIN(examples, buffer->settings->size);
     buffer->cells = CLR_NEW(context, clr_example, buffer->cell_capacity);
     buffer->cell_drawn = CLR_NEW(context, bool, buffer->cell_capacity);
+    buffer->cell_versions = CLR_NEW(context, uint32_t, buffer->cell_capacity);
     buffer->final_groups = clr_count_final_groups(buffer->settings, feed->stream);
     return buffer;
 }
@@ -38,7 +43,10 @@ void clr_reserve_cells(clr_buffer *buffer, int count)
     buffer->cells = clr_resize(buffer->context, buffer->cells, (size_t)room, sizeof *buffer->cells);
     clr_free(buffer->cell_drawn);
     buffer->cell_drawn = CLR_NEW(buffer->context, bool, room);
-    for (const clr_batch_column *column = buffer->columns; column; column = column->next) {
+    buffer->cell_versions =
+        clr_resize(buffer->context, buffer->cell_versions, (size_t)room, sizeof(uint32_t));
+    memset(buffer->cell_versions + had, 0, (size_t)(room - had) * sizeof(uint32_t));
+    for (const clr_stored_column *column = buffer->columns; column; column = column->next) {
         clr_tensor *values = column->values, *larger = clr_full(values, room, values->cols, 0);
         clr_set_rows(larger, 0, values);
         clr_keep(&values, larger);
@@ -64,40 +72,54 @@ void clr_buffer_begin_task(clr_buffer *buffer)
 
 int clr_buffer_count(const clr_buffer *buffer)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     return buffer->count;
 }
 
 int clr_buffer_size(const clr_buffer *buffer)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     return buffer->settings->size;
 }
 
 int clr_buffer_groups(const clr_buffer *buffer)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     return buffer->group_count;
 }
 
 int64_t clr_buffer_bytes(const clr_buffer *buffer)
 {
     size_t each = clr_example_bytes(buffer->feed->stream->data) + sizeof(int32_t);
-    for (const clr_batch_column *column = buffer->columns; column; column = column->next)
+    for (const clr_stored_column *column = buffer->columns; column; column = column->next)
         each += (size_t)column->values->cols * sizeof(float);
     return (int64_t)each * buffer->count;
 }
 
-const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count)
+clr_batch *clr_batch_of_members(clr_buffer *buffer, const clr_batch *offer, const int32_t *members, int count)
 {
     clr_batch *batch = clr_batch_new(buffer->feed, count);
+    clr_storage *storage = CLR_HOST_SCRATCH(buffer->feed->engine, clr_storage, count);
+    for (int i = 0; i < count; i++) {
+        bool is_new = offer && members[i] < 0;
+        batch->examples[i] = is_new ? offer->examples[~members[i]] : buffer->cells[members[i]];
+        storage[i] = (clr_storage){buffer, members[i], is_new ? 0 : buffer->cell_versions[members[i]]};
+    }
+    batch->storage = storage;
+    return batch;
+}
+
+const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count)
+{
+    clr_batch *batch = clr_batch_of_members(buffer, NULL, cells, count);
     buffer->replayed += buffer->in_step ? count : 0;
-    for (int i = 0; i < count; i++)
-        batch->examples[i] = buffer->cells[cells[i]];
-    for (const clr_batch_column *column = buffer->columns; column && count > 0; column = column->next)
-        clr_batch_add_column(batch, column->name, clr_take_rows(column->values, cells, count));
+    clr_attach_columns(buffer, batch, cells);
     return batch;
 }
 
 const clr_batch *clr_buffer_examples(clr_buffer *buffer)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, buffer->count);
     for (int i = 0; i < buffer->count; i++)
         cells[i] = i;
@@ -106,6 +128,7 @@ const clr_batch *clr_buffer_examples(clr_buffer *buffer)
 
 const clr_batch *clr_buffer_group(clr_buffer *buffer, int group)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     if (group < 0 || group >= buffer->group_count)
         clr_fail(buffer->context, CLR_FAILED, "clr_buffer_group: there is no group %d among %d", group,
                  buffer->group_count);
@@ -114,6 +137,7 @@ const clr_batch *clr_buffer_group(clr_buffer *buffer, int group)
 
 const clr_batch *clr_buffer_leaders(clr_buffer *buffer)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, buffer->group_count);
     for (int g = 0; g < buffer->group_count; g++)
         cells[g] = buffer->groups[g].members[0];

@@ -56,17 +56,29 @@ typedef struct {
     int count, capacity;
 } clr_group_list;
 
-/* The network's features of some examples, for selectors. */
+/* How selectors reach the network. */
 typedef struct {
-    clr_tensor *(*function)(void *owner, const clr_batch *batch);
-    void *owner;
+    clr_tensor *(*function)(void *task, const clr_batch *batch); /* gives the examples' features */
+    clr_task *task;
 } clr_feature_source;
+
+typedef struct clr_stored_column {
+    const char *name;
+    clr_tensor *values; /* [cell_capacity, width] */
+    bool is_offered;    /* offers bring it, and then each one must */
+    /* During an update: a row for each offered example, or NULL for zeros. Once a selector has written to it,
+     * it is the copy `written`. */
+    const clr_tensor *arriving;
+    clr_tensor *written;
+    struct clr_stored_column *next;
+} clr_stored_column;
 
 struct clr_buffer {
     const char *name;
     const struct clr_buffer_settings *settings;
     bool passes_are_set;
     const clr_selector *selector;
+    const struct clr_selector_options *selector_options;
     clr_feature_source features;
     clr_feed *feed;
     clr_context *context;
@@ -75,7 +87,9 @@ struct clr_buffer {
     int count, cell_capacity;
     clr_example *cells;
     bool *cell_drawn;
-    const clr_batch_column *columns; /* [cell_capacity, width] each */
+    uint32_t *cell_versions; /* raised when a cell gets another example; no batch outlives a process */
+    clr_stored_column *columns;
+    int offered; /* examples in the update in hand */
 
     clr_group *groups;
     int group_count, group_capacity;
@@ -114,6 +128,15 @@ void clr_buffer_archive(clr_buffer *buffer, clr_archive *archive);
 /* Between this layer's files. */
 void clr_group_list_add(clr_buffer *buffer, clr_group_list *list, int group);
 const clr_batch *clr_batch_of_cells(clr_buffer *buffer, const int32_t *cells, int count);
+/* The examples that `members` lists, and where they are stored. New ones are rows of `offer`. */
+clr_batch *clr_batch_of_members(clr_buffer *buffer, const clr_batch *offer, const int32_t *members,
+                                int count);
+/* Gives such a batch its columns. */
+void clr_attach_columns(const clr_buffer *buffer, clr_batch *batch, const int32_t *members);
+/* Begins an update: checks the offer's columns, and makes those that are new. */
+void clr_receive_columns(clr_buffer *buffer, const clr_batch *offer);
+/* Ends it: in every column, these cells get the values of those rows of the offer. */
+void clr_commit_columns(const clr_buffer *buffer, const int32_t *rows, const int32_t *cells, int count);
 void clr_reserve_members(clr_buffer *buffer, clr_group *group, int count);
 /* Moves `members` back by `more` places, at most `count`, which are not set. The old list follows them whole.
  */

@@ -59,6 +59,7 @@ static const clr_batch *batch_of_draw(clr_buffer *buffer, const int32_t *cells, 
 
 const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     count = CLR_MAX(0, CLR_MIN(count, buffer->count));
     int32_t *cells = CLR_HOST_SCRATCH(buffer->feed->engine, int32_t, count);
     draw(buffer, cells, count);
@@ -68,6 +69,7 @@ const clr_batch *clr_buffer_sample(clr_buffer *buffer, int count)
 /* Draws twice as many each time, until enough of them are of earlier tasks. */
 const clr_batch *clr_buffer_sample_earlier(clr_buffer *buffer, int count)
 {
+    CLR_REQUIRE_GIVEN(buffer);
     const clr_feed *feed = buffer->feed;
     count = feed->task > 0 || feed->stream->blurred ? CLR_MAX(0, CLR_MIN(count, buffer->count)) : 0;
     if (feed->stream->blurred || count == 0)

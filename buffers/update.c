@@ -43,6 +43,7 @@ void clr_swap_candidates(clr_selection *selection, int first, int second)
 
 void clr_rank_candidates(clr_selection *selection, const int *best)
 {
+    CLR_REQUIRE_GIVEN(best);
     const group_selection *s = (group_selection *)selection;
     const clr_buffer *buffer = s->update->buffer;
     size_t count = (size_t)s->group->count;
@@ -73,16 +74,24 @@ void clr_put_newest_first(clr_selection *selection)
         put_member(s, i, newest[-i]);
 }
 
+static clr_batch *bare_candidates(const group_selection *s)
+{
+    return clr_batch_of_members(s->update->buffer, s->update->offer, s->group->members, s->group->count);
+}
+
+const clr_batch *clr_candidates(clr_selection *selection)
+{
+    const group_selection *s = (group_selection *)selection;
+    clr_batch *candidates = bare_candidates(s);
+    clr_attach_columns(s->update->buffer, candidates, s->group->members);
+    return candidates;
+}
+
 clr_tensor *clr_candidate_features(clr_selection *selection)
 {
     const group_selection *s = (group_selection *)selection;
     const clr_buffer *buffer = s->update->buffer;
-    clr_batch *candidates = clr_batch_new(buffer->feed, s->group->count);
-    for (int i = 0; i < candidates->rows; i++) {
-        int32_t member = s->group->members[i];
-        candidates->examples[i] = member < 0 ? s->update->offer->examples[~member] : buffer->cells[member];
-    }
-    clr_tensor *features = buffer->features.function(buffer->features.owner, candidates);
+    clr_tensor *features = buffer->features.function(buffer->features.task, bare_candidates(s));
     return buffer->settings->unit_features ? clr_unit_rows(features) : features;
 }
 
@@ -97,56 +106,15 @@ static void select_in(const update *u, int group)
         u->group_of[~g->members[i]] = group;
     }
     clr_mark mark = clr_mark_scratch(buffer->feed->engine);
-    group_selection s = {{g->count, g->stored, g->quota, g->history, &buffer->selection_random}, u, g};
+    group_selection s = {{g->count, g->stored, g->quota, g->history, &buffer->selection_random,
+                          buffer->features.task, buffer->selector_options},
+                         u,
+                         g};
     clr_enter_hook(buffer->context, buffer->selector->component.name, "select");
     buffer->selector->select(&s.visible);
     clr_leave_hook(buffer->context);
     clr_rewind(buffer->feed->engine, mark);
     g->history += g->count - g->stored;
-}
-
-static clr_tensor *stored_column(clr_buffer *buffer, const clr_batch_column *offered)
-{
-    for (const clr_batch_column *column = buffer->columns; column; column = column->next) {
-        if (strcmp(column->name, offered->name) == 0) {
-            clr_require_fit(column->values->cols == offered->values->cols, column->name, column->values,
-                            offered->values);
-            return column->values;
-        }
-    }
-    clr_batch_column *column = CLR_NEW(buffer->context, clr_batch_column, 1);
-    *column = (clr_batch_column){
-        clr_format(buffer->context, "%s", offered->name),
-        clr_lasting_tensor(buffer->feed->engine, buffer->cell_capacity, offered->values->cols),
-        buffer->columns};
-    clr_fill(buffer->feed->engine, column->values->data, clr_size(column->values), 0);
-    buffer->columns = column;
-    return column->values;
-}
-
-static void require_among(const clr_buffer *buffer, const clr_batch_column *wanted,
-                          const clr_batch_column *all)
-{
-    for (; wanted; wanted = wanted->next) {
-        const clr_batch_column *found = all;
-        while (found && strcmp(found->name, wanted->name) != 0)
-            found = found->next;
-        if (!found)
-            clr_fail(buffer->context, CLR_FAILED,
-                     "%s would hold examples without a value; store the column '%s' in every step",
-                     buffer->name, wanted->name);
-    }
-}
-
-static void store_columns(const update *u, const int32_t *rows, const int32_t *cells, int count)
-{
-    clr_engine *engine = u->buffer->feed->engine;
-    for (const clr_batch_column *column = u->offer->columns; column && count > 0; column = column->next) {
-        float *out = stored_column(u->buffer, column)->data;
-        const int32_t *from = clr_stage(engine, rows, (size_t)count * sizeof *rows);
-        CLR_LAUNCH(engine, move_rows, {count, column->values->cols, 0}, .x = column->values->data,
-                   .from = from, .to = clr_stage(engine, cells, (size_t)count * sizeof *cells), .out = out);
-    }
 }
 
 /* Gives the kept new examples the cells of the dropped old ones, which are never more, then fresh cells. */
@@ -171,9 +139,10 @@ static void assign_cells(const update *u)
         }
         buffer->groups[u->group_of[row]].members[u->positions[row]] = cells[kept];
         buffer->cells[cells[kept]] = u->offer->examples[row];
+        buffer->cell_versions[cells[kept]]++;
         rows[kept++] = row;
     }
-    store_columns(u, rows, cells, kept);
+    clr_commit_columns(buffer, rows, cells, kept);
 }
 
 static void resize(clr_buffer *buffer, int group)
@@ -188,10 +157,7 @@ static void resize(clr_buffer *buffer, int group)
 
 void clr_buffer_update(clr_buffer *buffer, const clr_batch *offer)
 {
-    if (buffer->count > 0) {
-        require_among(buffer, buffer->columns, offer->columns);
-        require_among(buffer, offer->columns, buffer->columns);
-    }
+    clr_receive_columns(buffer, offer);
     clr_engine *engine = buffer->feed->engine;
     clr_mark mark = clr_mark_scratch(engine);
     update u = {buffer, offer, CLR_HOST_SCRATCH(engine, int, offer->rows),

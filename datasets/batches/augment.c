@@ -20,6 +20,34 @@ const struct clr_augment_settings *clr_augmentation_for(clr_context *context, co
     return augment;
 }
 
+static const clr_batch *in_view(const clr_batch *batch, int view)
+{
+    clr_batch *viewed = CLR_HOST_SCRATCH(batch->feed->engine, clr_batch, 1);
+    int32_t *views = CLR_HOST_SCRATCH(batch->feed->engine, int32_t, batch->rows);
+    for (int i = 0; i < batch->rows; i++)
+        views[i] = view;
+    *viewed = *batch;
+    viewed->views = views;
+    return viewed;
+}
+
+const clr_batch *clr_batch_view(const clr_batch *batch, int number)
+{
+    CLR_REQUIRE_GIVEN(batch);
+    if (number < 0)
+        clr_fail(batch->feed->engine->context, CLR_FAILED,
+                 "clr_batch_view: there is no view %d; they count from 0, and clr_batch_plain gives plain "
+                 "examples",
+                 number);
+    return in_view(batch, number);
+}
+
+const clr_batch *clr_batch_plain(const clr_batch *batch)
+{
+    CLR_REQUIRE_GIVEN(batch);
+    return in_view(batch, CLR_PLAIN_VIEW);
+}
+
 /* The number of the row's view, or CLR_PLAIN_VIEW. */
 static int view_of(const clr_batch *batch, int row)
 {

@@ -80,12 +80,16 @@ clr_batch *clr_batch_over(clr_feed *feed, clr_example *examples, int rows);
 void clr_require_examples(const clr_batch *batch, const char *function);
 /* The same if the stream is blurred. */
 void clr_require_boundaries(const clr_feed *feed, const char *function);
-/* A copy in the order of the given epoch of the current task. */
+/* The numbers 0 to `rows` - 1, in the order of the given epoch of the current task. */
+const int *clr_shuffled_rows(const clr_feed *feed, int rows, int64_t epoch);
+/* The examples alone, with no views or columns, in that order. */
 clr_batch *clr_batch_shuffled(const clr_batch *batch, int64_t epoch);
 /* As clr_batch_concat, and its mean is the sum of the parts' means, each times its weight. */
 const clr_batch *clr_batch_weigh(const clr_batch *first, double first_weight, const clr_batch *second,
                                  double second_weight);
 void clr_batch_add_column(clr_batch *batch, const char *name, clr_tensor *values);
+/* NULL if the batch has no such column. */
+clr_tensor *clr_find_column(const clr_batch *batch, const char *name);
 
 /* Whether clr_inputs would change any of its rows now. */
 bool clr_is_augmented(const clr_batch *batch);

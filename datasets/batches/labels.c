@@ -136,6 +136,7 @@ static void require_shape(const char *op, const clr_tensor *x, int rows, int col
 
 clr_tensor *clr_batch_mean(clr_tensor *losses, const clr_batch *batch)
 {
+    CLR_REQUIRE_GIVEN(batch);
     CLR_REQUIRE_TENSORS(losses);
     require_shape("clr_batch_mean", losses, batch->rows, 1);
     return batch->shares ? clr_dot(losses, clr_staged_tensor(losses->engine, batch->rows, 1, batch->shares))
@@ -167,6 +168,8 @@ static const clr_class_place *stage_places(const clr_batch *batch)
 clr_tensor *clr_class_scores(const clr_tensor *similarities, const clr_batch *batch,
                              const clr_batch *prototypes)
 {
+    CLR_REQUIRE_GIVEN(batch);
+    CLR_REQUIRE_GIVEN(prototypes);
     CLR_REQUIRE_TENSORS(similarities);
     require_labels(prototypes, "clr_class_scores");
     require_shape("clr_class_scores", similarities, batch->rows, prototypes->rows);

@@ -28,3 +28,8 @@ void clr_refuse_null_tensor(const char *function, const char *names, const clr_t
     clr_fail(running, CLR_FAILED, "%s: %s. A STATE tensor is NULL until clr_keep sets it", function,
              clr_names_join(running, states, " and "));
 }
+
+void clr_refuse_null(const char *function, const char *name)
+{
+    clr_fail(running, CLR_FAILED, "%s: '%s' is NULL", function, name);
+}

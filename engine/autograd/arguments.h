@@ -25,4 +25,8 @@ static inline void clr_require_tensors(const char *function, const char *names,
             clr_refuse_null_tensor(function, names, tensors, count);
 }
 
+/* The same for one argument of another type, such as a batch or a buffer. */
+#define CLR_REQUIRE_GIVEN(pointer) ((pointer) ? (void)0 : clr_refuse_null(__func__, #pointer))
+_Noreturn void clr_refuse_null(const char *function, const char *name);
+
 #endif

@@ -53,7 +53,8 @@ void *clr_bind(clr_context *context, clr_table *table, const clr_value *settings
 
 const clr_component *clr_component_of(const clr_family *family, const clr_value *settings)
 {
-    return clr_family_find(family, clr_value_get(settings, "name")->text);
+    return clr_family_find(family,
+                           (settings->type == CLR_MAP ? clr_value_get(settings, "name") : settings)->text);
 }
 
 const clr_value *clr_setting_at(clr_context *context, const clr_value *settings, const char *path)

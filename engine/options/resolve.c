@@ -102,6 +102,7 @@ static void resolve_group(resolver *r, const clr_field *field, const clr_value *
     const clr_value *allowed = clr_parse_pairs(r->context, field->allowed, result->origin);
     for (int i = 0; i < allowed->count; i++) {
         const clr_value *value = clr_value_get(result, allowed->entries[i].key);
+        value = value && clr_value_get(value, "name") ? clr_value_get(value, "name") : value;
         if (!value || !value->text)
             CLR_REJECT(r->context, result,
                        "its declaration's .allowed names '%s', which is not one of its choices",
@@ -175,7 +176,7 @@ static draft draft_component(resolver *r, const clr_field *field, const clr_valu
             discard_draft(r, family, part, path);
             part = new_draft(r, named, layer->origin);
         }
-        part.is_default &= !name;
+        part.is_default &= !name || name->is_default;
         add_to_draft(r, part, layer);
     }
     return part;
@@ -350,11 +351,12 @@ static void resolve_field(resolver *r, const clr_field *field, const clr_value *
 {
     const char *path = child_path(r, parent->path, field->name);
     bool nested = field->kind == CLR_FIELD_GROUP || field->kind == CLR_FIELD_STACK;
-    draft part = field->kind == CLR_FIELD_COMPONENT ? draft_component(r, field, given, path) : (draft){0};
+    bool is_component = field->kind == CLR_FIELD_COMPONENT || field->kind == CLR_FIELD_NAME;
+    draft part = is_component ? draft_component(r, field, given, path) : (draft){0};
     clr_value *result = NULL;
     if (nested || part.component)
         result = new_map(r, given->origin, path);
-    else if (field->kind != CLR_FIELD_COMPONENT)
+    else if (!is_component)
         result = resolve_last(r, field, given, path);
     if (!result)
         return;
@@ -371,6 +373,8 @@ static void resolve_field(resolver *r, const clr_field *field, const clr_value *
         resolve_stack(r, field, given, result);
     if (field->kind == CLR_FIELD_GROUP && result->count == 0) /* none of its options is set */
         parent->count--;
+    if (field->kind == CLR_FIELD_NAME && result->count == 1)
+        *result = *result->entries[0].value;
 }
 
 /* The index of the last layer that has the key, or -1. */

@@ -17,13 +17,16 @@ void clr_new_command(clr_session *session, const clr_command_line *line, clr_nam
            path, path, (int)strcspn(path, "."), path, path, clr_headers_folder(session->context));
 }
 
-static clr_names without_strategy(clr_context *context, clr_names overrides)
+/* The overrides for one of a file's two trials. Those of `strategy.buffer.select` are the selector's, and the
+ * others of `strategy` are the strategy's. */
+static clr_names overrides_for(clr_context *context, clr_names all, bool selector)
 {
-    clr_names others = {0};
-    for (int i = 0; i < overrides.count; i++)
-        if (strncmp(overrides.items[i], "strategy", strlen("strategy")) != 0)
-            clr_names_add(context, &others, overrides.items[i]);
-    return others;
+    clr_names own = {0};
+    for (int i = 0; i < all.count; i++)
+        if (strstr(all.items[i], "strategy") != all.items[i] ||
+            (strstr(all.items[i], "strategy.buffer.select.") == all.items[i]) == selector)
+            clr_names_add(context, &own, all.items[i]);
+    return own;
 }
 
 void clr_check_command(clr_session *session, const clr_command_line *line, clr_names words)
@@ -34,8 +37,11 @@ void clr_check_command(clr_session *session, const clr_command_line *line, clr_n
     clr_module module = {0};
     if (strpbrk(subject->text, "./"))
         module = clr_load_module(&session->modules, subject);
-    const clr_family *strategies = clr_registry_family(session->registry, "strategy");
-    if (!module.path)
+    const clr_family *strategies = clr_registry_family(session->registry, "strategy"),
+                     *selectors = clr_registry_family(session->registry, "selector");
+    if (!module.path && !clr_family_find(strategies, subject->text))
+        module.selector = clr_family_find(selectors, subject->text);
+    if (!module.path && !module.selector)
         module.strategy = clr_resolve_name(context, strategies, subject, "");
     clr_names overrides = {.items = words.items + 1, .count = words.count - 1};
     int failures = 0;
@@ -43,14 +49,16 @@ void clr_check_command(clr_session *session, const clr_command_line *line, clr_n
         const char *yaml = clr_format(context, "{<<: %s, name: %s}",
                                       clr_tiny_strategy(context, (const clr_strategy *)module.strategy),
                                       clr_name_of(context, strategies, module.strategy));
-        failures += clr_check_strategy(context, session->registry, yaml, overrides, stdout);
-        overrides = without_strategy(context, overrides);
+        failures += clr_check_strategy(context, session->registry, yaml,
+                                       module.selector ? overrides_for(context, overrides, false) : overrides,
+                                       stdout);
+        overrides = overrides_for(context, overrides, true);
     }
     if (module.selector) {
         printf("The selector %s is tried in replay's buffer.\n", module.selector->name);
         const char *yaml =
             clr_format(context, "{name: " CLR_BUILT_IN_MARK "replay, buffer: {size: 24, select: %s}}",
-                       module.selector->name);
+                       clr_name_of(context, selectors, module.selector));
         failures += clr_check_strategy(context, session->registry, yaml, overrides, stdout);
     }
     printf(failures ? "%d failed.\n" : "All passed.\n", failures);

@@ -165,23 +165,33 @@ static void describe_all(description d)
         describe_family(d, *family);
 }
 
+/* One name may stand for several, as for a file's strategy and its selector. Says whether there is any. */
+static bool describe_components(description d, const char *name)
+{
+    bool found = false;
+    for (const clr_family *const *family = d.session->registry->families; *family; family++) {
+        const clr_component *component = clr_family_find(*family, name);
+        if (!component)
+            continue;
+        printf("%s%s (%s): ", found ? "\n" : "", component->name, component->family);
+        print_summary(d, component);
+        if (!has_options(component->table) && !has_options((*family)->common))
+            puts("It has no options.");
+        describe_options(d, component->table, (*family)->common);
+        found = true;
+    }
+    return found;
+}
+
 static void describe_one(description d, const char *name)
 {
     clr_context *context = d.session->context;
+    if (describe_components(d, name))
+        return;
     clr_names known = {0};
-    for (const clr_family *const *family = d.session->registry->families; *family; family++) {
-        const clr_component *component = clr_family_find(*family, name);
-        if (component) {
-            printf("%s (%s): ", component->name, component->family);
-            print_summary(d, component);
-            if (!has_options(component->table) && !has_options((*family)->common))
-                puts("It has no options.");
-            describe_options(d, component->table, (*family)->common);
-            return;
-        }
+    for (const clr_family *const *family = d.session->registry->families; *family; family++)
         for (const clr_component *const *member = (*family)->members; *member; member++)
             clr_names_add(context, &known, (*member)->name);
-    }
     for (const clr_field *section = clr_run_options(); section->kind != CLR_FIELD_END; section++) {
         if (section->table && strcasecmp(section->name, name) == 0) {
             printf("%s: %s.\n", section->name, section->help);

@@ -260,7 +260,9 @@ static axis_effect effect_of(expansion *e, int index)
     e->chosen[index] = clr_stack_member(axis->values, 0);
     e->reached = index + 1;
     clr_status status = clr_try(e->scope, resolve_chosen, e);
+    /* A selector with no options looks like a plain value, but the axis's next one may have some. */
     bool is_plain = status == CLR_OK && axis_depth(axis) == axis->keys.count &&
+                    strcasecmp(axis->keys.items[axis->keys.count - 1], "select") != 0 &&
                     is_plain_value(clr_setting_at(e->scope, e->settings, axis->path));
     clr_context_free(e->scope);
     e->chosen[index] = NULL;

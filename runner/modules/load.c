@@ -86,6 +86,13 @@ static void check_fields(const clr_modules *modules, const clr_component *compon
     clr_context *context = modules->context;
     clr_registry registry = clr_registry_with(context, modules->registry, component);
     for (const clr_field *field = component->table(); field->kind != CLR_FIELD_END; field++) {
+        if (strcmp(component->family, "selector") == 0 &&
+            (!clr_is_option(field) || field->table || field->family))
+            clr_fail(
+                context, CLR_BAD_INPUT,
+                "the selector has the field %s, but can have no STATE, buffer or optimizer; clr_write_column "
+                "keeps values with its examples",
+                field->name);
         if (field->kind == CLR_FIELD_CHOICE &&
             !(field->choices && field->choices[strspn(field->choices, "|")]))
             clr_fail(context, CLR_BAD_INPUT, "the option %s is a choice, so it needs .choices = \"a|b\"",
@@ -192,6 +199,8 @@ clr_module clr_load_module(clr_modules *modules, const clr_value *path)
 static bool names(const clr_value *settings, const char *key, const clr_component *component)
 {
     const clr_value *name = clr_value_get(settings, key);
+    if (name && name->type == CLR_MAP) /* a selector with options */
+        return names(name, "name", component);
     return component && name && strcmp(name->text, component->name) == 0;
 }
 

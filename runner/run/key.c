@@ -17,14 +17,12 @@ static void add_revisions(keying *k, clr_table *table, const clr_value *settings
 
 static void add_component(keying *k, const clr_family *family, const clr_value *settings)
 {
-    bool has_options = settings->type == CLR_MAP;
-    const clr_component *component =
-        has_options ? clr_component_of(family, settings) : clr_family_find(family, settings->text);
+    const clr_component *component = clr_component_of(family, settings);
     if (strcmp(family->name, "strategy") == 0)
         k->key = clr_hash_text(k->key, clr_format(k->scope, "%d", component->revision));
     else if (component->revision)
         k->key = clr_hash_text(k->key, clr_format(k->scope, "%s %d", component->name, component->revision));
-    if (has_options) {
+    if (settings->type == CLR_MAP) {
         add_revisions(k, component->table, settings);
         add_revisions(k, family->common, settings);
     }

@@ -335,6 +335,128 @@ static void columns_stay_with_their_examples(clr_context *context)
     assert_int_equal(clr_buffer_bytes(buffer), 23 * (4 + 4 + 4));
 }
 
+/* Each example's feature is its index, and its column `name` must be that times `factor`. */
+static void assert_column(const clr_batch *batch, const char *name, double factor)
+{
+    assert_int_equal(clr_rows(clr_column(batch, name)), batch->rows);
+    const float *column = values_of(clr_column(batch, name));
+    for (int i = 0; i < batch->rows; i++)
+        assert_near(column[i], factor * batch->examples[i].index, 0);
+}
+
+static void write_multiple(const clr_batch *batch, const char *name, double factor)
+{
+    clr_write_column(batch, name, clr_scale(clr_inputs(batch), factor));
+}
+
+static void columns_and_cells_follow_examples_into_other_batches(clr_context *context)
+{
+    clr_buffer *buffer = new_buffer(context, "size: 12, group_by: class");
+    OFFER(buffer, 9, 9, 9);
+    const clr_batch *bare = clr_buffer_examples(buffer);
+    write_multiple(bare, "x", 3);
+    const clr_batch *all = clr_buffer_examples(buffer), *some = clr_buffer_sample(buffer, 5);
+    const clr_batch *none = clr_batch_slice(bare, 0, 0);
+    const clr_batch *made[] = {clr_batch_slice(all, 3, 4),
+                               clr_batch_take(all, (int[]){7, 0, 7}, 3),
+                               clr_batch_sample(all, 5),
+                               clr_batch_top(all, clr_inputs(all), 4),
+                               clr_batch_leaders(all),
+                               clr_batch_without(all, some),
+                               clr_batch_concat(some, clr_batch_slice(all, 2, 3)),
+                               clr_batch_concat(none, clr_batch_concat(some, none)),
+                               clr_batch_weigh(some, 0.5, all, 0.5),
+                               clr_batch_view(some, 1),
+                               clr_batch_plain(some)};
+    for (int i = 0; i < CLR_COUNT(made); i++) {
+        assert_column(made[i], "x", 3);
+        write_multiple(all, "y", 0);
+        write_multiple(made[i], "y", 5);
+        const clr_batch *now = clr_buffer_examples(buffer), *others = clr_batch_without(now, made[i]);
+        assert_column(clr_batch_without(now, others), "y", 5);
+        if (others->rows > 0)
+            assert_column(others, "y", 0);
+    }
+    assert_false(clr_has_column(bare, "x"));
+    assert_false(clr_has_column(clr_batch_concat(all, bare), "x"));
+}
+
+static void an_example_that_is_written_twice_gets_its_last_row(clr_context *context)
+{
+    clr_buffer *buffer = new_buffer(context, "size: 2");
+    OFFER(buffer, 2);
+    clr_write_column(clr_batch_take(clr_buffer_examples(buffer), (int[]){1, 0, 1}, 3), "x",
+                     tensor_of(buffer->feed->engine, 3, 1, (float[]){4, 5, 6}));
+    assert_all_near(values_of(clr_column(clr_buffer_examples(buffer), "x")), ((float[]){5, 6}), 2, 0);
+}
+
+static void newcomers_hold_zeros_and_a_stale_batch_passes_over_their_cells(clr_context *context)
+{
+    clr_buffer *buffer = new_buffer(context, "size: 4, group_by: none, select: fifo");
+    offer_features(buffer, 4, (int32_t[]){1, 2, 3, 4});
+    const clr_batch *stale = clr_buffer_group(buffer, 0);
+    write_multiple(stale, "x", 1);
+    offer_features(buffer, 2, (int32_t[]){5, 1});
+    assert_string_equal(members_of(buffer, 0), "1 5 4 3");
+    assert_all_near(values_of(clr_column(clr_buffer_group(buffer, 0), "x")), ((float[]){0, 0, 4, 3}), 4, 0);
+    write_multiple(stale, "x", 2);
+    assert_all_near(values_of(clr_column(clr_buffer_group(buffer, 0), "x")), ((float[]){0, 0, 8, 6}), 4, 0);
+}
+
+static void written_columns_are_saved_and_need_no_offer_after_loading(clr_context *context)
+{
+    clr_buffer *buffer = new_buffer(context, "size: 6"), *loaded = new_buffer(context, "size: 6");
+    OFFER(buffer, 9);
+    write_multiple(clr_buffer_examples(buffer), "x", 3);
+    clr_archive saved = {.context = context};
+    clr_buffer_archive(buffer, &saved);
+    loaded->feed->task = 0;
+    clr_buffer_archive(
+        loaded, &(clr_archive){.context = context, .loading = true, .bytes = saved.bytes, .size = saved.at});
+    OFFER(loaded, 0, 9);
+    assert_column(clr_buffer_group(loaded, 0), "x", 3);
+    assert_column(clr_buffer_group(loaded, 1), "x", 0);
+}
+
+#define SCORER_FIELDS(OPTION, STATE) OPTION(real, factor, 1, "")
+CLR_DECLARE_SELECTOR(SCORER_FIELDS);
+
+/* Scores the new candidates one at a time, doubles their offered column, and keeps the highest scores. */
+static void score_newcomers(clr_selection *selection)
+{
+    const clr_batch *candidates = clr_candidates(selection);
+    clr_swap_candidates(selection, 0, selection->count - 1);
+    clr_scope *scope = clr_scope_begin(clr_column(candidates, "offered"));
+    for (int i = selection->stored; i < selection->count; i++) {
+        const clr_batch *one = clr_batch_slice(candidates, i, 1);
+        write_multiple(one, "score", selection->options->factor);
+        clr_write_column(one, "offered", clr_scale(clr_column(one, "offered"), 2));
+        clr_scope_clear(scope);
+    }
+    clr_rank_candidates(selection, clr_descending_order(clr_column(clr_candidates(selection), "score")));
+}
+
+CLR_SELECTOR(scorer, .select = score_newcomers);
+
+static void a_selector_keeps_a_score_with_each_example(clr_context *context)
+{
+    clr_buffer *buffer =
+        buffer_on(new_feed(context, 4), "size: 4, group_by: class, select: {name: scorer, factor: -2}",
+                  &clr_selector_scorer);
+    buffer->feed->task = 0;
+    int32_t offers[][4] = {{7, 409, 3, 402}, {405, 1, 9, 8}, {2, 403, 6, 401}};
+    for (int i = 0; i < CLR_COUNT(offers); i++) {
+        clr_batch *batch = clr_batch_of(buffer->feed, 0, (clr_indices){offers[i], 4});
+        clr_batch_add_column(batch, "offered", clr_inputs(batch));
+        clr_buffer_update(buffer, batch);
+        assert_column(batch, "offered", 1);
+        assert_column(clr_buffer_examples(buffer), "score", -2);
+        assert_column(clr_buffer_examples(buffer), "offered", 2);
+    }
+    assert_string_equal(members_of(buffer, 0), "1 2");
+    assert_string_equal(members_of(buffer, 1), "401 402");
+}
+
 static void a_full_buffer_stops_growing_however_long_the_stream(clr_context *context)
 {
     clr_buffer *buffer = buffer_on(new_feed(context, 10000), "size: 50, group_by: task", NULL);
@@ -385,6 +507,11 @@ int main(void)
         TEST(balanced_draws_are_even_over_groups),
         TEST(uniform_draws_are_even_over_examples),
         TEST(columns_stay_with_their_examples),
+        TEST(columns_and_cells_follow_examples_into_other_batches),
+        TEST(an_example_that_is_written_twice_gets_its_last_row),
+        TEST(newcomers_hold_zeros_and_a_stale_batch_passes_over_their_cells),
+        TEST(written_columns_are_saved_and_need_no_offer_after_loading),
+        TEST(a_selector_keeps_a_score_with_each_example),
         TEST(a_full_buffer_stops_growing_however_long_the_stream),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

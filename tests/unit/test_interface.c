@@ -156,6 +156,7 @@ static void descend_moves_only_the_own_weights_that_the_loss_reaches(clr_context
 #define ONE clr_full(WEIGHTS, 1, 1, 1)
 #define LOGITS clr_step_logits(step)
 #define NOTHING clr_batch_slice(BATCH, 0, 0)
+#define STORED clr_buffer_sample(self->buffer, 1)
 #define CLEARED(call) (scope = clr_scope_begin(WEIGHTS), (call), clr_scope_clear(scope))
 #define STORE_IN_TASK(number) \
     (clr_task_number(TASK) == (number) ? clr_store_column(step, "x", LOGITS) : (void)0)
@@ -186,7 +187,7 @@ static clr_scope *scope;
     X(no_row, IN_LOSS, clr_example_task(BATCH, 6), "clr_example_task: there is no row 6 among 6") \
     X(no_slice, IN_LOSS, clr_batch_slice(BATCH, 7, 1), "clr_batch_slice: there is no row 7") \
     X(few_scores, IN_LOSS, clr_batch_top(BATCH, ONE, 1), "clr_batch_top: the shape [1, 1]") \
-    X(no_column, IN_LOSS, clr_column(BATCH, "x"), "no column 'x'; columns come straight from a buffer") \
+    X(no_column, IN_LOSS, clr_column(BATCH, "x"), "these examples have no column 'x'") \
     X(short_column, IN_LOSS, clr_store_column(step, "x", ONE), "clr_store_column: the shape [1, 1]") \
     X(late_penalty, AFTER_STEP, clr_add_penalty(step, "x", 1, ONE, ONE), "only in the `regularize` hook") \
     X(late_column, AFTER_STEP, clr_store_column(step, "x", LOGITS), "only before `after_step`") \
@@ -206,6 +207,15 @@ static clr_scope *scope;
     X(null_anchor, IN_REGULARIZE, clr_add_penalty(step, "x", 1, ONE, self->kept), "'anchor' is NULL") \
     X(null_parameters, IN_LOSS, self->first = NULL, "the field first is NULL; set it in `setup`") \
     X(changed_option, IN_LOSS, self->rate /= 2, "a hook changed the option rate") \
+    X(null_batch, IN_LOSS, clr_inputs(NULL), "user, in `loss`: clr_inputs: 'batch' is NULL") \
+    X(null_part, IN_LOSS, clr_batch_concat(BATCH, NULL), "clr_batch_concat: 'second' is NULL") \
+    X(null_buffer, IN_LOSS, clr_buffer_sample(NULL, 1), "clr_buffer_sample: 'buffer' is NULL") \
+    X(no_view, IN_LOSS, clr_batch_view(BATCH, -1), "clr_batch_view: there is no view -1") \
+    X(no_taken_row, IN_LOSS, clr_batch_take(BATCH, &(int){6}, 1), "clr_batch_take: there is no row 6") \
+    X(unstored, AFTER_STEP, clr_write_column(clr_batch_concat(STORED, BATCH), "x", ONE), "row 1 was not") \
+    X(tall_column, AFTER_STEP, clr_write_column(STORED, "x", LOGITS), "[6, 2] does not fit 1 examples") \
+    X(wider_column, AFTER_STEP, (clr_write_column(STORED, "x", ONE), clr_write_column(STORED, "x", WEIGHTS)), \
+      "[1, 4] does not fit the column 'x' of user.buffer, which is 1 wide") \
     X(no_inputs, IN_LOSS, clr_inputs(NOTHING), "empty; test clr_buffer_count first") \
     X(test_labels, IN_PREDICT, clr_one_hot(clr_batch_sample(BATCH, 2)), "labels of test examples") \
     X(test_losses, IN_PREDICT, clr_example_losses(ONE, clr_batch_concat(NOTHING, BATCH)), "labels of test") \

@@ -10,6 +10,8 @@
 
 #include <clr/tensor.h>
 
+#include <stdbool.h>
+
 #pragma GCC visibility push(default)
 
 typedef struct clr_batch clr_batch;
@@ -19,10 +21,16 @@ int clr_batch_size(const clr_batch *batch);
 /* The task of the example in that row, from 1. */
 int clr_example_task(const clr_batch *batch, int row);
 
-/* New batches, which have no columns. This one has the rows of `first`, then those of `second`. */
+/* New batches. Each example keeps its view and its columns, and clr_write_column still finds it in its
+ * buffer.
+ *
+ * This one has the rows of `first`, then those of `second`. Of their columns it has those that both have,
+ * unless one of them is empty. */
 const clr_batch *clr_batch_concat(const clr_batch *first, const clr_batch *second);
 /* At most `rows`, from the row `first` on. */
 const clr_batch *clr_batch_slice(const clr_batch *batch, int first, int rows);
+/* The `count` rows that `rows` lists, which may repeat. */
+const clr_batch *clr_batch_take(const clr_batch *batch, const int *rows, int count);
 /* At most `rows`, at random: the same ones throughout a task. */
 const clr_batch *clr_batch_sample(const clr_batch *batch, int rows);
 /* At most `rows`, with the highest `scores`, [rows, 1], best first. Waits for the device. */
@@ -32,14 +40,22 @@ const clr_batch *clr_batch_leaders(const clr_batch *batch);
 /* The examples that are not in `excluded`. */
 const clr_batch *clr_batch_without(const clr_batch *batch, const clr_batch *excluded);
 
-/* [rows, features], as the examples' tasks show them, channels last. Until a step's optimizer has moved
- * they are augmented, each example in one way. */
+/* The same examples, changed by train.augment independently for each `number`, from 0 on. A view is augmented
+ * in every hook. Its images depend on the seed, the step, the example and the number alone, so a teacher that
+ * is given the same view sees the same images. Without train.augment, all views are the plain examples. */
+const clr_batch *clr_batch_view(const clr_batch *batch, int number);
+/* The same examples, never augmented. */
+const clr_batch *clr_batch_plain(const clr_batch *batch);
+
+/* [rows, features], as the examples' tasks show them, channels last. Examples that were given no view are in
+ * view 0 during a step, until its optimizer has moved, and plain at any other time. */
 clr_tensor *clr_inputs(const clr_batch *batch);
 /* [rows, outputs]: 1 at each example's label, and 0 elsewhere. */
 clr_tensor *clr_one_hot(const clr_batch *batch);
-/* What clr_store_column stored with these examples, a row for each. It fails if the batch has no such column.
- */
+/* A column holds values that are stored with examples, by clr_store_column or clr_write_column. This gives a
+ * row for each example, as it was when the batch was drawn. It fails if the batch has no such column. */
 clr_tensor *clr_column(const clr_batch *batch, const char *name);
+bool clr_has_column(const clr_batch *batch, const char *name);
 
 typedef enum {
     CLR_NEW_CLASSES,     /* those that the current task teaches */
