@@ -141,7 +141,7 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
 
 void clr_dataset_may_be_rounded(clr_context *context, clr_dataset *data)
 {
-    data->rounded = CLR_NEW(context, _Atomic bool, data->features);
+    data->rounded = CLR_NEW(context, bool, data->features);
     for (int f = 0; f < data->features; f++)
         data->rounded[f] = true;
 }

@@ -42,7 +42,7 @@ typedef struct {
     /* A source with more digits than a float's says which features it may have rounded, [features], and
      * hashes what it read. It is loaded again with `remainders` set where those digits are needed. */
     clr_hash source_hash;
-    _Atomic bool *rounded;
+    bool *rounded;
     const clr_remainders *remainders;
     /* A source gives the user's numbers or, with texts, indices into those. Loading turns them into indices
      * of classes and of tasks. */

@@ -18,12 +18,12 @@ clr_label_table *clr_label_table_new(clr_context *context)
     return table;
 }
 
-static int *slot_of(const clr_label_table *table, const char *text, size_t length)
+static int *slot_of(const clr_label_table *table, const char *text)
 {
-    for (uint64_t at = XXH3_64bits(text, length);; at++) {
+    for (uint64_t at = XXH3_64bits(text, strlen(text));; at++) {
         int *slot = &table->slots[at % SLOTS];
         const char *known = *slot ? table->texts.items[*slot - 1] : NULL;
-        if (!known || (strncmp(known, text, length) == 0 && !known[length]))
+        if (!known || strcmp(known, text) == 0)
             return slot;
     }
 }
@@ -34,7 +34,7 @@ static const char *fault_of(const clr_label_table *table, const char *text)
         return "is empty";
     if (strlen(text) > CLR_LONGEST_LABEL)
         return clr_format(table->context, "is longer than %d bytes, the limit", CLR_LONGEST_LABEL);
-    if (mbstowcs(NULL, text, 0) == (size_t)-1)
+    if (!clr_is_utf8(text))
         return "is not UTF-8 text; save it in that encoding";
     if (strpbrk(text, "\r\n"))
         return "holds a line break";
@@ -43,18 +43,18 @@ static const char *fault_of(const clr_label_table *table, const char *text)
     return NULL;
 }
 
-int clr_known_label(const clr_label_table *table, const char *text, size_t length)
+int clr_known_label(const clr_label_table *table, const char *text)
 {
-    return *slot_of(table, text, length) - 1;
+    return *slot_of(table, text) - 1;
 }
 
 int clr_label_id(clr_label_table *table, const char *text)
 {
-    int known = clr_known_label(table, text, strlen(text));
+    int known = clr_known_label(table, text);
     if (known >= 0)
         return known;
     const char *composed = clr_composed(table->context, text);
-    int *slot = slot_of(table, composed, strlen(composed));
+    int *slot = slot_of(table, composed);
     if (!*slot && !(table->fault = fault_of(table, composed))) {
         clr_names_add(table->context, &table->texts, clr_format(table->context, "%s", composed));
         *slot = table->texts.count;

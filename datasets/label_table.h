@@ -18,7 +18,7 @@ clr_label_table *clr_label_table_new(clr_context *context);
  * Unicode's composed form. */
 int clr_label_id(clr_label_table *table, const char *text);
 /* Its id if it has one and is composed, or -1. */
-int clr_known_label(const clr_label_table *table, const char *text, size_t length);
+int clr_known_label(const clr_label_table *table, const char *text);
 /* The value of a label that is a plain decimal number, or NaN. */
 double clr_label_number(const char *text);
 

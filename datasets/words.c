@@ -10,6 +10,11 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
+bool clr_is_utf8(const char *text)
+{
+    return utf8proc_decompose((const utf8proc_uint8_t *)text, 0, NULL, 0, UTF8PROC_NULLTERM) >= 0;
+}
+
 static const char *mapped(clr_context *context, const char *text, int options)
 {
     if (is_ascii(text))

@@ -4,6 +4,7 @@
 
 #include "options/names.h"
 
+bool clr_is_utf8(const char *text);
 /* These give `text` itself if there is nothing to change, or if it is not UTF-8. */
 const char *clr_composed(clr_context *context, const char *text);
 /* Composed, and with its letter case folded. */

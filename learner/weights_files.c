@@ -6,6 +6,8 @@
 #include "models/loaded_heads.h"
 #include "scaling/scaling.h"
 
+#include "words.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +31,7 @@ static clr_names inputs_of(clr_context *context, const clr_dataset *data)
     clr_names names = {0};
     for (int i = 0; i < data->input_names.count; i++) {
         const char *name = data->input_names.items[i];
-        clr_names_add(context, &names, mbstowcs(NULL, name, 0) == (size_t)-1 ? "" : name);
+        clr_names_add(context, &names, clr_is_utf8(name) ? name : "");
     }
     return names;
 }

@@ -161,7 +161,7 @@ static void run_program(void *argument)
 
 int clr_main(int argc, char **argv)
 {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* for labels */
+    setlocale(LC_CTYPE, "C.UTF-8"); /* for the names that libarchive reads */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child could be waited for */
     signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails as on a full disk */

@@ -4,11 +4,11 @@
 #include "config/yaml_reader.h"
 #include "options/scalar.h"
 #include "stack.h"
+#include "words.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <utf8proc.h>
 
 #define COMMAND_LINE "command line"
 #define EXPERIMENT_KEYS "name seeds modules compare"
@@ -245,23 +245,14 @@ static void add_compared_method(reading *r, int position)
                                  entry->key, entry->key));
 }
 
-static void free_composed(void *resource)
-{
-    free(*(utf8proc_uint8_t **)resource);
-}
-
 /* Composed, as keyboards type accents, and with no spaces around it. */
 static const char *as_typed(clr_context *context, const char *label)
 {
-    label += strspn(label, " ");
-    utf8proc_uint8_t **composed = clr_alloc_resource(context, sizeof *composed, free_composed);
-    utf8proc_ssize_t length = utf8proc_map((const utf8proc_uint8_t *)label, 0, composed,
-                                           UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-    if (length == UTF8PROC_ERROR_NOMEM)
-        clr_fail(context, CLR_FAILED, "out of memory");
-    while (length > 0 && (*composed)[length - 1] == ' ')
-        (*composed)[--length] = '\0';
-    return length < 0 ? label : (const char *)*composed;
+    label = clr_composed(context, label + strspn(label, " "));
+    int length = (int)strlen(label);
+    while (length > 0 && label[length - 1] == ' ')
+        length--;
+    return clr_format(context, "%.*s", length, label);
 }
 
 /* A label that holds a comma can be given on its own. */

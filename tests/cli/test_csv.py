@@ -93,7 +93,7 @@ class SameAsTheCleanFile(CsvCase):
         expected = self.fresh_rows(sql, "dataset: {name: idx, path: i}\n" + SETTINGS, *words)
         text = pd.DataFrame(values).assign(label=labels).to_csv(index=False)
         self.assertEqual(self.fresh_rows(sql, self.experiment(text), *words), expected)
-        text = pd.DataFrame(values).assign(label=labels).to_csv(index=False, quoting=1)
+        text = pd.DataFrame(values).assign(label=labels).to_csv(index=False, sep=";", decimal=",")
         self.assertEqual(self.fresh_rows(sql, self.experiment(text), *words), expected)
 
     def test_savetxt(self):
@@ -131,22 +131,29 @@ class SameAsTheCleanFile(CsvCase):
         self.write("t.csv", test[["c", "label", "a"]].to_csv().encode())
         self.assert_has(self.error(train, "test_path: t.csv"), "t.csv: lacks column 3 ('b')")
 
-    def test_a_large_file_with_odd_lines(self):
-        """Plain lines are read in place, on several threads. Numbers in quotes go through libcsv."""
-        random = np.random.default_rng(2)
-        table = pd.DataFrame(random.normal(size=(30000, 3)), columns=["a", "b", "c"]).assign(
-            note="x", label=1
-        )
-        table.loc[random.integers(0, 30000, 12000), "label"] = 2
-        table.loc[[9000, 9001, 29000], "note"] = "two\n1,2,3,lines,1\n"
-        table.loc[[15000, 29999], "b"] = np.nan
-        table.loc[23000, "label"] = 3
-        options = "ignore: note, missing: mean"
-        self.assertEqual(
-            self.result(table.to_csv(index=False), options),
-            self.result(table.to_csv(index=False, quoting=1), options),
-        )
-        self.assert_has(self.error(table.to_csv(index=False), "ignore: note"), "d.csv:15006: column 2")
+    def test_cells_and_line_ends_that_straddle_chunks(self):
+        table = frame(rows=2000).assign(note="two\n1,2,3,lines,1\n")
+        expected = self.result(table.drop(columns="note").to_csv(index=False))
+        self.assertEqual(self.result(table.to_csv(index=False), "ignore: note"), expected)
+        plain = table.drop(columns="note").to_csv(index=False).replace("\n", "\r\n")
+        self.assertEqual(self.result(plain), expected)
+        self.assert_has(self.error(plain + "1,x,3,cat"), "d.csv:6002: column 2")
+        table.loc[5000, "b"] = np.nan
+        self.assert_has(self.error(table.to_csv(index=False), "ignore: note"), "d.csv:15002: column 2")
+
+    def test_numbers_of_any_length(self):
+        rows = "a,y\n" + "{},0\n2,1\n" * 5
+        expected = self.result(rows.format(*[1.5] * 5))
+        forms = [
+            "1.5" + "0" * 600,
+            "0" * 600 + "1.5",
+            "15" + "0" * 30 + "e-31",
+            "+.15E1",
+            "1.5" + "0" * 30 + "1",
+        ]
+        self.assertEqual(self.result(rows.format(*forms)), expected)
+        for text in ["0x10", "1e", "1.5f", "nan(1)"]:
+            self.assert_has(self.error(rows.format(1, 1, 1, 1, text)), f"'{text}' is not a number")
 
     def test_rows_longer_than_a_chunk(self):
         table = pd.DataFrame(np.arange(10 * 30000).reshape(10, -1) % 251).assign(label=[0, 1] * 5)

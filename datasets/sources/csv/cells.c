@@ -3,63 +3,50 @@
 #include "base/context.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { HIGHEST_EXACT_POWER = 22 };
-
-/* digits * 10^exponent. Digits past the 19th cannot matter to a float, short of a tie, and are dropped. */
+/* A number in the form that strtod takes. */
 typedef struct {
-    uint64_t digits;
-    long exponent;
-} decimal_number;
+    const char *text;
+    uint64_t digits; /* the first 19, as a whole number */
+    char copy[512];
+} plain_number;
 
 static bool is_digit(char c)
 {
     return (unsigned char)(c - '0') < 10;
 }
 
-static inline const char *read_digits(const char *at, decimal_number *n, bool after_mark)
+static const char *after_digits(const char *at)
 {
-    const char *first = at;
-    uint64_t digits = n->digits;
-    for (; is_digit(*at) && digits < 1000000000000000000U; at++)
-        digits = 10 * digits + (uint64_t)(*at - '0');
-    n->digits = digits;
-    n->exponent -= after_mark ? at - first : 0;
-    for (; is_digit(*at); at++)
-        n->exponent += !after_mark;
+    while (is_digit(*at))
+        at++;
     return at;
 }
 
-/* strtod takes most of a reader's time. One product is within two units in a double's last place, so it
- * rounds to the same float unless it is next to a tie. */
-static inline double to_double(decimal_number n)
+/* Drops the signs that group thousands. Digits past the 19th become zeros. A number that is too long to copy
+ * stays as it is. */
+static void make_plain(const char *first, const char *mark, const char *exponent, const char *end,
+                       plain_number *n)
 {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    enum { DROPPED_BITS = 29, TIE = 1 << (DROPPED_BITS - 1), MARGIN = 4 };
-    if (n.exponent >= -HIGHEST_EXACT_POWER && n.exponent <= HIGHEST_EXACT_POWER) {
-        union {
-            double value;
-            uint64_t bits;
-        } x = {n.exponent < 0 ? (double)n.digits / powers[-n.exponent]
-                              : (double)n.digits * powers[n.exponent]};
-        if (n.digits < 1ULL << 53 || labs((long)(x.bits % (1U << DROPPED_BITS)) - TIE) > MARGIN)
-            return x.value;
+    n->text = first;
+    n->digits = end - first < (ptrdiff_t)sizeof n->copy ? 0 : UINT64_MAX;
+    if (n->digits)
+        return;
+    char *to = n->copy;
+    uint64_t digits = 0;
+    for (const char *at = first; at < exponent; at++) {
+        if (is_digit(*at) && digits < 1000000000000000000U)
+            digits = 10 * digits + (uint64_t)((*to++ = *at) - '0');
+        else if (is_digit(*at) || at == mark)
+            *to++ = at == mark ? '.' : '0';
     }
-    char text[48];
-    snprintf(text, sizeof text, "%llue%ld", (unsigned long long)n.digits, n.exponent);
-    return strtod(text, NULL);
-}
-
-static inline bool is_rounded(decimal_number n, double value)
-{
-    return (float)value != value || n.digits >= 1ULL << 53;
+    memcpy(to, exponent, (size_t)(end - exponent) + 1);
+    n->text = n->copy;
+    n->digits = digits;
 }
 
 static clr_csv_cell read_word(const char *text)
@@ -76,17 +63,12 @@ static clr_csv_cell read_word(const char *text)
     return (clr_csv_cell){.kind = CLR_CELL_TEXT};
 }
 
-static const char *read_exponent(const char *at, decimal_number *n)
+static const char *after_exponent(const char *at)
 {
-    enum { BEYOND_ANY = 100000000 };
-    const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
-    if (!is_digit(*digit))
+    if (*at != 'e' && *at != 'E')
         return at;
-    long exponent = 0;
-    for (; is_digit(*digit); digit++)
-        exponent = CLR_MIN(10 * exponent + (*digit - '0'), BEYOND_ANY);
-    n->exponent += at[1] == '-' ? -exponent : exponent;
-    return digit;
+    const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
+    return is_digit(*digit) ? after_digits(digit) : at;
 }
 
 static int length_of_any(const char *at, const char *const *signs, int count)
@@ -117,95 +99,53 @@ static char implied_decimal(const char *at)
     return *at == '.' ? ',' : '.';
 }
 
-static clr_csv_cell read_number(const char *text, char decimal, decimal_number *n)
+static clr_csv_cell read_number(const char *text, char decimal, plain_number *n)
 {
     static const char *const minuses[] = {"-", "\u2212"};
     clr_csv_cell cell = {.kind = CLR_CELL_NUMBER};
     int minus = length_of_any(text, minuses, CLR_COUNT(minuses));
-    const char *first = text + minus + (*text == '+'), *at = read_digits(first, n, false), *sign = at;
+    const char *first = text + minus + (*text == '+'), *at = after_digits(first), *sign = at;
     bool has_digits = at > first, may_group = has_digits && at - first <= 3 && *first != '0';
     if (!decimal)
         decimal = implied_decimal(at);
     for (int length; may_group && *at == *sign && (length = grouping_sign(at, decimal));)
-        at = read_digits(at + length, n, false);
+        at = after_digits(at + length);
     if (at > sign && (*sign == '.' || *sign == ','))
         cell.mark = decimal;
-    if (decimal ? *at == decimal : *at == '.' || *at == ',') {
-        const char *mark = at;
-        at = read_digits(mark + 1, n, true);
+    const char *mark = (decimal ? *at == decimal : *at == '.' || *at == ',') ? at : NULL;
+    if (mark) {
+        at = after_digits(mark + 1);
         has_digits |= at > mark + 1;
         cell.mark = *mark;
         cell.could_be_thousands = may_group && mark == sign && at - mark == 4 && !*at;
     }
-    if (*at == 'e' || *at == 'E')
-        at = read_exponent(at, n);
-    if (*at || !has_digits)
+    const char *end = after_exponent(at);
+    if (*end || !has_digits)
         return read_word(text);
-    double value = to_double(*n);
+    make_plain(first, mark, at, end, n);
+    char *rest = NULL;
+    double value = strtod(n->text, &rest);
+    if (*rest)
+        return read_word(text);
     cell.value = (float)(minus ? -value : value);
-    cell.is_rounded = is_rounded(*n, value);
+    cell.is_rounded = (float)value != value || n->digits >= 1ULL << 53; /* the double may be rounded too */
     return cell;
 }
 
 clr_csv_cell clr_read_cell(const char *text, char decimal)
 {
-    return read_number(text, decimal, &(decimal_number){0});
+    plain_number n;
+    return read_number(text, decimal, &n);
 }
 
 long double clr_exact_number(const char *text, char decimal)
 {
-    decimal_number n = {0};
+    plain_number n = {.text = ""};
     clr_csv_cell cell = read_number(text, decimal, &n);
-    if (!cell.is_rounded || cell.value == 0)
-        return cell.value;
-    long double power = powl(10, (long double)labs(n.exponent)), digits = (long double)n.digits;
-    return copysignl(n.exponent < 0 ? digits / power : digits * power, cell.value);
+    return cell.is_rounded && cell.value != 0 ? copysignl(strtold(n.text, NULL), cell.value) : cell.value;
 }
 
 clr_cell_kind clr_cell_kind_of(const char *text)
 {
     return clr_read_cell(text, 0).kind;
-}
-
-/* Eight digits at a time, as the bytes of one little-endian word, summed in pairs, fours and eights. */
-static inline const char *read_long_fraction(const char *at, decimal_number *n)
-{
-    const uint64_t ones = 0x0101010101010101;
-    for (uint64_t word; n->digits < 100000000000; at += sizeof word, n->exponent -= (long)sizeof word) {
-        memcpy(&word, at, sizeof word);
-        word ^= '0' * ones;
-        if ((word | (word + 6 * ones)) & 0xF0 * ones)
-            break;
-        word = (10 * word + (word >> 8)) & 0x00FF00FF00FF00FF;
-        word = (100 * word + (word >> 16)) & 0x0000FFFF0000FFFF;
-        n->digits = 100000000 * n->digits + ((10000 * word + (word >> 32)) & UINT32_MAX);
-    }
-    return read_digits(at, n, true);
-}
-
-const char *clr_read_plain_numbers(const char *at, char separator, char mark, float *values,
-                                   _Atomic bool *rounded, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (i > 0 && *at++ != separator)
-            return NULL;
-        while (*at == ' ')
-            at++;
-        bool is_negative = *at == '-';
-        decimal_number n = {0};
-        if (!is_digit(at[is_negative]))
-            return NULL;
-        at = read_digits(at + is_negative, &n, false);
-        if (*at == mark)
-            at = read_long_fraction(at + 1, &n);
-        if (*at == 'e' || *at == 'E')
-            at = read_exponent(at, &n);
-        double value = to_double(n);
-        values[i] = (float)value * (float)(1 - 2 * is_negative);
-        if (!atomic_load_explicit(rounded + i, memory_order_relaxed) && is_rounded(n, value))
-            atomic_store_explicit(rounded + i, true, memory_order_relaxed);
-        if (isinf(values[i]))
-            return NULL;
-    }
-    return at;
 }

@@ -19,10 +19,6 @@ typedef struct {
 clr_csv_cell clr_read_cell(const char *text, char decimal);
 /* The value of a cell that is a number, to 19 digits. */
 long double clr_exact_number(const char *text, char decimal);
-/* Reads `count` finite numbers with separators between them, and returns where they end; or NULL. Sets
- * `rounded` for those that are. `mark` may be 0. Eight bytes past the text's end must be readable. */
-const char *clr_read_plain_numbers(const char *at, char separator, char mark, float *values,
-                                   _Atomic bool *rounded, int count);
 clr_cell_kind clr_cell_kind_of(const char *text);
 
 #endif

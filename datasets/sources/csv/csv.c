@@ -1,6 +1,6 @@
 /* A user's table: a row for each example. */
+#include "label_table.h"
 #include "sources/csv/marks.h"
-#include "sources/csv/plain.h"
 
 #include <string.h>
 #include <strings.h>
@@ -20,7 +20,6 @@ typedef struct {
 
     /* The file in hand. */
     const clr_csv_layout *layout;
-    clr_plain_reader plain;
     clr_csv_row row;
     clr_csv_marks marks;
     long long gaps, dropped;
@@ -63,8 +62,7 @@ static clr_csv_cell read_number(reading *r, int feature)
     clr_csv_cell cell = clr_read_cell(text, decimal);
     if (cell.mark && clr_weigh_mark(&r->marks, r->row, feature, cell) != cell.mark)
         cell = clr_read_cell(text, decimal = r->marks.mark);
-    if (cell.is_rounded && !r->data->rounded[feature])
-        r->data->rounded[feature] = true;
+    r->data->rounded[feature] |= cell.is_rounded;
     const clr_remainders *wanted = r->data->remainders;
     if (wanted)
         clr_keep_remainder(wanted, r->data->count, feature,
@@ -115,6 +113,9 @@ static bool lacks_any_label(const reading *r)
 static int32_t id_of(reading *r, clr_label_table *table, int column)
 {
     const char *text = r->row.cells[column];
+    int id = clr_known_label(table, text);
+    if (id >= 0)
+        return id;
     clr_csv_cell cell = clr_read_cell(text, r->layout->decimal);
     char whole[32];
     if (cell.mark == ',' && !strchr(text, '.') && strlen(text) < sizeof whole &&
@@ -124,7 +125,8 @@ static int32_t id_of(reading *r, clr_label_table *table, int column)
     }
     if (lacks_label(r, column, cell))
         REJECT(r, column, "%s", "is a missing value; fill it, or set `missing` to drop");
-    int known = table->texts.count, id = clr_label_id(table, text);
+    int known = table->texts.count;
+    id = clr_label_id(table, text);
     if (id < 0)
         REJECT(r, column, "as a %s %s", table == r->labels ? "label" : "task", table->fault);
     if (id == known && table == r->labels && !holds_names(r, column) &&
@@ -133,7 +135,7 @@ static int32_t id_of(reading *r, clr_label_table *table, int column)
     return id;
 }
 
-static void make_room(reading *r, int examples)
+static void make_room(reading *r)
 {
     enum { VALUES_BETWEEN_REPORTS = 1 << 25 };
     clr_dataset *data = r->data;
@@ -143,10 +145,10 @@ static void make_room(reading *r, int examples)
                                                                                    data->count, 0, false}))
             clr_fail(r->context, CLR_INTERRUPTED, "the reading of %s was interrupted", r->layout->path);
     }
-    clr_dataset_check_size(r->context, r->layout->path, data->count + examples, data->features, false);
-    if (data->count + examples <= r->capacity)
+    clr_dataset_check_size(r->context, r->layout->path, data->count + 1, data->features, false);
+    if (data->count < r->capacity)
         return;
-    size_t rows = (size_t)(r->capacity += r->capacity / 2 + examples);
+    size_t rows = (size_t)(r->capacity += r->capacity / 2 + 1);
     data->floats = clr_resize(r->context, data->floats, rows, clr_example_bytes(data));
     data->labels = clr_resize(r->context, data->labels, rows, sizeof(int32_t));
     if (r->tasks)
@@ -166,7 +168,7 @@ static void read_row(reading *r)
                  layout->path, r->row.line, r->row.cells[0], cells, cells == 1 ? "" : "s", layout->width,
                  cells > layout->width ? "a cell that holds the separator needs quotes"
                                        : "complete it or remove it");
-    make_room(r, 1);
+    make_room(r);
     bool is_whole = read_features(r, data->floats + (ptrdiff_t)data->count * data->features);
     if (r->missing == MISSING_DROPS_ROW && (!is_whole || lacks_any_label(r))) {
         r->dropped++;
@@ -217,32 +219,14 @@ static void refuse_row_numbers(const reading *r)
     }
 }
 
-static int take_lines(void *argument, const char **lines, const char *end)
-{
-    reading *r = argument;
-    int before = r->data->count;
-    make_room(r, clr_share_plain_lines(&r->plain, *lines, end));
-    *lines = clr_read_plain_lines(&r->plain);
-    return r->data->count - before;
-}
-
 static void read_examples(reading *r)
 {
     const clr_csv_layout *layout = r->layout;
     clr_csv_reader *reader = clr_csv_open(r->context, layout->path, layout->separator);
-    r->plain =
-        (clr_plain_reader){r->data, .threads = r->access->threads, .labels = r->labels, .tasks = r->tasks};
-    clr_plain_use_layout(r->context, &r->plain, layout);
     r->gaps = r->dropped = 0;
-    while (!r->marks.has_turned && clr_csv_next(reader, &r->row)) {
-        if (r->row.line < layout->first_line)
-            continue;
-        read_row(r);
-        if (!clr_doubts_mark(&r->marks) && r->marks.mark != layout->separator)
-            r->plain.mark = r->marks.mark;
-        if (!r->data->remainders)
-            clr_csv_offer_lines(reader, take_lines, r);
-    }
+    while (!r->marks.has_turned && clr_csv_next(reader, &r->row))
+        if (r->row.line >= layout->first_line)
+            read_row(r);
     if (!r->marks.has_turned)
         r->data->source_hash = clr_csv_hash(reader, r->data->source_hash);
     clr_report_progress(r->access, (clr_data_progress){.done = -1});
@@ -310,7 +294,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     data->features = train.feature_count;
     for (int f = 0; train.names && f < train.feature_count; f++)
         clr_names_add(context, &data->input_names, train.names[train.features[f]]);
-    data->rounded = CLR_NEW(context, _Atomic bool, data->features);
+    data->rounded = CLR_NEW(context, bool, data->features);
     read_file(&r, settings, &train);
     if (!options->inputs)
         refuse_row_numbers(&r);

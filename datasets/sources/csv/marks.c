@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-bool clr_doubts_mark(const clr_csv_marks *marks)
+/* Whether the mark could yet turn out to group thousands. */
+static bool doubts_mark(const clr_csv_marks *marks)
 {
     char separator = marks->layout->separator;
     return marks->mark && !marks->is_clear && (marks->mark == ',' || separator == ';' || separator == '\t');
@@ -12,7 +13,7 @@ char clr_weigh_mark(clr_csv_marks *marks, clr_csv_row row, int feature, clr_csv_
 {
     int column = marks->layout->features[feature];
     bool is_clear = !cell.could_be_thousands, differs = marks->mark && cell.mark != marks->mark;
-    if (differs && is_clear && !clr_doubts_mark(marks))
+    if (differs && is_clear && !doubts_mark(marks))
         CLR_CSV_REJECT(marks->context, marks->layout, clr_csv_place_of(marks->context, row, column),
                        "has another decimal mark than '%s' on line %lld; correct one, or set `decimal` to "
                        "point or comma",
@@ -43,9 +44,9 @@ static bool doubts_grouping(const clr_csv_marks *marks, const clr_dataset *data,
 
 void clr_require_clear_marks(const clr_csv_marks *marks, const clr_dataset *data, int first)
 {
-    if (!clr_doubts_mark(marks) && !doubts_grouping(marks, data, first))
+    if (!doubts_mark(marks) && !doubts_grouping(marks, data, first))
         return;
-    clr_csv_place at = clr_doubts_mark(marks) ? marks->first : marks->grouped;
+    clr_csv_place at = doubts_mark(marks) ? marks->first : marks->grouped;
     CLR_CSV_REJECT(marks->context, marks->layout, at, "%s",
                    "could have a decimal mark or group thousands; set `decimal` to point or comma");
 }

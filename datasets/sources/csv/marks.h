@@ -18,8 +18,6 @@ typedef struct {
 
 /* For a number that has a mark. Returns the mark to read it with. */
 char clr_weigh_mark(clr_csv_marks *marks, clr_csv_row row, int feature, clr_csv_cell cell);
-/* Whether the mark could yet turn out to group thousands. */
-bool clr_doubts_mark(const clr_csv_marks *marks);
 /* At the file's end, fails if any number could be read in two ways. Its examples are those from `first` on.
  */
 void clr_require_clear_marks(const clr_csv_marks *marks, const clr_dataset *data, int first);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-enum { FIRST_CHUNK = 1 << 14, LARGEST_CHUNK = 1 << 22, PADDING = 8, CELL_GROWTH = 1 << 14 };
+enum { CHUNK = 1 << 14, CELL_GROWTH = 1 << 14 };
 /* Below 0, an entry of `marks` is the end of a row and not a cell. */
 enum { END_OF_ROW = -1 };
 
@@ -23,13 +23,6 @@ struct clr_csv_reader {
     XXH3_state_t *digest;
     bool ended;
     const char *fault; /* reported once the rows before it are taken */
-
-    char *chunk; /* grows, so that a look at the first rows costs little */
-    size_t chunk_size;
-    const char *at, *lines_end, *end; /* what is not yet parsed, and where its whole lines end */
-    bool between_rows;
-    clr_line_taker *take;
-    void *taker;
 
     char *text; /* the cells, each with its terminator */
     int text_size, text_capacity;
@@ -77,7 +70,6 @@ static void end_row(int ending, void *argument)
         r->whole_marks = r->mark_count;
     }
     r->after_return = ending == '\r';
-    r->between_rows = ending == '\n';
 }
 
 static void close_reader(void *resource)
@@ -99,8 +91,6 @@ clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separa
     r->context = context;
     r->path = path;
     r->line = 1;
-    r->at = r->lines_end = r->end = r->chunk = clr_alloc(context, 1, 1);
-    r->chunk_size = FIRST_CHUNK / 2;
     csv_init(&r->parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
     csv_set_delim(&r->parser, (unsigned char)separator);
     csv_set_blk_size(&r->parser, CELL_GROWTH);
@@ -111,12 +101,6 @@ clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separa
         clr_fail(context, errno == ENOENT ? CLR_UNAVAILABLE : clr_gzip_status(NULL), "cannot open %s: %s",
                  path, strerror(errno));
     return r;
-}
-
-void clr_csv_offer_lines(clr_csv_reader *reader, clr_line_taker *take, void *argument)
-{
-    reader->take = take;
-    reader->taker = argument;
 }
 
 /* For `size` more bytes of input. Keeps any unfinished row. */
@@ -134,59 +118,36 @@ static void make_room(clr_csv_reader *r, int size)
                 r->text_size + (int)csv_get_buffer_size(&r->parser) + size + 1);
 }
 
-/* Keeps the start of a line that the last chunk cut. */
-static void read_chunk(clr_csv_reader *r)
+/* Returns its size, which is 0 at the end. */
+static size_t read_chunk(clr_csv_reader *r, char *chunk)
 {
-    size_t kept = (size_t)(r->end - r->at);
-    memmove(r->chunk, r->at, kept);
-    r->chunk_size = CLR_MIN(2 * r->chunk_size, LARGEST_CHUNK);
-    r->chunk = clr_resize(r->context, r->chunk, r->chunk_size + PADDING, 1);
-    char *fresh = r->chunk + kept;
-    size_t size = gzfread(fresh, 1, r->chunk_size - kept, r->file);
-    memset(fresh + size, 0, PADDING);
+    size_t size = gzfread(chunk, 1, CHUNK, r->file);
     const char *fault = clr_gzip_fault(r->file);
     if (fault)
         clr_fail(r->context, clr_gzip_status(r->file), "%s: cannot be read: %s", r->path, fault);
-    if (memchr(fresh, '\0', size))
+    if (memchr(chunk, '\0', size))
         clr_fail(r->context, CLR_BAD_INPUT, "%s: is not UTF-8 text (%s); save it as CSV in UTF-8", r->path,
-                 strncmp(r->chunk, "PK", 2) == 0 ? "it is a workbook or a ZIP archive"
-                                                 : "it has zero bytes, as UTF-16 does");
-    bool has_mark = r->bytes_read == 0 && strncmp(r->chunk, "\xEF\xBB\xBF", 3) == 0;
+                 strncmp(chunk, "PK", 2) == 0 ? "it is a workbook or a ZIP archive"
+                                              : "it has zero bytes, as UTF-16 does");
     r->bytes_read += (double)size;
-    XXH3_128bits_update(r->digest, fresh, size);
+    XXH3_128bits_update(r->digest, chunk, size);
     if (r->bytes_read > CLR_MOST_DATA_BYTES)
         clr_fail(r->context, CLR_BAD_INPUT, "%s: is past the limit of 64 GB, unpacked", r->path);
-    r->at = r->chunk + (has_mark ? 3 : 0);
-    r->end = fresh + size;
-    const char *last = memrchr(r->at, '\n', (size_t)(r->end - r->at));
-    r->lines_end = last ? last + 1 : r->at;
+    return size;
 }
 
-/* Lets the taker have lines until it declines one. */
-static void pass_plain_lines(clr_csv_reader *r)
+static void parse_chunk(clr_csv_reader *r)
 {
-    for (int taken = 1; taken > 0; r->line += taken) {
-        if (r->at >= r->lines_end && (r->between_rows || r->at == r->end))
-            read_chunk(r);
-        taken =
-            r->take && r->between_rows && r->at < r->lines_end ? r->take(r->taker, &r->at, r->lines_end) : 0;
-    }
-}
-
-/* Or the next piece of a long one. */
-static void parse_line(clr_csv_reader *r)
-{
-    enum { LONGEST_ROW = 100 * CLR_MOST_COLUMNS, PIECE = 1 << 16 };
-    size_t size = CLR_MIN((size_t)(r->end - r->at), PIECE);
-    const char *line = r->at, *feed = memchr(line, '\n', size);
-    size = feed ? (size_t)(feed + 1 - line) : size;
-    r->at += size;
+    enum { LONGEST_ROW = 100 * CLR_MOST_COLUMNS };
+    char chunk[CHUNK];
+    bool is_first = r->bytes_read == 0;
+    size_t size = read_chunk(r, chunk);
+    size_t mark = is_first && size >= 3 && memcmp(chunk, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     make_room(r, (int)size);
     r->ended = size == 0;
-    r->between_rows = false;
     if (r->ended && csv_fini(&r->parser, add_cell, end_row, r) != 0)
         r->fault = "a quote is opened and never closed";
-    else if (csv_parse(&r->parser, line, size, add_cell, end_row, r) != size)
+    else if (csv_parse(&r->parser, chunk + mark, size - mark, add_cell, end_row, r) != size - mark)
         r->fault = "a quote stands inside a cell; put the whole cell in quotes, and double those within it";
     else if (csv_get_buffer_size(&r->parser) > CLR_LONGEST_CELL + CELL_GROWTH)
         r->fault = "a cell is longer than 1 MB, the limit; is a quote left open?";
@@ -227,8 +188,7 @@ bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row)
                      reader->fault);
         if (reader->ended)
             return false;
-        pass_plain_lines(reader);
-        parse_line(reader);
+        parse_chunk(reader);
     }
 }
 

@@ -18,11 +18,6 @@ typedef struct clr_csv_reader clr_csv_reader;
 /* Where the separator is a space, so is any run of them. clr_free closes it. A missing file is
  * CLR_UNAVAILABLE. */
 clr_csv_reader *clr_csv_open(clr_context *context, const char *path, char separator);
-/* Offered whole lines, of which the first starts a row, before libcsv is. They end with line feeds, have no
- * zero byte, and are followed by eight readable bytes. Moves `lines` past those that it takes, and returns
- * how many they are. */
-typedef int clr_line_taker(void *argument, const char **lines, const char *end);
-void clr_csv_offer_lines(clr_csv_reader *reader, clr_line_taker *take, void *argument);
 /* The next row that has anything in it, valid until the next call; or false at the end. */
 bool clr_csv_next(clr_csv_reader *reader, clr_csv_row *row);
 /* `hash`, followed by the unpacked bytes read so far. */

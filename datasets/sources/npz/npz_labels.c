@@ -57,7 +57,7 @@ static void refuse_gaps(clr_context *scope, const clr_npy *array, const clr_labe
 {
     static const char *const gaps[] = {"nan", "<NA>", "NaT"};
     for (int i = 0; i < CLR_COUNT(gaps); i++) {
-        int gap = clr_known_label(table, gaps[i], strlen(gaps[i]));
+        int gap = clr_known_label(table, gaps[i]);
         for (int64_t row = 0; gap >= 0 && row < array->shape[0]; row++)
             if (ids[row] == gap)
                 CLR_NPY_REJECT_ROW(
