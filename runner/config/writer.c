@@ -17,6 +17,8 @@ static bool needs_escape(int code)
            code == 0xFFFE || code == 0xFFFF;
 }
 
+/* Keys hash this text, so Jansson cannot write it: that spells a tab as \t and not as \u0009, and refuses a
+ * path that is not UTF-8. */
 static void append_quoted(sqlite3_str *json, const char *text)
 {
     sqlite3_str_appendchar(json, 1, '"');
