@@ -189,9 +189,9 @@ static void note_facts(clr_context *context, const loading *l, clr_image_facts f
                  l->data->name);
     if (l->background != CLR_ON_WHAT_SHOWS_IT)
         return;
-    clr_note_tally(context, l->data, (clr_tally){facts.on_white.count, l->paths[facts.on_white.first]},
+    clr_note_tally(context, l->data, (clr_path_tally){facts.on_white.count, l->paths[facts.on_white.first]},
                    "transparent images, shown on white", NULL);
-    clr_note_tally(context, l->data, (clr_tally){facts.on_black.count, l->paths[facts.on_black.first]},
+    clr_note_tally(context, l->data, (clr_path_tally){facts.on_black.count, l->paths[facts.on_black.first]},
                    "transparent images that white would hide, shown on black",
                    "background sets one colour for all");
 }

@@ -14,7 +14,7 @@ typedef struct {
     clr_dataset *data;
     clr_label_table *classes;
     const char **paths;
-    clr_tally unlabelled, other_formats, empty_folders, inner_parts;
+    clr_path_tally unlabelled, other_formats, empty_folders, inner_parts;
 } layout;
 
 static int part_of(const clr_image_node *node)
@@ -78,7 +78,7 @@ static void refuse_parts_as_classes(const layout *l, const clr_image_node *root)
 static bool sift(layout *l, const clr_image_node *node)
 {
     if (!is_folder_of_images(node))
-        clr_tally_add(node->images ? &l->unlabelled : &l->empty_folders, node->path);
+        clr_count_path(node->images ? &l->unlabelled : &l->empty_folders, node->path);
     return is_folder_of_images(node);
 }
 
@@ -146,10 +146,10 @@ static void add_images(layout *l, const clr_image_node *folder, int label)
     for (const clr_image_node *node = folder->first; node; node = node->next) {
         if (node->kind == CLR_NODE_FOLDER) {
             if (node->images && part_of(node) != NO_PART)
-                clr_tally_add(&l->inner_parts, node->path);
+                clr_count_path(&l->inner_parts, node->path);
             add_images(l, node, label);
         } else if (node->kind == CLR_NODE_OTHER_FORMAT) {
-            clr_tally_add(&l->other_formats, node->path);
+            clr_count_path(&l->other_formats, node->path);
         } else {
             l->paths[l->data->count] = node->path;
             l->data->labels[l->data->count++] = label;
@@ -176,7 +176,7 @@ static int add_classes(layout *l, const clr_image_node *part)
     return l->data->count - before;
 }
 
-void clr_note_tally(clr_context *context, clr_dataset *data, clr_tally tally, const char *what,
+void clr_note_tally(clr_context *context, clr_dataset *data, clr_path_tally tally, const char *what,
                     const char *mend)
 {
     if (tally.count)

@@ -9,7 +9,7 @@
 const char **clr_label_images(clr_context *context, const clr_image_tree *tree, bool nested,
                               clr_dataset *data);
 /* Adds the note "`what`: N, such as PATH; `mend`", unless the tally is empty. `mend` may be NULL. */
-void clr_note_tally(clr_context *context, clr_dataset *data, clr_tally tally, const char *what,
+void clr_note_tally(clr_context *context, clr_dataset *data, clr_path_tally tally, const char *what,
                     const char *mend);
 
 #endif

@@ -108,7 +108,7 @@ static bool enter(walk *w, clr_image_node *folder, const struct stat *status)
         add_children(w, folder);
         v->node = folder;
     } else if (!v->node) {
-        clr_tally_add(&w->tree.loops, folder->path);
+        clr_count_path(&w->tree.loops, folder->path);
     } else if (v->node->images) {
         clr_fail(w->context, CLR_BAD_INPUT,
                  "%s and %s are the same folder, so its images would count twice; remove the link",
@@ -145,14 +145,14 @@ static bool examine(walk *w, clr_image_node *node)
         if (errno != ELOOP)
             clr_fail(w->context, CLR_BAD_INPUT, "%s: %s", node->path,
                      errno == ENOENT ? "is a link to nothing; correct or remove it" : strerror(errno));
-        clr_tally_add(&w->tree.loops, node->path);
+        clr_count_path(&w->tree.loops, node->path);
         return false;
     }
     if (S_ISDIR(status.st_mode))
         return enter(w, node, &status);
     bool is_readable = is_among(ending_of(node->name), images);
     if (!S_ISREG(status.st_mode) || !(is_readable || is_among(ending_of(node->name), other_formats))) {
-        clr_tally_add(&w->tree.strays, node->path);
+        clr_count_path(&w->tree.strays, node->path);
         return false;
     }
     node->kind = is_readable ? CLR_NODE_IMAGE : CLR_NODE_OTHER_FORMAT;

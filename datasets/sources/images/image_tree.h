@@ -18,9 +18,9 @@ struct clr_image_node {
 typedef struct {
     int count;
     const char *first;
-} clr_tally;
+} clr_path_tally;
 
-static inline void clr_tally_add(clr_tally *tally, const char *path)
+static inline void clr_count_path(clr_path_tally *tally, const char *path)
 {
     tally->first = tally->first ? tally->first : path;
     tally->count++;
@@ -29,8 +29,9 @@ static inline void clr_tally_add(clr_tally *tally, const char *path)
 typedef struct {
     const clr_image_node *root;
     const char *real_path;
-    clr_tally strays, loops; /* visible files that are not images, and links to folders above themselves */
-    clr_hash fingerprint;    /* of the images' names, sizes and times */
+    clr_path_tally strays,
+        loops;            /* visible files that are not images, and links to folders above themselves */
+    clr_hash fingerprint; /* of the images' names, sizes and times */
 } clr_image_tree;
 
 /* Follows links, and leaves hidden files out. Fails with CLR_UNAVAILABLE if `path` does not exist. */
