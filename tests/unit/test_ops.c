@@ -91,7 +91,10 @@ static void an_openblas_that_misjudges_the_processor_is_not_used(clr_context *co
     assert_false(clr_blas_keeps_up("Prescott", "avx2"));
     assert_false(clr_blas_keeps_up("PRESCOTT", "avx512"));
     assert_false(clr_blas_keeps_up("Zen", "avx512"));
+    assert_false(clr_blas_keeps_up("Sandybridge", "avx2"));
     assert_true(clr_blas_keeps_up("Zen", "avx2"));
+    assert_true(clr_blas_keeps_up("HASWELL", "avx2"));
+    assert_true(clr_blas_keeps_up("SkylakeX", "avx512"));
     assert_true(clr_blas_keeps_up("SapphireRapids", "avx512"));
     assert_true(clr_blas_keeps_up("Prescott", "sse2"));
 }

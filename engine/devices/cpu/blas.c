@@ -1,9 +1,9 @@
 /* Large products through OpenBLAS, which runs single-threaded on tiles that depend on the shape alone. */
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/openblas.h"
+#include "options/names.h"
 
 #include <string.h>
-#include <strings.h>
 
 enum { TILE = 512 };
 
@@ -13,21 +13,15 @@ typedef struct {
 } product;
 
 /* OpenBLAS takes a processor newer than itself for an old one, such as a Prescott, and then runs several
- * times slower than our kernels. Names that are not listed here are newer cores. */
+ * times slower than our kernels. */
 bool clr_blas_keeps_up(const char *core, const char *kernels)
 {
-    static const char *const before_avx2[] = {
-        "Unknown", "Katmai",      "Coppermine", "Northwood", "Prescott",  "Banias",     "Atom",
-        "Core2",   "Penryn",      "Dunnington", "Nehalem",   "Athlon",    "Opteron",    "Opteron_SSE3",
-        "Nano",    "Sandybridge", "Barcelona",  "Bobcat",    "Bulldozer", "Piledriver", "Steamroller"};
-    static const char *const before_avx512[] = {"Haswell", "Zen", "Excavator"};
-    for (int i = 0; strncmp(kernels, "avx", 3) == 0 && i < CLR_COUNT(before_avx2); i++)
-        if (strcasecmp(core, before_avx2[i]) == 0)
-            return false;
-    for (int i = 0; strcmp(kernels, "avx512") == 0 && i < CLR_COUNT(before_avx512); i++)
-        if (strcasecmp(core, before_avx512[i]) == 0)
-            return false;
-    return true;
+    enum { FIRST_WITH_AVX512 = 3 };
+    static const char *with_avx2[] = {"Haswell",  "Excavator",  "Zen",
+                                      "SkylakeX", "Cooperlake", "SapphireRapids"};
+    int place = clr_names_find((clr_names){.items = with_avx2, .count = CLR_COUNT(with_avx2)}, core);
+    return strncmp(kernels, "avx", 3) != 0 ||
+           place >= (strcmp(kernels, "avx512") == 0 ? FIRST_WITH_AVX512 : 0);
 }
 
 static CBLAS_TRANSPOSE orientation(clr_strided x)
