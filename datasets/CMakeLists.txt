@@ -2,8 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(clr_datasets STATIC ${sources})
 target_include_directories(clr_datasets PUBLIC . include)
 target_link_libraries(clr_datasets PUBLIC clr_engine
-  PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::jpeg PkgConfig::nettle PkgConfig::png PkgConfig::xxhash
-          PkgConfig::zlib ${CSV_LIBRARY} Threads::Threads)
+  PRIVATE PkgConfig::archive PkgConfig::curl PkgConfig::exif PkgConfig::jpeg PkgConfig::nettle PkgConfig::png
+          PkgConfig::xxhash PkgConfig::zlib ${CSV_LIBRARY} Threads::Threads)
 
 set_source_files_properties(sources/transfer.c PROPERTIES COMPILE_DEFINITIONS CLR_VERSION="${PROJECT_VERSION}")
 

@@ -115,17 +115,17 @@ clr_archive_digest clr_digest_archive(clr_context *context, const char *path, co
     struct sha256_ctx hash;
     sha256_init(&hash);
     uint8_t chunk[CHUNK];
-    bool is_web_page = false;
+    const char *mistake = NULL;
     for (size_t size; (size = fread(chunk, 1, sizeof chunk, file)) > 0; digest.size += size) {
-        is_web_page |= digest.size == 0 && memchr(chunk, '<', CLR_MIN(size, 4));
+        mistake = digest.size == 0 ? clr_wrong_download(chunk, size, NULL) : mistake;
         sha256_update(&hash, size, chunk);
     }
     int error = ferror(file) ? errno : 0;
     fclose(file);
     if (error)
         clr_fail(context, CLR_BAD_INPUT, "%s: cannot be read: %s", shown_as, strerror(error));
-    if (is_web_page)
-        clr_fail(context, CLR_BAD_INPUT, "%s: is not an archive: it looks like a web page", shown_as);
+    if (mistake)
+        clr_fail(context, CLR_BAD_INPUT, "%s: is not an archive: %s", shown_as, mistake);
     sha256_digest(&hash, SHA256_DIGEST_SIZE, chunk);
     base16_encode_update(digest.sha256, SHA256_DIGEST_SIZE, chunk);
     return digest;

@@ -66,7 +66,7 @@ static void read_header(idx_file *file)
     file->value_bytes = file->type < CLR_COUNT(sizes) ? sizes[file->type] : 0;
     if (word[0] || word[1] || !file->value_bytes)
         REJECT(file, "is not an IDX file: %s",
-               memchr(word, '<', sizeof word) ? "it looks like a web page" : "its first bytes are wrong");
+               clr_wrong_download(word, sizeof word, "its first bytes are wrong"));
     if (file->rank < 1 || file->rank > HIGHEST_RANK)
         REJECT(file, "has %d dimensions; 1 to %d are supported", file->rank, HIGHEST_RANK);
     file->values = 1;

@@ -136,3 +136,13 @@ void clr_fail_as_changed(clr_context *context, const char *path)
 {
     clr_fail(context, CLR_FAILED, "%s has changed since the runs were planned; give the command again", path);
 }
+
+const char *clr_wrong_download(const void *bytes, size_t size, const char *otherwise)
+{
+    static const char pointer[] = "version https://git-lfs";
+    char start[sizeof pointer] = "";
+    memcpy(start, bytes, CLR_MIN(size, sizeof start - 1));
+    if (start[strspn(start, " \t\r\n\xEF\xBB\xBF")] == '<')
+        return "it looks like a web page; download the file itself";
+    return strcmp(start, pointer) == 0 ? "it is a Git LFS pointer; run git lfs pull" : otherwise;
+}

@@ -18,6 +18,10 @@ int clr_list_folder(clr_context *context, const char *path, const char ***names,
  */
 int clr_replace_file(clr_context *context, const char *path, const void *bytes, size_t size);
 
+/* For the first bytes of a file that is not of the format wanted: what a download gave in its place, and the
+ * mend; or `otherwise`. */
+const char *clr_wrong_download(const void *bytes, size_t size, const char *otherwise);
+
 /* How a file stood at one moment. */
 typedef struct {
     const char *path; /* NULL for no file */

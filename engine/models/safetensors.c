@@ -1,5 +1,6 @@
 #include "models/safetensors.h"
 
+#include "base/files.h"
 #include "base/half.h"
 #include "models/json.h"
 
@@ -28,14 +29,11 @@ static size_t header_length(clr_context *context, const clr_safetensors *file)
 {
     uint64_t length = 0;
     if (file->size <= LENGTH_BYTES || file->bytes[LENGTH_BYTES] != '{')
-        REFUSE(context, file, "is not a safetensors file%s",
+        REFUSE(context, file, "is not a safetensors file: %s",
                starts_with(file, "PK\3\4") || starts_with(file, "\x80\2")
-                   ? "; if torch.save wrote it, convert it with "
+                   ? "if torch.save wrote it, convert it with "
                      "safetensors.torch.save_file(torch.load(FILE), NEW_FILE)"
-               : starts_with(file, "version https://git-lfs")
-                   ? ", but a Git LFS pointer to one; run git lfs pull"
-               : starts_with(file, "<") ? ", but a web page; download the file itself"
-                                        : "");
+                   : clr_wrong_download(file->bytes, file->size, "its first bytes are wrong"));
     memcpy(&length, file->bytes, sizeof length);
     if (length > LARGEST_HEADER)
         REFUSE(context, file, "its header is past the limit of %d bytes", LARGEST_HEADER);

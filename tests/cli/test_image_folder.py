@@ -308,6 +308,10 @@ class Pixels(Folder):
                 image = noise(8, 6) if 5 <= orientation <= 8 else noise(6, 8)
                 files.append(encoded(image, kind, exif=exif.tobytes()))
         upright = [ImageOps.exif_transpose(opened(content)) for content in files]
+        as_long = b"Exif\0\0MM\0*" + struct.pack(">IHHHIII", 8, 1, 0x112, 4, 1, 6, 0)
+        of_the_thumbnail = b"Exif\0\0MM\0*" + struct.pack(">IHIHHHIHHI", 8, 0, 14, 1, 0x112, 3, 1, 6, 0, 0)
+        files += [encoded(noise(8, 6), "JPEG", exif=as_long), encoded(noise(), "JPEG", exif=of_the_thumbnail)]
+        upright += [opened(files[-2]).transpose(Image.ROTATE_270), opened(files[-1])]
         for damaged in (b"MM\0*\xff\xff\xff\xff", b"MM\0*\0\0\0\x08\xff\xff\x01\x12", b"II"):
             files.append(encoded(noise(), "JPEG", exif=b"Exif\0\0" + damaged))
             upright.append(opened(files[-1].replace(b"Exif", b"None")))
@@ -350,6 +354,7 @@ class Damage(Folder):
         for content, cause in (
             (b"", "is empty"),
             (b"\n<!DOCTYPE html>", "it looks like a web page"),
+            (b"version https://git-lfs.example/spec/v1\n", "Git LFS"),
             (encoded(noise(), "GIF"), "is neither PNG nor JPEG"),
             *(
                 (cut, "cut short")

@@ -22,7 +22,9 @@ bool clr_decode_jpeg(FILE *file, bool wants_pixels, clr_stored_image *image);
 /* For decoders, once they know the shape: checks it against the limit, and allocates the pixels if asked. */
 bool clr_admit_image(clr_stored_image *image, bool wants_pixels);
 void clr_blame_image(clr_stored_image *image, const char *library_message);
-/* From an EXIF block, starting at its byte-order mark. 0 if it gives none. */
-int clr_exif_orientation(const uint8_t *exif, size_t size);
+/* In a JPEG file, this and its zero byte come before the EXIF block. */
+#define CLR_EXIF_START "Exif\0"
+/* From an EXIF block, starting at its byte-order mark. It fails only if memory is out. */
+bool clr_read_orientation(clr_stored_image *image, const uint8_t *tiff, size_t size);
 
 #endif

@@ -1,9 +1,10 @@
 /* Chooses a file's decoder by its first bytes, and makes what that gives upright, opaque, and grey or RGB. */
 #include "sources/images/image_decoder.h"
 
-#include "base/context.h"
+#include "base/files.h"
 
 #include <errno.h>
+#include <libexif/exif-data.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,28 +30,26 @@ void clr_blame_image(clr_stored_image *image, const char *library_message)
              library_message);
 }
 
-static size_t exif_number(const uint8_t *exif, size_t at, size_t bytes)
+/* libexif tells of a lack of memory only by leaving entries out. */
+bool clr_read_orientation(clr_stored_image *image, const uint8_t *tiff, size_t size)
 {
-    size_t number = 0;
-    for (size_t i = 0; i < bytes; i++)
-        number = number << 8 | exif[*exif == 'M' ? at + i : at + bytes - 1 - i];
-    return number;
-}
-
-int clr_exif_orientation(const uint8_t *exif, size_t size)
-{
-    enum { HEADER_BYTES = 8, ENTRY_BYTES = 12, ORIENTATION = 0x112, SHORT = 3, LONG = 4 };
-    if (size < HEADER_BYTES || (*exif != 'M' && *exif != 'I') || exif_number(exif, 4, 4) > size - 2)
-        return 0;
-    size_t directory = exif_number(exif, 4, 4), left = exif_number(exif, directory, 2);
-    for (size_t at = directory + 2; left > 0 && at + ENTRY_BYTES <= size; left--, at += ENTRY_BYTES) {
-        size_t type = exif_number(exif, at + 2, 2);
-        if (exif_number(exif, at, 2) == ORIENTATION && (type == SHORT || type == LONG)) {
-            size_t orientation = exif_number(exif, at + 8, type == SHORT ? 2 : 4);
-            return orientation <= 8 ? (int)orientation : 0;
-        }
+    errno = 0;
+    uint8_t *block = malloc(sizeof CLR_EXIF_START + size);
+    ExifData *exif = block ? exif_data_new() : NULL;
+    if (exif) {
+        memcpy(mempcpy(block, CLR_EXIF_START, sizeof CLR_EXIF_START), tiff, size);
+        exif_data_unset_option(exif, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION); /* it adds dozens of entries */
+        exif_data_load_data(exif, block, (unsigned)(sizeof CLR_EXIF_START + size));
+        ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+        exif_entry_fix(entry); /* any whole number becomes a short */
+        if (entry && entry->format == EXIF_FORMAT_SHORT && entry->data)
+            image->orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif));
+        image->orientation = image->orientation <= 8 ? image->orientation : 0;
     }
-    return 0;
+    bool had_memory = errno != ENOMEM;
+    exif_data_unref(exif);
+    free(block);
+    return had_memory || REFUSE(image, "does not fit in memory; shrink it");
 }
 
 /* How to read the stored pixels to get them upright, for each orientation. */
@@ -60,7 +59,7 @@ static const struct {
 
 static bool decode_by_content(FILE *file, bool wants_pixels, clr_stored_image *stored)
 {
-    char start[12] = "";
+    char start[32] = "";
     size_t size = fread(start, 1, sizeof start, file);
     if (ferror(file) || fseek(file, 0, SEEK_SET) != 0)
         return REFUSE(stored, "cannot be read: %s", strerror(errno));
@@ -70,9 +69,8 @@ static bool decode_by_content(FILE *file, bool wants_pixels, clr_stored_image *s
         return clr_decode_jpeg(file, wants_pixels, stored);
     if (size == 0)
         return REFUSE(stored, "is empty; replace or remove it");
-    if (memchr(start, '<', 4))
-        return REFUSE(stored, "is no image: it looks like a web page; replace or remove it");
-    return REFUSE(stored, "is neither PNG nor JPEG, whatever its name says; convert it to one, or remove it");
+    return REFUSE(stored, "is neither PNG nor JPEG, whatever its name says: %s, or remove it",
+                  clr_wrong_download(start, size, "convert it to one"));
 }
 
 static bool decode(const char *path, bool wants_pixels, clr_stored_image *stored, clr_image *image)

@@ -68,13 +68,13 @@ static void on_message(j_common_ptr jpeg, int level)
         on_error(jpeg);
 }
 
-static int orientation_in(jpeg_saved_marker_ptr marker)
+static bool read_orientation(jpeg_saved_marker_ptr marker, clr_stored_image *image)
 {
-    static const char start[] = "Exif\0";
+    const size_t start = sizeof CLR_EXIF_START;
     for (; marker; marker = marker->next)
-        if (marker->data_length >= sizeof start && memcmp(marker->data, start, sizeof start) == 0)
-            return clr_exif_orientation(marker->data + sizeof start, marker->data_length - sizeof start);
-    return 0;
+        if (marker->data_length >= start && memcmp(marker->data, CLR_EXIF_START, start) == 0)
+            return clr_read_orientation(image, marker->data + start, marker->data_length - start);
+    return true;
 }
 
 /* By Adobe's convention, 255 is no ink. */
@@ -101,8 +101,7 @@ static bool decode(decoder *d, bool wants_pixels)
     image->shape =
         (clr_image_shape){(int)jpeg->image_height, (int)jpeg->image_width, jpeg->num_components, 1};
     image->is_grey = jpeg->out_color_space == JCS_GRAYSCALE;
-    image->orientation = orientation_in(jpeg->marker_list);
-    if (!clr_admit_image(image, wants_pixels))
+    if (!read_orientation(jpeg->marker_list, image) || !clr_admit_image(image, wants_pixels))
         return false;
     if (!wants_pixels)
         return true;

@@ -37,8 +37,8 @@ static bool decode(png_structp png, png_infop info, bool wants_pixels, clr_store
     image->is_grey = holds_only_greys(png, info);
     png_bytep exif = NULL;
     png_uint_32 exif_size = 0;
-    if (png_get_eXIf_1(png, info, &exif_size, &exif))
-        image->orientation = clr_exif_orientation(exif, exif_size);
+    if (png_get_eXIf_1(png, info, &exif_size, &exif) && !clr_read_orientation(image, exif, exif_size))
+        return false;
     png_set_expand(png);
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);

@@ -118,14 +118,13 @@ static const char *what_it_is(const opening *start)
         {"\x89HDF", "it is an HDF5 file; read it with h5py, and use np.savez"},
         {"MATLAB", "it is a MATLAB file; read it with scipy.io.loadmat, and use np.savez"},
         {"\x1F\x8B", "it is gzipped; unpack it"},
-        {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull"},
     };
     for (int i = 0; i < CLR_COUNT(signs); i++)
         if (starts_with(start, signs[i][0]))
             return signs[i][1];
-    if (memchr(start->bytes, '<', (size_t)CLR_MIN(start->count, 8)))
-        return "it looks like a web page; download it again";
-    return start->count ? "its first bytes are wrong; write it with np.savez or np.save" : "it is empty";
+    return start->count ? clr_wrong_download(start->bytes, (size_t)start->count,
+                                             "its first bytes are wrong; write it with np.savez or np.save")
+                        : "it is empty";
 }
 
 void clr_npz_list_arrays(clr_npz *npz)
