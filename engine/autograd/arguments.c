@@ -16,6 +16,11 @@ void clr_leave_hook(clr_context *context)
     clr_note_hook(context, NULL, NULL);
 }
 
+clr_context *clr_running_context(void)
+{
+    return running;
+}
+
 void clr_refuse_null_tensor(const char *function, const char *names, const clr_tensor *const *tensors,
                             int count)
 {

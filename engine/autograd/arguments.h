@@ -9,6 +9,8 @@
 /* Around each call into a strategy or a selector, so that its errors name it. */
 void clr_enter_hook(clr_context *context, const char *owner, const char *hook);
 void clr_leave_hook(clr_context *context);
+/* That of the last hook that this thread entered, for errors where no tensor leads to one. */
+clr_context *clr_running_context(void);
 
 /* Fails if one of the tensors is NULL, naming the calling function, that argument and the others' shapes. */
 #define CLR_REQUIRE_TENSORS(...)                                                          \

@@ -88,8 +88,7 @@ bool clr_check_gradient(const clr_tensor *x, clr_gradient_check check, clr_misma
     if (check.tolerance.rtol == 0 && check.tolerance.atol == 0)
         check.tolerance = (clr_tolerance){.rtol = 0.01, .atol = 0.001};
     clr_mark mark = clr_mark_scratch(engine);
-    clr_tensor *point = clr_detach(x);
-    point->tracked = true;
+    clr_tensor *point = clr_tracked(x);
     clr_tensor *y = check.function(point, check.argument);
     clr_require_fit(check.reach == CLR_REACHES_ALL ||
                         (y->rows == x->rows && (check.reach == CLR_REACHES_ROW || y->cols == x->cols)),

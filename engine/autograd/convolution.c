@@ -1,5 +1,6 @@
-/* Convolution, pooling and resampling. */
+/* Convolution and pooling. */
 #include "autograd/images.h"
+#include "autograd/tracing.h"
 
 typedef struct {
     clr_window window;
@@ -52,7 +53,16 @@ clr_tensor *clr_convolve(clr_tensor *x, const clr_window *window, clr_tensor *we
                .window = *window, .x = x->data, .weight = weight->data, .bias = bias ? bias->data : NULL,
                .relu = relu, .out = y->data);
     clr_save(y, &(convolution){*window, relu}, sizeof(convolution));
-    return clr_record(y, convolve_backward, x, weight, bias);
+    return clr_record_traced(y, convolve_backward, clr_trace_layer, x, weight, bias);
+}
+
+clr_tensor *clr_unfold(const clr_tensor *x, const clr_window *window)
+{
+    clr_require_fit(x->cols == clr_input_pixels(window) * window->channels, "unfolding", x, NULL);
+    clr_tensor *y = clr_scratch_tensor(x->engine, x->rows * clr_output_pixels(window),
+                                       clr_taps(window) * window->channels);
+    CLR_LAUNCH(x->engine, unfold, {y->rows, y->cols, 0}, .window = *window, .x = x->data, .out = y->data);
+    return y;
 }
 
 static void pool_backward(clr_tensor *y)
@@ -79,48 +89,5 @@ clr_tensor *clr_pool(clr_tensor *x, const clr_window *window, bool maximum)
                           y->data};
     x->engine->device->launch(x->engine->device, CLR_OP_pool, &args);
     clr_save(y, &args, sizeof args);
-    return clr_record(y, pool_backward, x, NULL, NULL);
-}
-
-clr_tensor *clr_resample(const clr_tensor *x, const clr_window *window, const clr_frame *frames,
-                         const float *outside)
-{
-    clr_tensor *y = output_for("resampling", x, window);
-    CLR_LAUNCH(x->engine, resample, {x->rows * clr_output_pixels(window), 1, window->channels},
-               .window = *window, .x = x->data, .frames = frames, .outside = outside, .out = y->data);
-    return y;
-}
-
-/* Each row of `x` is [outer, axis.source, inner]. */
-static clr_tensor *filter_axis(const clr_tensor *x, clr_scaled_axis axis, int inner)
-{
-    clr_engine *engine = x->engine;
-    int taps = clr_most_filter_taps(axis), outer = x->cols / (axis.source * inner);
-    size_t count = (size_t)axis.kept * (size_t)taps;
-    clr_filter_span *spans = CLR_HOST_SCRATCH(engine, clr_filter_span, axis.kept);
-    double *exact = CLR_HOST_SCRATCH(engine, double, taps);
-    float *weights = CLR_HOST_SCRATCH(engine, float, count);
-    for (int result = 0; result < axis.kept; result++) {
-        spans[result] = clr_filter_weights(axis, result, exact);
-        for (int tap = 0; tap < taps; tap++)
-            weights[result * taps + tap] = tap < spans[result].count ? (float)exact[tap] : 0;
-    }
-    clr_tensor *y = clr_scratch_tensor(engine, x->rows, outer * axis.kept * inner);
-    CLR_LAUNCH(engine, filter, {x->rows * outer * axis.kept, inner, taps}, .source = axis.source,
-               .kept = axis.kept, .spans = clr_stage(engine, spans, (size_t)axis.kept * sizeof *spans),
-               .weights = clr_stage(engine, weights, count * sizeof *weights), .x = x->data, .out = y->data);
-    return y;
-}
-
-/* An axis that shrinks goes first, so that the image in between is no larger than the input. */
-clr_tensor *clr_filter_images(const clr_tensor *x, const clr_window *window)
-{
-    clr_require_fit(x->cols == clr_input_pixels(window) * window->channels, "resizing", x, NULL);
-    const clr_window_axis *axes = window->axes;
-    clr_scaled_axis down = {axes[1].in, axes[1].out, axes[1].out},
-                    across = {axes[2].in, axes[2].out, axes[2].out};
-    int channels = window->channels;
-    return down.kept < down.source
-               ? filter_axis(filter_axis(x, down, across.source * channels), across, channels)
-               : filter_axis(filter_axis(x, across, channels), down, across.kept * channels);
+    return clr_record_traced(y, pool_backward, clr_trace_rows, x, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* The cosines between rows of features and columns of a weight. */
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 
 typedef struct {
     clr_tensor *lengths, *directions; /* of the weight's columns */
@@ -11,14 +11,13 @@ static clr_tensor *rows_of(const float *data, const clr_tensor *shape, int first
 }
 
 /* A column's length changes nothing, so the part along it is taken out. */
-static void sum_to_weight(const clr_tensor *y, int first, int examples, clr_gradient_slot slot)
+static void sum_to_weight(const clr_tensor *y, int first, int rows, clr_gradient_slot slot)
 {
     const columns *weight = y->node.saved;
-    clr_tensor *gradient = rows_of(y->node.gradient, y, first, examples);
-    clr_tensor *plain = clr_matmul(
-        clr_transpose(rows_of(y->node.inputs[0]->data, y->node.inputs[0], first, examples)), gradient);
-    clr_tensor *along =
-        clr_scale(clr_mean_row(clr_mul(gradient, rows_of(y->data, y, first, examples))), examples);
+    clr_tensor *gradient = rows_of(y->node.gradient, y, first, rows);
+    clr_tensor *plain =
+        clr_matmul(clr_transpose(rows_of(y->node.inputs[0]->data, y->node.inputs[0], first, rows)), gradient);
+    clr_tensor *along = clr_scale(clr_mean_row(clr_mul(gradient, rows_of(y->data, y, first, rows))), rows);
     clr_tensor *across = clr_div(clr_sub(plain, clr_mul(weight->directions, along)), weight->lengths);
     CLR_LAUNCH(y->engine, copy, clr_flat_grid(across), .x = {across->data, 0, 1}, .scale = 1,
                .accumulate = slot.accumulate, .out = slot.data);
@@ -44,5 +43,5 @@ clr_tensor *clr_cosines(clr_tensor *x, clr_tensor *weight)
     columns saved = {lengths, clr_div(values, lengths)};
     clr_tensor *y = clr_matmul(clr_detach(units), saved.directions);
     clr_save(y, &saved, sizeof saved);
-    return clr_record(y, cosines_backward, units, weight, NULL);
+    return clr_record_traced(y, cosines_backward, clr_trace_layer, units, weight, NULL);
 }

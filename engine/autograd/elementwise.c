@@ -1,4 +1,4 @@
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 #include "base/random.h"
 
 static void unary_backward(clr_tensor *y)
@@ -16,7 +16,7 @@ clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant)
     clr_unary_args args = {clr_flat_grid(x), kind, (float)constant, x->data, y->data};
     x->engine->device->launch(x->engine->device, CLR_OP_unary, &args);
     clr_save(y, &args, sizeof args);
-    return clr_record(y, unary_backward, x, NULL, NULL);
+    return clr_record_traced(y, unary_backward, clr_trace_rows, x, NULL, NULL);
 }
 
 #define DEFINE_FUNCTION(name, kind)   \
@@ -26,6 +26,7 @@ clr_tensor *clr_unary(clr_unary_kind kind, clr_tensor *x, double constant)
         return clr_unary(kind, x, 0); \
     }
 DEFINE_FUNCTION(clr_relu, CLR_RELU)
+DEFINE_FUNCTION(clr_gelu, CLR_GELU)
 DEFINE_FUNCTION(clr_sigmoid, CLR_SIGMOID)
 DEFINE_FUNCTION(clr_tanh, CLR_TANH)
 DEFINE_FUNCTION(clr_exp, CLR_EXP)
@@ -68,13 +69,28 @@ static void binary_backward(clr_tensor *result)
 {
     const clr_binary_args *forward = result->node.saved;
     for (int side = 0; side < 2; side++) {
-        if (!result->node.inputs[side]->tracked)
+        clr_tensor *x = result->node.inputs[side];
+        if (!x->tracked)
             continue;
         clr_tensor *full = clr_scratch_tensor(result->engine, result->rows, result->cols);
         CLR_LAUNCH(result->engine, binary_backward, forward->grid, .kind = forward->kind, .by_y = side == 1,
                    .x = forward->x, .y = forward->y, .result_gradient = result->node.gradient,
                    .out = full->data);
-        clr_unbroadcast(full, result->node.inputs[side]);
+        if (clr_wants_example_sizes(x))
+            clr_sum_copies(result, full->data, x);
+        else
+            clr_unbroadcast(full, x);
+    }
+}
+
+static void trace_binary(clr_trace *trace, clr_tensor *result)
+{
+    for (int side = 0; side < 2; side++) {
+        clr_tensor *x = result->node.inputs[side];
+        if (x->rows == 1)
+            clr_trace_weight(trace, result, x, 1);
+        else
+            clr_trace_groups(trace, result, x, x->rows);
     }
 }
 
@@ -88,7 +104,7 @@ static clr_tensor *binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
     clr_binary_args args = {grid, kind, clr_broadcast(x->data, x), clr_broadcast(y->data, y), result->data};
     x->engine->device->launch(x->engine->device, CLR_OP_binary, &args);
     clr_save(result, &args, sizeof args);
-    return clr_record(result, binary_backward, x, y, NULL);
+    return clr_record_traced(result, binary_backward, trace_binary, x, y, NULL);
 }
 
 #define DEFINE_OPERATOR(name, kind)                \
@@ -157,5 +173,5 @@ clr_tensor *clr_dropout(clr_tensor *x, double rate)
                              .out = y->data};
     engine->device->launch(engine->device, CLR_OP_dropout, &args);
     clr_save(y, &args, sizeof args);
-    return clr_record(y, dropout_backward, x, NULL, NULL);
+    return clr_record_traced(y, dropout_backward, clr_trace_rows, x, NULL, NULL);
 }

@@ -7,11 +7,15 @@
 /* `weight` is [taps * channels / groups, filters]; `bias` may be NULL. */
 clr_tensor *clr_convolve(clr_tensor *x, const clr_window *window, clr_tensor *weight, clr_tensor *bias,
                          bool relu);
+/* Not recorded. A row for each output pixel of each example, of the [taps, channels] values that it reads,
+ * with zeros for padding. Times the weight of a convolution with one group, it gives the output. */
+clr_tensor *clr_unfold(const clr_tensor *x, const clr_window *window);
 clr_tensor *clr_pool(clr_tensor *x, const clr_window *window, bool maximum);
-/* Not recorded. `frames` and `outside` are on the device, as clr_resample_args describes them. */
+/* `frames` and `outside` are on the device, as clr_resample_args describes them. Recorded only with no
+ * frames. */
 clr_tensor *clr_resample(const clr_tensor *x, const clr_window *window, const clr_frame *frames,
                          const float *outside);
-/* Not recorded. Resizes each plane with antialiasing, as Pillow does. Of the window, only sizes count. */
+/* Resizes each plane with antialiasing, as Pillow does. Of the window, only sizes count. */
 clr_tensor *clr_filter_images(const clr_tensor *x, const clr_window *window);
 
 /* PyTorch's defaults. */

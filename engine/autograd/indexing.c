@@ -1,4 +1,4 @@
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 
 #include <stdlib.h>
 
@@ -29,82 +29,103 @@ static void block_backward(clr_tensor *block)
                .scale = 1, .accumulate = true, .out = corner, .out_step = x->cols);
 }
 
+static void trace_block(clr_trace *trace, clr_tensor *block)
+{
+    clr_tensor *x = block->node.inputs[0];
+    int first = (int)(*(const ptrdiff_t *)block->node.saved / x->cols);
+    for (int row = 0; row < block->rows; row++)
+        clr_trace_range(trace, block, (clr_row_range){row, 1}, x, (clr_row_range){first + row, 1});
+}
+
 static clr_tensor *take_block(clr_tensor *x, ptrdiff_t corner, int rows, int cols)
 {
     clr_tensor *block = clr_shaped_like(clr_scratch_tensor(x->engine, rows, cols), x);
     CLR_LAUNCH(x->engine, copy, {rows, cols, 0}, .x = {x->data + corner, x->cols, 1}, .scale = 1,
                .out = block->data, .out_step = cols);
     clr_save(block, &corner, sizeof corner);
-    return clr_record(block, block_backward, x, NULL, NULL);
-}
-
-static void require_range(const clr_tensor *x, const char *op, int first, int count, int length)
-{
-    if (first < 0 || count < 1 || count > length - first)
-        clr_fail(x->engine->context, CLR_FAILED,
-                 "%s: cannot take %d from position %d of %d, in the shape [%d, %d]", op, count, first, length,
-                 x->rows, x->cols);
+    return clr_record_traced(block, block_backward, trace_block, x, NULL, NULL);
 }
 
 clr_tensor *clr_slice_rows(clr_tensor *x, int first, int count)
 {
     CLR_REQUIRE_TENSORS(x);
-    require_range(x, "clr_slice_rows", first, count, x->rows);
+    clr_require_range(x, "clr_slice_rows", first, count, x->rows);
     return take_block(x, (ptrdiff_t)first * x->cols, count, x->cols);
 }
 
 clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count)
 {
     CLR_REQUIRE_TENSORS(x);
-    require_range(x, "clr_slice_cols", first, count, x->cols);
+    clr_require_range(x, "clr_slice_cols", first, count, x->cols);
     return take_block(x, first, x->rows, count);
 }
+
+typedef struct {
+    const int32_t *on_device;
+    const int *on_host; /* NULL if only the device knows them */
+} row_indices;
 
 static void take_rows_backward(clr_tensor *y)
 {
     float *gradient = clr_zeroed_slot_of(y->node.inputs[0]);
-    CLR_LAUNCH(y->engine, scatter_rows, {1, y->cols, y->rows}, .x = y->node.gradient, .to = y->node.saved,
-               .out = gradient);
+    CLR_LAUNCH(y->engine, scatter_rows, {1, y->cols, y->rows}, .x = y->node.gradient,
+               .to = ((const row_indices *)y->node.saved)->on_device, .out = gradient);
+}
+
+static void trace_taken_rows(clr_trace *trace, clr_tensor *y)
+{
+    const int *indices = ((const row_indices *)y->node.saved)->on_host;
+    if (!indices)
+        clr_trace_groups(trace, y, y->node.inputs[0], 1);
+    for (int row = 0; indices && row < y->rows; row++)
+        clr_trace_range(trace, y, (clr_row_range){row, 1}, y->node.inputs[0],
+                        (clr_row_range){indices[row], 1});
+}
+
+static clr_tensor *take_rows_into(clr_tensor *y, clr_tensor *x, row_indices indices)
+{
+    CLR_LAUNCH(x->engine, move_rows, {y->rows, x->cols, 0}, .x = x->data, .from = indices.on_device,
+               .out = y->data);
+    clr_save(y, &indices, sizeof indices);
+    return clr_record_traced(clr_shaped_like(y, x), take_rows_backward, trace_taken_rows, x, NULL, NULL);
 }
 
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count)
 {
     CLR_REQUIRE_TENSORS(x);
-    clr_tensor *y = clr_shaped_like(clr_scratch_tensor(x->engine, count, x->cols), x);
+    clr_tensor *y = clr_scratch_tensor(x->engine, count, x->cols);
+    int *copy = CLR_HOST_SCRATCH(x->engine, int, count);
     for (int i = 0; i < count; i++)
-        require_range(x, "clr_take_rows", indices[i], 1, x->rows);
-    y->node.saved = clr_stage(x->engine, indices, (size_t)count * sizeof *indices);
-    CLR_LAUNCH(x->engine, move_rows, {count, x->cols, 0}, .x = x->data, .from = y->node.saved,
-               .out = y->data);
-    return clr_record(y, take_rows_backward, x, NULL, NULL);
+        clr_require_range(x, "clr_take_rows", copy[i] = indices[i], 1, x->rows);
+    return take_rows_into(y, x,
+                          (row_indices){clr_stage(x->engine, copy, (size_t)count * sizeof *copy), copy});
 }
 
-static void concat_backward(clr_tensor *whole)
+/* On the device, [rows, k]. `mask` may be NULL. */
+static const int32_t *top_positions(const char *op, const clr_tensor *x, int k, float *mask)
 {
-    clr_tensor *const *parts = whole->node.saved;
-    for (int row = 0; row < whole->rows; row += (*parts++)->rows) {
-        const float *gradient = whole->node.gradient + (ptrdiff_t)row * whole->cols;
-        if ((*parts)->tracked)
-            clr_unbroadcast(clr_tensor_over(whole->engine, gradient, (*parts)->rows, whole->cols), *parts);
-    }
+    if (k < 1 || k > x->cols)
+        clr_fail(x->engine->context, CLR_FAILED, "%s: cannot choose %d from each row of [%d, %d]", op, k,
+                 x->rows, x->cols);
+    int32_t *positions = CLR_DEVICE_SCRATCH(x->engine, int32_t, x->rows * k);
+    CLR_LAUNCH(x->engine, top_k, {x->rows, 1, x->cols}, .k = k, .x = x->data, .out = positions, .mask = mask);
+    return positions;
 }
 
-clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count)
+clr_tensor *clr_top_mask(const clr_tensor *x, int k)
 {
-    CLR_REQUIRE_TENSORS(parts[0]);
-    int rows = 0;
-    clr_tensor *tracked = parts[0];
-    for (int i = 0; i < count; i++) {
-        CLR_REQUIRE_TENSORS(parts[0], parts[i]);
-        clr_require_fit(parts[i]->cols == parts[0]->cols, "clr_concat_rows", parts[0], parts[i]);
-        rows += parts[i]->rows;
-        tracked = parts[i]->tracked ? parts[i] : tracked;
-    }
-    clr_tensor *whole = clr_shaped_like(clr_scratch_tensor(tracked->engine, rows, tracked->cols), parts[0]);
-    for (int i = 0, row = 0; i < count; row += parts[i++]->rows)
-        clr_set_rows(whole, row, parts[i]);
-    clr_save(whole, parts, (size_t)count * sizeof(clr_tensor *));
-    return clr_record(whole, concat_backward, tracked, NULL, NULL);
+    CLR_REQUIRE_TENSORS(x);
+    clr_tensor *mask = clr_shaped_like(clr_scratch_tensor(x->engine, x->rows, x->cols), x);
+    top_positions(__func__, x, k, mask->data);
+    return mask;
+}
+
+clr_tensor *clr_take_top_rows(clr_tensor *pool, const clr_tensor *scores, int k)
+{
+    CLR_REQUIRE_TENSORS(pool, scores);
+    clr_require_fit(scores->cols == pool->rows, __func__, pool, scores);
+    row_indices indices = {top_positions(__func__, scores, k, NULL), NULL};
+    return take_rows_into(clr_scratch_tensor(pool->engine, scores->rows * k, pool->cols), pool, indices);
 }
 
 static int larger_first(const void *a, const void *b, void *values)

@@ -1,4 +1,4 @@
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 
 static clr_strided as_stored(const float *data, int cols)
 {
@@ -18,6 +18,20 @@ static clr_tensor *size_of(const clr_tensor *x)
     return size;
 }
 
+/* Of some rows of `x` and the same rows of `gradient`, which has `cols` columns. */
+static void sum_outer_products(const clr_tensor *x, ptrdiff_t first, int rows, const float *gradient,
+                               int cols, clr_gradient_slot slot)
+{
+    CLR_LAUNCH(x->engine, product, {x->cols, cols, rows}, .x = transposed(x->data + first * x->cols, x->cols),
+               .y = as_stored(gradient + first * cols, cols), .x_sparsity = x->sparsity,
+               .accumulate = slot.accumulate, .out = slot.data);
+}
+
+static void sum_to_weight(const clr_tensor *y, int first, int rows, clr_gradient_slot slot)
+{
+    sum_outer_products(y->node.inputs[0], first, rows, y->node.gradient, y->cols, slot);
+}
+
 static void linear_backward(clr_tensor *y)
 {
     clr_engine *engine = y->engine;
@@ -28,20 +42,16 @@ static void linear_backward(clr_tensor *y)
                    .y = transposed(weight->data, weight->cols), .accumulate = slot.accumulate,
                    .out = slot.data);
     }
-    /* One example's gradient is an outer product, and so is its size. */
-    const clr_tensor *gradient = clr_tensor_over(engine, y->node.gradient, y->rows, y->cols);
-    if (clr_wants_example_sizes(weight)) {
-        gradient = size_of(gradient);
-        x = size_of(x);
-    }
-    if (weight->tracked) {
-        clr_gradient_slot slot = clr_slot_of(weight);
-        CLR_LAUNCH(engine, product, {x->cols, y->cols, x->rows}, .x = transposed(x->data, x->cols),
-                   .y = as_stored(gradient->data, y->cols), .x_sparsity = x->sparsity,
-                   .accumulate = slot.accumulate, .out = slot.data);
+    if (clr_wants_example_sizes(weight) && y->node.rows_per_example == 1) {
+        /* One row's gradient is an outer product, and so is its size. */
+        const float *sizes =
+            clr_example_size(clr_tensor_over(engine, y->node.gradient, y->rows, y->cols))->data;
+        sum_outer_products(size_of(x), 0, x->rows, sizes, y->cols, clr_slot_of(weight));
+    } else if (weight->tracked) {
+        clr_sum_over_examples(y, weight, sum_to_weight);
     }
     if (bias && bias->tracked)
-        clr_unbroadcast(gradient, bias);
+        clr_sum_copies(y, y->node.gradient, bias);
 }
 
 static void linear_relu_backward(clr_tensor *y)
@@ -57,7 +67,8 @@ clr_tensor *clr_linear(clr_tensor *x, clr_tensor *weight, clr_tensor *bias, bool
     CLR_LAUNCH(x->engine, product, {y->rows, y->cols, x->cols}, .x = as_stored(x->data, x->cols),
                .y = as_stored(weight->data, weight->cols), .x_sparsity = x->sparsity,
                .bias = bias ? bias->data : NULL, .relu = relu, .out = y->data);
-    return clr_record(y, relu ? linear_relu_backward : linear_backward, x, weight, bias);
+    return clr_record_traced(y, relu ? linear_relu_backward : linear_backward, clr_trace_layer, x, weight,
+                             bias);
 }
 
 clr_tensor *clr_matmul(clr_tensor *x, clr_tensor *y)

@@ -1,5 +1,6 @@
 /* Normalisation, and other sums over each channel. */
 #include "autograd/images.h"
+#include "autograd/tracing.h"
 
 /* Pixels in a chunk that is summed, and in one that is only mapped. */
 enum { SUMMED = 128, MAPPED = 16 };
@@ -22,13 +23,15 @@ static float *rows_of_pairs(clr_engine *engine, int rows, int channels)
 
 /* Each set's share of the gradient of `x`, which is [1, channels], is in `rows` rows of pairs from `first`
  * on. */
-static void sum_sets(clr_tensor *x, const float *first, int sets, int rows)
+static void sum_sets(const clr_tensor *y, clr_tensor *x, const float *first, int sets, int rows)
 {
     clr_engine *engine = x->engine;
     int channels = x->cols;
     clr_strided terms = {first, 2 * (ptrdiff_t)channels, 1};
     clr_gradient_slot slot = clr_slot_of(x);
-    if (clr_wants_example_sizes(x)) {
+    if (clr_wants_example_sizes(x)) { /* then a set is a row of y */
+        sets /= y->node.rows_per_example;
+        rows *= y->node.rows_per_example;
         clr_tensor *each = clr_scratch_tensor(engine, sets, channels);
         for (ptrdiff_t i = 0; i < sets; i++)
             CLR_LAUNCH(engine, sum, {1, channels, rows},
@@ -60,7 +63,7 @@ void clr_bias_backward(clr_tensor *y, clr_tensor *bias, bool rectified)
 {
     int sets = clr_wants_example_sizes(bias) ? y->rows : 1;
     clr_chunk_gradients_args chunks = sum_gradients(y, bias->cols, sets, rectified, NULL, (clr_moments){0});
-    sum_sets(bias, chunks.out, sets, chunks.grid.rows / sets);
+    sum_sets(y, bias, chunks.out, sets, chunks.grid.rows / sets);
 }
 
 static void normalize_backward(clr_tensor *y)
@@ -69,11 +72,7 @@ static void normalize_backward(clr_tensor *y)
     const normalization *forward = y->node.saved;
     const clr_norm *norm = &forward->norm;
     clr_tensor *x = y->node.inputs[0];
-    bool by_example = engine->pass == engine->example_pass;
-    if (by_example && !norm->groups && !norm->uses_stored)
-        clr_fail(engine->context, CLR_FAILED,
-                 "clr_example_gradients: in training, batch normalisation mixes the examples; use "
-                 "clr_probe_logits");
+    bool by_example = engine->pass == engine->example_pass && norm->uses_stored;
     int channels = norm->scale->cols, sets = norm->groups || by_example ? y->rows : 1,
         groups = norm->groups ? norm->groups : channels;
     clr_chunk_gradients_args chunks = sum_gradients(y, channels, sets, norm->relu, x->data, forward->moments);
@@ -83,9 +82,9 @@ static void normalize_backward(clr_tensor *y)
                .chunks = chunks, .scale = norm->scale->data, .stored = norm->uses_stored, .totals = totals,
                .corrections = corrections);
     if (norm->shift->tracked)
-        sum_sets(norm->shift, totals, sets, 1);
+        sum_sets(y, norm->shift, totals, sets, 1);
     if (norm->scale->tracked)
-        sum_sets(norm->scale, totals + channels, sets, 1);
+        sum_sets(y, norm->scale, totals + channels, sets, 1);
 
     /* One input takes over the memory of y's gradient. */
     clr_tensor *heir = norm->residual && norm->residual->tracked ? norm->residual : x;
@@ -100,6 +99,17 @@ static void normalize_backward(clr_tensor *y)
     }
     if (heir->tracked)
         clr_hand_gradient(heir, y->node.gradient);
+}
+
+static void trace_normalization(clr_trace *trace, clr_tensor *y)
+{
+    const clr_norm *norm = &((const normalization *)y->node.saved)->norm;
+    if (!norm->groups && !norm->uses_stored)
+        clr_trace_mixing(trace);
+    clr_trace_groups(trace, y, y->node.inputs[0], y->rows);
+    clr_trace_groups(trace, y, norm->residual, y->rows);
+    clr_trace_weight(trace, y, norm->scale, 1);
+    clr_trace_weight(trace, y, norm->shift, 1);
 }
 
 static clr_moments find_moments(const clr_tensor *x, const clr_norm *norm, int sets)
@@ -137,5 +147,6 @@ clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm)
                .shift = norm.shift->data, .residual = norm.residual ? norm.residual->data : NULL,
                .moments = moments, .relu = norm.relu, .out = y->data);
     clr_save(y, &(normalization){norm, moments}, sizeof(normalization));
-    return clr_record(y, normalize_backward, x, norm.scale->tracked ? norm.scale : norm.shift, norm.residual);
+    return clr_record_traced(y, normalize_backward, trace_normalization, x,
+                             norm.scale->tracked ? norm.scale : norm.shift, norm.residual);
 }

@@ -1,4 +1,4 @@
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 
 /* Long sums go in chunks, which is both parallel and more accurate. */
 enum { CHUNK = 1024 };
@@ -24,8 +24,7 @@ static void sum_all(clr_engine *engine, const float *x, const float *y, int tota
                .out = slot.data);
 }
 
-/* Sums `full` to `shape`, which is the same, one row, one column or a scalar. */
-static void sum_to(const clr_tensor *full, const clr_tensor *shape, float scale, clr_gradient_slot slot)
+void clr_sum_to(const clr_tensor *full, const clr_tensor *shape, float scale, clr_gradient_slot slot)
 {
     clr_engine *engine = full->engine;
     if (clr_size(shape) == clr_size(full))
@@ -43,7 +42,7 @@ static void sum_to(const clr_tensor *full, const clr_tensor *shape, float scale,
 
 void clr_unbroadcast(const clr_tensor *full, clr_tensor *x)
 {
-    sum_to(full, x, 1, clr_slot_of(x));
+    clr_sum_to(full, x, 1, clr_slot_of(x));
 }
 
 static void sum_backward(clr_tensor *sum)
@@ -58,9 +57,9 @@ static void sum_backward(clr_tensor *sum)
 static clr_tensor *scaled_sum(clr_tensor *x, int rows, int cols, float scale)
 {
     clr_tensor *sum = clr_scratch_tensor(x->engine, rows, cols);
-    sum_to(x, sum, scale, (clr_gradient_slot){sum->data, false});
+    clr_sum_to(x, sum, scale, (clr_gradient_slot){sum->data, false});
     clr_save(sum, &scale, sizeof scale);
-    return clr_record(sum, sum_backward, x, NULL, NULL);
+    return clr_record_traced(sum, sum_backward, clr_trace_rows, x, NULL, NULL);
 }
 
 clr_tensor *clr_sum(clr_tensor *x)
@@ -87,6 +86,46 @@ clr_tensor *clr_mean_row(clr_tensor *x)
     return scaled_sum(x, 1, x->cols, 1 / (float)x->rows);
 }
 
+static void sum_runs_backward(clr_tensor *y)
+{
+    const clr_sum_runs_args *forward = y->node.saved;
+    clr_grid grid = forward->grid;
+    clr_gradient_slot slot = clr_slot_of(y->node.inputs[0]);
+    CLR_LAUNCH(y->engine, spread, {grid.rows * grid.depth, grid.cols, 0}, .run = grid.depth,
+               .x = y->node.gradient, .scale = forward->scale, .accumulate = slot.accumulate,
+               .out = slot.data);
+}
+
+clr_tensor *clr_sum_runs(clr_tensor *x, int run, int inner, int cols, float scale)
+{
+    clr_tensor *y = clr_scratch_tensor(x->engine, clr_size(x) / run / cols, cols);
+    clr_sum_runs_args args = {{clr_size(y) / inner, inner, run}, x->data, scale, y->data};
+    x->engine->device->launch(x->engine->device, CLR_OP_sum_runs, &args);
+    clr_save(y, &args, sizeof args);
+    return clr_record_traced(y, sum_runs_backward, clr_trace_rows, x, NULL, NULL);
+}
+
+clr_tensor *clr_sum_along(clr_tensor *x, int axis)
+{
+    CLR_REQUIRE_TENSORS(x);
+    if (!x->image.dimensions)
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "clr_sum_along: the rows of [%d, %d] are not images; clr_reshape_as gives them a shape",
+                 x->rows, x->cols);
+    if (axis < CLR_DEPTH || axis > CLR_CHANNELS)
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "clr_sum_along: the axis is CLR_DEPTH, CLR_HEIGHT, CLR_WIDTH or CLR_CHANNELS, not %d", axis);
+    clr_shape shape = x->image;
+    int *sizes[] = {&shape.sizes[0], &shape.sizes[1], &shape.sizes[2], &shape.channels};
+    int run = *sizes[axis], inner = 1;
+    for (int i = axis + 1; i < CLR_COUNT(sizes); i++)
+        inner *= *sizes[i];
+    *sizes[axis] = 1;
+    clr_tensor *y = clr_sum_runs(x, run, inner, x->cols / run, 1);
+    y->image = shape;
+    return y;
+}
+
 /* For one dot product, or one for each row. */
 static void dot_backward(clr_tensor *dot)
 {
@@ -103,7 +142,7 @@ clr_tensor *clr_dot(clr_tensor *x, clr_tensor *y)
     clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_dot", x, y);
     clr_tensor *dot = clr_scratch_tensor(x->engine, 1, 1);
     sum_all(x->engine, x->data, y->data, clr_size(x), 1, (clr_gradient_slot){dot->data, false});
-    return clr_record(dot, dot_backward, x, y, NULL);
+    return clr_record_traced(dot, dot_backward, clr_trace_rows, x, y, NULL);
 }
 
 clr_tensor *clr_mse(clr_tensor *x, clr_tensor *y)
@@ -118,6 +157,6 @@ clr_tensor *clr_unit_rows(clr_tensor *x)
     CLR_REQUIRE_TENSORS(x);
     clr_tensor *squares = clr_scratch_tensor(x->engine, x->rows, 1);
     sum_chunks(x->engine, x->data, x->data, clr_size(x), x->cols, squares->data);
-    clr_record(squares, dot_backward, x, x, NULL);
+    clr_record_traced(squares, dot_backward, clr_trace_rows, x, x, NULL);
     return clr_div(x, clr_sqrt(clr_at_least(squares, 1e-24)));
 }

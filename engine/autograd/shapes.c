@@ -1,5 +1,5 @@
 /* The same values in another shape. */
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 
 clr_shape clr_shape_of(const clr_tensor *x)
 {
@@ -18,7 +18,8 @@ clr_tensor *clr_reshape(clr_tensor *x, int rows, int cols)
     if (rows < 1 || cols < 1 || (int64_t)rows * cols != clr_size(x))
         clr_fail(x->engine->context, CLR_FAILED, "clr_reshape: the shape [%d, %d] cannot become [%d, %d]",
                  x->rows, x->cols, rows, cols);
-    return clr_record(clr_tensor_over(x->engine, x->data, rows, cols), reshape_backward, x, NULL, NULL);
+    return clr_record_traced(clr_tensor_over(x->engine, x->data, rows, cols), reshape_backward,
+                             clr_trace_rows, x, NULL, NULL);
 }
 
 clr_tensor *clr_reshape_as(clr_tensor *x, clr_shape row)

@@ -1,4 +1,4 @@
-#include "autograd/tensor.h"
+#include "autograd/tracing.h"
 
 static clr_grid by_rows(const clr_tensor *x)
 {
@@ -17,7 +17,13 @@ clr_tensor *clr_log_softmax(clr_tensor *x)
     CLR_REQUIRE_TENSORS(x);
     clr_tensor *y = clr_scratch_tensor(x->engine, x->rows, x->cols);
     CLR_LAUNCH(x->engine, log_softmax, by_rows(x), .x = x->data, .out = y->data);
-    return clr_record(y, log_softmax_backward, x, NULL, NULL);
+    return clr_record_traced(y, log_softmax_backward, clr_trace_rows, x, NULL, NULL);
+}
+
+clr_tensor *clr_softmax(clr_tensor *x)
+{
+    CLR_REQUIRE_TENSORS(x);
+    return clr_exp(clr_log_softmax(x));
 }
 
 static void softmax_losses_backward(clr_tensor *losses)
@@ -35,7 +41,7 @@ clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets)
     CLR_LAUNCH(logits->engine, cross_entropy, by_rows(logits), .x = logits->data, .targets = targets,
                .out = losses->data);
     losses->node.saved = targets;
-    return clr_record(losses, softmax_losses_backward, logits, NULL, NULL);
+    return clr_record_traced(losses, softmax_losses_backward, clr_trace_rows, logits, NULL, NULL);
 }
 
 clr_tensor *clr_winners(const clr_tensor *x)

@@ -19,6 +19,13 @@ clr_tensor *clr_record(clr_tensor *result, clr_backward_rule *backward, clr_tens
     return result;
 }
 
+clr_tensor *clr_record_traced(clr_tensor *result, clr_backward_rule *backward, clr_trace_rule *trace,
+                              clr_tensor *x, clr_tensor *y, clr_tensor *z)
+{
+    result->node.trace = trace;
+    return clr_record(result, backward, x, y, z);
+}
+
 void clr_save(clr_tensor *result, const void *values, size_t bytes)
 {
     result->node.saved = memcpy(CLR_HOST_SCRATCH(result->engine, char, bytes), values, bytes);
@@ -118,14 +125,17 @@ void clr_backward(clr_tensor *scalar, const clr_tensor *x)
     clr_require_fit(clr_size(scalar) == 1, "clr_gradient", scalar, NULL);
     engine->pass++;
     clr_fill(engine, clr_slot_of(scalar).data, 1, 1);
-    clr_continue_backward(scalar, x); /* nothing older than x can depend on it */
+    /* Nothing older than x can depend on it. A slice is as old as its weights. */
+    clr_continue_backward(scalar, x && x->flat.whole ? x->flat.whole : x);
 }
 
 clr_tensor *clr_found_gradient(clr_tensor *x)
 {
+    if (x->flat.whole)
+        return clr_tensor_over(x->engine, clr_zeroed_slot_of(x), x->rows, x->cols);
     if (!join_pass(x) && !x->flat.layout)
         clr_fill(x->engine, x->node.gradient, clr_size(x), 0);
-    clr_tensor *gradient = clr_tensor_over(x->engine, x->node.gradient, x->rows, x->cols);
+    clr_tensor *gradient = clr_shaped_like(clr_tensor_over(x->engine, x->node.gradient, x->rows, x->cols), x);
     gradient->flat.layout = x->flat.layout;
     gradient->flat.reached = x->flat.written;
     return gradient;

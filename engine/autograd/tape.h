@@ -6,6 +6,9 @@
 
 /* Adds the gradient of `result` to those of its tracked inputs. It may overwrite result->gradient. */
 typedef void clr_backward_rule(clr_tensor *result);
+/* Says which rows of its inputs the gradient of each row of `result` reaches; see tracing.h. */
+typedef struct clr_trace clr_trace;
+typedef void clr_trace_rule(clr_trace *trace, clr_tensor *result);
 
 /* A tensor's place on the tape. */
 typedef struct {
@@ -16,11 +19,17 @@ typedef struct {
     uint64_t serial;   /* counts the scratch tensors made up to this one; 0 for a lasting one */
     uint64_t pass;     /* the backward pass that `gradient` belongs to */
     float *gradient;
+    clr_trace_rule *trace;
+    int *owners;          /* during a trace: the example of each row */
+    int rows_per_example; /* after a trace, if the op takes a slice of the weights */
 } clr_node;
 
 /* Puts `result` on the tape if an input is tracked, and returns it. Unused inputs are NULL. */
 clr_tensor *clr_record(clr_tensor *result, clr_backward_rule *backward, clr_tensor *x, clr_tensor *y,
                        clr_tensor *z);
+/* The same for an op that may keep examples apart. */
+clr_tensor *clr_record_traced(clr_tensor *result, clr_backward_rule *backward, clr_trace_rule *trace,
+                              clr_tensor *x, clr_tensor *y, clr_tensor *z);
 /* Attaches a scratch copy of `bytes` at `values` as result->saved. */
 void clr_save(clr_tensor *result, const void *values, size_t bytes);
 
@@ -46,7 +55,12 @@ bool clr_wants_example_sizes(const clr_tensor *weight);
 clr_tensor *clr_example_size(const clr_tensor *gradient);
 /* For the rule of `y`: the gradient of `weight`, or that sum. `sum` gives that of some of y's rows. */
 void clr_sum_over_examples(const clr_tensor *y, clr_tensor *weight,
-                           void (*sum)(const clr_tensor *y, int first, int examples, clr_gradient_slot slot));
+                           void (*sum)(const clr_tensor *y, int first, int rows, clr_gradient_slot slot));
+/* The same where `gradient`, which has the size of `y`, holds one of `weight` after another. */
+void clr_sum_copies(const clr_tensor *y, const float *gradient, clr_tensor *weight);
+/* Whether clr_example_gradients would need just one backward pass, for losses that are taken row by row from
+ * `result`. That has equally many rows for each example. Only the tape is read, and no value. */
+bool clr_has_quick_example_gradients(const clr_tensor *result, const clr_tensor *weights, int examples);
 
 /* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
  * nothing. clr_zero_unreached makes it whole. */

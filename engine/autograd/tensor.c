@@ -197,6 +197,14 @@ clr_tensor *clr_detach(const clr_tensor *x)
     return detached;
 }
 
+clr_tensor *clr_tracked(const clr_tensor *x)
+{
+    CLR_REQUIRE_TENSORS(x);
+    clr_tensor *leaf = clr_detach(x);
+    leaf->tracked = true;
+    return leaf;
+}
+
 clr_tensor *clr_weights_slice(clr_tensor *weights, int slice)
 {
     const clr_slice *part = &weights->flat.layout->slices[slice];
@@ -237,6 +245,14 @@ void clr_require_fit(bool fits, const char *op, const clr_tensor *x, const clr_t
         clr_fail(context, CLR_FAILED, "%s: the shapes [%d, %d] and [%d, %d] do not fit", op, x->rows, x->cols,
                  y->rows, y->cols);
     clr_fail(context, CLR_FAILED, "%s: the shape [%d, %d] does not fit", op, x->rows, x->cols);
+}
+
+void clr_require_range(const clr_tensor *x, const char *op, int first, int count, int length)
+{
+    if (first < 0 || count < 1 || count > length - first)
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "%s: cannot take %d from position %d of %d, in the shape [%d, %d]", op, count, first, length,
+                 x->rows, x->cols);
 }
 
 clr_grid clr_broadcast_grid(const char *op, const clr_tensor *x, const clr_tensor *y)

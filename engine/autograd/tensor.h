@@ -76,6 +76,8 @@ void clr_archive_kept(clr_archive *archive, clr_engine *engine, clr_tensor **kep
 
 /* Ends the run unless `fits`, naming the op and both shapes. */
 void clr_require_fit(bool fits, const char *op, const clr_tensor *x, const clr_tensor *y);
+/* The same unless `count` items from `first` on are among `length`. */
+void clr_require_range(const clr_tensor *x, const char *op, int first, int count, int length);
 /* The shape that two operands broadcast to. */
 clr_grid clr_broadcast_grid(const char *op, const clr_tensor *x, const clr_tensor *y);
 
@@ -87,6 +89,12 @@ clr_tensor *clr_linear(clr_tensor *x, clr_tensor *weight, clr_tensor *bias, bool
 clr_tensor *clr_cosines(clr_tensor *x, clr_tensor *weight);
 /* Each row's cross-entropy, [rows, 1]. `targets` is on the device. */
 clr_tensor *clr_softmax_losses(clr_tensor *logits, const clr_target *targets);
+/* Takes the values of `x` as [any, run, inner], and gives `scale` times the sums along the middle, in rows of
+ * `cols`. Either the rows stay, or equal runs of them become one. */
+clr_tensor *clr_sum_runs(clr_tensor *x, int run, int inner, int cols, float scale);
+/* Sums `full`, times `scale`, to `shape`, which is the same, one row, one column or a scalar. Not recorded.
+ */
+void clr_sum_to(const clr_tensor *full, const clr_tensor *shape, float scale, clr_gradient_slot slot);
 /* Sums `full` over the dimensions in which `x` was repeated, into the gradient of `x`. */
 void clr_unbroadcast(const clr_tensor *full, clr_tensor *x);
 

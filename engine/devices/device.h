@@ -57,8 +57,5 @@ clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options);
 const char *clr_cpu_kernel_set(int index);
 /* The cores that this process may use, by its affinity, its cgroups' quotas and Slurm's allocation. */
 int clr_cpu_cores(void);
-/* For every device: replaces the `columns` vectors in `b` by the solutions of a x = b, and spoils the
- * symmetric `a`. Says whether that is positive definite. */
-bool clr_host_solve(clr_context *context, double *a, double *b, int size, int columns);
 
 #endif

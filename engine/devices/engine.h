@@ -21,6 +21,7 @@ typedef struct {
     clr_tensor *tape;      /* the newest recorded tensor */
     uint64_t pass;         /* backward passes so far */
     uint64_t example_pass; /* the pass in which layers add up the sizes of single examples' gradients */
+    const clr_tensor *example_weights; /* for which they do so */
     clr_gradient_size example_size;
     int masks;          /* dropout masks and other noise drawn in this step, or this occasion */
     uint64_t occasion;  /* 0 in a step; between two steps, it keeps different hooks' noise apart */

@@ -80,4 +80,26 @@ CLR_BODY void clr_convolve_to_weights_at(const clr_convolve_to_weights_args *a, 
             a->accumulate);
 }
 
+/* A row for each output pixel from `first` on, of all the values that it reads. */
+typedef struct {
+    clr_grid grid;
+    clr_window window;
+    int first;
+    const float *x;
+    float *out;
+} clr_unfold_args;
+
+CLR_BODY void clr_unfold_span(const clr_unfold_args *a, int row, int col, int count)
+{
+    const clr_window *w = &a->window;
+    clr_place place = clr_output_place(w, a->first + row);
+    float *out = a->out + clr_item_index(a->grid, row, col);
+    for (int j = 0, tap = col / w->channels, channel = col % w->channels; j < count; tap++, channel = 0) {
+        ptrdiff_t pixel = clr_pixel_across(w, place, clr_tap_place(w, tap), false);
+        for (; j < count && channel < w->channels; j++, channel++)
+            out[j] = pixel < 0 ? 0 : a->x[pixel * w->channels + channel];
+    }
+}
+CLR_ITEM_OF_SPAN(unfold)
+
 #endif

@@ -6,6 +6,7 @@
 
 typedef enum {
     CLR_RELU,
+    CLR_GELU,
     CLR_SIGMOID,
     CLR_TANH,
     CLR_EXP,
@@ -31,11 +32,19 @@ CLR_BODY float clr_sigmoid_of(float x)
     return (x < 0 ? small : 1) / (1 + small);
 }
 
+/* The standard normal distribution's share below x. */
+CLR_BODY float clr_normal_below(float x)
+{
+    return 0.5F + 0.5F * erff(x * 0.707106781F);
+}
+
 CLR_BODY float clr_unary_value(clr_unary_kind kind, float x, float constant)
 {
     switch (kind) {
     case CLR_RELU:
         return clr_relu_of(x);
+    case CLR_GELU:
+        return x * clr_normal_below(x);
     case CLR_SIGMOID:
         return clr_sigmoid_of(x);
     case CLR_TANH:
@@ -69,6 +78,8 @@ CLR_BODY float clr_unary_slope(clr_unary_kind kind, float x, float y, float cons
     switch (kind) {
     case CLR_RELU:
         return x > 0 ? 1.0F : 0.0F;
+    case CLR_GELU:
+        return clr_normal_below(x) + x * 0.398942280F * expf(-0.5F * x * x);
     case CLR_SIGMOID:
         return y * (1 - y);
     case CLR_TANH:

@@ -11,6 +11,7 @@
 #pragma pack(push, 4)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
+#include "kernels/attention.h"
 #include "kernels/comparison.h"
 #include "kernels/convolution.h"
 #include "kernels/elementwise.h"
@@ -18,6 +19,7 @@
 #include "kernels/normalization.h"
 #include "kernels/pooling.h"
 #include "kernels/reduction.h"
+#include "kernels/row_norm.h"
 #include "kernels/selection.h"
 #include "kernels/softmax.h"
 #include "kernels/update.h"
@@ -25,49 +27,57 @@
 #pragma pack(pop)
 
 /* OP(name, on the tape). Each has clr_<name>_args and clr_<name>_at. */
-#define CLR_OPS(OP)                  \
-    OP(fill, true)                   \
-    OP(copy, true)                   \
-    OP(move_rows, true)              \
-    OP(scatter_rows, true)           \
-    OP(gather, false)                \
-    OP(unary, true)                  \
-    OP(unary_backward, true)         \
-    OP(binary, true)                 \
-    OP(binary_backward, true)        \
-    OP(relu_backward, true)          \
-    OP(add_scaled, false)            \
-    OP(dropout, true)                \
-    OP(normal, false)                \
-    OP(sum, true)                    \
-    OP(dot, true)                    \
-    OP(product, true)                \
-    OP(convolve, true)               \
-    OP(convolve_to_inputs, true)     \
-    OP(convolve_to_weights, true)    \
-    OP(pool, true)                   \
-    OP(pool_backward, true)          \
-    OP(chunk_moments, true)          \
-    OP(moments, true)                \
-    OP(normalize, true)              \
-    OP(chunk_gradients, true)        \
-    OP(moments_backward, true)       \
-    OP(normalize_backward, true)     \
-    OP(resample, false)              \
-    OP(filter, false)                \
-    OP(log_softmax, true)            \
-    OP(log_softmax_backward, true)   \
-    OP(cross_entropy, true)          \
-    OP(cross_entropy_backward, true) \
-    OP(argmax, false)                \
-    OP(one_hot, false)               \
-    OP(count_correct, false)         \
-    OP(class_max, false)             \
-    OP(closeness, false)             \
-    OP(herd, false)                  \
-    OP(sgd, false)                   \
-    OP(momentum, false)              \
-    OP(adam, false)                  \
+#define CLR_OPS(OP)                   \
+    OP(fill, true)                    \
+    OP(copy, true)                    \
+    OP(move_rows, true)               \
+    OP(scatter_rows, true)            \
+    OP(gather, false)                 \
+    OP(unary, true)                   \
+    OP(unary_backward, true)          \
+    OP(binary, true)                  \
+    OP(binary_backward, true)         \
+    OP(relu_backward, true)           \
+    OP(add_scaled, false)             \
+    OP(dropout, true)                 \
+    OP(normal, false)                 \
+    OP(sum, true)                     \
+    OP(sum_runs, true)                \
+    OP(spread, true)                  \
+    OP(dot, true)                     \
+    OP(product, true)                 \
+    OP(convolve, true)                \
+    OP(convolve_to_inputs, true)      \
+    OP(convolve_to_weights, true)     \
+    OP(unfold, false)                 \
+    OP(pool, true)                    \
+    OP(pool_backward, true)           \
+    OP(chunk_moments, true)           \
+    OP(moments, true)                 \
+    OP(normalize, true)               \
+    OP(chunk_gradients, true)         \
+    OP(moments_backward, true)        \
+    OP(normalize_backward, true)      \
+    OP(normalize_rows, true)          \
+    OP(normalize_rows_backward, true) \
+    OP(attend, true)                  \
+    OP(attend_backward, true)         \
+    OP(resample, true)                \
+    OP(filter, true)                  \
+    OP(log_softmax, true)             \
+    OP(log_softmax_backward, true)    \
+    OP(cross_entropy, true)           \
+    OP(cross_entropy_backward, true)  \
+    OP(argmax, false)                 \
+    OP(top_k, false)                  \
+    OP(one_hot, false)                \
+    OP(count_correct, false)          \
+    OP(class_max, false)              \
+    OP(closeness, false)              \
+    OP(herd, false)                   \
+    OP(sgd, false)                    \
+    OP(momentum, false)               \
+    OP(adam, false)                   \
     OP(compare, false)
 
 #define CLR_OP_CONSTANT(name, taped) CLR_OP_##name,

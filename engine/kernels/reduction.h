@@ -22,6 +22,44 @@ CLR_BODY void clr_sum_at(const clr_sum_args *a, int row, int col)
     clr_put(&a->out[col], a->scale * sum, a->accumulate);
 }
 
+/* out[row] = scale * the sum of a run of `depth` rows of x. */
+typedef struct {
+    clr_grid grid;
+    const float *x;
+    float scale;
+    float *out;
+} clr_sum_runs_args;
+
+CLR_BODY void clr_sum_runs_span(const clr_sum_runs_args *a, int row, int col, int count)
+{
+    float sums[CLR_SPAN];
+    CLR_ACROSS(j, count)
+        sums[j] = 0;
+    for (int i = row * a->grid.depth; i < (row + 1) * a->grid.depth; i++) {
+        CLR_ACROSS(j, count)
+            sums[j] += a->x[clr_item_index(a->grid, i, col) + j];
+    }
+    CLR_ACROSS(j, count)
+        a->out[clr_item_index(a->grid, row, col) + j] = a->scale * sums[j];
+}
+CLR_ITEM_OF_SPAN(sum_runs)
+
+/* Its reverse: each row of x, times `scale`, goes to a run of `run` rows. */
+typedef struct {
+    clr_grid grid;
+    int run;
+    const float *x;
+    float scale;
+    clr_bool accumulate;
+    float *out;
+} clr_spread_args;
+
+CLR_BODY void clr_spread_at(const clr_spread_args *a, int row, int col)
+{
+    clr_put(&a->out[clr_item_index(a->grid, row, col)],
+            a->scale * a->x[clr_item_index(a->grid, row / a->run, col)], a->accumulate);
+}
+
 /* out[row] = x . y over that chunk of `total` elements; with no `y`, the sum of x. */
 typedef struct {
     clr_grid grid;

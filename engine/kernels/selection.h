@@ -28,6 +28,56 @@ CLR_BODY void clr_argmax_at(const clr_argmax_args *a, int row, int col)
     a->out[row] = best;
 }
 
+/* out[row] lists the positions of the `k` largest of a row's `depth` values, largest first. NaN counts as
+ * -infinity. An item is a row. */
+typedef struct {
+    clr_grid grid;
+    int k;
+    const float *x;
+    int32_t *out;
+    float *mask; /* if not NULL, gets 1 at those positions and 0 elsewhere */
+} clr_top_k_args;
+
+CLR_BODY bool clr_ranks_below(const float *x, int i, int j)
+{
+    float a = x[i] > -INFINITY ? x[i] : -INFINITY, b = x[j] > -INFINITY ? x[j] : -INFINITY;
+    return a != b ? a < b : i > j;
+}
+
+/* Puts `position` at or below the free place `at` of a heap whose top ranks lowest. */
+CLR_BODY void clr_sink_in_heap(const float *x, int32_t *heap, int size, int at, int32_t position)
+{
+    for (int child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
+        child += child + 1 < size && clr_ranks_below(x, heap[child + 1], heap[child]);
+        if (clr_ranks_below(x, position, heap[child]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = position;
+}
+
+CLR_BODY void clr_top_k_at(const clr_top_k_args *a, int row, int col)
+{
+    (void)col;
+    ptrdiff_t first = (ptrdiff_t)row * a->grid.depth;
+    const float *x = a->x + first;
+    int32_t *heap = a->out + (ptrdiff_t)row * a->k;
+    for (int i = a->k - 1; i >= 0; i--)
+        clr_sink_in_heap(x, heap, a->k, i, i);
+    for (int i = a->k; i < a->grid.depth; i++)
+        if (clr_ranks_below(x, heap[0], i))
+            clr_sink_in_heap(x, heap, a->k, 0, i);
+    for (int size = a->k - 1; size > 0; size--) {
+        int32_t last = heap[size];
+        heap[size] = heap[0];
+        clr_sink_in_heap(x, heap, size, 0, last);
+    }
+    for (int i = 0; a->mask && i < a->grid.depth; i++)
+        a->mask[first + i] = 0;
+    for (int i = 0; a->mask && i < a->k; i++)
+        a->mask[first + heap[i]] = 1;
+}
+
 typedef struct {
     clr_grid grid;
     const int32_t *winners; /* [rows] */

@@ -184,18 +184,6 @@ static void normal(clr_op_suite *suite, int variant)
                      1e-5);
 }
 
-/* b is made from the solution. */
-static void solve(clr_op_suite *suite, int variant)
-{
-    (void)variant;
-    enum { SIZE = 37, COLS = 3 };
-    clr_matrix x = clr_draw_matrix(suite, SIZE, COLS, false);
-    clr_tensor *root = clr_draw_matrix(suite, SIZE, SIZE, false).tensor,
-               *a = clr_matmul(root, clr_transpose(root));
-    clr_tensor *b = clr_add(clr_matmul(a, x.tensor), clr_scale(x.tensor, 10));
-    clr_expect_close(suite, "solve", clr_solve(a, 10, b), x, 1e-4);
-}
-
 static void move_rows(clr_op_suite *suite, int variant)
 {
     (void)variant;
@@ -369,7 +357,6 @@ static void compare(clr_op_suite *suite, int variant)
                  "compare [67, 1031]: found %d mismatches, the worst at [%d, %d]; there are %d, the worst at "
                  "[%d, %d]",
                  found.count, found.row, found.col, right.count, right.row, right.col);
-    suite->has_reference[CLR_OP_compare] = true;
     suite->comparisons++;
 }
 
@@ -382,7 +369,6 @@ const clr_op_case clr_direct_cases[] = {
     {"gather", gather, 0},
     {"dropout", dropout, 0},
     {"normal", normal, 0},
-    {"solve", solve, 0},
     {"move_rows", move_rows, 0},
     {"add_scaled", update, ADD_SCALED},
     {"sgd", update, SGD},

@@ -57,6 +57,13 @@ static double cosine(const clr_matrix *in, int row, int col)
     return product(in, row, col) / sqrt(sum * row_sum(in, row, square));
 }
 
+static double standardised(const clr_matrix *m, int row, int col)
+{
+    double mean = row_sum(m, row, NULL) / m->cols;
+    SUM(m->cols, square(CLR_AT(*m, row, i) - mean));
+    return (CLR_AT(*m, row, col) - mean) / sqrt(sum / m->cols + 0.125);
+}
+
 static double exp_of_half(double x)
 {
     return exp(x / 2);
@@ -111,13 +118,14 @@ static clr_tensor *take_rows(clr_tensor *x)
 }
 
 /* CASE(name, shapes, positive inputs, reach, the function of x, the reference for element [r, c]).
- * Shapes give the inputs and then the result, with r and c for the size being tried, d for 2r, h and w for
- * the larger half of r and c, and k for 3. */
+ * Shapes give the inputs and then the result, with r and c for the size being tried, d for 2r, t for 3r, p
+ * for c + 1, h and w for the larger half of r and c, and k for 3. */
 #define ALL CLR_REACHES_ALL
 #define ROW CLR_REACHES_ROW
 #define ONE CLR_REACHES_ELEMENT
 #define CASES(CASE)                                                                                      \
     CASE(relu, "rc rc", false, ONE, clr_relu(x[0]), fmax(X, 0))                                          \
+    CASE(gelu, "rc rc", false, ONE, clr_gelu(x[0]), erfc(-X / sqrt(2)) / 2 * X)                          \
     CASE(sigmoid, "rc rc", false, ONE, clr_sigmoid(x[0]), 1 / (1 + exp(-X)))                             \
     CASE(tanh, "rc rc", false, ONE, clr_tanh(x[0]), tanh(X))                                             \
     CASE(exp, "rc rc", false, ONE, clr_exp(x[0]), exp(X))                                                \
@@ -145,6 +153,11 @@ static clr_tensor *take_rows(clr_tensor *x)
     CASE(mean_row, "rc 1c", false, ALL, clr_mean_row(x[0]), column_mean(in, c))                          \
     CASE(unit_rows, "rc rc", false, ROW, clr_unit_rows(x[0]), X / sqrt(row_sum(in, r, square)))          \
     CASE(log_softmax, "rc rc", false, ROW, clr_log_softmax(x[0]), X - log(row_sum(in, r, exp)))          \
+    CASE(softmax, "rc rc", false, ROW, clr_softmax(x[0]), exp(X) / row_sum(in, r, exp))                  \
+    CASE(normalize_rows, "rc 1c 1c rc", false, ROW, clr_normalize_rows(x[0], x[1], x[2], 0.125),         \
+         standardised(in, r, c) * Y + in[2].values[c])                                                   \
+    CASE(normalize_rows_plainly, "rc rc", false, ROW, clr_normalize_rows(x[0], NULL, NULL, 0.125),       \
+         standardised(in, r, c))                                                                         \
     CASE(cross_entropy, "rc r1", false, ROW, softmax_losses(x[0]), cross_entropy(in, r))                 \
     CASE(distillation, "rc rc 11", false, ALL, clr_distillation(x[0], x[1], 2), divergence(in))          \
     CASE(matmul, "rc ck rk", true, ROW, clr_matmul(x[0], x[1]), product(in, r, c))                       \
@@ -159,6 +172,16 @@ static clr_tensor *take_rows(clr_tensor *x)
     CASE(slice_cols, "rc rw", false, ROW, clr_slice_cols(x[0], x[0]->cols / 2, (x[0]->cols + 1) / 2),    \
          CLR_AT(*in, r, in->cols / 2 + c))                                                               \
     CASE(take_rows, "rc dc", false, ALL, take_rows(x[0]), CLR_AT(*in, taken_row(r, in->rows), c))        \
+    CASE(reshape, "rc cr", false, ALL, clr_reshape(x[0], x[0]->cols, x[0]->rows),                        \
+         in->values[r * in->rows + c])                                                                   \
+    CASE(repeat_rows, "rc dc", false, ALL, clr_repeat_rows(x[0], 2), CLR_AT(*in, r % in->rows, c))       \
+    CASE(concat_cols, "r1 rc rp", false, ROW, clr_concat_cols(x, 2), c ? CLR_AT(in[1], r, c - 1) : X)    \
+    CASE(join_tokens, "rc dc tc", false, ALL, clr_join_tokens(x[0], x[1], x[0]->rows),                   \
+         r % 3 ? CLR_AT(in[1], r / 3 * 2 + r % 3 - 1, c) : CLR_AT(*in, r / 3, c))                        \
+    CASE(slice_tokens, "tc dc", false, ALL, clr_slice_tokens(x[0], x[0]->rows / 3, 1, 2),                \
+         CLR_AT(*in, r / 2 * 3 + 1 + r % 2, c))                                                          \
+    CASE(mean_token, "dc rc", false, ALL, clr_mean_token(x[0], x[0]->rows / 2),                          \
+         (CLR_AT(*in, 2 * r, c) + CLR_AT(*in, 2 * r + 1, c)) / 2)                                        \
     CASE(concat_rows, "rc rc dc", false, ALL, clr_concat_rows(x, 2),                                     \
          CLR_AT(in[r / in->rows], r % in->rows, c))
 
@@ -197,8 +220,8 @@ typedef struct {
 
 static int dimension(char code, int r, int c)
 {
-    const int sizes[] = {r, c, 2 * r, (r + 1) / 2, (c + 1) / 2, 3, 1};
-    return sizes[strcspn("rcdhwk1", (const char[]){code, '\0'})];
+    const int sizes[] = {r, c, 2 * r, (r + 1) / 2, (c + 1) / 2, 3 * r, c + 1, 3, 1};
+    return sizes[strcspn("rcdhwtpk1", (const char[]){code, '\0'})];
 }
 
 static clr_matrix reference_of(const instance *n)
@@ -241,8 +264,7 @@ static void check_gradient(instance *n)
 {
     clr_op_suite *suite = n->suite;
     clr_matrix weighting = clr_draw_matrix(suite, n->out_rows, n->out_cols, false);
-    clr_tensor *x = clr_detach(n->in[n->varied].tensor);
-    x->tracked = true;
+    clr_tensor *x = clr_tracked(n->in[n->varied].tensor);
     clr_tensor *first = clr_scale(apply(x, n), 0.25), *second = clr_scale(apply(x, n), 0.75);
     char what[256];
     snprintf(what, sizeof what, "%s, gradient of input %d", n->what, n->varied + 1);

@@ -1,4 +1,5 @@
-/* Convolution, pooling, normalisation and resampling beside plain references in double precision. */
+/* Convolution, pooling, normalisation, resampling and sums along axes, beside plain references in double
+ * precision. */
 #include "autograd/images.h"
 #include "selftest/suite.h"
 
@@ -16,7 +17,7 @@ struct image_case {
     clr_tensor *(*function)(const image_case *c, clr_tensor *const *inputs);
     clr_matrix inputs[MOST_INPUTS], gradients[MOST_INPUTS]; /* those with no rows are left out */
     clr_matrix y, weighting;                                /* the second is y's gradient */
-    int varied;
+    int varied, axis;
     char what[160];
 };
 
@@ -58,11 +59,8 @@ static clr_tensor *apply(clr_tensor *varied, void *argument)
 static void compare(image_case *c, bool by_differences)
 {
     clr_tensor *inputs[MOST_INPUTS] = {0};
-    for (int i = 0; i < MOST_INPUTS; i++) {
-        inputs[i] = c->inputs[i].rows ? clr_detach(c->inputs[i].tensor) : NULL;
-        if (inputs[i])
-            inputs[i]->tracked = true;
-    }
+    for (int i = 0; i < MOST_INPUTS; i++)
+        inputs[i] = c->inputs[i].rows ? clr_tracked(c->inputs[i].tensor) : NULL;
     clr_tensor *first = c->function(c, inputs);
     clr_expect_close(c->suite, c->what, first, c->y, 2e-4);
     clr_tensor *both = clr_add(clr_scale(first, 0.25), clr_scale(c->function(c, inputs), 0.75));
@@ -168,6 +166,62 @@ static void convolutions(clr_op_suite *suite, int variant)
         rectify(&c);
         convolve_plainly(&c, true);
         compare(&c, i == 0);
+    }
+}
+
+static void unfolding(clr_op_suite *suite, int variant)
+{
+    (void)variant;
+    static const window_shape shapes[] = {{3, {1, 9, 7}, 3, 1, 1, {1, 3, 3}, 1, 1, 1},
+                                          {2, {1, 7, 8}, 21, 1, 1, {1, 2, 3}, 2, 2, 2},
+                                          {2, {5, 4, 6}, 1, 1, 1, {3, 2, 3}, 2, 1, 1},
+                                          {1, {1, 3, 3}, 5, 1, 1, {1, 3, 3}, 1, 0, 1}};
+    for (int i = 0; i < CLR_COUNT(shapes); i++) {
+        image_case c = {.suite = suite};
+        draw_windowed(&c, "unfolding", shapes[i]);
+        int channels = c.window.channels;
+        clr_matrix y = clr_zero_matrix(suite, c.y.rows * c.y.cols, clr_taps(&c.window) * channels);
+        for (int j = 0; j < y.rows * y.cols; j++) {
+            int first = value_read(&c.window, j / y.cols, j % y.cols / channels);
+            y.values[j] = first < 0 ? 0 : c.inputs[X].values[first + j % channels];
+        }
+        clr_expect_close(suite, c.what, clr_unfold(c.inputs[X].tensor, &c.window), y, 0);
+    }
+}
+
+/* The output `to` has `share` of the input `from`. */
+static void add_share(image_case *c, int to, int from, double share)
+{
+    c->y.values[to] += share * c->inputs[X].values[from];
+    c->gradients[X].values[from] += share * c->weighting.values[to];
+}
+
+static const clr_shape summed_volume = {3, {2, 3, 4}, 5};
+
+static clr_tensor *sum_along(const image_case *c, clr_tensor *const *inputs)
+{
+    return clr_sum_along(clr_reshape_as(inputs[X], summed_volume), c->axis);
+}
+
+static void sums_along_axes(clr_op_suite *suite, int variant)
+{
+    (void)variant;
+    const int *sizes = summed_volume.sizes,
+              lengths[] = {sizes[0], sizes[1], sizes[2], summed_volume.channels};
+    for (int axis = CLR_DEPTH; axis <= CLR_CHANNELS; axis++) {
+        image_case c = {.suite = suite, .function = sum_along, .axis = axis};
+        snprintf(c.what, sizeof c.what, "the sum along axis %d", axis);
+        draw_input(&c, X, 2, clr_values_in(summed_volume));
+        expect_output(&c, c.inputs[X].cols / lengths[axis]);
+        for (int from = 0; from < 2 * c.inputs[X].cols; from++) {
+            int rest = from, to = 0, step = 1;
+            for (int i = CLR_CHANNELS; i >= 0; rest /= lengths[i--]) {
+                to += i == axis ? 0 : rest % lengths[i] * step;
+                step *= i == axis ? 1 : lengths[i];
+            }
+            add_share(&c, rest * step + to, from, 1);
+        }
+        compare(&c, axis == CLR_HEIGHT);
     }
 }
 
@@ -335,8 +389,9 @@ static double tent(double position, int pixel, int size)
     return fmax(0, 1 - fabs(fmin(fmax(position - 0.5, 0), size - 1) - pixel));
 }
 
-static void resampling(clr_op_suite *suite, int with_frames)
+static void cropping(clr_op_suite *suite, int variant)
 {
+    (void)variant;
     enum { EXAMPLES = 3, PLANES = 2, HEIGHT = 5, WIDTH = 7, CHANNELS = 3, NEW_HEIGHT = 8, NEW_WIDTH = 4 };
     static const clr_frame frames[EXAMPLES] = {{-2, 1, 1, 1}, {0, 8, 1, -1}, {0.75F, 0.3F, 0.5F, 1.25F}};
     const clr_window window = {
@@ -349,9 +404,7 @@ static void resampling(clr_op_suite *suite, int with_frames)
     clr_matrix y = clr_zero_matrix(suite, EXAMPLES, PLANES * NEW_HEIGHT * NEW_WIDTH * CHANNELS);
     for (int i = 0; i < y.rows * y.cols; i++) {
         int pixel = i / CHANNELS, line = pixel / NEW_WIDTH, plane = line / NEW_HEIGHT;
-        clr_frame frame = with_frames
-                              ? frames[i / y.cols]
-                              : (clr_frame){0, 0, (float)HEIGHT / NEW_HEIGHT, (float)WIDTH / NEW_WIDTH};
+        clr_frame frame = frames[i / y.cols];
         double down = frame.top + (line % NEW_HEIGHT + 0.5) * frame.down,
                across = frame.left + (pixel % NEW_WIDTH + 0.5) * frame.across;
         for (int p = 0; p < HEIGHT * WIDTH; p++)
@@ -360,9 +413,8 @@ static void resampling(clr_op_suite *suite, int with_frames)
         if (down < 0 || down > HEIGHT || across < 0 || across > WIDTH)
             y.values[i] = outside.values[i % CHANNELS];
     }
-    const clr_frame *placed = with_frames ? clr_stage(suite->engine, frames, sizeof frames) : NULL;
-    clr_expect_close(suite, "resampling",
-                     clr_resample(x.tensor, &window, placed, with_frames ? outside.tensor->data : NULL), y,
+    const clr_frame *placed = clr_stage(suite->engine, frames, sizeof frames);
+    clr_expect_close(suite, "resampling", clr_resample(x.tensor, &window, placed, outside.tensor->data), y,
                      1e-5);
 }
 
@@ -378,35 +430,59 @@ static double antialiased(int result, int pixel, clr_window_axis axis)
     return own / total;
 }
 
-static void shrinking(clr_op_suite *suite, int unused)
+static double bilinear(int result, int pixel, clr_window_axis axis)
 {
-    (void)unused;
-    enum { EXAMPLES = 2, PLANES = 2, HEIGHT = 9, WIDTH = 13, CHANNELS = 3 };
-    static const int sizes[][2] = {{4, 3}, {11, 5}, {1, 20}};
+    return tent((result + 0.5) * axis.in / axis.out, pixel, axis.in);
+}
+
+static clr_tensor *resample(const image_case *c, clr_tensor *const *inputs)
+{
+    return clr_resample(inputs[X], &c->window, NULL, NULL);
+}
+
+static clr_tensor *filter(const image_case *c, clr_tensor *const *inputs)
+{
+    return clr_filter_images(inputs[X], &c->window);
+}
+
+static void resizing(clr_op_suite *suite, int antialiases)
+{
+    enum { EXAMPLES = 2, PLANES = 2, CHANNELS = 3 };
+    static const int sizes[][4] = {
+        {2, 3, 3, 2}, {9, 13, 4, 3}, {9, 13, 11, 5}, {9, 13, 1, 20}, {1, 3, 4, 17}};
+    double (*share)(int, int, clr_window_axis) = antialiases ? antialiased : bilinear;
     for (int s = 0; s < CLR_COUNT(sizes); s++) {
-        const clr_window_axis down = {.in = HEIGHT, .out = sizes[s][0]},
-                              across = {.in = WIDTH, .out = sizes[s][1]};
-        const clr_window window = {{{.in = PLANES, .out = PLANES}, down, across}, CHANNELS, CHANNELS, 1};
-        clr_matrix x = clr_draw_matrix(suite, EXAMPLES, PLANES * HEIGHT * WIDTH * CHANNELS, false);
-        clr_matrix y = clr_zero_matrix(suite, EXAMPLES, PLANES * down.out * across.out * CHANNELS);
-        for (int i = 0; i < y.rows * y.cols; i++) {
+        const clr_window_axis down = {.in = sizes[s][0], .out = sizes[s][2]},
+                              across = {.in = sizes[s][1], .out = sizes[s][3]};
+        image_case c = {.suite = suite,
+                        .window = {{{.in = PLANES, .out = PLANES}, down, across}, CHANNELS, CHANNELS, 1},
+                        .function = antialiases ? filter : resample};
+        snprintf(c.what, sizeof c.what, "resizing %d x %d to %d x %d", down.in, across.in, down.out,
+                 across.out);
+        int pixels = down.in * across.in;
+        draw_input(&c, X, EXAMPLES, PLANES * pixels * CHANNELS);
+        expect_output(&c, PLANES * down.out * across.out * CHANNELS);
+        for (int i = 0; i < c.y.rows * c.y.cols; i++) {
             int pixel = i / CHANNELS, line = pixel / across.out, plane = line / down.out;
-            for (int p = 0; p < HEIGHT * WIDTH; p++)
-                y.values[i] += antialiased(line % down.out, p / WIDTH, down) *
-                               antialiased(pixel % across.out, p % WIDTH, across) *
-                               x.values[(plane * HEIGHT * WIDTH + p) * CHANNELS + i % CHANNELS];
+            for (int p = 0; p < pixels; p++)
+                add_share(&c, i, (plane * pixels + p) * CHANNELS + i % CHANNELS,
+                          share(line % down.out, p / across.in, down) *
+                              share(pixel % across.out, p % across.in, across));
         }
-        clr_expect_close(suite, "shrinking", clr_filter_images(x.tensor, &window), y, 1e-5);
+        clr_expect_close(suite, c.what, c.function(&c, &c.inputs[X].tensor), c.y, 1e-5);
+        compare(&c, s == 0);
     }
 }
 
 const clr_op_case clr_image_cases[] = {{"convolution", convolutions, 0},
+                                       {"unfold", unfolding, 0},
+                                       {"sum_along", sums_along_axes, 0},
                                        {"max_pool", pooling, true},
                                        {"average_pool", pooling, false},
                                        {"batch_norm", normalizations, BY_BATCH},
                                        {"stored_batch_norm", normalizations, BY_STORED},
                                        {"group_norm", normalizations, BY_GROUP},
-                                       {"resize", resampling, false},
-                                       {"shrink", shrinking, 0},
-                                       {"crop_and_mirror", resampling, true},
+                                       {"resize", resizing, false},
+                                       {"shrink", resizing, true},
+                                       {"crop_and_mirror", cropping, 0},
                                        {0}};

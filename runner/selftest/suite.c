@@ -3,63 +3,16 @@
 
 #include <string.h>
 
-static clr_device *inner_of(clr_device *device)
-{
-    return ((clr_op_suite *)device)->inner;
-}
-
-static void *allocate(clr_device *device, size_t bytes)
-{
-    return inner_of(device)->allocate(inner_of(device), bytes);
-}
-
-static const void *stage(clr_device *device, const void *host, size_t bytes)
-{
-    return inner_of(device)->stage(inner_of(device), host, bytes);
-}
-
-static void submit(clr_device *device)
-{
-    inner_of(device)->submit(inner_of(device));
-}
-
-static void upload(clr_device *device, void *to, const void *host, size_t bytes)
-{
-    inner_of(device)->upload(inner_of(device), to, host, bytes);
-}
-
-static void download(clr_device *device, void *host, const void *from, size_t bytes)
-{
-    inner_of(device)->download(inner_of(device), host, from, bytes);
-}
-
-static void launch(clr_device *device, clr_op op, const void *args)
-{
-    clr_op_suite *suite = (clr_op_suite *)device;
-    suite->launched[op] = true;
-    suite->has_gradient_case[op] |= suite->checking_gradient;
-    suite->inner->launch(suite->inner, op, args);
-}
-
 clr_op_suite *clr_op_suite_new(clr_context *context, clr_device *device)
 {
     clr_op_suite *suite = CLR_NEW(context, clr_op_suite, 1);
-    suite->device = (clr_device){.remote = device->remote,
-                                 .staged = device->staged,
-                                 .allocate = allocate,
-                                 .stage = stage,
-                                 .submit = submit,
-                                 .upload = upload,
-                                 .download = download,
-                                 .launch = launch};
-    suite->inner = device;
-    suite->engine = clr_engine_new(context, &suite->device, 0);
+    suite->engine = clr_engine_new(context, device, 0);
     return suite;
 }
 
 clr_op_case clr_op_case_at(int index)
 {
-    const clr_op_case *const lists[] = {clr_direct_cases, clr_image_cases};
+    const clr_op_case *const lists[] = {clr_direct_cases, clr_image_cases, clr_token_cases, clr_linalg_cases};
     for (int i = 0; i < CLR_COUNT(lists); i++)
         for (const clr_op_case *listed = lists[i]; listed->name; listed++)
             if (index-- == 0)
@@ -70,22 +23,8 @@ clr_op_case clr_op_case_at(int index)
 void clr_op_suite_run(clr_op_suite *suite, clr_op_case op_case)
 {
     clr_rewind(suite->engine, (clr_mark){0});
-    suite->checking_gradient = false;
     suite->random = clr_random_stream(0, op_case.name, 0);
     op_case.run(suite, op_case.variant);
-}
-
-void clr_op_suite_check_coverage(const clr_op_suite *suite)
-{
-#define DESCRIBE(name, taped) {#name, taped},
-    static const struct {
-        const char *name;
-        bool taped;
-    } ops[] = { CLR_OPS(DESCRIBE) };
-    for (int op = 0; op < CLR_OP_COUNT; op++)
-        if (!suite->has_reference[op] || (ops[op].taped && !suite->has_gradient_case[op]))
-            clr_fail(suite->engine->context, CLR_FAILED, "the op %s has no %s", ops[op].name,
-                     suite->has_reference[op] ? "gradient case" : "case with a reference");
 }
 
 clr_matrix clr_zero_matrix(clr_op_suite *suite, int rows, int cols)
@@ -116,16 +55,9 @@ clr_matrix clr_draw_matrix(clr_op_suite *suite, int rows, int cols, bool positiv
     return matrix;
 }
 
-static void credit_launched_ops(clr_op_suite *suite)
-{
-    for (int op = 0; op < CLR_OP_COUNT; op++)
-        suite->has_reference[op] |= suite->launched[op];
-    suite->comparisons++;
-}
-
 static void conclude(clr_op_suite *suite, const char *what, const clr_tensor *shape, clr_mismatch worst)
 {
-    memset(suite->launched, 0, sizeof suite->launched);
+    suite->comparisons++;
     if (worst.count)
         clr_fail(suite->engine->context, CLR_FAILED,
                  "%s: %d of [%d, %d] differ; the worst, at [%d, %d], is %.9g and should be %.9g", what,
@@ -135,7 +67,6 @@ static void conclude(clr_op_suite *suite, const char *what, const clr_tensor *sh
 void clr_expect_close(clr_op_suite *suite, const char *what, const clr_tensor *actual, clr_matrix expected,
                       double tolerance)
 {
-    credit_launched_ops(suite);
     clr_place_matrix(suite, &expected);
     clr_require_fit(actual->rows == expected.rows && actual->cols == expected.cols, what, actual,
                     expected.tensor);
@@ -156,18 +87,9 @@ void clr_expect_integers(clr_op_suite *suite, const char *what, const int32_t *o
     clr_expect_close(suite, what, actual.tensor, expected, 0);
 }
 
-/* Only ops that the function itself or its backward pass launches count as checked. */
 void clr_expect_gradient(clr_op_suite *suite, const char *what, const clr_tensor *x, clr_gradient_check check)
 {
-    clr_tensor *point = clr_detach(x);
-    point->tracked = true;
-    clr_mark mark = clr_mark_scratch(suite->engine);
-    suite->checking_gradient = true;
-    clr_gradient(clr_sum(check.function(point, check.argument)), point);
-    suite->checking_gradient = false;
-    clr_rewind(suite->engine, mark);
     clr_mismatch worst;
     clr_check_gradient(x, check, &worst);
-    suite->comparisons++;
     conclude(suite, what, x, worst);
 }

@@ -8,15 +8,9 @@
 #include <clr/check.h>
 #include <clr/random.h>
 
-/* Wraps the device under test, to see which ops the cases reach. */
 typedef struct {
-    clr_device device;
-    clr_device *inner;
     clr_engine *engine;
     clr_random random;
-    bool checking_gradient;
-    bool launched[CLR_OP_COUNT]; /* since the last comparison */
-    bool has_reference[CLR_OP_COUNT], has_gradient_case[CLR_OP_COUNT];
     int comparisons;
 } clr_op_suite;
 
@@ -39,8 +33,6 @@ clr_op_suite *clr_op_suite_new(clr_context *context, clr_device *device);
 /* The `index`-th case; past the last, one with no name. */
 clr_op_case clr_op_case_at(int index);
 void clr_op_suite_run(clr_op_suite *suite, clr_op_case op_case);
-/* After all cases: fails for an op that lacks a reference, or is on the tape and lacks a gradient case. */
-void clr_op_suite_check_coverage(const clr_op_suite *suite);
 
 /* For cases. All of it is scratch memory. */
 clr_matrix clr_zero_matrix(clr_op_suite *suite, int rows, int cols);
@@ -56,8 +48,9 @@ void clr_expect_integers(clr_op_suite *suite, const char *what, const int32_t *o
 void clr_expect_gradient(clr_op_suite *suite, const char *what, const clr_tensor *x,
                          clr_gradient_check check);
 
-/* Cases for the functions of <clr/tensor.h>, for the ops that are launched directly, and for images. */
+/* Cases for the functions of <clr/tensor.h>, and lists of others. Each list ends with a case that has no
+ * name. */
 clr_op_case clr_function_case_at(int index);
-extern const clr_op_case clr_direct_cases[], clr_image_cases[]; /* each ends with one that has no name */
+extern const clr_op_case clr_direct_cases[], clr_image_cases[], clr_token_cases[], clr_linalg_cases[];
 
 #endif

@@ -277,7 +277,7 @@ static void convolutions_go_through_a_small_workspace_in_pieces(clr_context *con
     clr_op_suite *suite = clr_op_suite_new(context, clr_open_device(context, device));
     assert_string_equal(clr_image_cases[0].name, "convolution");
     clr_op_suite_run(suite, clr_image_cases[0]);
-    assert_in_range(((clr_gpu *)suite->inner)->workspace_values, 1, 301);
+    assert_in_range(((clr_gpu *)suite->engine->device)->workspace_values, 1, 301);
 }
 
 static void a_convnets_step_is_one_graph_too(clr_context *context)

@@ -160,7 +160,6 @@ static void descend_moves_only_the_own_weights_that_the_loss_reaches(clr_context
 #define CLEARED(call) (scope = clr_scope_begin(WEIGHTS), (call), clr_scope_clear(scope))
 #define STORE_IN_TASK(number) \
     (clr_task_number(TASK) == (number) ? clr_store_column(step, "x", LOGITS) : (void)0)
-#define SIZES(losses, weights) clr_example_gradients(losses, weights, CLR_SQUARED)
 static clr_scope *scope;
 // clang-format off
 #define MISUSES(X) \
@@ -194,8 +193,6 @@ static clr_scope *scope;
     X(late_epochs, IN_LOSS, clr_set_epochs(TASK, 2), "only before a task's first step") \
     X(column_at_first, IN_LOSS, STORE_IN_TASK(1), "store the column 'x' in every step") \
     X(column_at_last, IN_LOSS, STORE_IN_TASK(2), "store the column 'x' in every step") \
-    X(not_dense, IN_LOSS, SIZES(clr_mul(self->second, ONE), self->second), "only through the layers") \
-    X(twice, IN_LOSS, SIZES(clr_row_sums(clr_add(LOGITS, clr_logits(step, BATCH))), WEIGHTS), "layer twice") \
     X(two_descents, IN_LOSS, (clr_descend(TASK, self->second), clr_descend(TASK, self->second)), "one step") \
     X(cleared_loss, IN_LOSS, CLEARED(clr_add_loss(step, "x", 1, ONE)), "still needs what clr_add_loss") \
     X(cleared_batch, IN_BATCH, CLEARED(clr_append(step, BATCH)), "still needs what clr_append") \

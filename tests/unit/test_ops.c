@@ -4,12 +4,68 @@
 #include "devices/cpu/cpu.h"
 #include "selftest/suite.h"
 
+/* Which ops the cases reach. One has a reference if a comparison follows it, outside a gradient check. */
+static struct coverage {
+    void (*launch)(clr_device *device, clr_op op, const void *args);
+    bool is_in_check, is_differentiated;
+    bool awaits_comparison[CLR_OP_COUNT], has_reference[CLR_OP_COUNT], has_gradient_case[CLR_OP_COUNT];
+} coverage;
+
+static void note_launch(clr_device *device, clr_op op, const void *args)
+{
+    coverage.has_gradient_case[op] |= coverage.is_differentiated;
+    coverage.awaits_comparison[op] |= !coverage.is_in_check;
+    for (int i = 0; op == CLR_OP_compare && i < CLR_OP_COUNT; i++) {
+        coverage.has_reference[i] |= coverage.awaits_comparison[i] && !coverage.is_in_check;
+        coverage.awaits_comparison[i] = false;
+    }
+    coverage.launch(device, op, args);
+}
+
+/* The linker sends the suite's gradient checks through here. The check's own ops do not count. */
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
+__typeof__(clr_check_gradient) __real_clr_check_gradient, __wrap_clr_check_gradient;
+
+bool __wrap_clr_check_gradient(const clr_tensor *x, clr_gradient_check check, clr_mismatch *mismatch)
+{
+    clr_mark mark = clr_mark_scratch(x->engine);
+    clr_tensor *point = clr_tracked(x);
+    coverage.is_in_check = coverage.is_differentiated = true;
+    clr_gradient(clr_sum(check.function(point, check.argument)), point);
+    coverage.is_differentiated = false;
+    clr_rewind(x->engine, mark);
+    bool close = __real_clr_check_gradient(x, check, mismatch);
+    coverage.is_in_check = false;
+    return close;
+}
+// NOLINTEND(clang-diagnostic-reserved-identifier)
+
+static void check_coverage(void *context)
+{
+#define DESCRIBE(name, taped) {#name, taped},
+    static const struct {
+        const char *name;
+        bool taped;
+    } ops[] = { CLR_OPS(DESCRIBE) };
+    for (int op = 0; op < CLR_OP_COUNT; op++)
+        if (!coverage.has_reference[op] || (ops[op].taped && !coverage.has_gradient_case[op]))
+            clr_fail(context, CLR_FAILED, "the op %s has no %s", ops[op].name,
+                     coverage.has_reference[op] ? "gradient case" : "case with a reference");
+}
+
+static clr_op_suite *watched_suite(clr_context *context, clr_device *device)
+{
+    coverage = (struct coverage){.launch = device->launch};
+    device->launch = note_launch;
+    return clr_op_suite_new(context, device);
+}
+
 static void run_suite(clr_context *context, clr_device *device)
 {
-    clr_op_suite *suite = clr_op_suite_new(context, device);
+    clr_op_suite *suite = watched_suite(context, device);
     for (int i = 0; clr_op_case_at(i).name; i++)
         clr_op_suite_run(suite, clr_op_case_at(i));
-    clr_op_suite_check_coverage(suite);
+    check_coverage(context);
     print_message("%s: %d comparisons\n", device->kernels, suite->comparisons);
 }
 
@@ -28,19 +84,24 @@ static void sixteen_lanes_match_the_reference(clr_context *context)
     run_suite(context, device);
 }
 
-static void check_coverage(void *suite)
+static clr_tensor *attend_to_itself(clr_tensor *x, void *argument)
 {
-    clr_op_suite_check_coverage(suite);
+    (void)argument;
+    return clr_attention(x, x, x, (clr_attention_options){.examples = 1, .heads = 1});
 }
 
-static void an_op_without_a_case_fails_the_suite(clr_context *context)
+static void an_op_needs_both_kinds_of_case(clr_context *context)
 {
-    clr_op_suite *suite = clr_op_suite_new(context, new_engine(context, 0)->device);
-    memset(suite->has_reference, true, sizeof suite->has_reference);
-    assert_fails_with(context, check_coverage, suite, "the op fill has no gradient case");
-    memset(suite->has_gradient_case, true, sizeof suite->has_gradient_case);
-    suite->has_reference[CLR_OP_herd] = false;
-    assert_fails_with(context, check_coverage, suite, "the op herd has no case with a reference");
+    clr_op_suite *suite = watched_suite(context, new_engine(context, 0)->device);
+    for (int op = 0; op < CLR_OP_COUNT; op++)
+        coverage.has_reference[op] = coverage.has_gradient_case[op] = op != CLR_OP_attend;
+    clr_matrix x = clr_draw_matrix(suite, 1, 3, false);
+    clr_expect_gradient(suite, "one token", x.tensor, (clr_gradient_check){.function = attend_to_itself});
+    assert_fails_with(context, check_coverage, context, "the op attend has no case with a reference");
+    clr_expect_close(suite, "one token", attend_to_itself(x.tensor, NULL), x, 0);
+    check_coverage(context);
+    coverage.has_gradient_case[CLR_OP_attend] = false;
+    assert_fails_with(context, check_coverage, context, "the op attend has no gradient case");
 }
 
 static clr_hash layer_bits(clr_context *context, clr_cpu_options options, clr_grid shape, float sparse_share)
@@ -85,6 +146,31 @@ static void threads_change_no_bit(clr_context *context)
     assert_string_equal(shared.hex, alone.hex);
 }
 
+/* With one example and one head, threads share out the tokens, and so cut the spans elsewhere. */
+static clr_hash token_bits(clr_context *context, int threads, int examples)
+{
+    clr_op_suite *suite =
+        clr_op_suite_new(context, clr_cpu_device(context, (clr_cpu_options){threads, NULL, true}));
+    clr_tensor *x = clr_tracked(clr_draw_matrix(suite, 53 * examples, 18 * examples, false).tensor);
+    clr_tensor *z = clr_normalize_rows(x, NULL, NULL, 1e-5);
+    clr_tensor *y =
+        clr_attention(z, clr_gelu(z), x, (clr_attention_options){.examples = examples, .heads = examples});
+    const clr_tensor *results[] = {y, clr_gradient(clr_sum(clr_square(clr_mean_token(y, examples))), x),
+                                   clr_svd(y).left, clr_eigen(clr_matmul(clr_transpose(y), y)).vectors};
+    clr_hash hash = {""};
+    for (int i = 0; i < CLR_COUNT(results); i++)
+        hash = clr_hash_bytes(hash, values_of(results[i]), (size_t)clr_size(results[i]) * sizeof(float));
+    return hash;
+}
+
+static void threads_change_no_bit_of_tokens(clr_context *context)
+{
+    for (int examples = 1; examples <= 2; examples++) {
+        clr_hash alone = token_bits(context, 1, examples), shared = token_bits(context, 3, examples);
+        assert_string_equal(shared.hex, alone.hex);
+    }
+}
+
 static void an_openblas_that_misjudges_the_processor_is_not_used(clr_context *context)
 {
     (void)context;
@@ -104,8 +190,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_kernel_set_matches_the_reference),
         TEST(sixteen_lanes_match_the_reference),
-        TEST(an_op_without_a_case_fails_the_suite),
+        TEST(an_op_needs_both_kinds_of_case),
         TEST(threads_change_no_bit),
+        TEST(threads_change_no_bit_of_tokens),
         TEST(an_openblas_that_misjudges_the_processor_is_not_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,6 +51,9 @@ static bool load(void)
     if (library)
         blas.loaded = find(library, "cblas_sgemm", &blas.functions.sgemm) &&
                       find(library, "dposv_", &blas.functions.dposv) &&
+                      find(library, "dpotrf_", &blas.functions.dpotrf) &&
+                      find(library, "dsyevd_", &blas.functions.dsyevd) &&
+                      find(library, "dgesdd_", &blas.functions.dgesdd) &&
                       find(library, "openblas_get_corename", &blas.core) &&
                       find(library, "openblas_get_num_threads", &blas.threads) &&
                       find(library, "openblas_set_num_threads", &blas.set_threads) &&

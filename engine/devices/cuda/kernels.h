@@ -1,5 +1,5 @@
-/* The GPU's kernels: one for each op, some that spread a long sum over more threads, and those that turn a
- * convolution into products. */
+/* The GPU's kernels: one for each op, some that spread a long sum over more threads, and one that turns a
+ * product into a convolution's gradient. */
 #ifndef CLR_CUDA_KERNELS_H
 #define CLR_CUDA_KERNELS_H
 
@@ -41,17 +41,8 @@ typedef struct {
     float *out;
 } clr_weight_lanes_args;
 
-/* A row for each output pixel from `first` on, of all the values that it reads. */
-typedef struct {
-    clr_grid grid;
-    clr_window window;
-    int first;
-    const float *x;
-    float *out;
-} clr_unfold_args;
-
-/* The reverse: adds `count` such rows to the inputs that they came from. The grid is {input pixels, channels,
- * taps}. */
+/* The reverse of `unfold`: adds `count` of its rows to the inputs that they came from. The grid is {input
+ * pixels, channels, taps}. */
 typedef struct {
     clr_grid grid;
     clr_window window;
@@ -67,14 +58,6 @@ CLR_BODY void clr_weight_lanes_at(const clr_weight_lanes_args *a, int row, int c
     int filters = a->whole.grid.cols;
     a->out[clr_item_index(a->grid, row, col)] =
         clr_weight_gradient(&a->whole, col / filters, col % filters, row, a->grid.rows);
-}
-
-CLR_BODY void clr_unfold_at(const clr_unfold_args *a, int row, int col)
-{
-    const clr_window *w = &a->window;
-    ptrdiff_t pixel =
-        clr_pixel_across(w, clr_output_place(w, a->first + row), clr_tap_place(w, col / w->channels), false);
-    a->out[clr_item_index(a->grid, row, col)] = pixel < 0 ? 0 : a->x[pixel * w->channels + col % w->channels];
 }
 
 CLR_BODY void clr_fold_at(const clr_fold_args *a, int row, int col)
@@ -93,7 +76,7 @@ CLR_BODY void clr_fold_at(const clr_fold_args *a, int row, int col)
 #define CLR_KERNELS(KERNEL)  \
     CLR_OPS(KERNEL)          \
     KERNEL(dot_lanes, false) \
-    KERNEL(sum_lanes, false) KERNEL(weight_lanes, false) KERNEL(unfold, false) KERNEL(fold, false)
+    KERNEL(sum_lanes, false) KERNEL(weight_lanes, false) KERNEL(fold, false)
 #define CLR_KERNEL_CONSTANT(name, taped) CLR_KERNEL_##name,
 enum { CLR_KERNELS(CLR_KERNEL_CONSTANT) CLR_KERNEL_COUNT };
 

@@ -47,6 +47,12 @@ void clr_keep(clr_tensor **kept, const clr_tensor *x);
 void clr_accumulate(clr_tensor **kept, const clr_tensor *x);
 /* The same values, shared and not copied, with no gradient flowing back. */
 clr_tensor *clr_detach(const clr_tensor *x);
+/* The same values, shared and not copied, as a new start for gradients: ops on the result are recorded, and
+ * clr_gradient can be asked for it. Nothing flows on to `x`. */
+clr_tensor *clr_tracked(const clr_tensor *x);
+/* Writes to standard error the shape, whether gradients flow to it, the range and mean of the finite values,
+ * the number of others, and the corners. It waits for the device. `x` may be NULL. */
+void clr_print(const char *label, const clr_tensor *x);
 
 /* Zeroed memory on the host that lives as long as a result. */
 void *clr_host_scratch(const clr_tensor *peer, size_t bytes);
@@ -58,6 +64,7 @@ void clr_scope_clear(clr_scope *scope);
 
 /* Elementwise, with the shape of `x`. Outside its domain a function gives NaN or infinity, as in C. */
 clr_tensor *clr_relu(clr_tensor *x);
+clr_tensor *clr_gelu(clr_tensor *x); /* the exact one, x (1 + erf(x / sqrt 2)) / 2 */
 clr_tensor *clr_sigmoid(clr_tensor *x);
 clr_tensor *clr_tanh(clr_tensor *x);
 clr_tensor *clr_exp(clr_tensor *x);
@@ -93,17 +100,26 @@ clr_tensor *clr_distillation(clr_tensor *student, clr_tensor *teacher, double te
 clr_tensor *clr_row_sums(clr_tensor *x);      /* [rows, 1] */
 clr_tensor *clr_mean_row(clr_tensor *x);      /* [1, cols] */
 clr_tensor *clr_unit_rows(clr_tensor *x);     /* each row over its length; a zero row stays zero */
+clr_tensor *clr_softmax(clr_tensor *x);       /* of each row */
 clr_tensor *clr_log_softmax(clr_tensor *x);   /* of each row */
 clr_tensor *clr_winners(const clr_tensor *x); /* 1 at each row's first largest value, and 0 elsewhere */
+/* 1 at each row's `k` largest values, and 0 elsewhere. The earlier of equals wins, and NaN counts as least.
+ */
+clr_tensor *clr_top_mask(const clr_tensor *x, int k);
+/* Layer normalisation: (x - its row's mean) / sqrt(its row's variance + epsilon) * scale + shift. `scale` and
+ * `shift` are [1, cols] or NULL. */
+clr_tensor *clr_normalize_rows(clr_tensor *x, clr_tensor *scale, clr_tensor *shift, double epsilon);
 /* Where `mask` is 0, a logit takes no part in a softmax and gets no gradient. The mask holds 0 and 1, and
  * broadcasts. The logits are finite. */
 clr_tensor *clr_mask_logits(clr_tensor *logits, clr_tensor *mask);
 
+enum { CLR_DEPTH, CLR_HEIGHT, CLR_WIDTH, CLR_CHANNELS };
+
+/* Sums each image or volume along one of those axes. The result has the same shape, with that size 1. */
+clr_tensor *clr_sum_along(clr_tensor *x, int axis);
+
 /* [m, k] by [k, n], to [m, n]. */
 clr_tensor *clr_matmul(clr_tensor *x, clr_tensor *y);
-/* The x of (a + ridge I) x = b, where a + ridge I is symmetric and positive definite. Solved on the host in
- * double precision; not recorded. */
-clr_tensor *clr_solve(const clr_tensor *a, double ridge, const clr_tensor *b);
 /* [cols, rows] */
 clr_tensor *clr_transpose(clr_tensor *x);
 /* Copies of `count` rows or columns, from `first` on. */
@@ -111,8 +127,16 @@ clr_tensor *clr_slice_rows(clr_tensor *x, int first, int count);
 clr_tensor *clr_slice_cols(clr_tensor *x, int first, int count);
 /* `indices` is on the host, and may repeat. */
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count);
+/* For each row of `scores`, the rows of `pool` with its `k` largest scores, largest first, as clr_top_mask
+ * chooses them. `scores` is [n, the pool's rows], and the result [n * k, the pool's columns]. Gradients flow
+ * to the pool alone. */
+clr_tensor *clr_take_top_rows(clr_tensor *pool, const clr_tensor *scores, int k);
+/* The whole of `x` again and again, [times * rows, cols]. */
+clr_tensor *clr_repeat_rows(clr_tensor *x, int times);
 /* One or more parts of equal width, each below the last. */
 clr_tensor *clr_concat_rows(clr_tensor *const *parts, int count);
+/* One or more parts with equally many rows, each to the right of the last. */
+clr_tensor *clr_concat_cols(clr_tensor *const *parts, int count);
 /* On the host: the positions of all values, largest first, and the earlier of equals first. Waits. */
 const int *clr_descending_order(const clr_tensor *x);
 
@@ -120,16 +144,22 @@ const int *clr_descending_order(const clr_tensor *x);
 void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y); /* x += scalar y */
 void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows); /* replaces those from `first` on */
 
-/* The gradient of a scalar with respect to the network's weights, or to any recorded tensor. */
+/* The gradient of a scalar with respect to the network's weights, to any recorded tensor, or to one from
+ * clr_tracked. */
 clr_tensor *clr_gradient(clr_tensor *scalar, clr_tensor *x);
 
 typedef enum { CLR_SQUARED, CLR_ABSOLUTE } clr_gradient_size;
 
-/* The sum over examples of the size of each one's own gradient, at the cost of one backward pass. `losses` is
- * [rows, 1], from one forward pass, and row i depends on example i alone. `weights` are the network's or a
- * clr_mlp's, and it fails unless the losses reach them only through their layers, each at most once. */
+/* The sum over examples of the size of each one's own gradient. `losses` is [examples, 1].
+ *
+ * It costs one backward pass if no op mixes the examples, and each parameter is used once: as a layer's
+ * weight, as one row that an elementwise op repeats, or by clr_repeat_rows. Otherwise it costs a pass over
+ * the whole batch for each example, so give it few at a time. */
 clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_gradient_size size);
 
 #pragma GCC visibility pop
+
+#include <clr/linalg.h>
+#include <clr/tokens.h>
 
 #endif

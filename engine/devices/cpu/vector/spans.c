@@ -1,4 +1,5 @@
-/* Runs the bodies that work on a span of channels. Spans of a constant width become plain vector code. */
+/* Runs the bodies that work on a span of channels or tokens. Spans of a constant width become plain vector
+ * code. */
 #define CLR_ACROSS(j, count) \
     _Pragma("omp simd")      \
     for (int j = 0; j < (count); j++)
@@ -23,8 +24,11 @@
         }                                                                        \
     }
 #define LIST_WORKER(name) [CLR_OP_##name] = name##_spans,
-#define SPAN_OPS(OP) \
-    OP(pool) OP(pool_backward) OP(chunk_moments) OP(normalize) OP(chunk_gradients) OP(normalize_backward)
+#define SPAN_OPS(OP)                                                                                   \
+    OP(pool)                                                                                           \
+    OP(pool_backward)                                                                                  \
+    OP(chunk_moments) OP(normalize) OP(chunk_gradients) OP(normalize_backward) OP(sum_runs) OP(unfold) \
+        OP(attend) OP(attend_backward)
 
 SPAN_OPS(DEFINE_WORKER)
 

@@ -1,0 +1,141 @@
+/* Sequences of tokens, and attention between them. */
+#include "autograd/tracing.h"
+
+static int tokens_in(const char *op, const clr_tensor *x, int examples)
+{
+    if (examples < 1 || x->rows % examples != 0)
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "%s: the rows of [%d, %d] cannot be the tokens of %d examples", op, x->rows, x->cols,
+                 examples);
+    return x->rows / examples;
+}
+
+static clr_tensor *as_example_rows(const char *op, clr_tensor *x, int examples)
+{
+    return clr_reshape(x, examples, tokens_in(op, x, examples) * x->cols);
+}
+
+static clr_tensor *join(const char *op, clr_tensor *first, clr_tensor *second, int examples)
+{
+    clr_require_fit(first->cols == second->cols, op, first, second);
+    clr_tensor *parts[] = {as_example_rows(op, first, examples), as_example_rows(op, second, examples)};
+    return clr_reshape(clr_concat_cols(parts, 2), first->rows + second->rows, first->cols);
+}
+
+clr_tensor *clr_join_tokens(clr_tensor *first, clr_tensor *second, int examples)
+{
+    CLR_REQUIRE_TENSORS(first, second);
+    return join(__func__, first, second, examples);
+}
+
+clr_tensor *clr_slice_tokens(clr_tensor *x, int examples, int first, int count)
+{
+    CLR_REQUIRE_TENSORS(x);
+    clr_require_range(x, __func__, first, count, tokens_in(__func__, x, examples));
+    return clr_reshape(
+        clr_slice_cols(as_example_rows(__func__, x, examples), first * x->cols, count * x->cols),
+        examples * count, x->cols);
+}
+
+clr_tensor *clr_mean_token(clr_tensor *x, int examples)
+{
+    CLR_REQUIRE_TENSORS(x);
+    int tokens = tokens_in(__func__, x, examples);
+    return clr_sum_runs(x, tokens, x->cols, x->cols, 1 / (float)tokens);
+}
+
+/* `args` has the outputs and both sides. */
+static void attend_backward(const clr_tensor *y, const clr_tensor *own, const clr_tensor *other,
+                            clr_attend_backward_args args)
+{
+    clr_engine *engine = y->engine;
+    const clr_attend_args *forward = y->node.saved;
+    int examples = y->rows / forward->grid.cols;
+    clr_mark mark = clr_mark_scratch(engine);
+    args.shape = forward->shape;
+    args.shape.others = other->rows / examples;
+    args.grid = (clr_grid){forward->grid.rows, own->rows / examples, args.shape.others * args.shape.width};
+    args.log_sums = forward->log_sums;
+    args.workspace = CLR_DEVICE_SCRATCH(engine, float, 4 * (size_t)clr_size(own));
+    engine->device->launch(engine->device, CLR_OP_attend_backward, &args);
+    clr_rewind(engine, mark);
+}
+
+static void attention_backward(clr_tensor *y)
+{
+    clr_engine *engine = y->engine;
+    clr_tensor *queries = y->node.inputs[0], *keys = y->node.inputs[1], *values = y->node.inputs[2];
+    int width = ((const clr_attend_args *)y->node.saved)->shape.width;
+    float *agreements = CLR_DEVICE_SCRATCH(engine, float, clr_size(y) / width);
+    CLR_LAUNCH(engine, dot, {clr_size(y) / width, 1, width}, .total = clr_size(y), .x = y->data,
+               .y = y->node.gradient, .out = agreements);
+    clr_attention_side asking = {queries->data, y->node.gradient}, asked = {keys->data, values->data};
+    if (queries->tracked) {
+        float *out = CLR_DEVICE_SCRATCH(engine, float, clr_size(queries));
+        attend_backward(
+            y, queries, keys,
+            (clr_attend_backward_args){.own = asking, .other = asked, .agreements = agreements, .out = out});
+        clr_hand_gradient(queries, out);
+    }
+    if (!keys->tracked && !values->tracked)
+        return;
+    float *to_keys = CLR_DEVICE_SCRATCH(engine, float, clr_size(keys)),
+          *to_values = CLR_DEVICE_SCRATCH(engine, float, clr_size(values));
+    attend_backward(
+        y, keys, queries,
+        (clr_attend_backward_args){
+            .own = asked, .other = asking, .agreements = agreements, .out = to_keys, .to_values = to_values});
+    if (keys->tracked)
+        clr_hand_gradient(keys, to_keys);
+    if (values->tracked)
+        clr_hand_gradient(values, to_values);
+}
+
+static void trace_attention(clr_trace *trace, clr_tensor *y)
+{
+    int examples = y->rows / ((const clr_attend_args *)y->node.saved)->grid.cols;
+    for (int i = 0; i < 3; i++)
+        clr_trace_groups(trace, y, y->node.inputs[i], examples);
+}
+
+static bool have_one_shape(const clr_tensor *x, const clr_tensor *y)
+{
+    return x->rows == y->rows && x->cols == y->cols;
+}
+
+clr_tensor *clr_attention(clr_tensor *queries, clr_tensor *keys, clr_tensor *values,
+                          clr_attention_options options)
+{
+    CLR_REQUIRE_TENSORS(queries, keys, values);
+    clr_engine *engine = queries->engine;
+    clr_require_fit(queries->cols == keys->cols, "clr_attention's queries and keys", queries, keys);
+    clr_require_fit(have_one_shape(keys, values), "clr_attention's keys and values", keys, values);
+    if (options.heads < 1 || queries->cols % options.heads != 0)
+        clr_fail(engine->context, CLR_FAILED,
+                 "clr_attention: the columns of [%d, %d] cannot be shared among %d heads", queries->rows,
+                 queries->cols, options.heads);
+    if (options.key_prefixes || options.value_prefixes) {
+        const char *op = "clr_attention's prefixes";
+        CLR_REQUIRE_TENSORS(options.key_prefixes, options.value_prefixes);
+        clr_require_fit(have_one_shape(options.key_prefixes, options.value_prefixes), op,
+                        options.key_prefixes, options.value_prefixes);
+        keys = join(op, options.key_prefixes, keys, options.examples);
+        values = join(op, options.value_prefixes, values, options.examples);
+    }
+    int tokens = tokens_in(__func__, queries, options.examples),
+        others = tokens_in(__func__, keys, options.examples), width = queries->cols / options.heads;
+    clr_tensor *y = clr_scratch_tensor(engine, queries->rows, queries->cols);
+    clr_attend_args args = {.grid = {options.examples * options.heads, tokens, others * width},
+                            .shape = {options.heads, width, others, (float)(1 / sqrt(width))},
+                            .queries = queries->data,
+                            .keys = keys->data,
+                            .values = values->data,
+                            .log_sums = CLR_DEVICE_SCRATCH(engine, float, clr_size(y) / width),
+                            .out = y->data};
+    clr_mark mark = clr_mark_scratch(engine);
+    args.workspace = CLR_DEVICE_SCRATCH(engine, float, 2 * (size_t)clr_size(y));
+    engine->device->launch(engine->device, CLR_OP_attend, &args);
+    clr_rewind(engine, mark);
+    clr_save(y, &args, sizeof args);
+    return clr_record_traced(y, attention_backward, trace_attention, queries, keys, values);
+}
