@@ -101,6 +101,16 @@ static label *labels_of(clr_context *context, clr_names texts, bool *are_numbers
     return labels;
 }
 
+clr_indices clr_label_order(clr_context *context, clr_names texts)
+{
+    bool are_numbers = false;
+    const label *labels = labels_of(context, texts, &are_numbers);
+    clr_indices order = {CLR_NEW(context, int32_t, texts.count), texts.count};
+    for (int i = 0; i < texts.count; i++)
+        order.items[i] = labels[i].id;
+    return order;
+}
+
 static clr_names index_texts(const column *c, clr_names texts)
 {
     clr_context *scope = clr_context_child(c->context);

@@ -157,6 +157,8 @@ void clr_dataset_read_remainders(clr_context *context, const clr_dataset *data, 
 clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *data, double fraction);
 /* Fails if one of its `mapped_files` has been rewritten. */
 void clr_require_same_files(clr_context *context, const clr_dataset *data);
+/* The indices of these labels, in the order that loading gives classes. */
+clr_indices clr_label_order(clr_context *context, clr_names texts);
 /* The class with this name or number, which must exist. */
 int clr_find_class(clr_context *context, const clr_dataset *data, const clr_value *wanted);
 

@@ -16,7 +16,7 @@ clr_device *clr_driver_device(const clr_driver *driver)
 
 bool clr_driver_has_placed_data(const clr_driver *driver)
 {
-    return driver->learner->feed->examples != NULL;
+    return driver->learner->feed->placed.examples != NULL;
 }
 
 float *clr_driver_test_scores(clr_context *context, clr_driver *driver, int task)

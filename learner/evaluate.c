@@ -53,6 +53,14 @@ static void require_numbers(const clr_learner *learner, const clr_tensor *positi
                  task + 1, (long long)learner->engine->step);
 }
 
+static const uint8_t *predictable_outputs(const clr_learner *learner, int task)
+{
+    const clr_feed *feed = learner->feed;
+    uint8_t *allowed = CLR_HOST_SCRATCH(learner->engine, uint8_t, feed->stream->outputs);
+    clr_mark_predictable(feed->stream, feed->outputs, task, feed->task, allowed);
+    return allowed;
+}
+
 clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
 {
     clr_engine *engine = learner->engine;
@@ -61,6 +69,7 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
     int32_t correct = 0, *counter = CLR_DEVICE_SCRATCH(engine, int32_t, 1);
     int32_t *all = CLR_DEVICE_SCRATCH(engine, int32_t, test.count);
     clr_upload(engine, counter, &correct, sizeof correct);
+    const uint8_t *allowed = predictable_outputs(learner, task);
     clr_tensor *positive_sum = clr_full(learner->weights, 1, 1, 0);
     for (int first = 0, rows; first < test.count; first += rows) {
         rows = CLR_MIN(clr_evaluated_rows(learner->network, learner->evaluate->batch), test.count - first);
@@ -70,7 +79,7 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
         clr_accumulate(&positive_sum, clr_sum(clr_at_least(clr_detach(scores), 0)));
         int32_t *predictions = all + first;
         CLR_LAUNCH(engine, argmax, {rows, 1, scores->cols}, .total = clr_size(scores), .x = scores->data,
-                   .allowed = clr_predictable_outputs(learner->feed, task), .out = predictions);
+                   .allowed = clr_stage(engine, allowed, (size_t)scores->cols), .out = predictions);
         CLR_LAUNCH(engine, count_correct, {1, 1, rows}, .predictions = predictions,
                    .targets = clr_batch_targets(batch), .out = counter);
         clr_rewind(engine, mark);

@@ -24,7 +24,8 @@ static void add_every_class(clr_task *task, clr_tensor **total, clr_tensor *log_
     clr_tensor *roots = clr_exp(clr_scale(clr_detach(log_p), 0.5));
     int classes = 0;
     for (int row = 0; row < piece->rows; row++)
-        classes = CLR_MAX(classes, clr_allowed_outputs(piece->feed, piece->examples[row].task));
+        classes = CLR_MAX(
+            classes, clr_outputs_allowed(piece->feed->stream, piece->examples[row].task, piece->feed->task));
     for (int c = 0; c < classes; c++)
         add_squares(task, total, clr_slice_cols(log_p, c, 1), clr_slice_cols(roots, c, 1));
 }

@@ -82,8 +82,8 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
         const clr_strategy *hooks = clr_strategy_of(registry, member);
         char *self = clr_bind(context, hooks->component.table, member);
         stack.trains_once |= hooks->trains_once;
-        feed->trains_all_outputs |= hooks->trains_all_outputs && feed->stream->setting != CLR_TASK_SETTING;
-        feed->predicts_only_taught |= hooks->predicts_only_taught;
+        feed->outputs.trains_all |= hooks->trains_all_outputs && feed->stream->setting != CLR_TASK_SETTING;
+        feed->outputs.predicts_only_taught |= hooks->predicts_only_taught;
         stack.chooses_set |= hooks->training_set != NULL;
         const clr_field *field = hooks->component.table();
         for (; field->kind != CLR_FIELD_END; field++) {

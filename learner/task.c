@@ -13,7 +13,7 @@ int clr_task_number(const clr_task *task)
 bool clr_has_old_classes(const clr_task *task)
 {
     clr_require_boundaries(task->learner->feed, "clr_has_old_classes");
-    return clr_feed_has_old_classes(task->learner->feed);
+    return clr_stream_has_old_classes(task->learner->feed->stream, task->learner->feed->task);
 }
 
 bool clr_task_is_learnt(const clr_task *task)
@@ -59,7 +59,7 @@ int clr_seen_outputs(const clr_task *task, int number)
 int clr_softmax_outputs(const clr_task *task, int number)
 {
     clr_numbered_task(task, "clr_softmax_outputs", number);
-    return clr_allowed_outputs(task->learner->feed, number - 1);
+    return clr_outputs_allowed(task->learner->feed->stream, number - 1, task->learner->feed->task);
 }
 
 bool clr_inputs_are_fractions(const clr_task *task)

@@ -70,7 +70,8 @@ static clr_frame draw_frame(const clr_feed *feed, clr_example example, int view)
     const struct clr_augment_settings *augment = feed->view_augment;
     const clr_dataset *data = feed->stream->data;
     clr_random random = clr_random_stream(feed->engine->seed, "augmentation",
-                                          (uint64_t)feed->engine->step << 27 | (uint64_t)example.index);
+                                          (uint64_t)feed->engine->step << 27 |
+                                              (uint64_t)clr_serial_of(feed->stream, example.index));
     random.drawn = (uint64_t)view << 32; /* each view has its own stretch of the stream */
     double side =
         augment->zoom > 0 ? sqrt(augment->zoom + (1 - augment->zoom) * clr_random_uniform(&random)) : 1;
@@ -103,5 +104,5 @@ clr_tensor *clr_augment(const clr_batch *batch, const clr_tensor *inputs)
                        1};
     /* A stored zero becomes its channel's shift. */
     return clr_resample(inputs, &same, clr_stage(feed->engine, frames, (size_t)batch->rows * sizeof *frames),
-                        feed->placed.shift);
+                        feed->placed.gather.shift);
 }

@@ -1,12 +1,7 @@
-/* Placing a stream on the device, and gathering a batch's inputs there. */
+/* Making a feed, and gathering a batch's inputs on its device. */
 #include "batches/feed.h"
 
 #include <string.h>
-
-static const void *place(clr_engine *engine, const void *host, size_t count, size_t size)
-{
-    return host ? engine->device->share(engine->device, host, count * size) : NULL;
-}
 
 clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
 {
@@ -15,21 +10,11 @@ clr_feed *clr_feed_new(clr_engine *engine, const clr_stream *stream)
 
 clr_feed *clr_scaled_feed(clr_engine *engine, const clr_stream *stream, const clr_scaling *scaling)
 {
-    const clr_dataset *data = scaling->values;
-    size_t features = (size_t)data->features;
     clr_feed *feed = CLR_NEW(engine->context, clr_feed, 1);
-    *feed = (clr_feed){.engine = engine,
-                       .stream = stream,
-                       .scaling = scaling,
-                       .placed.uniform = scaling->uniform,
-                       .task = -1};
-    feed->placed.scale = place(engine, scaling->scale, features, sizeof(float));
-    feed->placed.shift = place(engine, scaling->shift, features, sizeof(float));
-    feed->placed.guards = place(engine, scaling->guards, features, sizeof *scaling->guards);
-    feed->placed.maps = place(engine, stream->maps, (size_t)stream->task_count * features, sizeof(int32_t));
-    if (clr_is_one_block(data))
-        engine->device->cache(engine->device, clr_example_at(data, 0),
-                              (size_t)data->count * clr_example_bytes(data), &feed->examples);
+    *feed = (clr_feed){.engine = engine, .stream = stream, .scaling = scaling, .task = -1};
+    clr_place_scaling(&feed->placed, engine->device, scaling);
+    clr_place_maps(&feed->placed, engine->device, stream);
+    clr_place_examples(&feed->placed, engine->device, scaling->values);
     return feed;
 }
 
@@ -39,7 +24,7 @@ static const clr_gather_row *stage_rows(const clr_batch *batch, bool streamed)
     clr_gather_row *rows = CLR_HOST_SCRATCH(batch->feed->engine, clr_gather_row, batch->rows);
     for (int i = 0; i < batch->rows; i++)
         rows[i] = (clr_gather_row){streamed ? i : batch->examples[i].index,
-                                   batch->feed->placed.maps ? batch->examples[i].task : -1};
+                                   batch->feed->placed.gather.maps ? batch->examples[i].task : -1};
     return clr_stage(batch->feed->engine, rows, (size_t)batch->rows * sizeof *rows);
 }
 
@@ -65,9 +50,9 @@ clr_tensor *clr_plain_inputs(const clr_batch *batch)
     const clr_feed *feed = batch->feed;
     const clr_dataset *data = feed->scaling->values;
     clr_tensor *inputs = clr_scratch_tensor(feed->engine, batch->rows, data->features);
-    clr_gather_args args = feed->placed;
-    args.rows = feed->examples ? stage_rows(batch, false) : NULL;
-    const void *examples = feed->examples; /* read only now: staging may have evicted them */
+    clr_gather_args args = feed->placed.gather;
+    args.rows = feed->placed.examples ? stage_rows(batch, false) : NULL;
+    const void *examples = feed->placed.examples; /* read only now: staging may have evicted them */
     if (!examples) {
         args.rows = stage_rows(batch, true);
         examples = stage_examples(batch);

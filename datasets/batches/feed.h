@@ -1,10 +1,10 @@
-/* A stream placed on a device, and the inside of its batches. */
+/* The inside of a batch, and the feed that its examples come from. */
 #ifndef CLR_BATCHES_FEED_H
 #define CLR_BATCHES_FEED_H
 
 #include "autograd/tensor.h"
-#include "scaling/scaling.h"
-#include "scenarios/stream.h"
+#include "batches/outputs.h"
+#include "batches/placement.h"
 
 #include <clr/batch.h>
 
@@ -22,12 +22,11 @@ typedef struct {
     clr_engine *engine;
     const clr_stream *stream;
     const clr_scaling *scaling;
-    clr_gather_args placed; /* the scaling and the tasks' maps, on the device */
-    const void
-        *examples; /* on the device; or NULL, with no room or no one block: each batch brings its own */
-    int task;      /* being learnt, or last learnt; -1 before the first */
-    bool trains_all_outputs;   /* unseen classes are in the softmax, though not in the prediction */
-    bool predicts_only_taught; /* a class cannot be predicted before its task */
+    clr_placement placed;
+    clr_output_rules outputs;
+
+    /* Where the loop stands. */
+    int task;                                        /* being learnt, or last learnt; -1 before the first */
     const struct clr_augment_settings *augment;      /* set only while clr_inputs should augment */
     const struct clr_augment_settings *view_augment; /* the run's, or NULL: numbered views always use it */
     /* Told of every batch whose inputs are read. May be NULL. */
@@ -103,15 +102,9 @@ const struct clr_augment_settings *clr_augmentation_for(clr_context *context, co
 
 void clr_archive_examples(clr_archive *archive, const clr_feed *feed, clr_example *examples, int count);
 
-/* How many leading outputs of the task's head are in the softmax. */
-int clr_allowed_outputs(const clr_feed *feed, int task);
 /* Each row's head, on the host. */
 const int *clr_batch_heads(const clr_batch *batch);
 /* Each row's output and the width of its softmax, on the device. */
 const clr_target *clr_batch_targets(const clr_batch *batch);
-/* [outputs], on the device: those that may be predicted for a task's test examples. */
-const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task);
-/* Whether CLR_OLD_CLASSES has a member on any head. */
-bool clr_feed_has_old_classes(const clr_feed *feed);
 
 #endif

@@ -9,32 +9,6 @@ static clr_class_place place_of(const clr_stream *stream, clr_example example)
                              clr_output_of(stream, example.task, stream->data->labels[example.index])};
 }
 
-/* How many leading outputs of the task's head are classes seen by the time of the task `current`. */
-static int seen_outputs(const clr_stream *stream, int task, int current)
-{
-    if (stream->setting == CLR_TASK_SETTING)
-        return stream->tasks[task].seen;
-    return current < 0 ? 0 : stream->tasks[current].seen;
-}
-
-static int allowed_outputs(const clr_stream *stream, int task, int current)
-{
-    return stream->all_outputs && stream->setting != CLR_TASK_SETTING ? stream->outputs
-                                                                      : seen_outputs(stream, task, current);
-}
-
-int clr_allowed_outputs(const clr_feed *feed, int task)
-{
-    return allowed_outputs(feed->stream, task, feed->task);
-}
-
-/* The untrained model is tested on a task among the same classes as the model that is about to learn it, so
- * that the difference between them is forward transfer. */
-static int current_when_testing(const clr_feed *feed, int task)
-{
-    return feed->task < 0 ? task - 1 : feed->task;
-}
-
 const int *clr_batch_heads(const clr_batch *batch)
 {
     int *heads = CLR_HOST_SCRATCH(batch->feed->engine, int, batch->rows);
@@ -48,34 +22,10 @@ const clr_target *clr_batch_targets(const clr_batch *batch)
     const clr_feed *feed = batch->feed;
     clr_target *targets = CLR_HOST_SCRATCH(feed->engine, clr_target, batch->rows);
     for (int i = 0; i < batch->rows; i++)
-        targets[i] =
-            (clr_target){place_of(feed->stream, batch->examples[i]).output,
-                         feed->trains_all_outputs ? feed->stream->outputs
-                                                  : clr_allowed_outputs(feed, batch->examples[i].task)};
+        targets[i] = (clr_target){
+            place_of(feed->stream, batch->examples[i]).output,
+            clr_outputs_trained(feed->stream, feed->outputs, batch->examples[i].task, feed->task)};
     return clr_stage(feed->engine, targets, (size_t)batch->rows * sizeof *targets);
-}
-
-const uint8_t *clr_predictable_outputs(const clr_feed *feed, int task)
-{
-    const clr_stream *stream = feed->stream;
-    uint8_t *allowed = CLR_HOST_SCRATCH(feed->engine, uint8_t, stream->outputs);
-    int now = current_when_testing(feed, task);
-    bool is_held_to_taught = feed->predicts_only_taught && feed->task < 0 && now >= 0;
-    int leading = is_held_to_taught ? seen_outputs(stream, task, now) : allowed_outputs(stream, task, now);
-    for (int i = 0; i < stream->outputs; i++)
-        allowed[i] = i < leading;
-    clr_indices classes = stream->tasks[task].classes;
-    for (int i = 0; !is_held_to_taught && i < classes.count; i++)
-        allowed[clr_output_of(stream, task, classes.items[i])] = true;
-    return clr_stage(feed->engine, allowed, (size_t)stream->outputs);
-}
-
-bool clr_feed_has_old_classes(const clr_feed *feed)
-{
-    if (feed->task < 1)
-        return false;
-    const clr_stream_task *task = &feed->stream->tasks[feed->task];
-    return feed->stream->setting == CLR_TASK_SETTING || task->seen > task->classes.count;
 }
 
 static float *zero_matrix(const clr_batch *batch)
@@ -111,20 +61,10 @@ clr_tensor *clr_class_mask(const clr_batch *batch, clr_class_set set)
     const clr_stream *stream = feed->stream;
     float *values = zero_matrix(batch);
     for (ptrdiff_t i = 0; i < batch->rows; i++) {
-        float *row = values + i * stream->outputs;
         int task = batch->examples[i].task;
-        int now = batch->hides_labels ? current_when_testing(feed, task) : feed->task;
-        bool is_unseen = stream->setting == CLR_TASK_SETTING && task > now;
-        int leading = set == CLR_SOFTMAX_CLASSES             ? allowed_outputs(stream, task, now)
-                      : set == CLR_OLD_CLASSES && !is_unseen ? seen_outputs(stream, task, now)
-                                                             : 0;
-        for (int output = 0; output < leading; output++)
-            row[output] = 1;
-        if (now < 0)
-            continue;
-        const clr_stream_task *current = &stream->tasks[now];
-        for (int c = 0; stream->tasks[task].head == current->head && c < current->classes.count; c++)
-            row[clr_output_of(stream, now, current->classes.items[c])] = (float)(set != CLR_OLD_CLASSES);
+        clr_mark_class_set(stream, set, task,
+                           batch->hides_labels ? clr_now_in_test(task, feed->task) : feed->task,
+                           values + i * stream->outputs);
     }
     return clr_staged_tensor(feed->engine, batch->rows, stream->outputs, values);
 }

@@ -84,39 +84,36 @@ static void standardize_group(const clr_dataset *data, const moments *m, int gro
     }
 }
 
-/* A feature that has been constant takes its scale from the first task that varies it, and counts from then
- * on. */
-static void await_constants(clr_context *context, const clr_dataset *data, clr_evidence evidence,
-                            clr_scaling *s)
+int clr_scale_waiting_features(clr_context *context, clr_scaling *s, clr_indices examples, int task)
 {
-    int groups = clr_scaled_groups(data), waiting = 0;
-    int *features = CLR_NEW(context, int, data->features);
-    double *squares = CLR_NEW(context, double, groups);
+    if (!s->guards)
+        return 0;
+    const clr_dataset *data = s->values;
+    clr_context *scope = clr_context_child(context);
+    int groups = clr_scaled_groups(data), waiting = 0, left = 0;
+    int *features = CLR_NEW(scope, int, data->features);
+    double *squares = CLR_NEW(scope, double, groups);
     for (int f = 0; f < data->features; f++)
-        if (s->guards[f].first_task > 0)
+        if (s->guards[f].first_task > task)
             features[waiting++] = f;
-    for (int t = 1; t < evidence.count && waiting > 0; t++) {
-        clr_indices task = evidence.tasks[t];
-        for (int i = 0; i < task.count; i++) {
-            const void *row = clr_example_at(data, task.items[i]);
-            for (const int *f = features; f < features + waiting; f++) {
-                double distance = fminf(fabsf(clr_value_in(data, row, *f) - s->guards[*f].origin), FLT_MAX);
-                squares[*f % groups] += distance * distance;
-            }
-        }
-        int left = 0;
+    for (int i = 0; i < examples.count && waiting > 0; i++) {
+        const void *row = clr_example_at(data, examples.items[i]);
         for (const int *f = features; f < features + waiting; f++) {
-            if (squares[*f % groups] == 0) {
-                features[left++] = *f;
-                continue;
-            }
-            s->scale[*f] = (float)fmin(
-                sqrt((double)task.count * data->features / groups / squares[*f % groups]), FLT_MAX);
-            s->guards[*f].first_task = t;
-            s->changes = true;
+            double distance = fminf(fabsf(clr_value_in(data, row, *f) - s->guards[*f].origin), FLT_MAX);
+            squares[*f % groups] += distance * distance;
         }
-        waiting = left;
     }
+    for (const int *f = features; f < features + waiting; f++) {
+        left += squares[*f % groups] == 0;
+        if (squares[*f % groups] == 0)
+            continue;
+        s->scale[*f] = (float)fmin(
+            sqrt((double)examples.count * data->features / groups / squares[*f % groups]), FLT_MAX);
+        s->guards[*f].first_task = task;
+        s->changes = true;
+    }
+    clr_context_free(scope);
+    return left;
 }
 
 /* Pixels whose whole range is near enough need no guards, and are gathered faster without. */
@@ -147,7 +144,8 @@ static void measure(clr_context *context, const clr_dataset *data, clr_evidence 
     for (int group = 0; data->standardized && group < groups; group++)
         standardize_group(data, &m, group, s);
     if (s->guards) {
-        await_constants(scope, data, evidence, s);
+        for (int t = 1, waiting = 1; t < evidence.count && waiting > 0; t++)
+            waiting = clr_scale_waiting_features(scope, s, evidence.tasks[t], t);
         finish_guards(data, s);
     }
     bool is_one_group = !data->standardized || groups == 1;
@@ -189,6 +187,25 @@ const clr_scaling *clr_scaling_new(clr_context *context, const clr_dataset *data
 void clr_dataset_measure(clr_context *context, clr_dataset *data)
 {
     data->whole_scaling = clr_scaling_new(context, data, (clr_evidence){&data->train, 1, true});
+}
+
+void clr_scaling_archive(clr_context *context, clr_scaling *s, clr_archive *archive)
+{
+    size_t features = (size_t)s->values->features;
+    bool has_guards = clr_archive_number(archive, s->guards != NULL, 0, 1);
+    if (archive->loading) {
+        s->scale = CLR_NEW(context, float, features);
+        s->shift = CLR_NEW(context, float, features);
+        s->guards = has_guards ? CLR_NEW(context, clr_input_guard, features) : NULL;
+    }
+    clr_archive_bytes(archive, s->scale, features * sizeof(float));
+    clr_archive_bytes(archive, s->shift, features * sizeof(float));
+    if (has_guards)
+        clr_archive_bytes(archive, s->guards, features * sizeof *s->guards);
+    CLR_ARCHIVE_WITHIN(archive, s->uniform, 0, !has_guards);
+    CLR_ARCHIVE_WITHIN(archive, s->changes, 0, has_guards);
+    CLR_ARCHIVE(archive, s->sparsity);
+    clr_archive_require(archive, s->sparsity.share >= 0 && s->sparsity.share <= 1);
 }
 
 clr_hash clr_hash_scaling(clr_hash hash, const clr_scaling *scaling)

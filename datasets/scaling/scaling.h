@@ -2,6 +2,7 @@
 #ifndef CLR_SCALING_SCALING_H
 #define CLR_SCALING_SCALING_H
 
+#include "base/archive.h"
 #include "dataset.h"
 #include "models/metadata.h"
 
@@ -25,6 +26,11 @@ typedef struct {
 } clr_evidence;
 
 const clr_scaling *clr_scaling_new(clr_context *context, const clr_dataset *data, clr_evidence evidence);
+/* A feature that has been constant takes its scale from the first task that varies it, and counts from then
+ * on. This measures one later task's `examples`, and returns how many features still wait. */
+int clr_scale_waiting_features(clr_context *context, clr_scaling *scaling, clr_indices examples, int task);
+/* For one that has lost no offsets. To load it, set `values` alone. */
+void clr_scaling_archive(clr_context *context, clr_scaling *scaling, clr_archive *archive);
 /* `hash`, followed by all that decides the inputs but the dataset's checksum. */
 clr_hash clr_hash_scaling(clr_hash hash, const clr_scaling *scaling);
 /* A standardising scaling as it is while `task` is learnt. */

@@ -107,6 +107,8 @@ clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, cons
 const clr_scaling *clr_stream_scaling(clr_context *context, const clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
+    if (stream->is_open)
+        return stream->scaling;
     if (data->measures_all || (!data->standardized && !data->gaps) ||
         stream->tasks[0].own.count == data->train.count)
         return data->whole_scaling;

@@ -47,6 +47,11 @@ typedef struct {
 
     int heads;
     bool blurred; /* tasks run into each other, and their examples come in the order of `train` */
+
+    /* Only for a stream that is not known ahead; see open_stream.h. */
+    bool is_open;
+    const clr_scaling *scaling;
+    int32_t *serials; /* [examples] */
 } clr_stream;
 
 typedef struct {
@@ -73,6 +78,12 @@ clr_stream *clr_stream_new(clr_context *context, const clr_value *settings, cons
 
 /* Measures the first task, so it is left until a stream is learnt. */
 const clr_scaling *clr_stream_scaling(clr_context *context, const clr_stream *stream);
+
+/* A number below 2^27 for keying an example's random draws. It stays with an example whose index changes. */
+static inline int32_t clr_serial_of(const clr_stream *stream, int index)
+{
+    return stream->is_open ? stream->serials[index] : index;
+}
 
 int clr_compare_indices(const void *a, const void *b);
 

@@ -161,9 +161,9 @@ static clr_hash weights_under(clr_context *context, double cap, bool placed_at_f
                                              "20}, scenario: {name: split, examples: 30},"
                                              "model: {hidden: [8]}, train: {batch: 8}, strategy: replay",
                                              (clr_device_choice){&clr_cuda, .cuda.memory = cap});
-    assert_int_equal(learner->feed->examples != NULL, placed_at_first);
+    assert_int_equal(learner->feed->placed.examples != NULL, placed_at_first);
     learn_all_tasks(learner);
-    assert_int_equal(learner->feed->examples != NULL, placed_at_last);
+    assert_int_equal(learner->feed->placed.examples != NULL, placed_at_last);
     clr_hash hash = clr_weights_hash(learner);
     clr_context_free(scope);
     return hash;

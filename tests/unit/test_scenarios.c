@@ -206,7 +206,7 @@ static void class_masks_follow_the_setting(clr_context *context)
         for (int t = 0; t < 2; t++)
             batch->examples[t] = (clr_example){stream->tasks[t].train.items[0], t};
         feed->task = 1;
-        assert_true(clr_feed_has_old_classes(feed));
+        assert_true(clr_stream_has_old_classes(feed->stream, feed->task));
         assert_memory_equal(values_of(clr_class_mask(batch, CLR_NEW_CLASSES)), cases[i].new_classes,
                             8 * sizeof(float));
         assert_memory_equal(values_of(clr_class_mask(batch, CLR_OLD_CLASSES)), cases[i].old_classes,

@@ -1,0 +1,265 @@
+#include "scenarios/open_stream.h"
+
+#include "words.h"
+
+enum { SPARE_EXAMPLES = 1024 };
+
+clr_input_form clr_form_of(const clr_dataset *data)
+{
+    return (clr_input_form){data->depth,    data->height,   data->width,
+                            data->channels, data->features, data->bytes != NULL};
+}
+
+static char *values_at(const clr_open_stream *open, int index)
+{
+    return (char *)clr_example_at(&open->data, index);
+}
+
+static void set_room(clr_open_stream *open, int examples)
+{
+    clr_context *context = open->context;
+    clr_dataset *data = &open->data;
+    size_t count = (size_t)examples, features = (size_t)data->features;
+    open->example_capacity = CLR_MIN(open->example_capacity, examples); /* in case memory runs out */
+    if (open->form.are_bytes)
+        data->bytes = clr_resize(context, data->bytes, count, features);
+    else
+        data->floats = clr_resize(context, data->floats, count, features * sizeof(float));
+    data->labels = clr_resize(context, data->labels, count, sizeof *data->labels);
+    open->stream.serials = clr_resize(context, open->stream.serials, count, sizeof *open->stream.serials);
+    open->example_capacity = examples;
+}
+
+void clr_reserve_examples(clr_open_stream *open, int more)
+{
+    int64_t count = (int64_t)open->data.count + more;
+    clr_dataset_check_size(open->context, open->data.name, count, open->data.features, open->form.are_bytes);
+    if (count > open->example_capacity)
+        set_room(open, (int)count);
+}
+
+clr_open_stream *clr_open_stream_new(clr_context *context, const clr_value *settings, clr_input_form form)
+{
+    const clr_value *dataset = clr_value_get(settings, "dataset"),
+                    *standardize = clr_value_get(dataset, "standardize");
+    if (strcmp(standardize->text, "all") == 0)
+        CLR_REJECT(context, standardize, "all needs every task ahead of time; true measures the first task");
+    clr_setting setting = (clr_setting)clr_value_get(clr_value_get(settings, "scenario"), "setting")->number;
+    bool own_heads = setting == CLR_TASK_SETTING;
+    clr_open_stream *open = CLR_NEW(context, clr_open_stream, 1);
+    *open = (clr_open_stream){.context = context,
+                              .stream = {.data = &open->data,
+                                         .setting = setting,
+                                         .own_outputs = own_heads,
+                                         .ranks_are_outputs = !own_heads,
+                                         .classes_per_task = own_heads,
+                                         .is_open = true,
+                                         .scaling = &open->scaling},
+                              .data = {.depth = form.depth,
+                                       .height = form.height,
+                                       .width = form.width,
+                                       .channels = form.channels,
+                                       .features = form.features,
+                                       .name = "the stream",
+                                       .settings = dataset,
+                                       .standardized = standardize->number != 0},
+                              .labels = clr_label_table_new(context),
+                              .form = form};
+    clr_reserve_examples(open, 1);
+    return open;
+}
+
+void clr_reserve_task(clr_open_stream *open, int classes)
+{
+    clr_stream *stream = &open->stream;
+    CLR_RESERVE(open->context, stream->tasks, open->task_capacity, stream->task_count + 1);
+    CLR_RESERVE(open->context, stream->rank, open->rank_capacity, classes);
+    for (int c = open->data.classes; c < classes; c++)
+        stream->rank[c] = c;
+}
+
+void clr_append_task(clr_stream *stream, clr_indices classes, int known, int examples)
+{
+    int t = stream->task_count++;
+    int seen = stream->own_outputs ? classes.count : CLR_MAX(known, classes.items[classes.count - 1] + 1);
+    stream->tasks[t] = (clr_stream_task){
+        .train.count = examples, .classes = classes, .head = stream->own_outputs ? t : 0, .seen = seen};
+    stream->heads = stream->tasks[t].head + 1;
+    stream->outputs = CLR_MAX(stream->outputs, seen);
+    stream->classes_recur |= classes.items[0] < known;
+}
+
+clr_indices clr_lasting_classes(const clr_open_stream *open, clr_indices classes)
+{
+    const clr_stream *stream = &open->stream;
+    clr_indices last = stream->task_count ? stream->tasks[stream->task_count - 1].classes : (clr_indices){0};
+    bool is_same = last.items && last.count == classes.count &&
+                   memcmp(last.items, classes.items, (size_t)last.count * sizeof *last.items) == 0;
+    return is_same ? last : clr_copy_indices(open->context, classes);
+}
+
+static void require_finite_row(const clr_open_stream *open, const void *example, int row)
+{
+    const float *values = example;
+    for (int f = 0; !open->form.are_bytes && f < open->data.features; f++)
+        if (!isfinite(values[f]))
+            clr_fail(open->context, CLR_BAD_INPUT,
+                     "value %d of example %d is %s; inputs must be finite numbers", f + 1, row + 1,
+                     isnan(values[f]) ? "not a number" : "infinite");
+}
+
+void clr_require_finite_inputs(const clr_open_stream *open, const void *inputs, int rows)
+{
+    for (int i = 0; i < rows; i++)
+        require_finite_row(open, (const char *)inputs + (size_t)i * clr_example_bytes(&open->data), i);
+}
+
+static const char *form_text(clr_context *context, clr_input_form form)
+{
+    const char *type = form.are_bytes ? "bytes" : "floats";
+    if (!form.channels)
+        return clr_format(context, "%d %s", form.features, type);
+    return clr_format(context, "%s%d x %d x %d %s",
+                      form.depth ? clr_format(context, "%d x ", form.depth) : "", form.height, form.width,
+                      form.channels, type);
+}
+
+static void require_fitting_examples(clr_context *scope, const clr_open_stream *open, const clr_dataset *data)
+{
+    const char *own = form_text(scope, open->form), *given = form_text(scope, clr_form_of(data));
+    if (strcmp(own, given) != 0)
+        clr_fail(scope, CLR_BAD_INPUT, "%s: its examples are %s, and the stream's are %s", data->name, given,
+                 own);
+    if (data->train.count == 0)
+        clr_fail(scope, CLR_BAD_INPUT, "%s: a task needs a training example", data->name);
+    if (open->stream.task_count == CLR_MOST_TASKS)
+        clr_fail(scope, CLR_BAD_INPUT, "%s: a stream has at most %d tasks", data->name, CLR_MOST_TASKS);
+    clr_dataset_check_size(scope, data->name, (int64_t)open->data.count + data->train.count, data->features,
+                           open->form.are_bytes);
+    for (int i = 0; i < data->train.count; i++)
+        require_finite_row(open, clr_example_at(data, data->train.items[i]), data->train.items[i]);
+}
+
+clr_next_task clr_check_next_task(clr_context *scope, clr_open_stream *open, const clr_dataset *data)
+{
+    require_fitting_examples(scope, open, data);
+    bool *is_taught = CLR_NEW(scope, bool, data->classes);
+    for (int i = 0; i < data->train.count; i++)
+        is_taught[data->labels[data->train.items[i]]] = true;
+    int32_t *class_of = CLR_NEW(scope, int32_t, data->classes);
+    clr_indices classes = {CLR_NEW(scope, int32_t, data->classes), 0};
+    int total = open->data.classes;
+    for (int c = 0; c < data->classes; c++) {
+        const char *label = clr_composed(scope, data->class_names[c]);
+        int known = clr_known_label(open->labels, label);
+        class_of[c] = !is_taught[c] ? -1 : known >= 0 ? known : total++;
+        if (is_taught[c])
+            classes.items[classes.count++] = class_of[c];
+    }
+    if (total > CLR_MOST_CLASSES)
+        clr_fail(scope, CLR_BAD_INPUT, "%s: would make %d classes, past the limit of %d", data->name, total,
+                 CLR_MOST_CLASSES);
+    if (open->stream.own_outputs && classes.count == 1)
+        clr_fail(scope, CLR_BAD_INPUT,
+                 "%s: has the one class '%s', so in the task setting its head could never be wrong",
+                 data->name, data->class_names[data->labels[data->train.items[0]]]);
+    qsort(classes.items, (size_t)classes.count, sizeof *classes.items, clr_compare_indices);
+    clr_reserve_task(open, total);
+    clr_next_task next = {data, class_of, open->stream};
+    clr_append_task(&next.stream, classes, open->data.classes, data->train.count);
+    return next;
+}
+
+void clr_add_class(clr_open_stream *open, const char *label)
+{
+    int id = clr_label_id(open->labels, label);
+    if (id != open->data.classes)
+        clr_fail(open->context, CLR_BAD_INPUT, "label %d of the stream %s", open->data.classes + 1,
+                 id < 0 ? open->labels->fault : "is there twice");
+    open->data.class_names = open->labels->texts.items;
+    open->data.classes++;
+}
+
+clr_indices clr_take_in_hand(clr_open_stream *open, int count)
+{
+    open->in_hand = count;
+    return open->stream.tasks[open->stream.task_count - 1].train =
+               clr_index_range(open->context, open->data.count - count, count);
+}
+
+void clr_add_next_task(clr_open_stream *open, const clr_next_task *next)
+{
+    const clr_dataset *given = next->data;
+    clr_dataset *data = &open->data;
+    int task = open->stream.task_count, count = given->train.count;
+    clr_append_task(&open->stream, clr_lasting_classes(open, next->stream.tasks[task].classes), data->classes,
+                    count);
+    for (int c = 0; c < given->classes; c++)
+        if (next->class_of[c] == data->classes)
+            clr_add_class(open, given->class_names[c]);
+    clr_reserve_examples(open, count);
+    for (const int32_t *example = given->train.items; example < given->train.items + count; example++) {
+        memcpy(values_at(open, data->count), clr_example_at(given, *example), clr_example_bytes(data));
+        open->stream.serials[data->count] = (int32_t)(open->met++ % CLR_SERIALS);
+        data->labels[data->count++] = next->class_of[given->labels[*example]];
+    }
+    clr_indices examples = clr_take_in_hand(open, count);
+    if (task == 0)
+        open->scaling = *clr_scaling_new(open->context, data, (clr_evidence){&examples, 1, false});
+    else
+        clr_scale_waiting_features(open->context, &open->scaling, examples, task);
+}
+
+/* The last examples that stay fill the gaps, so no more move than the task has added. */
+void clr_keep_examples(clr_open_stream *open, const bool *kept, int32_t *places)
+{
+    clr_dataset *data = &open->data;
+    int count = 0;
+    for (int i = 0; i < data->count; i++) {
+        count += kept[i];
+        places[i] = i;
+    }
+    for (int from = count, to = 0; from < data->count; from++) {
+        if (!kept[from])
+            continue;
+        while (kept[to])
+            to++;
+        memcpy(values_at(open, to), values_at(open, from), clr_example_bytes(data));
+        data->labels[to] = data->labels[from];
+        open->stream.serials[to] = open->stream.serials[from];
+        places[from] = to++;
+    }
+    data->count = count;
+    open->in_hand = 0;
+    clr_indices *train = &open->stream.tasks[open->stream.task_count - 1].train;
+    clr_free(train->items);
+    train->items = NULL;
+    if (open->example_capacity > count + SPARE_EXAMPLES)
+        set_room(open, count + 1);
+}
+
+int clr_lend_examples(clr_open_stream *open, int task, const void *inputs, int rows)
+{
+    clr_dataset *data = &open->data;
+    int first = data->count;
+    clr_reserve_examples(open, rows);
+    memcpy(values_at(open, first), inputs, (size_t)rows * clr_example_bytes(data));
+    for (; data->count < first + rows; data->count++) {
+        data->labels[data->count] = open->stream.tasks[task].classes.items[0];
+        open->stream.serials[data->count] = data->count - first;
+    }
+    return first;
+}
+
+void clr_take_back_examples(clr_open_stream *open, int first)
+{
+    open->data.count = first;
+}
+
+clr_stream clr_stream_at_first_task(const clr_open_stream *open)
+{
+    clr_stream first = open->stream;
+    first.task_count = first.heads = 1;
+    first.outputs = first.tasks[0].seen;
+    return first;
+}

@@ -1,0 +1,79 @@
+/* A stream that is not known ahead, and is given one task at a time.
+ *
+ * It owns a dataset: some examples of earlier tasks, and then those of the task in hand. Of an earlier task
+ * it remembers the classes and how many examples it had. Classes are known by their labels, and numbered by
+ * first appearance. No task has a test set. */
+#ifndef CLR_SCENARIOS_OPEN_STREAM_H
+#define CLR_SCENARIOS_OPEN_STREAM_H
+
+#include "base/archive.h"
+#include "label_table.h"
+#include "scaling/scaling.h"
+#include "scenarios/stream.h"
+
+enum { CLR_SERIALS = 1 << 27, CLR_MOST_TASKS = 100000000 };
+
+/* What every example looks like. The members mean what a dataset's do. */
+typedef struct {
+    int depth, height, width, channels, features;
+    bool are_bytes;
+} clr_input_form;
+
+typedef struct {
+    clr_context *context;
+    clr_stream stream;
+    clr_dataset data;
+    clr_scaling scaling; /* measured on the first task */
+    clr_label_table *labels;
+    clr_input_form form;
+    int in_hand; /* the dataset's last examples, which are the latest task's; 0 once they have been let go */
+    int64_t met; /* examples in all tasks */
+    int example_capacity, task_capacity, rank_capacity;
+} clr_open_stream;
+
+clr_input_form clr_form_of(const clr_dataset *data);
+/* Of a run's resolved `settings`, it reads scenario.setting and dataset.standardize. */
+clr_open_stream *clr_open_stream_new(clr_context *context, const clr_value *settings, clr_input_form form);
+
+/* A task that has been checked, and not yet added. */
+typedef struct {
+    const clr_dataset *data;
+    const int32_t
+        *class_of;     /* [its classes]: the stream's class for each, or -1 if no training example has it */
+    clr_stream stream; /* as it will be, but with the dataset as it is */
+} clr_next_task;
+
+/* The task is the training part of `data`, in its order, with the values as they are stored. Its new classes
+ * keep their order. The first function changes nothing, and refuses a task that does not fit. The second
+ * copies what it needs. */
+clr_next_task clr_check_next_task(clr_context *scope, clr_open_stream *open, const clr_dataset *data);
+void clr_add_next_task(clr_open_stream *open, const clr_next_task *next);
+/* Ends the task in hand, and drops every example but those that are marked in `kept`, [examples]. Sets each
+ * kept one's new index in `places`, [examples]. */
+void clr_keep_examples(clr_open_stream *open, const bool *kept, int32_t *places);
+
+/* Fails, naming the row, if one of these stored examples has a value that is not finite. */
+void clr_require_finite_inputs(const clr_open_stream *open, const void *inputs, int rows);
+/* Lends the dataset unlabelled examples, which follow its own, until the second call. Returns the first one's
+ * index. `task` is one that the stream has. */
+int clr_lend_examples(clr_open_stream *open, int task, const void *inputs, int rows);
+void clr_take_back_examples(clr_open_stream *open, int first);
+
+/* The stream as it was with its first task alone. */
+clr_stream clr_stream_at_first_task(const clr_open_stream *open);
+/* Loads only into a new one. */
+void clr_open_stream_archive(clr_open_stream *open, clr_archive *archive);
+
+/* The steps that adding a task and loading share. */
+void clr_reserve_examples(clr_open_stream *open, int more);
+/* Makes room for one more task, with that many classes in all. */
+void clr_reserve_task(clr_open_stream *open, int classes);
+void clr_add_class(clr_open_stream *open, const char *label);
+/* A copy that lasts. Tasks in a row that teach the same classes share one. */
+clr_indices clr_lasting_classes(const clr_open_stream *open, clr_indices classes);
+/* `classes` are sorted, and `known` classes came before. */
+void clr_append_task(clr_stream *stream, clr_indices classes, int known, int examples);
+/* Makes the dataset's last `count` examples those of the latest task, and returns them. */
+clr_indices clr_take_in_hand(clr_open_stream *open, int count);
+
+#endif
