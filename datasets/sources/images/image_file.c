@@ -46,7 +46,7 @@ bool clr_read_orientation(clr_stored_image *image, const uint8_t *tiff, size_t s
             image->orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif));
         image->orientation = image->orientation <= 8 ? image->orientation : 0;
     }
-    bool had_memory = errno != ENOMEM;
+    bool had_memory = exif && errno != ENOMEM;
     exif_data_unref(exif);
     free(block);
     return had_memory || REFUSE(image, "does not fit in memory; shrink it");

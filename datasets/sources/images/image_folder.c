@@ -69,7 +69,8 @@ static bool inspect_image(void *argument, int index, clr_image *image)
 static bool check_image(void *argument, int index, clr_image *image)
 {
     const loading *l = argument;
-    bool is_sound = clr_image_read(l->paths[index], l->findings[index].shape, l->background, image);
+    bool is_sound = clr_image_inspect(l->paths[index], image) &&
+                    clr_image_read(l->paths[index], image->shape, l->background, image);
     free(image->pixels);
     return is_sound;
 }
@@ -133,6 +134,7 @@ static void read_headers(loading *l)
     const clr_image_faults *faults = for_each_image(l, "checking", inspect_image);
     if (faults->count > 0) /* other files may be damaged past their headers */
         require_no_faults(l, for_each_image(l, "decoding", check_image));
+    require_no_faults(l, faults); /* one that did not recur has still left its shape unknown */
     require_no_faults(l, faults);
 }
 

@@ -11,10 +11,11 @@ static void on_error(png_structp png, const char *message)
 }
 
 /* libpng warns of a damaged chunk that it can do without, and leaves it out. Of those, the pixels depend only
- * on the one that says which colours are transparent. */
+ * on the one that says which colours are transparent. It also leaves out any that it has no memory for, and
+ * that may be the orientation. */
 static void on_warning(png_structp png, const char *message)
 {
-    if (strcmp(message, "tRNS: CRC error") == 0)
+    if (strcmp(message, "tRNS: CRC error") == 0 || strcasestr(message, "out of memory"))
         on_error(png, message);
 }
 
@@ -72,7 +73,7 @@ bool clr_decode_png(FILE *file, bool wants_pixels, clr_stored_image *image)
         png_init_io(png, file);
         png_set_error_fn(png, image, on_error, on_warning);
     } else {
-        clr_blame_image(image, "libpng cannot start");
+        clr_blame_image(image, "libpng cannot start; is memory out?");
     }
     bool decoded = info && try_decoding(png, info, wants_pixels, image);
     png_destroy_read_struct(&png, &info, NULL);
