@@ -19,3 +19,7 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 find_library(CSV_LIBRARY csv REQUIRED)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1>=0.2.4)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.31)
+# GCC brings libbacktrace, and keeps its header among its own, which must not come before another compiler's.
+find_library(BACKTRACE_LIBRARY backtrace HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
+get_filename_component(backtrace_folder ${BACKTRACE_LIBRARY} DIRECTORY)
+find_path(BACKTRACE_INCLUDE_DIR backtrace.h HINTS ${backtrace_folder}/include REQUIRED)

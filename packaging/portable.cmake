@@ -14,6 +14,6 @@ add_custom_target(portable VERBATIM USES_TERMINAL COMMAND ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DNAME=clrun-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}
   -DBINDIR=${CMAKE_INSTALL_BINDIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DDOCDIR=${CMAKE_INSTALL_DOCDIR}
   -DLIBCLR=$<TARGET_FILE:clr_portable> -DOPENBLAS=${pkgcfg_lib_openblas_openblas} -DOPENBLAS_NAME=${openblas_soname}
-  "-DCOMPILED_IN=${pkgcfg_lib_archive_archive};${RANDOM123_INCLUDE_DIR}/Random123/philox.h"
+  "-DCOMPILED_IN=${pkgcfg_lib_archive_archive};${BACKTRACE_LIBRARY};${RANDOM123_INCLUDE_DIR}/Random123/philox.h"
   -DTOOLKIT=${CUDAToolkit_BIN_DIR}/.. -P ${CMAKE_CURRENT_LIST_DIR}/bundle.cmake)
 add_dependencies(portable clrun clr_portable)

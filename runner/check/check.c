@@ -43,9 +43,6 @@ static clr_findings in_new_process(checker *c, void (*body)(void *), clr_tiny_ru
 {
     run.findings = memset(c->shared, 0, sizeof *c->shared);
     const char *problem = clr_try_in_child(c->context, body, &run);
-    if (problem && strstr(problem, "it crashed") == problem)
-        problem = clr_format(
-            c->context, "%s; is a STATE tensor used before clr_keep sets it? It is NULL until then", problem);
     c->stray_task = CLR_MAX(c->stray_task, c->shared->stray_task);
     c->shared->error = problem ? problem : "";
     return *c->shared;

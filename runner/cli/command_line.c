@@ -44,6 +44,7 @@ const char clr_help[] =
     "  --output FILE, -o      report: the page; data inspect: a contact sheet; export: the weights\n"
     "  --plots FOLDER         report: also each plot as an SVG file\n"
     "  --network-only         export: the bare network of a strategy that predicts in its own way\n"
+    "  --break PLACE          a run or check: stop in gdb at a module's FUNCTION or FILE:LINE\n"
     "  --quiet                no progress\n"
     "  --help, --version\n"
     "\n"
@@ -53,6 +54,7 @@ const char clr_help[] =
     "  CLRUN_MIRROR           download only from $CLRUN_MIRROR/DATASET/FILE\n"
     "  CLRUN_TIMEOUT          seconds before a silent server is given up (default 20)\n"
     "  CLRUN_RETRIES          fruitless tries in a row after which a download is given up (default 5)\n"
+    "  CLRUN_DEBUG=1          compile modules without optimisation, for a debugger\n"
     "  CC                     the compiler for modules (default cc)\n"
     "\n"
     "Exit status: 0 all runs finished; 1 a run failed or diverged; 2 bad usage, settings or data.\n"
@@ -86,6 +88,7 @@ static const struct option options[] = {
     {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
     {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
     {"network-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_NETWORK_ONLY},
+    {"break", required_argument, NULL, FIRST_CODE + CLR_FLAG_BREAK},
     {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},
     {"version", no_argument, NULL, FIRST_CODE + CLR_FLAG_VERSION},
     {0},

@@ -29,6 +29,7 @@ typedef enum {
     CLR_FLAG_OUTPUT,
     CLR_FLAG_PLOTS,
     CLR_FLAG_NETWORK_ONLY,
+    CLR_FLAG_BREAK,
     CLR_FLAG_HELP,
     CLR_FLAG_VERSION,
     CLR_FLAG_COUNT,
@@ -59,6 +60,10 @@ const char *clr_flag_name(clr_context *context, clr_flag flag);
 int clr_read_device_flags(clr_session *session, const clr_command_line *line);
 /* Sets the session's device. A GPU that is asked for by name must open. */
 void clr_choose_device(clr_session *session, const clr_command_line *line);
+
+/* Becomes gdb, which runs the same command up to the place that --break names. `argv` ends with NULL. */
+_Noreturn void clr_start_debugger(clr_context *context, const clr_command_line *line, bool stores_results,
+                                  char **argv);
 
 /* The row of a stored run, which must exist: its config, method, role, status and id. */
 clr_statement *clr_find_run(const clr_session *session, const char *id);

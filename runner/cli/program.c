@@ -61,7 +61,7 @@ static const struct {
      FLAG(DB) | FLAG(OUTPUT) | FLAG(MODULE) | FLAG(NETWORK_ONLY), clr_export_command},
     {"data", CLR_DATA_USAGE, 2, INT_MAX, FLAG(MODULE) | FLAG(ONLY) | FLAG(OUTPUT), clr_data_command},
     {"new", "new NAME", 1, 1, 0, clr_new_command},
-    {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE), clr_check_command},
+    {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE) | FLAG(BREAK), clr_check_command},
     {"selftest", "selftest [--device D] [--threads N]", 0, 0, FLAG(DEVICE) | FLAG(THREADS), selftest_command},
 };
 
@@ -126,6 +126,8 @@ static void dispatch(program *p, const clr_command_line *line)
             clr_allow_flags(context, line, commands[i].flags | FLAG(QUIET), first);
             if (rest.count < commands[i].fewest_words || rest.count > commands[i].most_words)
                 clr_fail(context, CLR_BAD_INPUT, "usage: clrun %s", commands[i].usage);
+            if (line->flags[CLR_FLAG_BREAK])
+                clr_start_debugger(context, line, false, p->argv);
             load_modules(session, line);
             commands[i].run(session, line, rest);
             return;
@@ -135,6 +137,8 @@ static void dispatch(program *p, const clr_command_line *line)
     if (!strpbrk(first, "./") && access(first, F_OK) != 0)
         clr_fail(context, CLR_BAD_INPUT, "'%s' is neither a file nor a command; %s", first,
                  clr_names_advice(context, names, first));
+    if (line->flags[CLR_FLAG_BREAK])
+        clr_start_debugger(context, line, true, p->argv);
     run_file(session, line, first, rest);
 }
 

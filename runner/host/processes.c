@@ -1,5 +1,7 @@
 #include "host/processes.h"
 
+#include "host/crashes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -85,10 +87,13 @@ void *clr_shared_memory(clr_context *context, size_t size)
 
 const char *clr_try_in_child(clr_context *context, void (*body)(void *), void *argument)
 {
+    clr_context *scope = clr_context_child(context);
+    clr_crash *crash = clr_shared_memory(scope, sizeof *crash);
     int ends[2];
     open_pipe(context, ends);
     pid_t child = fork();
     if (child == 0) {
+        clr_catch_crashes(context, crash);
         bool done = clr_try(context, body, argument) == CLR_OK;
         fflush(NULL);
         dprintf(ends[1], "%c%s", done ? '+' : '-', done ? "" : clr_error(context));
@@ -99,8 +104,13 @@ const char *clr_try_in_child(clr_context *context, void (*body)(void *), void *a
     int status = collect(child, ends, answer, sizeof answer);
     if (status < 0)
         clr_fail(context, CLR_FAILED, "cannot start a process: %s", strerror(error));
-    if (status != 0 || !*answer)
-        return clr_format(context, "it crashed: %s",
-                          WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
-    return *answer == '+' ? NULL : clr_format(context, "%s", answer + 1);
+    const char *problem = NULL;
+    if (status != 0 || !*answer) {
+        const char *cause = clr_crash_cause(scope, crash, status);
+        problem = cause ? clr_format(context, "%s%s", cause, crash->calls) : "it crashed: it exited";
+    } else if (*answer != '+') {
+        problem = clr_format(context, "%s", answer + 1);
+    }
+    clr_context_free(scope);
+    return problem;
 }

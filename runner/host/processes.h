@@ -11,7 +11,8 @@ int clr_run_program(clr_context *context, clr_names words, char *output, size_t 
 int clr_ask_program(clr_context *context, clr_names words, char *output, size_t size);
 /* Zeroed memory that later children share with this process. */
 void *clr_shared_memory(clr_context *context, size_t size);
-/* As clr_try, in a copy of this process. Returns NULL, or the failure or the crash in words. */
+/* As clr_try, in a copy of this process. Returns NULL, or the failure in words, or the crash with its
+ * backtrace. */
 const char *clr_try_in_child(clr_context *context, void (*body)(void *), void *argument);
 
 #endif

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <signal.h>
 
-/* The program's only mutable globals: a signal handler can reach nothing else. */
+/* A signal handler can reach nothing but globals. */
 static volatile sig_atomic_t stop_signal, asked_at;
 
 void clr_request_stop(int number)

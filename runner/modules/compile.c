@@ -12,10 +12,11 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Mistakes that C lets pass, and that would crash a run, are errors. */
-#define FLAGS                                                              \
-    "-std=gnu11 -O2 -g -ffp-contract=off -fPIC -fvisibility=hidden -Wall " \
-    "-Werror=implicit-function-declaration "                               \
+/* Mistakes that C lets pass, and that would crash a run, are errors. A tail call would hide its caller from a
+ * backtrace. */
+#define FLAGS                                                                                      \
+    "-std=gnu11 -g -fno-optimize-sibling-calls -ffp-contract=off -fPIC -fvisibility=hidden -Wall " \
+    "-Werror=implicit-function-declaration "                                                       \
     "-Werror=incompatible-pointer-types -Werror=int-conversion -Werror=return-type"
 
 static void remove_file(void *resource)
@@ -39,7 +40,8 @@ static const char *temporary_file(clr_context *context, const char *folder)
 
 static const char *command(clr_context *context)
 {
-    return clr_format(context, "%s " FLAGS, clr_variable("CC", "cc"));
+    bool for_debugger = strcmp(clr_variable("CLRUN_DEBUG", ""), "1") == 0;
+    return clr_format(context, "%s %s " FLAGS, clr_variable("CC", "cc"), for_debugger ? "-O0" : "-O2");
 }
 
 /* The compiler writes its messages to standard error itself. */
@@ -105,6 +107,7 @@ const char *clr_compile_module(clr_context *context, const char *source, clr_has
     const char *folder = clr_format(context, "%s/modules", clr_cache_folder(context));
     *hash = source_hash(context, source, folder);
     clr_hash build = clr_hash_text(clr_hash_text(*hash, command(context)), CLR_PUBLIC_INTERFACE);
+    build = clr_hash_text(build, source); /* its debug information names the file */
     const char *library = clr_format(context, "%s/%s.so", folder, build.hex);
     if (access(library, F_OK) == 0)
         return library;

@@ -1,6 +1,7 @@
 /* Runs side by side, each in a child process. The children share the parent's data, which nobody writes, and
  * a crash ends one run only. The parent has started no threads and no GPU, and has no database open: none of
  * those survives a fork. */
+#include "host/crashes.h"
 #include "host/memory.h"
 #include "host/processes.h"
 #include "host/signals.h"
@@ -27,6 +28,7 @@ typedef struct {
     bool is_held, has_ended;
     clr_status status;
     int signal;
+    clr_crash crash;
 } job;
 
 typedef struct {
@@ -84,6 +86,7 @@ static _Noreturn void work(const pool *p, job *j, pid_t parent, int threads)
     /* Of all that it has inherited, only its data is its own. */
     session->foreign_bytes = clr_peak_resident_bytes() - clr_dataset_bytes(j->run->data);
     clr_catch_signals(false); /* a terminal sends the signal to all, and the parent passes it on too */
+    clr_catch_crashes(session->context, &j->crash);
     sigprocmask(SIG_SETMASK, &p->mask, NULL);
     session->progress.is_shared = true;
     session->device.cpu.threads = threads;
@@ -162,19 +165,18 @@ static void start(pool *p, job *j)
         other->company = CLR_MAX(other->company, busy);
 }
 
-static void record_crash(const pool *p, const clr_run *run, int status)
+static void record_crash(const pool *p, const job *j, int status)
 {
     clr_session *session = p->session;
+    const clr_run *run = j->run;
     clr_context *scope = clr_context_child(session->context);
-    const char *error = !WIFSIGNALED(status)
-                            ? clr_format(scope, "its process exited with status %d", WEXITSTATUS(status))
-                        : WTERMSIG(status) == SIGKILL
+    const char *error = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
                             ? "its process was killed; if memory ran out, use fewer --jobs"
-                            : clr_format(scope, "its process crashed: %s", strsignal(WTERMSIG(status)));
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV && run->modules->count > 0)
-        error = clr_format(scope, "%s; a module may have used a STATE tensor that clr_keep had not yet set",
-                           error);
-    clr_progress_failure(&session->progress, run->name, "failed", error);
+                            : clr_crash_cause(scope, &j->crash, status);
+    if (!error)
+        error = clr_format(scope, "its process exited with status %d", WEXITSTATUS(status));
+    clr_progress_failure(&session->progress, run->name, "failed",
+                         clr_format(scope, "%s%s", error, j->crash.calls));
     clr_database *database = clr_database_reopen(scope, session->database);
     if (clr_claim_run(database, run->key.hex))
         clr_record_crash(database, run->key.hex, error);
@@ -217,7 +219,7 @@ static void conclude(pool *p, job *j, int status)
                                                 : CLR_RUN_FAILED;
     p->session->any_failed |= j->run->state != CLR_RUN_FINISHED;
     if (crashed)
-        record_crash(p, j->run, status);
+        record_crash(p, j, status);
 }
 
 static void show_progress(const pool *p)

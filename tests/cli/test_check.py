@@ -113,7 +113,7 @@ class Check(Case):
 
     def test_errors_and_crashes(self):
         self.assert_caught("runs", "copy it with clr_keep(&self->kept", loss="self->kept = term")
-        self.assert_caught("runs", "crashed: Killed; is a STATE tensor used before", loss="raise(SIGKILL)")
+        self.assert_caught("runs", "it crashed: Killed", loss="raise(SIGKILL)")
 
 
 if __name__ == "__main__":
