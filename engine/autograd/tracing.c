@@ -63,7 +63,7 @@ void clr_trace_range(clr_trace *trace, const clr_tensor *result, clr_row_range f
 
 void clr_trace_groups(clr_trace *trace, const clr_tensor *result, clr_tensor *x, int groups)
 {
-    if (!owners_of(trace, x))
+    if (!x || !owners_of(trace, x))
         return;
     int from = result->rows / groups, to = x->rows / groups;
     for (int i = 0; i < groups; i++)
