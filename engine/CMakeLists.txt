@@ -7,7 +7,12 @@ target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(clr_base PUBLIC m PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS options/*.c devices/*.c devices/cpu/*.c autograd/*.c models/*.c optimizers/*.c)
-add_library(clr_engine STATIC ${sources})
+# The built-in models see the public headers and nothing else.
+file(GLOB models CONFIGURE_DEPENDS models/built_in/*.c)
+add_library(clr_models OBJECT ${models})
+target_compile_definitions(clr_models PRIVATE CLR_BUILT_IN)
+target_include_directories(clr_models PRIVATE include)
+add_library(clr_engine STATIC ${sources} $<TARGET_OBJECTS:clr_models>)
 target_link_libraries(clr_engine PUBLIC clr_base PkgConfig::utf8proc
   PRIVATE OpenMP::OpenMP_C PkgConfig::jansson Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(clr_engine SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})

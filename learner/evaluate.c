@@ -31,16 +31,17 @@ static clr_tensor *own_scores(clr_learner *learner, const clr_stack_entry *entry
 clr_tensor *clr_scores_of(clr_learner *learner, const clr_batch *batch)
 {
     prepare_for_test(learner);
+    clr_batch *tested = clr_batch_over(learner->feed, batch->examples, batch->rows);
+    tested->hides_labels = true;
+    clr_example first = batch->rows > 0 ? batch->examples[0] : (clr_example){0};
+    clr_enter_phase(learner, CLR_AT_PREDICT, (uint64_t)first.task << 32 | (uint64_t)first.index);
     clr_tensor *scores = NULL;
-    CLR_EACH_WITH(predict, entry, &learner->stack) {
-        clr_batch *tested = clr_batch_over(learner->feed, batch->examples, batch->rows);
-        tested->hides_labels = true;
-        clr_example first = batch->rows > 0 ? batch->examples[0] : (clr_example){0};
-        clr_enter_phase(learner, CLR_AT_PREDICT, (uint64_t)first.task << 32 | (uint64_t)first.index);
+    CLR_EACH_WITH(predict, entry, &learner->stack)
         CLR_CALL(learner, entry, predict, scores = own_scores(learner, entry, tested));
-        clr_enter_phase(learner, CLR_AT_STEP, 0);
-    }
-    return scores ? scores : clr_logits_in(learner, learner->weights, batch, CLR_EVALUATION);
+    if (!scores)
+        scores = clr_logits_in(learner, learner->weights, tested, CLR_EVALUATION);
+    clr_enter_phase(learner, CLR_AT_STEP, 0);
+    return scores;
 }
 
 /* Minus infinity rules a class out. NaN and infinity, which the sum of the positive scores keeps, do not
@@ -72,7 +73,7 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
     const uint8_t *allowed = predictable_outputs(learner, task);
     clr_tensor *positive_sum = clr_full(learner->weights, 1, 1, 0);
     for (int first = 0, rows; first < test.count; first += rows) {
-        rows = CLR_MIN(clr_evaluated_rows(learner->network, learner->evaluate->batch), test.count - first);
+        rows = CLR_MIN(clr_tested_rows(learner), test.count - first);
         clr_mark mark = clr_mark_scratch(engine);
         const clr_batch *batch = clr_batch_of(learner->feed, task, (clr_indices){test.items + first, rows});
         const clr_tensor *scores = clr_scores_of(learner, batch);

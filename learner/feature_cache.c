@@ -16,7 +16,7 @@ struct clr_feature_cache {
     clr_feed *feed;
     const clr_network *network;
     int file;
-    bool is_shared;
+    const char *path; /* or a description of memory */
     int width;
     size_t row_bytes; /* the values, and their checksum */
 };
@@ -26,27 +26,23 @@ static void close_file(void *cache)
     close(((clr_feature_cache *)cache)->file);
 }
 
-static void move_to_memory(clr_feature_cache *cache)
+static _Noreturn void refuse(const clr_feature_cache *cache, const char *cause)
 {
-    if (cache->file >= 0)
-        close(cache->file);
-    cache->is_shared = false;
-    cache->file = memfd_create("features", MFD_CLOEXEC);
-    if (cache->file < 0)
-        clr_fail(cache->feed->engine->context, CLR_FAILED, "cannot keep the frozen features: %s",
-                 strerror(errno));
+    clr_fail(cache->feed->engine->context, CLR_FAILED, "cannot keep the frozen stages' features in %s: %s%s",
+             cache->path, cause,
+             *cache->path == '/' ? ". Make room there, or set XDG_CACHE_HOME to another folder" : "");
 }
 
 static size_t row_bytes_of(const clr_network *network)
 {
-    return (size_t)clr_frozen_width(network) * sizeof(float) + sizeof(uint64_t);
+    return (size_t)clr_backbone_width(network) * sizeof(float) + sizeof(uint64_t);
 }
 
 double clr_feature_cache_bytes(const clr_stream *stream, const clr_network *network)
 {
     int views = stream->maps ? stream->task_count : 1; /* each permutation or rotation has its own rows */
     double bytes = (double)row_bytes_of(network) * views * stream->data->count;
-    return network->frozen.size > 0 &&
+    return network->backbone.size > 0 &&
                    bytes <= (network->weights_file ? LARGEST_SHARED_CACHE : LARGEST_OWN_CACHE)
                ? bytes
                : 0;
@@ -57,22 +53,15 @@ clr_feature_cache *clr_feature_cache_new(clr_feed *feed, const clr_network *netw
     if (clr_feature_cache_bytes(feed->stream, network) == 0 || feed->scaling->changes)
         return NULL;
     clr_feature_cache *cache = clr_alloc_resource(feed->engine->context, sizeof *cache, close_file);
-    *cache = (clr_feature_cache){feed, network, -1, false, clr_frozen_width(network), row_bytes_of(network)};
-    move_to_memory(cache);
+    *cache = (clr_feature_cache){feed,
+                                 network,
+                                 memfd_create("features", MFD_CLOEXEC),
+                                 "memory",
+                                 clr_backbone_width(network),
+                                 row_bytes_of(network)};
+    if (cache->file < 0)
+        refuse(cache, strerror(errno));
     return cache;
-}
-
-static clr_hash hash_layers(clr_hash hash, const clr_layers *layers)
-{
-    for (int i = 0; i < layers->count; i++) {
-        const clr_layer *layer = &layers->items[i];
-        const int facts[] = {(int)layer->kind,    layer->slice_count, layer->groups,
-                             layer->out.channels, layer->body.count,  layer->shortcut.count};
-        hash =
-            clr_hash_bytes(clr_hash_bytes(hash, facts, sizeof facts), &layer->window, sizeof layer->window);
-        hash = hash_layers(hash_layers(hash, &layer->body), &layer->shortcut);
-    }
-    return hash;
 }
 
 /* Of all that decides the rows. */
@@ -80,7 +69,6 @@ static clr_hash key_of(const clr_feature_cache *cache, const char *build)
 {
     clr_engine *engine = cache->feed->engine;
     const clr_stream *stream = cache->feed->stream;
-    const clr_network *network = cache->network;
     size_t features = (size_t)stream->data->features;
     const char *const texts[] = {build, engine->device->hardware, engine->device->kernels};
     clr_hash key = stream->data->checksum;
@@ -89,13 +77,7 @@ static clr_hash key_of(const clr_feature_cache *cache, const char *build)
     key = clr_hash_scaling(key, cache->feed->scaling);
     if (stream->maps)
         key = clr_hash_bytes(key, stream->maps, (size_t)stream->task_count * features * sizeof *stream->maps);
-    for (int i = 0; i < network->frozen_blocks; i++)
-        key = hash_layers(key, &network->blocks[i].layers);
-    float *weights = CLR_NEW(engine->context, float, network->frozen.size);
-    clr_to_host(network->frozen_weights, weights);
-    key = clr_hash_bytes(key, weights, (size_t)network->frozen.size * sizeof *weights);
-    clr_free(weights);
-    return key;
+    return clr_hash_backbone(key, cache->network);
 }
 
 void clr_share_feature_cache(clr_feature_cache *cache, const char *folder, const char *build)
@@ -108,7 +90,7 @@ void clr_share_feature_cache(clr_feature_cache *cache, const char *folder, const
         return;
     close(cache->file);
     cache->file = file;
-    cache->is_shared = true;
+    cache->path = path;
 }
 
 static off_t place_of(const clr_feature_cache *cache, clr_example example)
@@ -136,7 +118,9 @@ static void compute_group(clr_feature_cache *cache, clr_example first)
         clr_batch_new(cache->feed, CLR_MIN(GROUP, cache->feed->stream->data->count - first.index));
     for (int i = 0; i < group->rows; i++)
         group->examples[i] = (clr_example){first.index + i, first.task};
-    const float *values = clr_host_values(clr_frozen_stages(cache->network, clr_plain_inputs(group)));
+    const float *values = clr_host_values(
+        clr_run_backbone(clr_pass_new(cache->network, cache->network->weights, CLR_EVALUATION, group->rows),
+                         clr_plain_inputs(group)));
     clr_require_same_files(engine->context,
                            cache->feed->stream->data); /* or other runs would read wrong rows */
     size_t bytes = (size_t)group->rows * cache->row_bytes, each = (size_t)cache->width * sizeof *values;
@@ -145,11 +129,9 @@ static void compute_group(clr_feature_cache *cache, clr_example first)
         uint64_t sum = clr_checksum(memcpy(row, values, each), each);
         memcpy(row + each, &sum, sizeof sum);
     }
-    while (pwrite(cache->file, rows, bytes, place_of(cache, first)) != (ssize_t)bytes) {
-        if (!cache->is_shared)
-            clr_fail(engine->context, CLR_FAILED, "cannot keep the frozen features: memory is out");
-        move_to_memory(cache); /* the disk is full */
-    }
+    errno = ENOSPC; /* which a short write means */
+    if (pwrite(cache->file, rows, bytes, place_of(cache, first)) != (ssize_t)bytes)
+        refuse(cache, strerror(errno));
     clr_rewind(engine, mark);
 }
 
@@ -180,8 +162,8 @@ clr_tensor *clr_cached_features(clr_feature_cache *cache, const clr_batch *batch
           *row = clr_arena_take(&engine->host_scratch, cache->row_bytes);
     bool *done = clr_host_scratch(features, (size_t)batch->rows);
     for (int round = 0, left = batch->rows; left > 0; round++) {
-        if (round == 2) /* the file does not give back what it was given */
-            move_to_memory(cache);
+        if (round == 2)
+            refuse(cache, "it does not give back what it was given");
         for (ptrdiff_t i = 0; i < batch->rows; i++) {
             if (done[i] || !fetch_row(cache, batch->examples[i], row, round > 0))
                 continue;

@@ -25,19 +25,40 @@ void clr_end_hooks(clr_learner *learner, clr_mark mark)
     clr_rewind(learner->engine, mark);
 }
 
-clr_network *clr_network_for(clr_context *context, const clr_value *settings, const clr_stream *stream)
+clr_network *clr_network_for(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                             const clr_stream *stream)
 {
     const clr_dataset *data = stream->data;
     const clr_value *model = clr_value_get(settings, "model");
     clr_shape inputs = {
         data->depth ? 3 : 2, {CLR_MAX(data->depth, 1), data->height, data->width}, data->channels};
     clr_network *network =
-        clr_network_new(context, model,
-                        (clr_network_shape){data->channels ? inputs : clr_vector_of(data->features),
-                                            stream->heads, stream->outputs});
+        clr_build_network(context, registry, model,
+                          (clr_network_shape){data->channels ? inputs : clr_vector_of(data->features),
+                                              stream->heads, stream->outputs});
     clr_fit_network(context, settings, stream, network);
     network->recomputes = clr_value_get(clr_value_get(settings, "train"), "recompute")->number != 0;
     return network;
+}
+
+/* The network gets its weights between the two hooks. */
+static void set_up(clr_learner *learner)
+{
+    clr_stack_entry *entries = learner->stack.entries;
+    clr_mark mark = clr_mark_scratch(learner->engine);
+    CLR_EACH_WITH(extend, entry, &learner->stack) {
+        learner->starting = entries + (entry - entries);
+        CLR_CALL(learner, entry, extend, entry->hooks->extend(entry->self, &learner->task));
+    }
+    learner->weights = clr_initial_weights(learner->engine, learner->network);
+    learner->optimizer = clr_optimizer_new(clr_run_optimizer(&learner->task), learner->weights);
+    clr_enter_phase(learner, CLR_AT_SETUP, 0);
+    CLR_EACH_WITH(setup, entry, &learner->stack) {
+        learner->starting = entries + (entry - entries);
+        CLR_CALL(learner, entry, setup, entry->hooks->setup(entry->self, &learner->task));
+    }
+    learner->starting = NULL;
+    clr_end_hooks(learner, mark);
 }
 
 clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
@@ -45,13 +66,16 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
 {
     clr_context *context = engine->context;
     clr_learner *learner = CLR_NEW(context, clr_learner, 1);
-    *learner = (clr_learner){
-        .engine = engine, .observer = observer, .task = {learner}, .position.steps = 1, .prepared_at = -1};
+    *learner = (clr_learner){.engine = engine,
+                             .registry = registry,
+                             .settings = settings,
+                             .observer = observer,
+                             .task = {learner},
+                             .position.steps = 1,
+                             .prepared_at = -1};
     learner->train = clr_bind(context, clr_train_options, clr_value_get(settings, "train"));
     learner->evaluate = clr_bind(context, clr_evaluate_options, clr_value_get(settings, "evaluate"));
-    learner->network = clr_network_for(context, settings, stream);
-    learner->weights = clr_initial_weights(engine, learner->network);
-    learner->optimizer = clr_optimizer_new(clr_value_get(settings, "optimizer"), learner->weights);
+    learner->network = clr_network_for(context, registry, settings, stream);
     learner->journal = clr_journal_new(engine);
     learner->feed = clr_scaled_feed(engine, stream, clr_scaling_for(context, learner->network, stream));
     learner->augment = clr_augmentation_for(context, learner->train->augment, stream->data);
@@ -61,10 +85,7 @@ clr_learner *clr_learner_new(clr_engine *engine, const clr_registry *registry, c
         learner->feed, registry,
         clr_value_get(clr_with_fitting_buffers(context, registry, settings, stream), "strategy"),
         (clr_feature_source){features_for_selection, &learner->task});
-    clr_mark mark = clr_mark_scratch(engine);
-    clr_enter_phase(learner, CLR_AT_SETUP, 0);
-    CLR_CALL_EACH(learner, setup, &learner->task);
-    clr_end_hooks(learner, mark);
+    set_up(learner);
     return learner;
 }
 
@@ -92,21 +113,21 @@ void clr_learner_archive(clr_learner *learner, clr_archive *archive)
     archive_task_in_hand(learner, archive);
     clr_journal_archive(learner->journal, archive);
     clr_optimizer_archive(learner->optimizer, archive);
-    clr_archive_match(archive, learner->own_count);
-    for (int i = 0; i < learner->own_count; i++)
-        clr_optimizer_archive(learner->own[i].optimizer, archive);
-    clr_stack_archive(&learner->stack, learner->engine, archive);
+    clr_archive_own_weights(learner, archive);
+    clr_archive_state(learner, archive);
+    for (int i = 0; i < learner->stack.buffer_count; i++)
+        clr_buffer_archive(learner->stack.buffers[i], archive);
 }
 
-static clr_hash hash_tensor_fields(const clr_stack_entry *entry, clr_hash hash)
+static clr_hash hash_tensors(clr_hash hash, clr_tensors tensors)
 {
-    for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END; field++) {
-        const clr_tensor *const *tensor = (void *)((char *)entry->self + field->offset);
-        if (field->kind != CLR_FIELD_TENSOR_STATE || !*tensor)
+    for (int i = 0; i < tensors.count; i++) {
+        const clr_tensor *x = tensors.items[i];
+        if (!x)
             continue;
-        clr_mark mark = clr_mark_scratch((*tensor)->engine);
-        hash = clr_hash_bytes(hash, clr_host_values(*tensor), (size_t)clr_size(*tensor) * sizeof(float));
-        clr_rewind((*tensor)->engine, mark);
+        clr_mark mark = clr_mark_scratch(x->engine);
+        hash = clr_hash_bytes(hash, clr_host_values(x), (size_t)clr_size(x) * sizeof(float));
+        clr_rewind(x->engine, mark);
     }
     return hash;
 }
@@ -123,7 +144,10 @@ clr_hash clr_weights_hash(clr_learner *learner)
                      (long long)learner->engine->step);
     clr_hash hash = clr_hash_bytes((clr_hash){""}, values, (size_t)count * sizeof *values);
     clr_free(values);
-    CLR_EACH_WITH(step, entry, &learner->stack)
-        hash = hash_tensor_fields(entry, hash);
+    CLR_EACH_FIELD(entry, field, &learner->stack)
+        if (entry->hooks->step || entry->hooks->site || entry->hooks->forward)
+            hash = hash_tensors(hash, clr_tensors_of(entry, field));
+    for (int i = 0; (learner->hooked_sites.sites || learner->stack.forwarder) && i < learner->own_count; i++)
+        hash = hash_tensors(hash, (clr_tensors){1, 1, &learner->own[i].weights});
     return hash;
 }

@@ -5,6 +5,7 @@
 #include "feature_cache.h"
 #include "journal.h"
 #include "loop_options.h"
+#include "models/pass.h"
 #include "optimizers/optimizer.h"
 #include "stack.h"
 #include "weights_files.h"
@@ -17,6 +18,7 @@ struct clr_task {
 typedef struct {
     clr_tensor *weights;
     clr_optimizer *optimizer;
+    clr_layout *shape; /* of parameters, which may be resized; NULL for a network's weights */
     /* Within a step. */
     bool descended;
     clr_tensor *waiting;   /* the gradient of a clr_descend that came before the backward pass */
@@ -35,6 +37,8 @@ typedef enum {
 
 struct clr_learner {
     clr_engine *engine;
+    const clr_registry *registry;
+    const clr_value *settings;
     clr_feed *feed;
     const struct clr_train_settings *train;
     const struct clr_evaluate_settings *evaluate;
@@ -53,6 +57,15 @@ struct clr_learner {
     clr_tensor *curvature; /* of the step's penalties so far */
     clr_own_weights *own;  /* the strategies' */
     int own_count, own_capacity;
+    const clr_tensor *step_gradient; /* of the step in hand, once it has one */
+
+    /* Sites. */
+    const struct clr_found_sites *found_sites;
+    clr_stack_entry *starting;   /* whose `extend` or `setup` is running */
+    clr_site_flags hooked_sites; /* in one piece of memory; NULL while there are none */
+    bool derives_weights;        /* a strategy hooks a parameter, or has added one */
+    const clr_pass *hooked_pass; /* the one whose `site` or `forward` hook is running */
+    bool in_site_hook;           /* so passes are plain */
 
     /* The task in hand. */
     const clr_batch *set; /* what it trains on, and NULL outside its training */
@@ -73,9 +86,16 @@ clr_score clr_evaluate(clr_learner *learner, int task);
 /* Also gives the output predicted for each test example. Both fail with CLR_DIVERGED if a score is NaN or
  * plus infinity. */
 clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
-/* Of the weights, frozen ones and statistics too, and the STATE tensors of a strategy with a `step` hook.
- * Fails with CLR_DIVERGED if a weight is not finite. */
+/* Of the weights, frozen ones and statistics too, and what strategies with a `step`, `site` or `forward` hook
+ * keep. Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);
+
+/* Between tasks, once the stream has that many: adds heads and outputs to the network, the optimizers and
+ * whatever strategies keep in the shape of the weights, and calls their `grow` hooks. */
+void clr_grow_learner(clr_learner *learner, int heads, int outputs);
+/* What the strategies keep besides buffers: STATE tensors and arrays, own weights, and parts that they added.
+ */
+int64_t clr_state_bytes(const clr_learner *learner);
 
 /* All that decides the rest of the run: after a step or between tasks. Loads only into a new learner. */
 void clr_learner_archive(clr_learner *learner, clr_archive *archive);
@@ -96,6 +116,8 @@ struct clr_step {
     clr_learner *learner;
     clr_batch *own;
     const clr_batch *batch;
+    clr_sites kept;
+    clr_pass *pass;
     clr_tensor *features, *logits, *loss, *gradient;
     const clr_term *terms; /* of the loss, last first */
     bool gradient_is_whole, has_penalty;
@@ -105,10 +127,34 @@ struct clr_step {
 /* The first phases of a step: the `batch` hooks, and then all up to the backward pass. */
 void clr_step_gather(clr_step *step);
 void clr_step_forward(clr_step *step);
+/* A pass with the strategies' `site` hooks, which has yet to run. */
+clr_pass *clr_begin_pass(const clr_learner *learner, clr_tensor *weights, int examples, clr_mode mode,
+                         clr_sites kept);
+/* One that has run, with the `forward` hook too; and its two results. */
+clr_pass *clr_whole_pass(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
+                         clr_mode mode, clr_sites kept);
 clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                             clr_mode mode);
 clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                           clr_mode mode);
+/* That of a pass that a strategy starts now under these weights. */
+clr_mode clr_mode_for(const clr_learner *learner, const clr_tensor *weights);
+/* The most examples that one pass in evaluation should have. */
+int clr_tested_rows(const clr_learner *learner);
+/* Fails unless they are the network's. */
+void clr_require_sites(const clr_learner *learner, clr_sites sites);
+/* sites.h describes patterns. */
+bool clr_name_matches(const char *pattern, const char *name);
+_Noreturn void clr_refuse_pattern(clr_context *context, const char *function, const char *noun,
+                                  const char *pattern, clr_names names);
+/* [parts], in scratch memory. Fails, naming `function`, if none matches. */
+const bool *clr_matching_parts(const clr_task *task, const char *function, const char *pattern);
+/* The corner of `x` that fits into that shape, and zeros beyond it. */
+clr_tensor *clr_refitted(const clr_tensor *x, int rows, int cols);
+/* After own parameters have changed their shape. */
+void clr_note_own_shape(clr_own_weights *own);
+void clr_archive_own_weights(clr_learner *learner, clr_archive *archive);
+void clr_archive_state(clr_learner *learner, clr_archive *archive);
 /* A loss, which is a mean, scaled so that a short batch's examples weigh no more than a full one's. */
 clr_tensor *clr_weighed_for_step(clr_tensor *loss);
 /* Right after the step's backward pass, and at the step's end. */

@@ -34,6 +34,8 @@ static const char *conflict(const clr_strategy *a, const clr_strategy *b)
         return "both choose the training set";
     if (a->criterion && b->criterion)
         return "both define the base loss";
+    if (a->forward && b->forward)
+        return "both replace the forward pass";
     if (a->project && b->project)
         return "both project the gradient";
     return a->predict && b->predict ? "both make the predictions" : NULL;
@@ -97,7 +99,8 @@ clr_stack clr_stack_new(clr_feed *feed, const clr_registry *registry, const clr_
             stack.buffers[stack.buffer_count++] = buffer;
         }
         stack.entries[i] = (clr_stack_entry){
-            hooks, (clr_self *)self, memcpy(clr_alloc(context, 1, field->offset), self, field->offset)};
+            hooks, (clr_self *)self, memcpy(clr_alloc(context, 1, field->offset), self, field->offset), NULL};
+        stack.forwarder = hooks->forward ? &stack.entries[i] : stack.forwarder;
     }
     return stack;
 }
@@ -122,9 +125,10 @@ static void check_field(const clr_stack_entry *entry, const clr_field *field, cl
     } else if (field->kind == CLR_FIELD_HANDLE_STATE) {
         if (!*(const void *const *)member)
             clr_fail(context, CLR_FAILED,
-                     "%s: the field %s is NULL; set it in `setup`, with clr_mlp_new or clr_parameters_new",
+                     "%s: the field %s is NULL; set it in `setup`, with clr_mlp_new, clr_network_new or "
+                     "clr_parameters_new",
                      strategy, field->name);
-    } else if (field->kind != CLR_FIELD_STATE &&
+    } else if (clr_is_option(field) &&
                memcmp(member, entry->initial + field->offset, field[1].offset - field->offset) != 0) {
         clr_fail(
             context, CLR_FAILED,
@@ -135,23 +139,6 @@ static void check_field(const clr_stack_entry *entry, const clr_field *field, cl
 
 void clr_stack_check_fields(const clr_stack *stack, clr_context *context)
 {
-    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++)
-        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END; field++)
-            check_field(entry, field, context);
-}
-
-void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive)
-{
-    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++) {
-        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END;
-             field++) {
-            void *member = (char *)entry->self + field->offset;
-            if (field->kind == CLR_FIELD_STATE)
-                clr_archive_bytes(archive, member, field->size);
-            else if (field->kind == CLR_FIELD_TENSOR_STATE)
-                clr_archive_kept(archive, engine, member);
-        }
-    }
-    for (int i = 0; i < stack->buffer_count; i++)
-        clr_buffer_archive(stack->buffers[i], archive);
+    CLR_EACH_FIELD(entry, field, stack)
+        check_field(entry, field, context);
 }

@@ -10,6 +10,7 @@ typedef struct {
     const clr_strategy *hooks;
     clr_self *self;
     const char *initial; /* a copy of *self from before any hook */
+    bool *hooked;        /* [sites]: where its `site` hook is called; or NULL */
 } clr_stack_entry;
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     int count;
     clr_buffer **buffers;
     int buffer_count, buffer_capacity;
+    const clr_stack_entry *forwarder; /* the one with a `forward` hook, or NULL */
     bool trains_once, chooses_set;
 } clr_stack;
 
@@ -42,7 +44,14 @@ void clr_stack_offer(const clr_stack *stack, int moment, const clr_batch *offer)
 /* After hooks. Fails if an option has changed, if own weights have not been made, or if a tensor field holds
  * a result, which is about to die, and not a kept copy. */
 void clr_stack_check_fields(const clr_stack *stack, clr_context *context);
-void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *archive);
+/* The places of a field's tensors. There are none if it is of another kind. */
+clr_tensors clr_tensors_of(const clr_stack_entry *entry, const clr_field *field);
+
+/* A loop over every field of every entry. */
+#define CLR_EACH_FIELD(entry, field, stack)                                                          \
+    for (const clr_stack_entry *entry = (stack)->entries; entry < (stack)->entries + (stack)->count; \
+         entry++)                                                                                    \
+        for (const clr_field *field = entry->hooks->component.table(); field->kind != CLR_FIELD_END; field++)
 
 /* A loop over the entries that have the hook. */
 #define CLR_EACH_WITH(hook, entry, stack)                                                            \
@@ -50,12 +59,14 @@ void clr_stack_archive(const clr_stack *stack, clr_engine *engine, clr_archive *
          entry++)                                                                                    \
         if (entry->hooks->hook)
 
-/* Runs `statement`, whose errors then name the entry and its hook. */
-#define CLR_CALL(learner, entry, hook, statement)                                          \
-    do {                                                                                   \
-        clr_enter_hook((learner)->engine->context, (entry)->hooks->component.name, #hook); \
-        statement;                                                                         \
-        clr_leave_hook((learner)->engine->context);                                        \
+/* Runs `statement`, whose errors then name the entry and its hook. That may be within another's hook. */
+#define CLR_CALL(learner, entry, hook, statement)                                         \
+    do {                                                                                  \
+        clr_context *context_ = (learner)->engine->context;                               \
+        const char *outer_hook_ = NULL, *outer_ = clr_noted_hook(context_, &outer_hook_); \
+        clr_enter_hook(context_, (entry)->hooks->component.name, #hook);                  \
+        statement;                                                                        \
+        clr_note_hook(context_, outer_, outer_hook_);                                     \
     } while (0)
 
 /* For hooks that return nothing. `handle` is the task or the step. */

@@ -47,6 +47,25 @@ clr_tensor *clr_step_features(const clr_step *step)
     return step->features;
 }
 
+clr_pass *clr_step_pass(const clr_step *step)
+{
+    require_phase(step, step->logits, "clr_step_pass", "after the `batch` hook");
+    return step->pass;
+}
+
+void clr_keep_sites(clr_step *step, clr_sites sites)
+{
+    require_phase(step, !step->logits && !step->updated, "clr_keep_sites", "in the `batch` hook");
+    clr_engine *engine = step->learner->engine;
+    clr_require_sites(step->learner, sites);
+    clr_hold_scratch(engine, "clr_keep_sites");
+    int count = step->kept.count + CLR_MAX(sites.count, 0);
+    const clr_site **all = CLR_HOST_SCRATCH(engine, const clr_site *, count);
+    for (int i = 0; i < count; i++)
+        all[i] = i < step->kept.count ? step->kept.items[i] : sites.items[i - step->kept.count];
+    step->kept = (clr_sites){count, all};
+}
+
 clr_tensor *clr_step_gradient(clr_step *step)
 {
     require_phase(step, step->gradient, "clr_step_gradient", "after the `loss` hook");
@@ -199,9 +218,9 @@ void clr_step_forward(clr_step *step)
 {
     clr_learner *learner = step->learner;
     learner->in_forward = true;
-    step->features = clr_features_in(learner, learner->weights, step->batch, learner->training_mode);
-    step->logits = clr_network_heads(learner->network, learner->weights, step->features,
-                                     clr_batch_heads(step->batch), CLR_TRAINING);
+    step->pass = clr_whole_pass(learner, learner->weights, step->batch, learner->training_mode, step->kept);
+    step->features = step->pass->features;
+    step->logits = step->pass->logits;
     step->loss = base_loss(step);
     note_term(step, "the base loss", step->loss);
     CLR_CALL_EACH(learner, loss, step);
@@ -215,7 +234,7 @@ clr_tensor *clr_weighed_for_step(clr_tensor *loss)
 
 static void update_weights(clr_step *step)
 {
-    const clr_learner *learner = step->learner;
+    clr_learner *learner = step->learner;
     CLR_EACH_WITH(step, entry, &learner->stack) {
         CLR_CALL(learner, entry, step, entry->hooks->step(entry->self, step));
         return;
@@ -224,6 +243,7 @@ static void update_weights(clr_step *step)
     clr_step_forward(step);
     clr_journal_add_loss(learner->journal, step->loss);
     step->gradient = clr_partial_gradient(clr_weighed_for_step(step->loss), learner->weights);
+    learner->step_gradient = step->gradient;
     clr_own_weights_after_backward(learner);
     CLR_CALL_EACH(learner, regularize, step);
     CLR_CALL_EACH(learner, project, step);
@@ -251,6 +271,7 @@ void clr_take_step(clr_learner *learner, clr_batch *examples)
     step.updated = true;
     CLR_CALL_EACH(learner, after_step, &step);
     clr_own_weights_after_step(learner);
+    learner->step_gradient = NULL;
     set_in_step(stack, false);
     clr_stack_check_fields(stack, learner->engine->context);
     learner->engine->step++;

@@ -145,8 +145,10 @@ const char *clr_weights_file_use(clr_context *context, const clr_network *networ
 const char *clr_own_predictor(const clr_learner *learner)
 {
     const char *name = NULL;
-    CLR_EACH_WITH(predict, entry, &learner->stack)
-        name = entry->hooks->component.name;
+    for (const clr_stack_entry *entry = learner->stack.entries;
+         entry < learner->stack.entries + learner->stack.count; entry++)
+        if (entry->hooks->predict || entry->hooks->forward || entry->hooked)
+            name = entry->hooks->component.name;
     return name;
 }
 

@@ -4,7 +4,6 @@ add_custom_target(clr_revision BYPRODUCTS revision.h VERBATIM
 
 file(GLOB sources CONFIGURE_DEPENDS config/*.c check/*.c host/*.c modules/*.c results/*.c report/*.c report/*/*.c
   run/*.c selftest/*.c)
-list(FILTER sources EXCLUDE REGEX "modules/template\\.c$")
 add_library(clr_runner STATIC ${sources})
 add_dependencies(clr_runner clr_revision)
 target_include_directories(clr_runner PUBLIC . include PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -37,6 +36,6 @@ set_target_properties(clrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 clr_hash_files(public_interface ${public_headers})
 set_source_files_properties(modules/compile.c PROPERTIES
   COMPILE_DEFINITIONS CLR_PUBLIC_INTERFACE="${public_interface}-${CMAKE_SYSTEM_PROCESSOR}")
-set(template ${CMAKE_CURRENT_SOURCE_DIR}/modules/template.c)
+set(templates ${CMAKE_CURRENT_SOURCE_DIR}/modules/templates)
 set_source_files_properties(modules/scaffold.c PROPERTIES
-  COMPILE_DEFINITIONS CLR_TEMPLATE_FILE="${template}" OBJECT_DEPENDS ${template})
+  COMPILE_DEFINITIONS CLR_TEMPLATES="${templates}" OBJECT_DEPENDS "${templates}/strategy.c;${templates}/model.c")

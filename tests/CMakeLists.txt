@@ -54,7 +54,7 @@ target_compile_options(scarce_memory PRIVATE -fno-builtin -fno-sanitize=all)
 add_subdirectory(fuzz)
 
 # The tests build these as a user does. Here they get the compiler's warnings and clang-tidy.
-file(GLOB outside_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c released/*/*.c)
+file(GLOB outside_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/runner/modules/templates/*.c released/*/*.c)
 add_library(outside_code OBJECT ${outside_sources})
 target_link_libraries(outside_code PRIVATE clr)
 

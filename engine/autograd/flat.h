@@ -11,6 +11,7 @@ typedef enum {
     CLR_ROLE_BIAS,
     CLR_ROLE_SCALE,
     CLR_ROLE_SHIFT,
+    CLR_ROLE_BARE, /* of no layer */
     CLR_ROLE_MEAN,
     CLR_ROLE_VARIANCE
 } clr_role;
@@ -22,7 +23,9 @@ typedef struct {
     clr_role role;
     /* A weight's rows are [taps, channels]. A dense layer's taps are its input's pixels. */
     int kernel[CLR_AXES];
-    int dimensions; /* of a convolution, or 0 */
+    int dimensions;        /* of a convolution, or 0 */
+    float mean, deviation; /* of a bare one's initial values */
+    bool is_frozen;        /* no gradient flows to it, and the optimizer leaves it */
 } clr_slice;
 
 static inline int clr_slice_taps(const clr_slice *slice)
@@ -52,6 +55,8 @@ typedef struct {
     int slice;
     /* Their gradient: the slices that a loss reached. The optimizer moves only those. */
     bool *reached;
+    /* They, or a copy of them: the weights that it has the values of. */
+    const clr_tensor *original;
 } clr_flat;
 
 /* Shares the values. */

@@ -140,6 +140,12 @@ double clr_item(const clr_tensor *scalar)
     return value;
 }
 
+void clr_refill(clr_tensor *lasting, const clr_tensor *x)
+{
+    reshape_lasting(lasting, x->rows, x->cols);
+    clr_set_rows(lasting, 0, x);
+}
+
 void clr_keep(clr_tensor **kept, const clr_tensor *x)
 {
     CLR_REQUIRE_TENSORS(x);
@@ -149,8 +155,9 @@ void clr_keep(clr_tensor **kept, const clr_tensor *x)
         clr_fail(x->engine->context, CLR_FAILED, "clr_keep: the target must be NULL or an earlier copy");
     clr_require_fit(!(*kept)->flat.layout || ((*kept)->rows == x->rows && (*kept)->cols == x->cols),
                     "clr_keep", *kept, x);
-    reshape_lasting(*kept, x->rows, x->cols);
-    clr_set_rows(*kept, 0, x);
+    clr_refill(*kept, x);
+    if (!(*kept)->flat.layout)
+        (*kept)->flat.original = x->flat.original;
 }
 
 void clr_accumulate(clr_tensor **kept, const clr_tensor *x)
@@ -194,6 +201,7 @@ clr_tensor *clr_detach(const clr_tensor *x)
     detached->image = x->image;
     detached->sparsity = x->sparsity;
     detached->flat.layout = x->flat.layout;
+    detached->flat.original = x->flat.original;
     return detached;
 }
 
@@ -209,7 +217,7 @@ clr_tensor *clr_weights_slice(clr_tensor *weights, int slice)
 {
     const clr_slice *part = &weights->flat.layout->slices[slice];
     clr_tensor *view = clr_tensor_over(weights->engine, weights->data + part->offset, part->rows, part->cols);
-    view->tracked = weights->tracked;
+    view->tracked = weights->tracked && !part->is_frozen;
     view->flat.whole = weights;
     view->flat.slice = slice;
     return view;

@@ -63,6 +63,8 @@ static inline clr_strided clr_broadcast(const float *data, const clr_tensor *sha
 /* Uninitialised, in scratch memory or for the run. */
 clr_tensor *clr_scratch_tensor(clr_engine *engine, int rows, int cols);
 clr_tensor *clr_lasting_tensor(clr_engine *engine, int rows, int cols);
+/* Gives a lasting tensor the shape and the values of `x`, whatever it is to others. */
+void clr_refill(clr_tensor *lasting, const clr_tensor *x);
 /* An untracked tensor over existing device memory. */
 clr_tensor *clr_tensor_over(clr_engine *engine, const float *data, int rows, int cols);
 /* A read-only tensor of staged host values. */

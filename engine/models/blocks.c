@@ -1,69 +1,84 @@
-/* Three ways to run blocks in a row, which differ in the activations that they keep. */
-#include "models/layers.h"
+/* Two ways to run blocks that do not keep their activations. */
+#include "models/pass.h"
 
-static void count_layers(const clr_layers *layers, clr_activations *count)
+/* The size of the block's output, if no hook in it adds tokens. */
+static int expected_size(const clr_pass *pass, int number, const clr_tensor *x)
 {
-    for (int i = 0; i < layers->count; i++) {
-        const clr_layer *layer = &layers->items[i];
-        count_layers(&layer->body, count);
-        count_layers(&layer->shortcut, count);
-        if (layer->kind != CLR_LAYER_RELU &&
-            layer->kind != CLR_LAYER_RESIDUAL) /* these seldom have their own */
-            count->total += clr_values_in(layer->out);
-        count->largest = CLR_MAX(count->largest, clr_values_in(layer->out));
+    const clr_model_block *block = &pass->network->structure.blocks[number];
+    int64_t size = CLR_CEIL_DIV((int64_t)clr_size(x) * clr_values_of(block->out), clr_values_of(block->in));
+    return (int)CLR_MIN(size, INT32_MAX / 2);
+}
+
+typedef struct {
+    clr_tensor *output;
+    bool forgot;      /* the output is an untracked copy, and nothing else is left */
+    bool was_tracked; /* before that */
+} outcome;
+
+/* Runs a block and, if its output fits into `room`, leaves nothing but a copy there. */
+static outcome run_and_forget(clr_pass *pass, int number, clr_tensor *x, const clr_tensor *room)
+{
+    clr_engine *engine = pass->engine;
+    clr_mark mark = clr_mark_scratch(engine);
+    clr_tensor *y = clr_run_blocks(pass, number, number + 1, x);
+    const clr_tensor found = *y;
+    if (clr_size(y) > clr_size(room))
+        return (outcome){y, false, found.tracked};
+    clr_set_rows(clr_tensor_over(engine, room->data, y->rows, y->cols), 0, y);
+    mark.masks = engine->masks;
+    clr_rewind(engine, mark);
+    y = clr_tensor_over(engine, room->data, found.rows, found.cols);
+    y->image = found.image;
+    return (outcome){y, true, found.tracked};
+}
+
+/* One piece of memory carries each block's output to the next. */
+static clr_tensor *evaluate_piece(clr_pass *pass, int first, int end, clr_tensor *x, const clr_tensor *last)
+{
+    const clr_model_block *blocks = pass->network->structure.blocks;
+    int widest = 1;
+    for (int b = first; b < end - (last != NULL); b++)
+        widest = CLR_MAX(widest, clr_values_of(blocks[b].out));
+    const clr_tensor *carry = NULL;
+    for (int b = first; b < end; b++) {
+        if (clr_block_flags(pass, b, b + 1) & CLR_KEPT) {
+            x = clr_run_blocks(pass, b, b + 1, x);
+            carry = NULL; /* a kept site may be in it */
+            continue;
+        }
+        int size = expected_size(pass, b, x);
+        bool ends = last && b + 1 == end;
+        if (!ends && (!carry || size > clr_size(carry)))
+            carry = clr_scratch_tensor(pass->engine, pass->examples,
+                                       CLR_MAX(widest, CLR_CEIL_DIV(size, pass->examples)));
+        x = run_and_forget(pass, b, x, ends ? last : carry).output;
     }
-}
-
-clr_activations clr_count_activations(const clr_block *blocks, int count)
-{
-    clr_activations activations = {0};
-    for (int i = 0; i < count; i++)
-        count_layers(&blocks[i].layers, &activations);
-    return activations;
-}
-
-clr_tensor *clr_apply_blocks(const clr_block *blocks, int count, const clr_pass *pass, clr_tensor *x)
-{
-    for (int i = 0; i < count; i++)
-        x = clr_apply_layers(&blocks[i].layers, pass, x);
     return x;
 }
 
-/* Room for any block's output. */
-static float *new_carry(const clr_block *blocks, int count, const clr_tensor *x, int rows)
+clr_tensor *clr_evaluate_blocks(clr_pass *pass, int first, int end, clr_tensor *x)
 {
-    int widest = 1;
-    for (int i = 0; i < count; i++)
-        widest = CLR_MAX(widest, clr_values_in(blocks[i].out));
-    return clr_scratch_tensor(x->engine, rows, widest)->data;
-}
-
-/* Leaves nothing but the output, which is put at `to`. */
-static clr_tensor *apply_and_forget(const clr_block *block, const clr_pass *pass, clr_tensor *x, float *to)
-{
-    clr_tensor *y = clr_tensor_over(x->engine, to, x->rows, clr_values_in(block->out));
-    clr_scope *scope = clr_scope_begin(y);
-    clr_set_rows(y, 0, clr_apply_layers(&block->layers, pass, x));
-    clr_scope_clear(scope);
-    return y;
-}
-
-clr_tensor *clr_evaluate_blocks(const clr_block *blocks, int count, const clr_pass *pass, clr_tensor *x)
-{
-    clr_activations each = clr_count_activations(blocks, count);
-    if (each.total * x->rows <= CLR_EVALUATED_VALUES / 4)
-        return clr_apply_blocks(blocks, count, pass, x);
-    int pieces = CLR_CEIL_DIV(x->rows, CLR_MAX(CLR_EVALUATED_VALUES / each.largest, 1)),
-        piece = CLR_CEIL_DIV(x->rows, pieces);
-    clr_tensor *all = clr_scratch_tensor(x->engine, x->rows, clr_values_in(blocks[count - 1].out));
+    const clr_structure *structure = &pass->network->structure;
+    clr_activations each = clr_count_activations(structure, first, end);
+    int examples = pass->examples;
+    if (each.total * examples <= CLR_EVALUATED_VALUES / 4)
+        return clr_run_blocks(pass, first, end, x);
+    int width = clr_values_of(structure->blocks[first].in);
+    /* Hooks and kept sites see the whole pass. */
+    if (clr_block_flags(pass, first, end) || clr_size(x) != examples * width)
+        return evaluate_piece(pass, first, end, x, NULL);
+    int pieces = CLR_CEIL_DIV(examples, CLR_MAX(CLR_EVALUATED_VALUES / each.largest, 1)),
+        piece = CLR_CEIL_DIV(examples, pieces);
+    clr_engine *engine = pass->engine;
+    clr_tensor *all = clr_scratch_tensor(engine, examples, clr_values_of(structure->blocks[end - 1].out));
     clr_scope *scope = clr_scope_begin(all);
-    for (ptrdiff_t first = 0; first < x->rows; first += piece) {
-        clr_tensor *y = clr_tensor_over(x->engine, x->data + first * x->cols,
-                                        (int)CLR_MIN(piece, x->rows - first), x->cols);
-        y->sparsity = x->sparsity;
-        float *carry = new_carry(blocks, count - 1, x, piece);
-        for (int i = 0; i < count; i++)
-            y = apply_and_forget(&blocks[i], pass, y, i + 1 < count ? carry : all->data + first * all->cols);
+    for (ptrdiff_t done = 0; done < examples; done += piece) {
+        clr_pass part = *pass;
+        part.examples = (int)CLR_MIN(piece, examples - done);
+        clr_tensor *inputs = clr_tensor_over(engine, x->data + done * width, part.examples, width);
+        inputs->sparsity = x->sparsity;
+        evaluate_piece(&part, first, end, inputs,
+                       clr_tensor_over(engine, all->data + done * all->cols, part.examples, all->cols));
         clr_scope_clear(scope);
     }
     return all;
@@ -71,58 +86,58 @@ clr_tensor *clr_evaluate_blocks(const clr_block *blocks, int count, const clr_pa
 
 /* What a block started from. */
 typedef struct {
-    const clr_tensor *input;
-    int masks;
-} block_start;
-
-typedef struct {
-    const clr_block *blocks;
-    int count;
     clr_pass pass;
-    block_start *starts;
-} recomputation;
+    int block, masks;
+} replay;
 
-static void recompute_backward(clr_tensor *y)
+static void replay_backward(clr_tensor *y)
 {
     clr_engine *engine = y->engine;
-    const recomputation *r = y->node.saved;
+    replay r = *(const replay *)y->node.saved;
     clr_tensor *x = y->node.inputs[0];
-    int masks = engine->masks;
-    if (r->pass.weights->tracked)
-        clr_reserve_gradient(r->pass.weights);
-    float *gradient = y->node.gradient, *carry = new_carry(r->blocks, r->count - 1, y, y->rows);
-    float *to_x = x->tracked ? clr_scratch_tensor(engine, x->rows, x->cols)->data : NULL;
-    for (int i = r->count - 1, flows = true; i >= 0 && flows; i--, gradient = carry) {
-        clr_mark mark = clr_mark_scratch(engine);
-        clr_tensor *input = clr_detach(r->starts[i].input);
-        flows = input->tracked = x->tracked || r->blocks[i].first_slice > r->blocks[0].first_slice;
-        engine->masks = r->starts[i].masks;
-        clr_tensor *output = clr_apply_layers(&r->blocks[i].layers, &r->pass, input);
-        clr_hand_gradient(output, gradient);
-        clr_continue_backward(engine->tape, mark.tape);
-        if (input->tracked)
-            clr_set_rows(clr_tensor_over(engine, i > 0 ? carry : to_x, input->rows, input->cols), 0,
-                         clr_found_gradient(input));
-        clr_rewind(engine, mark);
-    }
-    engine->masks = masks;
-    if (x->tracked)
-        clr_hand_gradient(x, to_x);
+    /* An input with no gradient yet takes it in the replay's memory, and then moves it to where y's was. */
+    float *moved = !x->tracked || x->node.pass == engine->pass ? NULL
+                   : clr_size(x) <= clr_size(y)                ? y->node.gradient
+                                                : clr_scratch_tensor(engine, x->rows, x->cols)->data;
+    clr_mark mark = clr_mark_scratch(engine);
+    uint64_t first_replayed = engine->first_replayed;
+    engine->first_replayed = engine->tensors + 1;
+    engine->masks = r.masks;
+    clr_tensor *input = moved ? clr_tracked(x) : x;
+    clr_hand_gradient(clr_run_blocks(&r.pass, r.block, r.block + 1, input), y->node.gradient);
+    clr_continue_backward(engine->tape, mark.tape);
+    if (moved)
+        clr_set_rows(clr_tensor_over(engine, moved, x->rows, x->cols), 0, clr_found_gradient(input));
+    engine->first_replayed = first_replayed;
+    mark.outer_host = engine->outer_host.top;
+    mark.outer_device = engine->outer_device.top;
+    clr_rewind(engine, mark);
+    engine->masks = mark.masks;
+    if (moved)
+        clr_hand_gradient(x, moved);
 }
 
-clr_tensor *clr_recompute_blocks(const clr_block *blocks, int count, const clr_pass *pass, clr_tensor *x)
+static clr_tensor *run_to_replay(clr_pass *pass, int number, clr_tensor *x)
 {
-    clr_engine *engine = x->engine;
-    recomputation r = {blocks, count, *pass, CLR_HOST_SCRATCH(engine, block_start, count)};
-    r.pass.updates_statistics = false;
-    clr_pass unrecorded = *pass;
-    unrecorded.weights = clr_detach(pass->weights);
-    clr_tensor *y = clr_detach(x);
-    for (int i = 0; i < count; i++) {
-        r.starts[i] = (block_start){y, engine->masks};
-        y = apply_and_forget(&blocks[i], &unrecorded, y,
-                             clr_scratch_tensor(engine, x->rows, clr_values_in(blocks[i].out))->data);
-    }
-    clr_save(y, &r, sizeof r);
-    return clr_record(y, recompute_backward, x, clr_weights_slice(pass->weights, 0), NULL);
+    replay r = {*pass, number, pass->engine->masks};
+    r.pass.is_replay = true;
+    outcome first =
+        run_and_forget(pass, number, x, clr_scratch_tensor(pass->engine, 1, expected_size(pass, number, x)));
+    if (!first.forgot || !first.was_tracked)
+        return first.output;
+    /* The tape cannot see into the block. Shown the whole weights, it takes single examples' gradients
+     * slowly. */
+    bool is_plain =
+        !pass->network->structure.has_slow_example_gradients && !clr_block_flags(pass, number, number + 1);
+    clr_save(first.output, &r, sizeof r);
+    return clr_record(first.output, replay_backward, x, clr_tracked(first.output),
+                      is_plain ? NULL : pass->weights);
+}
+
+clr_tensor *clr_recompute_blocks(clr_pass *pass, int first, int end, clr_tensor *x)
+{
+    for (int b = first; b < end; b++)
+        x = clr_block_flags(pass, b, b + 1) & (CLR_KEPT | CLR_HOOKED_ONCE) ? clr_run_blocks(pass, b, b + 1, x)
+                                                                           : run_to_replay(pass, b, x);
+    return x;
 }

@@ -49,7 +49,7 @@ bool clr_narrow_heads(clr_context *context, clr_safetensors *file, clr_output_la
 
 static bool is_of_same_kind(const clr_network *network, const clr_stored_tensor *head)
 {
-    return !clr_stored_bias(&network->file->header, head) == (network->cosine_scale > 0);
+    return !clr_stored_bias(&network->file->header, head) == !network->heads_have_bias;
 }
 
 /* `setting` has a label for each row, one head after the other, or none. */
@@ -134,11 +134,21 @@ static void match_by_place(clr_context *context, const clr_network *network, boo
                      "%s: '%s' has %s bias, so its head is not %s; change model.head, or set "
                      "model.head_labels: [] "
                      "for a new head",
-                     file->header.path, head->name, network->cosine_scale > 0 ? "a" : "no",
-                     network->cosine_scale > 0 ? "a cosine head" : "linear");
+                     file->header.path, head->name, network->heads_have_bias ? "no" : "a",
+                     network->cosine_scale > 0  ? "a cosine head"
+                     : network->heads_have_bias ? "linear"
+                                                : "of this model");
         for (int row = 0; in_natural_order && row < outputs; row++)
             file->rows[(ptrdiff_t)h * outputs + row] = (clr_head_row){head, row};
     }
+}
+
+void clr_unmatch_heads(clr_network *network)
+{
+    clr_head_row *rows = CLR_NEW(network->context, clr_head_row,
+                                 (size_t)network->shape.heads * (size_t)network->shape.outputs);
+    clr_free(network->file->rows);
+    network->file->rows = rows;
 }
 
 void clr_match_heads(clr_context *context, clr_network *network, clr_output_labels labels,

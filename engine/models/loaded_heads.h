@@ -4,6 +4,8 @@
 
 #include "models/weights_file.h"
 
+/* Gives network->file `rows` for the network's shape, by which every output is drawn. */
+void clr_unmatch_heads(clr_network *network);
 /* Sets the `rows` and the `basis` of network->file. `labels` are the network's, sorted. They are
  * `in_natural_order` if the classes are numbered 0, 1, ... and come in that order. */
 void clr_match_heads(clr_context *context, clr_network *network, clr_output_labels labels,

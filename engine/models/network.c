@@ -1,7 +1,9 @@
 /* Puts a network together: the preparation of its inputs, a model's body, the heads, and what is frozen. */
-#include "models/weights_file.h"
+#include "models/describer.h"
+#include "models/loaded_heads.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { HEAD_LINEAR, HEAD_COSINE };
 
@@ -29,25 +31,29 @@ enum { HEAD_LINEAR, HEAD_COSINE };
 CLR_STRUCT(model_options, COMMON);
 static CLR_TABLE(common_options, model_options, COMMON);
 
+extern const clr_model clr_model_mlp, clr_model_convnet, clr_model_resnet18, clr_model_resnet32;
+extern const clr_component *const clr_convnet_layers[];
+
+const clr_family clr_layer_types = {"layer", "layers", NULL, clr_convnet_layers, NULL};
 const clr_family clr_models = {
     "model", "models", common_options,
     (const clr_component *const[]){&clr_model_mlp.component, &clr_model_convnet.component,
                                    &clr_model_resnet18.component, &clr_model_resnet32.component, NULL},
     NULL};
 
-static int count_frozen_blocks(clr_context *context, const clr_network *network, const clr_value *freeze)
+static int count_backbone_blocks(clr_context *context, const clr_structure *s, const clr_value *freeze)
 {
     clr_names stages = {0};
-    int *ends = CLR_NEW(context, int, network->block_count + 1); /* of the first so many stages */
-    for (int i = 0; i < network->block_count; i++) {
-        const char *stage = network->blocks[i].stage;
-        if (stage && (i == 0 || stage != network->blocks[i - 1].stage))
+    int *ends = CLR_NEW(context, int, s->block_count + 1); /* of the first so many stages */
+    for (int i = 0; i < s->block_count; i++) {
+        const char *stage = s->blocks[i].stage;
+        if (stage && (i == 0 || stage != s->blocks[i - 1].stage))
             clr_names_add(context, &stages, stage);
         ends[stages.count] = i + 1;
     }
     int word = clr_names_find(clr_names_split(context, "all true yes on false no off 0", " "), freeze->text);
     if (word >= 0)
-        return word < 4 ? network->block_count : 0;
+        return word < 4 ? s->block_count : 0;
     char *rest = NULL;
     long count = strtol(freeze->text, &rest, 10);
     if (*rest)
@@ -59,66 +65,77 @@ static int count_frozen_blocks(clr_context *context, const clr_network *network,
     return ends[count];
 }
 
-static void split_layout(clr_context *context, clr_network *network, int frozen_slices)
+clr_network *clr_build_network(clr_context *context, const clr_registry *registry, const clr_value *settings,
+                               clr_network_shape shape)
 {
-    const clr_layout *all = &network->all;
-    int frozen_size = all->slices[frozen_slices].offset, count = all->count - frozen_slices;
-    network->frozen = (clr_layout){all->slices, frozen_slices, frozen_slices, frozen_size};
-    network->layout = (clr_layout){CLR_NEW(context, clr_slice, count), count, count, all->size - frozen_size};
-    for (int s = 0; s < count; s++) {
-        network->layout.slices[s] = all->slices[frozen_slices + s];
-        network->layout.slices[s].offset -= frozen_size;
-    }
-}
-
-clr_network *clr_network_new(clr_context *context, const clr_value *settings, clr_network_shape shape)
-{
-    const clr_model *model = (const clr_model *)clr_component_of(&clr_models, settings);
+    const clr_component *component = clr_component_of(clr_registry_family(registry, "model"), settings);
     const struct model_options *common = clr_bind(context, common_options, settings);
-    clr_builder builder = {.context = context, .shape = shape.inputs};
-    clr_weights_source *file =
-        common->weights ? clr_open_weights(context, clr_value_get(settings, "weights")) : NULL;
-    if (common->head_labels && !file)
-        CLR_REJECT(context, common->head_labels, "describes a weights file, so it needs model.weights");
-    clr_preparation preparation = clr_add_preparation(&builder, model, settings, file);
-    model->build(&builder, clr_bind(context, model->component.table, settings));
-    builder.settings = settings;
-    int first_head = builder.layout.count;
-    for (int head = 0; head < shape.heads; head++)
-        clr_add_dense_slices(&builder,
-                             shape.heads == 1 && model->head_name ? model->head_name
-                                                                  : clr_format(context, "heads.%d", head),
-                             builder.shape, shape.outputs, common->head == HEAD_LINEAR);
     clr_network *network = CLR_NEW(context, clr_network, 1);
-    *network = (clr_network){.settings = settings,
-                             .weights_file = common->weights,
-                             .file = file,
-                             .preparation = preparation,
-                             .shape = shape,
-                             .blocks = builder.blocks ? builder.blocks : CLR_NEW(context, clr_block, 1),
-                             .block_count = builder.block_count,
-                             .all = builder.layout,
-                             .features = clr_values_in(builder.shape),
-                             .cosine_scale = common->head == HEAD_COSINE ? common->cosine_scale : 0};
-    int frozen = network->frozen_blocks =
-        common->freeze ? count_frozen_blocks(context, network, clr_value_get(settings, "freeze")) : 0;
-    split_layout(context, network,
-                 frozen < network->block_count ? network->blocks[frozen].first_slice : first_head);
-    network->first_head = first_head - network->frozen.count;
-    if (file)
-        file->rows = CLR_NEW(context, clr_head_row, (size_t)shape.heads * (size_t)shape.outputs);
+    *network = (clr_network){
+        .context = context,
+        .model = (const clr_model *)component,
+        .options = clr_bind(context, component->table, settings),
+        .is_from_module = clr_family_find(&clr_models, component->name) != component,
+        .settings = settings,
+        .stream_prefix = "",
+        .weights_file = common->weights,
+        .file = common->weights ? clr_open_weights(context, clr_value_get(settings, "weights")) : NULL,
+        .shape = shape,
+        .cosine_scale = common->head == HEAD_COSINE ? common->cosine_scale : 0};
+    if (common->head_labels && !network->file)
+        CLR_REJECT(context, common->head_labels, "describes a weights file, so it needs model.weights");
+    network->heads_have_bias =
+        common->head == HEAD_LINEAR &&
+        !(network->model->heads_lack_bias && network->model->heads_lack_bias(network->options));
+    network->preparation = clr_choose_preparation(network);
+    clr_context *scope = clr_context_child(context);
+    clr_describer *describer = clr_describe_model(scope, network);
+    network->features = clr_values_in(network->structure.features->shape);
+    if (common->freeze)
+        network->backbone_blocks =
+            count_backbone_blocks(context, &network->structure, clr_value_get(settings, "freeze"));
+    clr_lay_out(network);
+    if (network->file)
+        clr_unmatch_heads(network);
+    clr_check_model(describer);
+    clr_context_free(scope);
     return network;
 }
 
-int clr_frozen_width(const clr_network *network)
+int clr_backbone_width(const clr_network *network)
 {
-    return clr_values_in(network->frozen_blocks ? network->blocks[network->frozen_blocks - 1].out
-                                                : network->shape.inputs);
+    return network->backbone_blocks
+               ? clr_values_of(network->structure.blocks[network->backbone_blocks - 1].out)
+               : clr_values_in(network->shape.inputs);
 }
 
-int clr_evaluated_rows(const clr_network *network, int wanted)
+static clr_hash hash_setting(clr_hash hash, const clr_value *setting)
 {
-    return network->frozen_blocks
-               ? CLR_MAX(1, CLR_MIN(wanted, CLR_EVALUATED_VALUES / clr_frozen_width(network)))
-               : wanted;
+    hash =
+        clr_hash_bytes(clr_hash_text(hash, setting->text ? setting->text : ""), &setting->count, sizeof(int));
+    for (int i = 0; i < setting->count; i++)
+        hash = hash_setting(clr_hash_text(hash, setting->entries[i].key ? setting->entries[i].key : ""),
+                            setting->entries[i].value);
+    return hash;
+}
+
+/* The options that every model takes act through the preparation, the weights and the backbone's length. */
+clr_hash clr_hash_backbone(clr_hash hash, const clr_network *network)
+{
+    const clr_preparation *p = &network->preparation;
+    const int facts[] = {p->imagenet_colours, p->height, p->width, network->backbone_blocks};
+    hash =
+        clr_hash_bytes(clr_hash_bytes(hash, facts, sizeof facts), &network->shape.inputs, sizeof(clr_shape));
+    const clr_value *own = network->settings;
+    clr_context *scope = clr_context_child(network->context);
+    for (const clr_field *field = common_options(); field->kind != CLR_FIELD_END; field++)
+        own = clr_value_with(scope, own, field->name, NULL);
+    hash = hash_setting(hash, own);
+    if (network->backbone_weights) {
+        float *weights = CLR_NEW(scope, float, network->backbone.size);
+        clr_to_host(network->backbone_weights, weights);
+        hash = clr_hash_bytes(hash, weights, (size_t)network->backbone.size * sizeof *weights);
+    }
+    clr_context_free(scope);
+    return hash;
 }

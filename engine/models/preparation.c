@@ -1,5 +1,8 @@
 /* What a network does to its inputs first: what its settings say, or else what its weights file tells. */
+#include "autograd/images.h"
+#include "models/describer.h"
 #include "models/weights_file.h"
+#include "models/windows.h"
 
 #include <string.h>
 
@@ -33,32 +36,69 @@ static void require_choice(clr_context *context, const clr_value *settings, cons
                    file->header.path, inputs.sizes[1], inputs.sizes[2], inputs.sizes[1], inputs.sizes[2]);
 }
 
-clr_preparation clr_add_preparation(clr_builder *builder, const clr_model *model, const clr_value *settings,
-                                    const clr_weights_source *file)
+clr_preparation clr_choose_preparation(const clr_network *network)
 {
-    const clr_value *normalize = clr_value_get(settings, "normalize"),
-                    *resize = clr_value_get(settings, "resize"),
-                    *weights = clr_value_get(settings, "weights");
-    if (file && !file->metadata && model->is_published)
-        require_choice(builder->context, settings, file, builder->shape);
+    const clr_value *settings = network->settings, *resize = clr_value_get(settings, "resize");
+    const clr_weights_source *file = network->file;
+    if (file && !file->metadata && network->model->is_published)
+        require_choice(network->context, settings, file, network->shape.inputs);
     clr_preparation chosen = file && file->metadata ? file->metadata->preparation : (clr_preparation){0};
-    bool sets_colours = !is_set_to(settings, "normalize", "auto");
-    if (sets_colours)
+    if (!is_set_to(settings, "normalize", "auto"))
         chosen.imagenet_colours = is_set_to(settings, "normalize", "imagenet");
     if (resize && (resize->count < 1 || resize->count > 2))
-        CLR_REJECT(builder->context, resize, "must be one number, or [H, W]");
+        CLR_REJECT(network->context, resize, "must be one number, or [H, W]");
     if (resize) {
         chosen.height = (int)resize->entries[0].value->number;
         chosen.width = (int)resize->entries[resize->count - 1].value->number;
     }
-    if (clr_prepares(chosen))
-        clr_begin_block(builder, NULL);
-    builder->settings = sets_colours ? normalize : weights;
-    if (chosen.imagenet_colours)
-        clr_add_imagenet_colours(builder);
-    builder->settings = resize ? resize : weights;
-    if (chosen.height)
-        clr_add_resize(builder, chosen.height, chosen.width);
-    builder->settings = settings;
     return chosen;
+}
+
+/* A mistake is that of the option if it `is_set`, and otherwise that of the weights file. */
+static void require_images_for(clr_pass *pass, const clr_tensor *x, const char *option, bool is_set)
+{
+    if (pass->describer)
+        pass->describer->blamed = clr_value_get(pass->network->settings, is_set ? option : "weights");
+    clr_require_images(pass, x, "it");
+}
+
+/* Grey pixels are repeated. */
+static clr_tensor *with_imagenet_colours(clr_pass *pass, clr_tensor *x)
+{
+    static const float means[] = {0.485F, 0.456F, 0.406F}, deviations[] = {0.229F, 0.224F, 0.225F};
+    require_images_for(pass, x, "normalize", !is_set_to(pass->network->settings, "normalize", "auto"));
+    clr_shape out = x->image;
+    if (out.channels != 1 && out.channels != 3)
+        clr_refuse_model(pass, "needs 1 or 3 channels, not %d", out.channels);
+    clr_tensor *centred = clr_sub(clr_reshape(x, clr_size(x) / out.channels, out.channels),
+                                  clr_staged_tensor(pass->engine, 1, 3, means));
+    out.channels = 3;
+    x = clr_reshape_as(clr_div(centred, clr_staged_tensor(pass->engine, 1, 3, deviations)), out);
+    clr_list_layer(pass, NULL, "normalize", x, true);
+    return x;
+}
+
+static clr_tensor *resized(clr_pass *pass, clr_tensor *x, int height, int width)
+{
+    require_images_for(pass, x, "resize", clr_value_get(pass->network->settings, "resize"));
+    clr_shape in = x->image;
+    clr_axis_sizes same = clr_even_sizes(1, 1, 0, 1);
+    clr_window window = clr_window_over(pass, in, &same, in.channels, 1);
+    window.axes[1].out = height;
+    window.axes[2].out = width;
+    clr_shape out = clr_window_output(&window, in.dimensions);
+    clr_require_modest(pass, 1, out);
+    /* Where no axis shrinks, each result has two neighbours along each. */
+    x = height < in.sizes[1] || width < in.sizes[2] ? clr_filter_images(x, &window)
+                                                    : clr_resample(x, &window, NULL, NULL);
+    x->image = out;
+    clr_list_layer(pass, NULL, "resize", x, true);
+    return x;
+}
+
+clr_tensor *clr_prepare_inputs(clr_pass *pass, clr_tensor *x)
+{
+    const clr_preparation *p = &pass->network->preparation;
+    x = p->imagenet_colours ? with_imagenet_colours(pass, x) : x;
+    return p->height ? resized(pass, x, p->height, p->width) : x;
 }

@@ -23,31 +23,59 @@ static double draw_weight(clr_random *random, int init, const clr_slice *weight,
     }
 }
 
-static void draw_slice(const clr_slice *slice, uint64_t seed, int init, float *values)
+static float draw_value(clr_random *random, int init, const clr_slice *slice)
 {
-    bool is_bias = slice->role == CLR_ROLE_BIAS;
-    clr_random random = clr_random_stream(seed, slice->name, 0);
-    for (int i = 0; i < slice->rows * slice->cols; i++)
-        values[i] = is_bias || slice->role == CLR_ROLE_WEIGHT
-                        ? (float)draw_weight(&random, init, slice - is_bias, is_bias)
-                        : (float)(slice->role == CLR_ROLE_SCALE || slice->role == CLR_ROLE_VARIANCE);
+    switch (slice->role) {
+    case CLR_ROLE_WEIGHT:
+        return (float)draw_weight(random, init, slice, false);
+    case CLR_ROLE_BIAS:
+        return (float)draw_weight(random, init, slice - 1, true);
+    case CLR_ROLE_BARE:
+        return slice->deviation == 0 ? slice->mean
+                                     : (float)(slice->mean + slice->deviation * clr_random_normal(random));
+    default:
+        return slice->role == CLR_ROLE_SCALE || slice->role == CLR_ROLE_VARIANCE;
+    }
 }
 
-void clr_draw_weights(clr_tensor *weights, const clr_network *network)
+void clr_draw_slices(const clr_network *network, const clr_layout *layout, int first, uint64_t seed,
+                     uint64_t index, float *values)
 {
-    clr_engine *engine = weights->engine;
-    clr_context *scope = clr_context_child(engine->context);
-    const clr_layout *all = &network->all;
     int init = (int)clr_value_get(network->settings, "init")->number;
-    float *values = CLR_NEW(scope, float, all->size);
-    for (int s = network->file ? network->frozen.count + network->first_head : 0; s < all->count; s++)
-        draw_slice(&all->slices[s], engine->seed, init, values + all->slices[s].offset);
+    for (int s = first; s < layout->count; s++) {
+        const clr_slice *slice = &layout->slices[s];
+        char *name = clr_format(network->context, "%s%s", network->stream_prefix, slice->name);
+        clr_random random = clr_random_stream(seed, name, index);
+        clr_free(name);
+        for (int i = 0; i < slice->rows * slice->cols; i++)
+            values[slice->offset + i] = draw_value(&random, init, slice);
+    }
+}
+
+clr_tensor *clr_drawn_row(const clr_network *network, int first, uint64_t index)
+{
+    clr_engine *engine = network->weights->engine;
+    clr_tensor *row = clr_scratch_tensor(engine, 1, network->layout.size);
+    float *values = CLR_NEW(engine->context, float, network->layout.size);
+    clr_draw_slices(network, &network->layout, first, engine->seed, index, values);
+    clr_upload(engine, row->data, values, (size_t)network->layout.size * sizeof *values);
+    clr_free(values);
+    return row;
+}
+
+void clr_draw_weights(const clr_network *network)
+{
+    clr_engine *engine = network->weights->engine;
+    clr_context *scope = clr_context_child(engine->context);
+    float *values = CLR_NEW(scope, float, network->all.size);
+    clr_draw_slices(network, &network->all, network->file ? network->model_slices : 0, engine->seed, 0,
+                    values);
     if (network->file)
         clr_load_weights(scope, network, values);
-    if (network->frozen_weights)
-        clr_upload(engine, network->frozen_weights->data, values,
-                   (size_t)network->frozen.size * sizeof *values);
-    clr_upload(engine, weights->data, values + network->frozen.size,
+    if (network->backbone_weights)
+        clr_upload(engine, network->backbone_weights->data, values,
+                   (size_t)network->backbone.size * sizeof *values);
+    clr_upload(engine, network->weights->data, values + network->backbone.size,
                (size_t)network->layout.size * sizeof *values);
     clr_context_free(scope);
 }
@@ -61,25 +89,26 @@ static clr_tensor *lasting_row(clr_engine *engine, const clr_layout *layout)
 
 clr_tensor *clr_blank_weights(clr_engine *engine, clr_network *network)
 {
-    if (network->frozen.size > 0)
-        network->frozen_weights = lasting_row(engine, &network->frozen);
-    clr_tensor *weights = lasting_row(engine, &network->layout);
-    weights->tracked = true;
-    return weights;
+    if (network->backbone.size > 0)
+        network->backbone_weights = lasting_row(engine, &network->backbone);
+    network->weights = lasting_row(engine, &network->layout);
+    network->weights->tracked = true;
+    network->weights->flat.original = network->weights;
+    return network->weights;
 }
 
 clr_tensor *clr_initial_weights(clr_engine *engine, clr_network *network)
 {
-    clr_tensor *weights = clr_blank_weights(engine, network);
-    clr_draw_weights(weights, network);
-    return weights;
+    clr_blank_weights(engine, network);
+    clr_draw_weights(network);
+    return network->weights;
 }
 
 float *clr_all_weights(clr_context *context, const clr_network *network, const clr_tensor *weights)
 {
     float *values = CLR_NEW(context, float, network->all.size);
-    if (network->frozen_weights)
-        clr_to_host(network->frozen_weights, values);
-    clr_to_host(weights, values + network->frozen.size);
+    if (network->backbone_weights)
+        clr_to_host(network->backbone_weights, values);
+    clr_to_host(weights, values + network->backbone.size);
     return values;
 }

@@ -14,6 +14,8 @@
 static clr_stored_tensor as_stored(const clr_slice *slice)
 {
     clr_stored_tensor tensor = {.name = slice->name, .dimensions = 1, .sizes = {slice->cols}};
+    if (slice->role == CLR_ROLE_BARE && slice->rows > 1)
+        return (clr_stored_tensor){.name = slice->name, .dimensions = 2, .sizes = {slice->rows, slice->cols}};
     if (slice->role == CLR_ROLE_WEIGHT)
         tensor.sizes[tensor.dimensions++] = slice->rows / (slice->dimensions ? clr_slice_taps(slice) : 1);
     for (int i = CLR_AXES - slice->dimensions; i < CLR_AXES; i++)
@@ -127,8 +129,11 @@ static void load_slice(clr_context *context, const clr_safetensors *file, const 
     for (int i = 0; slice->role == CLR_ROLE_VARIANCE && i < slice->cols; i++)
         if (stored[i] < 0)
             clr_fail(context, CLR_BAD_INPUT, "%s: '%s' has a negative variance", file->path, slice->name);
-    reverse_axes(values + slice->offset, stored, slice->cols, slice->rows / clr_slice_taps(slice),
-                 clr_slice_taps(slice));
+    if (slice->role == CLR_ROLE_BARE)
+        memcpy(values + slice->offset, stored, (size_t)slice->rows * (size_t)slice->cols * sizeof *stored);
+    else
+        reverse_axes(values + slice->offset, stored, slice->cols, slice->rows / clr_slice_taps(slice),
+                     clr_slice_taps(slice));
     clr_free(stored);
 }
 
@@ -161,7 +166,7 @@ static void load_heads(clr_context *context, const clr_safetensors *file, const 
                 continue;
             load_head_row(context, file, decoded, from->head->name, from->row, weight,
                           values + weight->offset + output);
-            if (network->cosine_scale == 0)
+            if (network->heads_have_bias)
                 load_head_row(context, file, decoded,
                               clr_stored_bias(&network->file->header, from->head)->name, from->row, bias,
                               values + bias->offset + output);
@@ -169,9 +174,11 @@ static void load_heads(clr_context *context, const clr_safetensors *file, const 
     }
 }
 
-static bool may_be_left(const char *name)
+static bool may_be_left(const clr_model *model, const char *name)
 {
-    return fnmatch("*.num_batches_tracked", name, 0) == 0 || fnmatch("fc.*", name, 0) == 0 ||
+    size_t length = model->head_name ? strlen(model->head_name) : 0;
+    return (length && strncmp(name, model->head_name, length) == 0 && name[length] == '.') ||
+           fnmatch("*.num_batches_tracked", name, 0) == 0 || fnmatch("fc.*", name, 0) == 0 ||
            fnmatch("heads.*", name, 0) == 0;
 }
 
@@ -179,7 +186,8 @@ void clr_load_weights(clr_context *context, const clr_network *network, float *v
 {
     clr_safetensors file = read_file(context, network->file);
     bool *used = CLR_NEW(context, bool, file.count);
-    for (const clr_slice *slice = network->all.slices; slice < clr_head_slice(network, 0); slice++) {
+    for (int s = 0; s < network->model_slices; s++) {
+        const clr_slice *slice = &network->all.slices[s];
         const clr_stored_tensor *found = clr_safetensors_find(&file, slice->name);
         if (!found)
             refuse_missing(context, &file, slice->name);
@@ -187,7 +195,7 @@ void clr_load_weights(clr_context *context, const clr_network *network, float *v
         used[found - file.tensors] = true;
     }
     for (int i = 0; i < file.count; i++)
-        if (!used[i] && !may_be_left(file.tensors[i].name))
+        if (!used[i] && !may_be_left(network->model, file.tensors[i].name))
             clr_fail(context, CLR_BAD_INPUT,
                      "%s: the model has no place for '%s', so these are another model's weights", file.path,
                      file.tensors[i].name);
@@ -197,17 +205,23 @@ void clr_load_weights(clr_context *context, const clr_network *network, float *v
 clr_safetensors clr_store_weights(clr_context *context, const clr_network *network, const float *values,
                                   const clr_weights_metadata *metadata)
 {
-    const clr_layout *all = &network->all;
-    clr_safetensors file = {.tensors = CLR_NEW(context, clr_stored_tensor, all->count),
-                            .count = all->count,
+    int added = network->backbone.count + network->first_head - network->model_slices,
+        count = network->all.count - added;
+    clr_safetensors file = {.tensors = CLR_NEW(context, clr_stored_tensor, count),
+                            .count = count,
                             .metadata = clr_metadata_text(context, metadata)};
-    for (int s = 0; s < all->count; s++)
-        file.tensors[s] = as_stored(&all->slices[s]);
+    for (int i = 0; i < count; i++)
+        file.tensors[i] = as_stored(&network->all.slices[i < network->model_slices ? i : i + added]);
     clr_safetensors_lay_out(context, &file);
-    for (int s = 0; s < all->count; s++) {
-        const clr_slice *slice = &all->slices[s];
-        reverse_axes((void *)file.tensors[s].values, values + slice->offset, clr_slice_taps(slice),
-                     slice->rows / clr_slice_taps(slice), slice->cols);
+    for (int i = 0; i < count; i++) {
+        const clr_slice *slice = &network->all.slices[i < network->model_slices ? i : i + added];
+        void *stored = (void *)file.tensors[i].values;
+        if (slice->role == CLR_ROLE_BARE)
+            memcpy(stored, values + slice->offset,
+                   (size_t)slice->rows * (size_t)slice->cols * sizeof *values);
+        else
+            reverse_axes(stored, values + slice->offset, clr_slice_taps(slice),
+                         slice->rows / clr_slice_taps(slice), slice->cols);
     }
     clr_safetensors_sort(&file);
     return clr_narrow_heads(context, &file, metadata->labels) ? clr_safetensors_repack(context, &file) : file;

@@ -27,13 +27,13 @@ struct clr_weights_source {
 
 /* Reads the header of the file that `setting` names. */
 clr_weights_source *clr_open_weights(clr_context *context, const clr_value *setting);
-/* Adds a block that is in no stage, if there is anything to do. `file` may be NULL. */
-clr_preparation clr_add_preparation(clr_builder *builder, const clr_model *model, const clr_value *settings,
-                                    const clr_weights_source *file);
+/* What the network's settings say, or else what its weights file tells. */
+clr_preparation clr_choose_preparation(const clr_network *network);
 
 /* Reads the body, and the heads' `rows`, into `values`, which are laid out as network->all. The file must
  * have all of the body and nothing unknown. Fails with CLR_FAILED if it has changed. */
 void clr_load_weights(clr_context *context, const clr_network *network, float *values);
+/* Leaves out what strategies have added to the network. */
 clr_safetensors clr_store_weights(clr_context *context, const clr_network *network, const float *values,
                                   const clr_weights_metadata *metadata);
 

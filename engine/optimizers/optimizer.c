@@ -21,9 +21,26 @@ struct clr_optimizer {
     const clr_schedule *schedule;
     const void *rule_options, *schedule_options;
     double initial_rate;
-    clr_tensor *weights, *state[2];
-    int64_t *steps; /* taken by each slice */
+    clr_tensor *weights, *state[CLR_OPTIMIZER_STATES];
+    struct {
+        int64_t steps; /* that it has taken */
+        double factor; /* of its rate */
+    } * slices;
+    int slice_count, slice_capacity;
+    bool has_rates;      /* some factor is not 1 */
+    clr_tensor *factors; /* for each weight */
+    bool uses_factors;
 };
+
+void clr_optimizer_take_new_slices(clr_optimizer *optimizer)
+{
+    int count = optimizer->weights->flat.layout->count;
+    CLR_RESERVE(optimizer->weights->engine->context, optimizer->slices, optimizer->slice_capacity, count);
+    for (; optimizer->slice_count < count; optimizer->slice_count++) {
+        optimizer->slices[optimizer->slice_count].steps = 0;
+        optimizer->slices[optimizer->slice_count].factor = 1;
+    }
+}
 
 clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
 {
@@ -37,7 +54,7 @@ clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
     optimizer->schedule_options = clr_bind(context, optimizer->schedule->component.table, schedule);
     optimizer->initial_rate = clr_value_get(settings, "lr")->number;
     optimizer->weights = weights;
-    optimizer->steps = CLR_NEW(context, int64_t, weights->flat.layout->count);
+    clr_optimizer_take_new_slices(optimizer);
     for (int i = 0; i < optimizer->rule->state_vectors(optimizer->rule_options); i++) {
         optimizer->state[i] = clr_lasting_tensor(weights->engine, 1, clr_size(weights));
         clr_fill(weights->engine, optimizer->state[i]->data, clr_size(weights),
@@ -48,7 +65,43 @@ clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
 
 void clr_optimizer_forget(clr_optimizer *optimizer)
 {
-    memset(optimizer->steps, 0, (size_t)optimizer->weights->flat.layout->count * sizeof *optimizer->steps);
+    for (int s = 0; s < optimizer->slice_count; s++)
+        optimizer->slices[s].steps = 0;
+    for (int i = 0; i < CLR_OPTIMIZER_STATES && optimizer->state[i]; i++)
+        clr_fill(optimizer->weights->engine, optimizer->state[i]->data, clr_size(optimizer->state[i]), 0);
+}
+
+void clr_optimizer_forget_slice(clr_optimizer *optimizer, int slice)
+{
+    const clr_slice *part = &optimizer->weights->flat.layout->slices[slice];
+    optimizer->slices[slice].steps = 0;
+    for (int i = 0; i < CLR_OPTIMIZER_STATES && optimizer->state[i]; i++)
+        clr_fill(optimizer->weights->engine, optimizer->state[i]->data + part->offset,
+                 part->rows * part->cols, 0);
+}
+
+clr_tensor *clr_optimizer_state(const clr_optimizer *optimizer, int index)
+{
+    return optimizer->state[index];
+}
+
+void clr_optimizer_set_rate(clr_optimizer *optimizer, int slice, double factor)
+{
+    optimizer->slices[slice].factor = factor;
+    optimizer->weights->flat.layout->slices[slice].is_frozen = factor == 0;
+    optimizer->has_rates |= factor != 1;
+}
+
+void clr_optimizer_set_factors(clr_optimizer *optimizer, const clr_tensor *factors)
+{
+    optimizer->uses_factors = factors;
+    if (factors)
+        clr_keep(&optimizer->factors, factors);
+}
+
+clr_tensor *clr_optimizer_factors(const clr_optimizer *optimizer)
+{
+    return optimizer->uses_factors ? optimizer->factors : NULL;
 }
 
 void clr_optimizer_begin_task(clr_optimizer *optimizer)
@@ -65,16 +118,36 @@ double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position)
 double clr_optimizer_steepest(const clr_optimizer *optimizer)
 {
     double rate = fmax(optimizer->initial_rate, clr_optimizer_rate(optimizer, (clr_position){1, 1, 0}));
-    return optimizer->rule == &clr_optimizer_sgd && rate > 0 ? 1 / rate : INFINITY;
+    double largest = 1;
+    for (int s = 0; optimizer->has_rates && s < optimizer->slice_count; s++)
+        largest = fmax(largest, optimizer->slices[s].factor);
+    return optimizer->rule == &clr_optimizer_sgd && rate > 0 ? 1 / (rate * largest) : INFINITY;
+}
+
+static void archive_rates(clr_optimizer *optimizer, clr_archive *archive)
+{
+    for (int s = 0; s < optimizer->slice_count; s++) {
+        double factor = optimizer->slices[s].factor;
+        CLR_ARCHIVE(archive, factor);
+        clr_archive_require(archive, factor >= 0 && isfinite(factor));
+        clr_optimizer_set_rate(optimizer, s, factor);
+    }
+    if (!CLR_ARCHIVE_WITHIN(archive, optimizer->uses_factors, 0, 1))
+        return;
+    clr_archive_kept(archive, optimizer->weights->engine, &optimizer->factors);
+    clr_archive_require(archive, optimizer->factors && optimizer->factors->rows == 1 &&
+                                     optimizer->factors->cols == clr_size(optimizer->weights));
 }
 
 void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive)
 {
     clr_archive_values(archive, optimizer->weights);
-    for (int s = 0; s < optimizer->weights->flat.layout->count; s++)
-        CLR_ARCHIVE_WITHIN(archive, optimizer->steps[s], 0, INT64_MAX / 2);
-    for (int i = 0; i < 2 && optimizer->state[i]; i++)
+    for (int s = 0; s < optimizer->slice_count; s++)
+        CLR_ARCHIVE_WITHIN(archive, optimizer->slices[s].steps, 0, INT64_MAX / 2);
+    for (int i = 0; i < CLR_OPTIMIZER_STATES && optimizer->state[i]; i++)
         clr_archive_values(archive, optimizer->state[i]);
+    if (clr_archive_has(archive, 2))
+        archive_rates(optimizer, archive);
 }
 
 /* A large slice starts an update of its own: threads then move the rows whose gradients they wrote. */
@@ -82,7 +155,8 @@ enum { LARGE_SLICE = 1 << 15 };
 
 static bool moves(const clr_tensor *gradient, int slice)
 {
-    return gradient->flat.reached[slice] && !clr_is_statistic(&gradient->flat.layout->slices[slice]);
+    const clr_slice *part = &gradient->flat.layout->slices[slice];
+    return gradient->flat.reached[slice] && !clr_is_statistic(part) && !part->is_frozen;
 }
 
 /* Advances the step counts of the reached slices, and lists them with neighbours joined. */
@@ -99,17 +173,18 @@ static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, do
         if (!moves(gradient, s))
             continue;
         const clr_slice *slice = &layout->slices[s];
-        int64_t step = ++optimizer->steps[s];
+        int64_t step = ++optimizer->slices[s].steps;
+        double own_rate = rate * optimizer->slices[s].factor;
         if (count == 0 || !moves(gradient, s - 1) || updates[count - 1].step != step ||
-            slice->rows * slice->cols >= LARGE_SLICE) {
+            updates[count - 1].rate != own_rate || slice->rows * slice->cols >= LARGE_SLICE) {
             clr_update *update = &updates[count++];
             *update = (clr_update){.engine = gradient->engine,
                                    .grid = {1, 0, 0},
                                    .weights = optimizer->weights->data + slice->offset,
                                    .gradient = gradient->data + slice->offset,
                                    .step = step,
-                                   .rate = rate};
-            for (int i = 0; i < 2 && optimizer->state[i]; i++)
+                                   .rate = own_rate};
+            for (int i = 0; i < CLR_OPTIMIZER_STATES && optimizer->state[i]; i++)
                 update->state[i] = optimizer->state[i]->data + slice->offset;
         }
         updates[count - 1].grid.cols += slice->rows * slice->cols;
@@ -131,6 +206,19 @@ static void clip(const clr_update *updates, int count, double limit)
                    .x = {updates[i].gradient, 0, 1}, .y = {divisor->data, 0, 0}, .out = updates[i].gradient);
 }
 
+/* Written so that a factor of 0 or 1 changes no bit. */
+static void update_by_factors(const clr_optimizer *optimizer, const clr_update *update)
+{
+    clr_engine *engine = update->engine;
+    clr_tensor *weights = clr_tensor_over(engine, update->weights, 1, update->grid.cols),
+               *factors = clr_tensor_over(
+                   engine, optimizer->factors->data + (update->weights - optimizer->weights->data), 1,
+                   update->grid.cols);
+    clr_tensor *kept = clr_mul(weights, clr_shift(clr_scale(factors, -1), 1));
+    optimizer->rule->update(optimizer->rule_options, update);
+    clr_set_rows(weights, 0, clr_add(clr_mul(weights, factors), kept));
+}
+
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position)
 {
     double rate = clr_optimizer_rate(optimizer, position);
@@ -139,8 +227,11 @@ void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_posi
     if (count > 0 && optimizer->common->clip > 0)
         clip(updates, count, optimizer->common->clip);
     for (const clr_update *update = updates; update < updates + count; update++) {
-        for (int i = 0; i < 2 && update->step == 1 && update->state[i]; i++)
+        for (int i = 0; i < CLR_OPTIMIZER_STATES && update->step == 1 && update->state[i]; i++)
             clr_fill(update->engine, update->state[i], update->grid.cols, 0);
-        optimizer->rule->update(optimizer->rule_options, update);
+        if (optimizer->uses_factors)
+            update_by_factors(optimizer, update);
+        else
+            optimizer->rule->update(optimizer->rule_options, update);
     }
 }

@@ -20,6 +20,17 @@ clr_optimizer *clr_optimizer_new(const clr_value *settings, clr_tensor *weights)
 void clr_optimizer_begin_task(clr_optimizer *optimizer);
 /* Drops momentum and moments. */
 void clr_optimizer_forget(clr_optimizer *optimizer);
+void clr_optimizer_forget_slice(clr_optimizer *optimizer, int slice);
+/* A row with a value for each weight, or NULL if the rule has fewer states. */
+enum { CLR_OPTIMIZER_STATES = 2 };
+clr_tensor *clr_optimizer_state(const clr_optimizer *optimizer, int index);
+/* Multiplies a slice's rate. 0 freezes the slice. */
+void clr_optimizer_set_rate(clr_optimizer *optimizer, int slice, double factor);
+/* A factor for each weight's step, or NULL for none. */
+void clr_optimizer_set_factors(clr_optimizer *optimizer, const clr_tensor *factors);
+clr_tensor *clr_optimizer_factors(const clr_optimizer *optimizer);
+/* After the weights' layout has gained slices at its end. The caller widens the rows above. */
+void clr_optimizer_take_new_slices(clr_optimizer *optimizer);
 double clr_optimizer_rate(const clr_optimizer *optimizer, clr_position position);
 /* The greatest curvature that a penalty can have without a step passing its minimum. At twice that, training
  * diverges. Infinite for a rule whose step does not grow with the gradient. */
@@ -34,8 +45,8 @@ typedef struct {
     clr_engine *engine;
     clr_grid grid;
     float *weights, *gradient;
-    float *state[2]; /* zero before the first step */
-    int64_t step;    /* this one, from 1 */
+    float *state[CLR_OPTIMIZER_STATES]; /* zero before the first step */
+    int64_t step;                       /* this one, from 1 */
     double rate;
 } clr_update;
 

@@ -9,6 +9,25 @@ static clr_integers bind_integers(clr_context *context, const clr_value *list)
     return (clr_integers){list->count, items};
 }
 
+static clr_reals bind_reals(clr_context *context, const clr_value *list)
+{
+    double *items = CLR_NEW(context, double, list->count);
+    for (int i = 0; i < list->count; i++)
+        items[i] = list->entries[i].value->number;
+    return (clr_reals){list->count, items};
+}
+
+static clr_sequence bind_sequence(clr_context *context, const clr_field *field, const clr_value *list)
+{
+    clr_list_item *items = CLR_NEW(context, clr_list_item, list->count);
+    for (int i = 0; i < list->count; i++) {
+        const clr_value *setting = list->entries[i].value;
+        const clr_component *type = clr_component_of(&(clr_family){.members = field->members}, setting);
+        items[i] = (clr_list_item){type, clr_bind(context, type->table, setting), setting};
+    }
+    return (clr_sequence){list->count, items};
+}
+
 static void bind_field(clr_context *context, const clr_field *field, const clr_value *value, void *member)
 {
     switch (field->kind) {
@@ -25,6 +44,12 @@ static void bind_field(clr_context *context, const clr_field *field, const clr_v
         break;
     case CLR_FIELD_INTEGERS:
         *(clr_integers *)member = bind_integers(context, value);
+        break;
+    case CLR_FIELD_REALS:
+        *(clr_reals *)member = bind_reals(context, value);
+        break;
+    case CLR_FIELD_SEQUENCE:
+        *(clr_sequence *)member = bind_sequence(context, field, value);
         break;
     case CLR_FIELD_TEXT:
     case CLR_FIELD_PATH:

@@ -10,13 +10,11 @@
 /* Kinds of field beyond the public ones. */
 enum {
     CLR_FIELD_BYTES = 256,
-    CLR_FIELD_TEXT,
     CLR_FIELD_PATH,
     CLR_FIELD_LABELS,
     CLR_FIELD_CHOICE_OR_LABELS,
     CLR_FIELD_NAME, /* a component that resolves to its bare name if it has no options */
     CLR_FIELD_STACK,
-    CLR_FIELD_SEQUENCE,
 };
 
 /* A module may take a built-in component's name. With this in front, a name means the built-in one. */
@@ -32,6 +30,11 @@ typedef struct clr_family {
 typedef struct {
     const clr_family *const *families; /* ends with NULL */
 } clr_registry;
+
+static inline bool clr_lists_numbers(const clr_field *field)
+{
+    return field->kind == CLR_FIELD_INTEGERS || field->kind == CLR_FIELD_REALS;
+}
 
 static inline bool clr_is_option(const clr_field *field)
 {

@@ -159,7 +159,9 @@ static void add_to_draft(resolver *r, draft part, const clr_value *given)
 static draft draft_component(resolver *r, const clr_field *field, const clr_value *given, const char *path)
 {
     const clr_family *family = clr_registry_family(r->registry, field->family);
-    draft part = new_draft(r, clr_family_find(family, field->default_text), given->origin);
+    const clr_component *built_in = clr_built_in_named(family, field->default_text);
+    draft part =
+        new_draft(r, built_in ? built_in : clr_family_find(family, field->default_text), given->origin);
     if (!part.component && strcmp(field->default_text, "none") != 0)
         clr_reject(r->context, given->origin, path, "its declared default, '%s', is no %s",
                    field->default_text, field->family);
@@ -318,7 +320,7 @@ static const clr_value *default_value(resolver *r, const clr_field *field, clr_o
         return inherited;
     clr_value *value = clr_value_text(r->context, field->default_text, origin);
     value->is_default = true;
-    if (field->kind != CLR_FIELD_INTEGERS || is_unset(field, value))
+    if (!clr_lists_numbers(field) || is_unset(field, value))
         return value;
     clr_names items = clr_names_split(r->context, field->default_text, " ");
     clr_value *list = clr_value_new(r->context, CLR_LIST, origin);

@@ -86,7 +86,7 @@ static clr_value *resolve_number(clr_context *context, const clr_field *field, c
                                  const char *path)
 {
     double number = parse_number(context, given, path);
-    bool whole = field->kind != CLR_FIELD_REAL;
+    bool whole = field->kind != CLR_FIELD_REAL && field->kind != CLR_FIELD_REALS;
     if (whole && number != floor(number))
         clr_reject(context, given->origin, path, "expected a whole number, not %s", given->text);
     if (whole && may_mark_thousands(given->text))
@@ -154,14 +154,14 @@ static clr_value *resolve_list(clr_context *context, const clr_field *field, con
                                const char *path)
 {
     if (given->type == CLR_MAP || given->type == CLR_NULL ||
-        strpbrk(given->text, field->kind == CLR_FIELD_INTEGERS ? ", " : ","))
+        strpbrk(given->text, clr_lists_numbers(field) ? ", " : ","))
         clr_reject(context, given->origin, path, "expected a list in brackets, such as %s",
-                   field->kind == CLR_FIELD_INTEGERS ? "[4, 3, 3]" : "[a, b]");
+                   clr_lists_numbers(field) ? "[4, 3, 3]" : "[a, b]");
     clr_value *list = clr_value_new(context, CLR_LIST, given->origin);
     for (int i = 0; i < (given->type == CLR_LIST ? given->count : 1); i++) {
         const clr_value *item = given->type == CLR_LIST ? given->entries[i].value : given;
         clr_value *checked =
-            field->kind == CLR_FIELD_INTEGERS
+            clr_lists_numbers(field)
                 ? resolve_number(context, field, item, path)
                 : clr_value_text(context, expect_text(context, item, path, "a label"), item->origin);
         checked->path = path;
@@ -209,6 +209,7 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
     case CLR_FIELD_CHOICE_OR_LABELS:
         return (given->type == CLR_LIST ? resolve_list : resolve_choice)(context, field, given, path);
     case CLR_FIELD_INTEGERS:
+    case CLR_FIELD_REALS:
     case CLR_FIELD_LABELS:
         return resolve_list(context, field, given, path);
     case CLR_FIELD_BYTES:

@@ -90,13 +90,33 @@ static void check_repeats(checker *c, clr_tiny_run plain, clr_hash expected)
            difference(c, evaluated, expected, "`predict` must change no field and draw from no buffer"));
 }
 
+static bool has_modules_model(const clr_tiny_run *run)
+{
+    const clr_family *models = clr_registry_family(run->registry, "model");
+    const clr_component *model = clr_component_of(models, clr_value_get(run->settings, "model"));
+    return clr_built_in_named(models, model->name) != model;
+}
+
+static void check_recomputing(checker *c, clr_tiny_run run, clr_hash expected)
+{
+    const clr_value *train = clr_value_get(run.settings, "train"),
+                    *recomputing = clr_settings_of(c->context, run.registry, "train: {recompute: true}");
+    train = clr_value_with(c->context, train, "recompute",
+                           clr_setting_at(c->context, recomputing, "train.recompute"));
+    run.settings = clr_value_with(c->context, run.settings, "train", train);
+    report(c, "train.recompute changes nothing",
+           difference(c, run, expected,
+                      "a model, and a `site` hook with .site_is_pure, must give the same when called again"));
+}
+
 static void check_gradients(checker *c, const clr_strategy *strategy, clr_tiny_run run)
 {
     const char *claim = "its loss terms pass the gradient check";
     run.start_from = c->saves[CLR_IN_LAST_TASK];
     if (strategy->stops_gradients)
         report_skip(c, claim, "it declares that it stops gradients");
-    else if (strategy->step || !(strategy->criterion || strategy->loss))
+    else if (strategy->step || !(strategy->criterion || strategy->loss || strategy->site ||
+                                 strategy->forward || has_modules_model(&run)))
         report_skip(c, claim, "it has no `criterion` or `loss` hook");
     else if (!is_saved(run.start_from))
         report_skip(c, claim, "it takes no step in the last task");
@@ -123,6 +143,8 @@ static void check_scenario(checker *c, const clr_strategy *strategy, clr_tiny_ru
     if (*first.error)
         return;
     check_repeats(c, plain, first.state);
+    if (strategy->site || has_modules_model(&plain))
+        check_recomputing(c, plain, first.state);
     check_gradients(c, strategy, plain);
     const char *claim = "reads no old example outside its buffers";
     if (strategy->keeps_all_data)

@@ -8,13 +8,14 @@
 
 void clr_new_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
-    (void)line;
-    const char *path = clr_write_new_module(session->context, session->registry, words.items[0]);
+    const char *family = line->flags[CLR_FLAG_MODEL] ? "model" : "strategy";
+    const char *path = clr_write_new_module(session->context, session->registry, family, words.items[0]);
     printf("Wrote %s. To run it and to test it:\n"
-           "  clrun EXPERIMENT.yaml --module %s strategy=%.*s\n"
+           "  clrun EXPERIMENT.yaml --module %s %s=%.*s\n"
            "  clrun check %s\n"
-           "The interface is in %s/clr/strategy.h.\n",
-           path, path, (int)strcspn(path, "."), path, path, clr_headers_folder(session->context));
+           "The interface is in %s/clr/%s.h.\n",
+           path, path, family, (int)strcspn(path, "."), path, path, clr_headers_folder(session->context),
+           family);
 }
 
 /* The overrides for one of a file's two trials. Those of `strategy.buffer.select` are the selector's, and the
@@ -43,7 +44,14 @@ void clr_check_command(clr_session *session, const clr_command_line *line, clr_n
         module.selector = clr_family_find(selectors, subject->text);
     if (!module.path && !module.selector)
         module.strategy = clr_resolve_name(context, strategies, subject, "");
-    clr_names overrides = {.items = words.items + 1, .count = words.count - 1};
+    clr_names overrides = {0};
+    if (module.model) {
+        printf("The model %s is used throughout.\n", module.model->name);
+        clr_names_add(context, &overrides, clr_format(context, "model=%s", module.model->name));
+        module.strategy = module.strategy ? module.strategy : clr_built_in_named(strategies, "naive");
+    }
+    for (int i = 1; i < words.count; i++)
+        clr_names_add(context, &overrides, words.items[i]);
     int failures = 0;
     if (module.strategy) {
         const char *yaml = clr_format(context, "{<<: %s, name: %s}",

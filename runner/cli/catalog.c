@@ -55,7 +55,7 @@ static const char *default_of(clr_context *context, const clr_field *field, cons
     /* In a table, <stdbool.h> has turned the words into digits. */
     if (field->kind == CLR_FIELD_FLAG && isdigit((unsigned char)*field->default_text))
         return *field->default_text == '0' ? "false" : "true";
-    if (field->kind != CLR_FIELD_INTEGERS || strcmp(field->default_text, "none") == 0)
+    if (!clr_lists_numbers(field) || strcmp(field->default_text, "none") == 0)
         return field->default_text;
     return clr_format(context, "[%s]",
                       clr_names_join(context, clr_names_split(context, field->default_text, " "), ", "));

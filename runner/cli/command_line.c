@@ -21,17 +21,18 @@ const char clr_help[] =
     "  clrun submit FILE.yaml --shards N [-- ...]  run on Slurm; after -- come sbatch's options\n"
     "  clrun data fetch NAME                       download a dataset ahead of time\n"
     "  clrun data inspect FILE.yaml [-o FILE.png]  show the shapes, classes and tasks\n"
-    "  clrun new NAME                              write NAME.c, a working strategy to edit\n"
-    "  clrun check FILE.c|NAME [KEY=VALUE ...]     test a strategy in tiny runs\n"
+    "  clrun new NAME [--model]                    write NAME.c, a working strategy or model to edit\n"
+    "  clrun check FILE.c|NAME [KEY=VALUE ...]     test a strategy or a model in tiny runs\n"
     "  clrun selftest [--device D]                 test this build on this hardware\n"
     "\n"
     "Options:\n"
     "  --db PATH              results database (default results.db)\n"
     "  --device D             cpu (default), cuda, cuda:0,1 or auto\n"
     "  --jobs N, --threads N  runs at a time, and threads for each (default: share out the cores)\n"
-    "  --module FILE          load a strategy or a selector from a .c or .so file\n"
+    "  --module FILE          load a strategy, a selector or a model from a .c or .so file\n"
     "  --only LABEL,...       run only these methods of `compare`\n"
     "  --dry-run[=settings]   check settings and data, or settings alone, and list the runs and layers\n"
+    "  --dry-run=sites        list the sites at which strategies can reach into the network\n"
     "  --force                start runs again instead of skipping or resuming them\n"
     "  --shard I/N            do the I-th of N shares of the runs, counted from 0\n"
     "  --trials-only          stop after the trials of `tune`\n"
@@ -89,6 +90,7 @@ static const struct option options[] = {
     {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
     {"network-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_NETWORK_ONLY},
     {"break", required_argument, NULL, FIRST_CODE + CLR_FLAG_BREAK},
+    {"model", no_argument, NULL, FIRST_CODE + CLR_FLAG_MODEL},
     {"help", no_argument, NULL, FIRST_CODE + CLR_FLAG_HELP},
     {"version", no_argument, NULL, FIRST_CODE + CLR_FLAG_VERSION},
     {0},

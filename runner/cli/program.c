@@ -60,8 +60,8 @@ static const struct {
     {"export", "export RUN_ID -o FILE.safetensors [--network-only] [--db PATH]", 1, 1,
      FLAG(DB) | FLAG(OUTPUT) | FLAG(MODULE) | FLAG(NETWORK_ONLY), clr_export_command},
     {"data", CLR_DATA_USAGE, 2, INT_MAX, FLAG(MODULE) | FLAG(ONLY) | FLAG(OUTPUT), clr_data_command},
-    {"new", "new NAME", 1, 1, 0, clr_new_command},
     {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE) | FLAG(BREAK), clr_check_command},
+    {"new", "new NAME [--model]", 1, 1, FLAG(MODEL), clr_new_command},
     {"selftest", "selftest [--device D] [--threads N]", 0, 0, FLAG(DEVICE) | FLAG(THREADS), selftest_command},
 };
 
@@ -101,13 +101,14 @@ static void run_file(clr_session *session, const clr_command_line *line, const c
     session->known_path = line->flags[CLR_FLAG_KNOWN];
     if (line->flags[CLR_FLAG_SHARD])
         read_shard(session, line->flags[CLR_FLAG_SHARD]);
-    if (line->flags[CLR_FLAG_DRY_RUN])
-        session->mode =
-            clr_flag_value(
-                context, line, CLR_FLAG_DRY_RUN,
-                (clr_field){.kind = CLR_FIELD_CHOICE, .default_text = "all", .choices = "all|settings"})
-                ? CLR_CHECK_SETTINGS
-                : CLR_CHECK_ALL;
+    if (line->flags[CLR_FLAG_DRY_RUN]) {
+        enum { ALL, SETTINGS, SITES };
+        int shown = clr_flag_value(
+            context, line, CLR_FLAG_DRY_RUN,
+            (clr_field){.kind = CLR_FIELD_CHOICE, .default_text = "all", .choices = "all|settings|sites"});
+        session->mode = shown == SETTINGS ? CLR_CHECK_SETTINGS : CLR_CHECK_ALL;
+        session->lists_sites = shown == SITES;
+    }
     const char *copy = line->flags[CLR_FLAG_COPY];
     clr_experiment experiment = clr_experiment_load_copy(context, &session->modules, copy ? copy : path, path,
                                                          overrides, line->flags[CLR_FLAG_ONLY]);

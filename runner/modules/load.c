@@ -5,6 +5,7 @@
 #include "options/scalar.h"
 #include "stack.h"
 
+#include <clr/model.h>
 #include <clr/strategy.h>
 
 #include <dlfcn.h>
@@ -27,7 +28,8 @@ static void require_free_name(const clr_modules *modules, const clr_component *c
     const clr_component *rival =
         clr_family_find(clr_registry_family(&modules->registry, component->family), component->name);
     for (int i = 0; rival && i < modules->count; i++)
-        if (modules->items[i].strategy == rival || modules->items[i].selector == rival)
+        if (modules->items[i].strategy == rival || modules->items[i].selector == rival ||
+            modules->items[i].model == rival)
             clr_fail(modules->context, CLR_BAD_INPUT, "the %s's name '%s' is taken by %s; choose another",
                      component->family, component->name, modules->items[i].path);
 }
@@ -107,6 +109,23 @@ static void check_fields(const clr_modules *modules, const clr_component *compon
     }
 }
 
+static void check_model(const clr_modules *modules, const clr_model *model)
+{
+    if (!model->forward)
+        clr_fail(modules->context, CLR_BAD_INPUT, "its CLR_MODEL has no .forward");
+    clr_table *common = clr_registry_family(&modules->registry, "model")->common;
+    for (const clr_field *field = model->component.table(); field->kind != CLR_FIELD_END; field++) {
+        if (!clr_is_option(field) || field->kind == CLR_FIELD_GROUP || field->kind == CLR_FIELD_COMPONENT)
+            clr_fail(modules->context, CLR_BAD_INPUT,
+                     "the model has the field %s, but can have only plain options; ask for weights with "
+                     "clr_parameter",
+                     field->name);
+        if (has_option(&modules->registry, common, field->name))
+            clr_fail(modules->context, CLR_BAD_INPUT,
+                     "every model has the option %s already; choose another name", field->name);
+    }
+}
+
 /* A checked copy of the module's descriptor, or NULL if it has none of that family. */
 static const clr_component *adopt(const clr_modules *modules, void *library, const char *family, size_t size)
 {
@@ -173,12 +192,16 @@ static void load(void *argument)
         compiled ? open_library(l->scope, compiled) : open_copy(l->scope, module->path, bytes, size);
     module->strategy = adopt(modules, library, "strategy", sizeof(clr_strategy));
     module->selector = adopt(modules, library, "selector", sizeof(clr_selector));
-    if (!module->strategy && !module->selector)
-        clr_fail(l->scope, CLR_BAD_INPUT, "it has neither a CLR_STRATEGY nor a CLR_SELECTOR");
+    module->model = adopt(modules, library, "model", sizeof(clr_model));
+    if (!module->strategy && !module->selector && !module->model)
+        clr_fail(l->scope, CLR_BAD_INPUT, "it has neither a CLR_STRATEGY nor a CLR_SELECTOR nor a CLR_MODEL");
+    if (module->model)
+        check_model(modules, (const clr_model *)module->model);
     if (module->selector && !((const clr_selector *)module->selector)->select)
         clr_fail(l->scope, CLR_BAD_INPUT, "its CLR_SELECTOR has no .select");
     add_component(modules, module->strategy, module->path);
     add_component(modules, module->selector, module->path);
+    add_component(modules, module->model, module->path);
     CLR_RESERVE(modules->context, modules->items, modules->capacity, modules->count + 1);
     modules->items[modules->count++] = *module;
 }
@@ -207,12 +230,13 @@ static bool names(const clr_value *settings, const char *key, const clr_componen
 bool clr_uses_module(const clr_value *settings, const clr_module *module)
 {
     const clr_value *stack = clr_value_get(settings, "strategy");
-    bool used = false;
+    bool used = names(settings, "model", module->model);
     for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_value *member = clr_stack_member(stack, i);
         used |= names(member, "name", module->strategy);
         for (int option = 0; option < member->count; option++)
-            used |= names(member->entries[option].value, "select", module->selector);
+            used |= names(member->entries[option].value, "select", module->selector) ||
+                    names(member->entries[option].value, "name", module->model);
     }
     return used;
 }
@@ -234,6 +258,8 @@ static const clr_value *unmarked(clr_context *context, const clr_value *value, c
 
 const clr_value *clr_without_marks(clr_context *context, const clr_value *settings)
 {
+    settings =
+        clr_value_with(context, settings, "model", unmarked(context, clr_value_get(settings, "model"), NULL));
     return clr_value_with(context, settings, "strategy",
                           unmarked(context, clr_value_get(settings, "strategy"), NULL));
 }

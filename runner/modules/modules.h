@@ -1,4 +1,4 @@
-/* Strategies and selectors from users' files. They stay loaded for the life of the process. */
+/* Strategies, selectors and models from users' files. They stay loaded for the life of the process. */
 #ifndef CLR_MODULES_MODULES_H
 #define CLR_MODULES_MODULES_H
 
@@ -9,7 +9,7 @@
 typedef struct {
     const char *path; /* absolute */
     clr_hash hash;    /* of its source and its own headers, or of the library if that was named */
-    const clr_component *strategy, *selector; /* either may be NULL */
+    const clr_component *strategy, *selector, *model; /* any may be NULL */
 } clr_module;
 
 typedef struct {
@@ -30,7 +30,8 @@ const clr_value *clr_without_marks(clr_context *context, const clr_value *settin
 
 /* Returns the library for a source file, from the cache or else the compiler, and sets its hash. */
 const char *clr_compile_module(clr_context *context, const char *source, clr_hash *hash);
-/* Writes NAME.c, and never overwrites. Returns the file's name. */
-const char *clr_write_new_module(clr_context *context, const clr_registry *registry, const char *name);
+/* Writes NAME.c, a "strategy" or a "model", and never overwrites. Returns the file's name. */
+const char *clr_write_new_module(clr_context *context, const clr_registry *registry, const char *family,
+                                 const char *name);
 
 #endif

@@ -17,22 +17,10 @@ static int count_parameters(const clr_layout *layout, int first, int count)
     return total;
 }
 
-static const char *kind_of(const listing *l, const clr_layer *layer)
+static const char *extent_text(clr_context *context, clr_extent extent)
 {
-    static const char *const kinds[] = {"conv",       "dense",  "max_pool", "average_pool",
-                                        "batch_norm", "relu",   "dropout",  "residual sum",
-                                        "normalize",  "resize", "resize"};
-    if (layer->kind == CLR_LAYER_NORM && layer->groups)
-        return layer->groups == 1 ? "layer_norm" : "group_norm";
-    const char *text = kinds[layer->kind];
-    if (layer->kind != CLR_LAYER_CONV && layer->kind != CLR_LAYER_MAX_POOL &&
-        layer->kind != CLR_LAYER_AVERAGE_POOL)
-        return text;
-    if (!layer->out.dimensions)
-        return "global_pool";
-    for (int first = CLR_AXES - layer->out.dimensions, i = first; i < CLR_AXES; i++)
-        text = clr_format(l->context, "%s%s%d", text, i > first ? " x " : " ", layer->window.axes[i].kernel);
-    return text;
+    const char *row = clr_shape_text(context, extent.row);
+    return extent.rows > 1 ? clr_format(context, "%d rows of %s", extent.rows, row) : row;
 }
 
 static void print_row(const listing *l, const char *stage, const char *name, const char *kind,
@@ -45,17 +33,6 @@ static void print_row(const listing *l, const char *stage, const char *name, con
     clr_print_figure(l->printer, parameters ? clr_format(l->context, "%d", parameters) : "");
 }
 
-static void print_layers(const listing *l, const char *stage, const clr_layers *layers)
-{
-    for (int i = 0; i < layers->count; i++) {
-        const clr_layer *layer = &layers->items[i];
-        print_layers(l, stage, &layer->body);
-        print_layers(l, stage, &layer->shortcut);
-        print_row(l, stage, layer->name, kind_of(l, layer), clr_shape_text(l->context, layer->out),
-                  count_parameters(&l->network->all, layer->slice, layer->slice_count));
-    }
-}
-
 static void print_table(clr_context *context, const clr_network *network, FILE *out)
 {
     static const char *const header[] = {"  stage", "name", "layer", "output", "parameters"};
@@ -63,13 +40,15 @@ static void print_table(clr_context *context, const clr_network *network, FILE *
     for (int i = 0; i < CLR_COUNT(header); i++)
         clr_print_text(l.printer, header[i]);
     print_row(&l, NULL, NULL, "inputs", clr_shape_text(context, network->shape.inputs), 0);
-    for (int i = 0; i < network->block_count; i++) {
-        const clr_block *block = &network->blocks[i];
-        print_layers(&l,
-                     block->stage ? clr_format(context, "  %s%s", block->stage,
-                                               i < network->frozen_blocks ? " (frozen)" : "")
-                                  : NULL,
-                     &block->layers);
+    const clr_structure *structure = &network->structure;
+    for (const clr_listed_layer *row = structure->listing;
+         row && row < structure->listing + structure->listed; row++) {
+        const char *stage = structure->blocks[row->block].stage;
+        print_row(&l,
+                  stage ? clr_format(context, "  %s%s", stage,
+                                     row->block < network->backbone_blocks ? " (frozen)" : "")
+                        : NULL,
+                  row->name, row->kind, extent_text(context, row->out), row->parameters);
     }
     int heads = network->shape.heads;
     print_row(
@@ -81,14 +60,29 @@ static void print_table(clr_context *context, const clr_network *network, FILE *
     clr_printer_end(l.printer);
 }
 
-void clr_print_layers(clr_context *context, const clr_value *settings, const clr_stream *stream, FILE *out)
+void clr_print_layers(clr_context *context, const clr_network *network, const clr_dataset *data, FILE *out)
 {
-    clr_network *network = clr_network_for(context, settings, stream);
     print_table(context, network, out);
     fprintf(out, "  %d parameters", count_parameters(&network->all, 0, network->all.count));
-    if (network->frozen.count)
+    if (network->backbone.count)
         fprintf(out, ", of which %d train", count_parameters(&network->layout, 0, network->layout.count));
     if (network->weights_file)
-        fprintf(out, ".\n  With the weights file, %s", clr_weights_file_use(context, network, stream->data));
+        fprintf(out, ".\n  With the weights file, %s", clr_weights_file_use(context, network, data));
     fputs(".\n", out);
+}
+
+void clr_print_sites(clr_context *context, const clr_network *network, const clr_dataset *data, FILE *out)
+{
+    (void)data;
+    clr_printer *printer = clr_printer_new(context, out, CLR_AS_TEXT, 2);
+    clr_print_text(printer, "  site");
+    clr_print_text(printer, "for each example");
+    for (int i = 0; i < network->structure.site_count; i++) {
+        const clr_site *site = network->structure.sites[i];
+        clr_print_text(printer, clr_format(context, "  %s", site->name));
+        clr_print_text(printer, site->rows ? extent_text(context, (clr_extent){site->rows, site->shape})
+                                           : clr_format(context, "the same for all, with %d columns",
+                                                        clr_values_in(site->shape)));
+    }
+    clr_printer_end(printer);
 }

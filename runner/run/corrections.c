@@ -267,8 +267,9 @@ static void correct_training(correcting *c)
     if (does.lags_in_task && setting(c, "evaluate.every"))
         mark(c, "a test sees the task in hand");
     if (does.largest_memory &&
-        does.largest_memory > clr_gradient_rows(clr_network_for(c->scope, c->run->settings, c->stream),
-                                                (int)setting(c, "train.batch")->number))
+        does.largest_memory >
+            clr_gradient_rows(clr_network_for(c->scope, c->registry, c->run->settings, c->stream),
+                              (int)setting(c, "train.batch")->number))
         mark(c, "memories pass in pieces");
 }
 

@@ -26,7 +26,8 @@ void clr_plan_weights(clr_context *scope, clr_session *session, clr_run *run)
                                  clr_to_json(scope, clr_value_get(run->settings, "scenario"), true));
     int number = *clr_number_for(&session->weights_numbers, use.hex);
     if (!number) {
-        const clr_network *network = clr_network_for(scope, run->settings, clr_run_stream(scope, run));
+        const clr_network *network =
+            clr_network_for(scope, session->registry, run->settings, clr_run_stream(scope, run));
         const clr_weights_source *file = network->file;
         clr_load_weights(scope, network, CLR_NEW(scope, float, network->all.size));
         announce(scope, session, network, run->data);

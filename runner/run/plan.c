@@ -28,6 +28,17 @@ clr_stream *clr_run_stream(clr_context *context, const clr_run *run)
     return clr_stream_new(context, clr_value_get(run->settings, "scenario"), run->data, (uint64_t)run->seed);
 }
 
+/* Names the code that computes the model: this build, and the module that defines it. */
+static const char *code_of_model(clr_context *context, const clr_session *session, const clr_run *run)
+{
+    const clr_component *model = clr_component_of(clr_registry_family(session->registry, "model"),
+                                                  clr_value_get(run->settings, "model"));
+    for (int i = 0; i < session->modules.count; i++)
+        if (session->modules.items[i].model == model)
+            return clr_format(context, "%s %s", clr_build_description(), session->modules.items[i].hash.hex);
+    return clr_build_description();
+}
+
 clr_driver *clr_run_driver(clr_context *context, const clr_session *session, const clr_run *run,
                            const clr_stream *stream, clr_device *device, clr_observer observer)
 {
@@ -39,7 +50,7 @@ clr_driver *clr_run_driver(clr_context *context, const clr_session *session, con
     if (facts.starting_weights) /* whose file may have changed just now */
         clr_require_planned_weights(context, run, facts.starting_weights);
     if (facts.can_share_features)
-        clr_driver_share_features(driver, clr_cache_folder(context), clr_build_description());
+        clr_driver_share_features(driver, clr_cache_folder(context), code_of_model(context, session, run));
     return driver;
 }
 
@@ -49,7 +60,7 @@ static void check_against_data(const clr_session *session, clr_run *run)
     clr_check_stop(session->context);
     clr_context *scope = clr_context_child(session->context);
     const clr_stream *stream = clr_run_stream(scope, run);
-    clr_network_for(scope, run->settings, stream);
+    clr_network_for(scope, session->registry, run->settings, stream);
     clr_augmentation_for(scope, clr_value_get(clr_value_get(run->settings, "train"), "augment"), run->data);
     const clr_value *tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
     if (tasks && tasks->number > stream->task_count)

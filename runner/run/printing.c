@@ -48,8 +48,11 @@ static void show_models(const clr_session *session, clr_run_list runs)
         clr_write_plain_lines(
             stdout, clr_format(scope, "\n%s %s:\n", has_new_layers ? "The network of" : "For", run->name));
         if (has_new_layers)
-            clr_print_layers(scope, run->settings, stream, stdout);
-        clr_print_memory(scope, session->registry, run->settings, stream, stdout);
+            (session->lists_sites ? clr_print_sites : clr_print_layers)(
+                scope, clr_network_for(scope, session->registry, run->settings, stream), stream->data,
+                stdout);
+        if (!session->lists_sites)
+            clr_print_memory(scope, session->registry, run->settings, stream, stdout);
         clr_context_free(scope);
     }
     putchar('\n');

@@ -30,6 +30,7 @@ typedef struct {
     int threads, jobs; /* 0 unless the user set them */
     int shard, shards; /* 0 and 0 for all of the runs */
     clr_run_mode mode;
+    bool lists_sites; /* a dry run does, instead of layers and memory */
     bool force, trials_only;
     clr_progress progress;
 

@@ -52,11 +52,11 @@ static void distil(clr_self *self, clr_step *step)
                  clr_distillation(logits, clr_slice_cols(taught, 0, self->old), self->temperature));
 }
 
-/* The part that is the head's weight, or -1 for a cosine head, which has no bias and no norms to align. */
+/* The part that is the head's weight, or -1 for a cosine head, which has no norms to align. */
 static int head_part(const clr_task *task)
 {
-    int last = clr_part_count(task) - 1;
-    return clr_part_at(task, last).is_bias ? last - 1 : -1;
+    clr_layer head = clr_layer_at(task, clr_layer_count(task) - 1);
+    return head.kind == CLR_LINEAR_HEAD ? head.weight : -1;
 }
 
 static void clip(clr_self *self, clr_step *step)
@@ -78,8 +78,7 @@ static void align(clr_self *self, clr_task *task)
 {
     int part = head_part(task), added = clr_seen_outputs(task, clr_task_number(task)) - self->old;
     if (self->old > 0 && part >= 0) {
-        clr_tensor *head = clr_part_of(task, clr_weights(task), part),
-                   *bias = clr_part_of(task, clr_weights(task), part + 1);
+        clr_tensor *head = clr_part_of(task, clr_weights(task), part);
         clr_tensor *ratio =
             clr_div(mean_norm(head, 0, self->old), clr_at_least(mean_norm(head, self->old, added), FLT_MIN));
         if (self->shrink_only)
@@ -90,8 +89,10 @@ static void align(clr_self *self, clr_task *task)
             is_new[c] = 1;
         clr_tensor *factors =
             clr_shift(clr_mul(clr_from_host(head, 1, clr_cols(head), is_new), clr_shift(ratio, -1)), 1);
-        clr_set_rows(head, 0, clr_mul(head, factors));
-        clr_set_rows(bias, 0, clr_mul(bias, factors));
+        for (; part < clr_part_count(task); part++) { /* and the bias, if there is one */
+            clr_tensor *values = clr_part_of(task, clr_weights(task), part);
+            clr_set_rows(values, 0, clr_mul(values, factors));
+        }
     }
     clr_keep(&self->teacher, clr_weights(task));
 }

@@ -66,8 +66,8 @@ static void recomputing_changes_no_bit(clr_context *context)
 static double scratch_of_resnet(clr_context *context, int rows, clr_mode mode, bool recomputes)
 {
     const clr_value *settings = clr_settings_of(context, &clr_built_ins, "model: resnet18");
-    clr_network *network = clr_network_new(context, clr_value_get(settings, "model"),
-                                           (clr_network_shape){{2, {1, 32, 32}, 3}, 1, 10});
+    clr_network *network = clr_build_network(context, &clr_built_ins, clr_value_get(settings, "model"),
+                                             (clr_network_shape){{2, {1, 32, 32}, 3}, 1, 10});
     network->recomputes = recomputes;
     clr_counting_device *counter = clr_counting_device_new(context);
     /* One endless block first, so that none is left part empty. */
@@ -240,7 +240,7 @@ static void frozen_stages_stay_and_see_each_example_once(clr_context *context)
     const char *settings = "model: {" LAYERS ", freeze: layers.5}, train: {batch: 8, epochs: 3}, strategy: "
                            "[lwf, replay], scenario: {name: rotated, tasks: 2}";
     clr_learner *cached = learner_of(context, settings), *plain = learner_of(context, settings);
-    const clr_tensor *frozen = cached->network->frozen_weights;
+    const clr_tensor *frozen = cached->network->backbone_weights;
     const float *before = clr_all_weights(context, cached->network, cached->weights);
     plain->cache = NULL;
     plain_launch = cached->engine->device->launch;

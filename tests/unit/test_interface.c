@@ -182,7 +182,7 @@ static clr_scope *scope;
     X(no_head, IN_LOSS, clr_head(TASK, WEIGHTS, ONE, 3), "there is no task 3; they count from 1 to 2") \
     X(no_task, IN_LOSS, clr_softmax_outputs(TASK, 0), "clr_softmax_outputs: there is no task 0") \
     X(no_part, IN_LOSS, clr_part_of(TASK, WEIGHTS, 2), "the weights have no part 2 among 2") \
-    X(wrong_weights, IN_LOSS, clr_frozen_logits(TASK, ONE, BATCH), "the network's weights: the shape") \
+    X(wrong_weights, IN_LOSS, clr_frozen_logits(TASK, ONE, BATCH), "[1, 1] does not fit the network's weights") \
     X(no_row, IN_LOSS, clr_example_task(BATCH, 6), "clr_example_task: there is no row 6 among 6") \
     X(no_slice, IN_LOSS, clr_batch_slice(BATCH, 7, 1), "clr_batch_slice: there is no row 7") \
     X(few_scores, IN_LOSS, clr_batch_top(BATCH, ONE, 1), "clr_batch_top: the shape [1, 1]") \

@@ -7,7 +7,7 @@ static clr_network *network_of(clr_context *context, const char *model, clr_netw
 {
     const clr_value *settings =
         clr_settings_of(context, &clr_built_ins, clr_format(context, "model: %s", model));
-    return clr_network_new(context, clr_value_get(settings, "model"), shape);
+    return clr_build_network(context, &clr_built_ins, clr_value_get(settings, "model"), shape);
 }
 
 static void initial_weights_have_their_distributions(clr_context *context)
@@ -55,8 +55,8 @@ static example mixed_example(clr_context *context, const char *model)
 static clr_tensor *logits_of(const clr_network *network, clr_tensor *weights, clr_tensor *inputs,
                              const int *heads, clr_mode mode)
 {
-    return clr_network_heads(network, weights, clr_network_features(network, weights, inputs, mode), heads,
-                             mode);
+    return clr_run_heads(clr_pass_new(network, weights, mode, inputs->rows),
+                         clr_network_features(network, weights, inputs, mode), heads, false);
 }
 
 static clr_tensor *logits_and_penalty(clr_tensor *weights, void *argument)

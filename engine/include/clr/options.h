@@ -6,7 +6,8 @@
  *         STATE(tensor, anchor)
  *
  * OPTION(type, name, default, help, extras...) has the types integer (int), real (double), flag (bool),
- * choice (the index into .choices) and integers (clr_integers; the default is written `256 256`).
+ * choice (the index into .choices), integers and reals (clr_integers and clr_reals; the default is written
+ * `256 256`), and pattern (const char *; the default is a string).
  * A default of `none` leaves the field zero unless the user sets it. */
 #ifndef CLR_OPTIONS_H
 #define CLR_OPTIONS_H
@@ -23,6 +24,8 @@ enum {
     CLR_FIELD_STATE, /* a number, saved as it is */
     CLR_FIELD_TENSOR_STATE,
     CLR_FIELD_HANDLE_STATE, /* of something that is made anew, and saved, by the engine */
+    CLR_FIELD_TENSORS_STATE,
+    CLR_FIELD_NUMBERS_STATE,
     CLR_FIELD_INTEGER = 16,
     CLR_FIELD_REAL,
     CLR_FIELD_FLAG,
@@ -30,9 +33,13 @@ enum {
     CLR_FIELD_INTEGERS,
     CLR_FIELD_GROUP,
     CLR_FIELD_COMPONENT,
+    CLR_FIELD_REALS,
+    CLR_FIELD_TEXT,
+    CLR_FIELD_SEQUENCE,
 };
 
 typedef struct clr_field clr_field;
+typedef struct clr_component clr_component;
 /* Returns the fields. The last has kind CLR_FIELD_END, and the struct's size as its offset. */
 typedef const clr_field *clr_table(void);
 
@@ -43,14 +50,15 @@ struct clr_field {
     size_t offset, size;
     const char *default_text; /* NULL if the option is required */
     const char *help;
-    const char *family;   /* of a component: "optimizer" */
-    clr_table *table;     /* of a group */
-    const char *range;    /* an interval: "[0, 1)" */
-    const char *choices;  /* "uniform|balanced" */
-    const char *inherits; /* the setting that gives the default: "train.batch" */
-    const char *replaces; /* a sibling option that cannot be used with this one */
-    const char *preset;   /* groups and components: other defaults, "size=500 update=step" */
-    const char *allowed;  /* groups: narrower choices, "group_by=class|task_class" */
+    const char *family;                  /* of a component: "optimizer" */
+    clr_table *table;                    /* of a group */
+    const clr_component *const *members; /* of a sequence: its family's, and then NULL */
+    const char *range;                   /* an interval: "[0, 1)" */
+    const char *choices;                 /* "uniform|balanced" */
+    const char *inherits;                /* the setting that gives the default: "train.batch" */
+    const char *replaces;                /* a sibling option that cannot be used with this one */
+    const char *preset;                  /* groups and components: other defaults, "size=500 update=step" */
+    const char *allowed;                 /* groups: narrower choices, "group_by=class|task_class" */
     const char
         *formerly;     /* of a later option: the value that acts as its absence did, which keys leave out */
     const char *needs; /* a sibling's value without which this option does nothing: "head=cosine" */
@@ -62,25 +70,45 @@ struct clr_context;
 struct clr_value;
 
 /* What the registry knows of a strategy, dataset or other part. It starts each family's descriptor. */
-typedef struct {
+struct clr_component {
     int abi;
     const char *family, *name, *summary, *paper;
     clr_table *table; /* NULL: no options of its own */
     int revision;     /* raised when a change alters the results of all its runs, and so their keys */
     /* For clrun's own components: checks the resolved options together, and may change their defaults. */
     void (*settle)(struct clr_context *context, struct clr_value *options);
-} clr_component;
+};
 
 typedef struct {
     int count;
     const int *items;
 } clr_integers;
 
+typedef struct {
+    int count;
+    const double *items;
+} clr_reals;
+
+/* A list of components, each with its options. */
+typedef struct {
+    const clr_component *type;
+    const void *options;
+    const struct clr_value *setting;
+} clr_list_item;
+
+typedef struct {
+    int count;
+    const clr_list_item *items;
+} clr_sequence;
+
 typedef int clr_field_integer;
 typedef double clr_field_real;
 typedef bool clr_field_flag;
 typedef int clr_field_choice;
 typedef clr_integers clr_field_integers;
+typedef clr_reals clr_field_reals;
+typedef const char *clr_field_pattern;
+typedef clr_sequence clr_field_sequence;
 
 #define CLR_OPTION_integer(value, ...) .kind = CLR_FIELD_INTEGER, .default_text = #value, .help = __VA_ARGS__
 #define CLR_OPTION_real(value, ...) .kind = CLR_FIELD_REAL, .default_text = #value, .help = __VA_ARGS__
@@ -88,6 +116,9 @@ typedef clr_integers clr_field_integers;
 #define CLR_OPTION_choice(value, ...) .kind = CLR_FIELD_CHOICE, .default_text = #value, .help = __VA_ARGS__
 #define CLR_OPTION_integers(value, ...) \
     .kind = CLR_FIELD_INTEGERS, .default_text = #value, .help = __VA_ARGS__
+#define CLR_OPTION_reals(value, ...) .kind = CLR_FIELD_REALS, .default_text = #value, .help = __VA_ARGS__
+#define CLR_OPTION_pattern(value, ...) .kind = CLR_FIELD_TEXT, .default_text = (value), .help = __VA_ARGS__
+#define CLR_OPTION_sequence(...) .kind = CLR_FIELD_SEQUENCE, .help = __VA_ARGS__
 
 #define CLR_STATE_integer CLR_FIELD_STATE
 #define CLR_STATE_real CLR_FIELD_STATE

@@ -14,6 +14,7 @@
 #include <clr/buffer.h>
 #include <clr/network.h>
 #include <clr/options.h>
+#include <clr/state.h>
 #include <clr/tensor.h>
 
 #pragma GCC visibility push(default)
@@ -22,12 +23,10 @@ typedef struct clr_self clr_self; /* the strategy's own fields */
 typedef struct clr_step clr_step;
 
 /* OPTION(batch_size, name, "help") defaults to train.batch. STATE has the types integer, real and tensor, and
- * starts as zero; set a tensor with clr_keep. */
+ * starts as zero; set a tensor with clr_keep. state.h adds arrays. */
 typedef int clr_field_batch_size;
-typedef clr_tensor *clr_field_tensor;
 #define CLR_OPTION_batch_size(...) \
     .kind = CLR_FIELD_INTEGER, .inherits = "train.batch", .range = "[1, inf)", .help = __VA_ARGS__
-#define CLR_STATE_tensor CLR_FIELD_TENSOR_STATE
 
 /* The scenario's `setting`. */
 enum { CLR_IN_TASK = 1, CLR_IN_DOMAIN = 2, CLR_IN_CLASS = 4 };
@@ -53,8 +52,13 @@ typedef struct {
     bool stops_gradients;      /* a loss term treats something that depends on the weights as a constant */
     const char *check_options; /* for tiny runs, where the defaults do not suit: "width: 32, epochs: 2" */
 
+    /* Before the network has weights: clr_add_part. */
+    void (*extend)(clr_self *self, clr_task *task);
     /* At the start of a run, and again before a checkpoint is loaded. */
     void (*setup)(clr_self *self, clr_task *task);
+    /* Before a task for which heads were added or widened, as happens where the stream is not known ahead:
+     * clr_pad what is kept for each output. What has the shape of clr_weights has been widened already. */
+    void (*grow)(clr_self *self, clr_task *task);
     /* After the updates of buffers with `update: start`. */
     void (*task_begin)(clr_self *self, clr_task *task);
     /* Role: the examples to shuffle and train on, instead of the task's own. */
@@ -87,6 +91,17 @@ typedef struct {
     /* `predict` rules out the classes that it has not been taught. The untrained network, which forward
      * transfer compares it with, is then held to the same. */
     bool predicts_only_taught;
+
+    /* These two are called in every pass of the network, in training and in tests. See sites.h. */
+
+    /* At the sites that clr_hook_sites named. Returns `x`, or what goes on instead. That has the same shape,
+     * or more tokens for each example. */
+    clr_tensor *(*site)(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x);
+    /* `site` changes nothing, and no field that it reads changes between a pass and its gradient. Then it may
+     * be called again for that gradient, so that `train.recompute` saves memory in its blocks too. */
+    bool site_is_pure;
+    /* Role: the features and the logits, instead of the network's. */
+    clr_outputs (*forward)(clr_self *self, clr_pass *pass);
 } clr_strategy;
 
 #define CLR_DECLARE(FIELDS)       \

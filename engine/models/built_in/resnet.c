@@ -1,0 +1,85 @@
+/* Residual networks of basic blocks, with torchvision's names. */
+#include <clr/model.h>
+
+#define PAPER "He et al. 2016, Deep Residual Learning for Image Recognition"
+
+enum { STEM_CIFAR, STEM_IMAGENET };
+
+#define WIDTH(OPTION, usual)                                                                  \
+    OPTION(integer, width, usual, "channels of the first stage; each later one doubles them", \
+           .range = "[1, 4096]")
+#define FIELDS_18(OPTION, STATE)                                                                      \
+    WIDTH(OPTION, 64)                                                                                 \
+    OPTION(choice, stem, cifar, "one 3 x 3 convolution, or 7 x 7 with stride 2 and then max pooling", \
+           .choices = "cifar|imagenet")
+#define FIELDS_32(OPTION, STATE) WIDTH(OPTION, 16)
+CLR_DECLARE_MODEL(FIELDS_18);
+static CLR_TABLE(fields_32, clr_model_options, FIELDS_32);
+
+static clr_tensor *conv(clr_pass *pass, const char *name, clr_tensor *x, int filters, int kernel, int stride)
+{
+    return clr_conv(pass, name, x, .filters = filters, .kernel = kernel, .stride = stride,
+                    .padding = kernel / 2, .no_bias = true);
+}
+
+static clr_tensor *stem(const clr_model_options *self, clr_pass *pass, clr_tensor *x)
+{
+    bool is_large = self->stem == STEM_IMAGENET;
+    x = conv(pass, "conv1", x, self->width, is_large ? 7 : 3, is_large ? 2 : 1);
+    x = clr_batch_norm(pass, "bn1", x, .activation = clr_relu);
+    return clr_site_at(pass, "stem.end",
+                       is_large ? clr_max_pool(pass, x, .kernel = 3, .stride = 2, .padding = 1) : x);
+}
+
+static clr_tensor *basic_block(clr_pass *pass, clr_tensor *x, int filters, int stride)
+{
+    clr_tensor *shortcut = x;
+    if (stride > 1)
+        shortcut = clr_batch_norm(pass, "downsample.1", conv(pass, "downsample.0", x, filters, 1, stride));
+    x = clr_batch_norm(pass, "bn1", conv(pass, "conv1", x, filters, 3, stride), .activation = clr_relu);
+    x = clr_batch_norm(pass, "bn2", conv(pass, "conv2", x, filters, 3, 1), .residual = shortcut,
+                       .activation = clr_relu);
+    clr_store_last(pass, "downsample.");
+    return clr_site_at(pass, "output", x);
+}
+
+static clr_tensor *resnet(const clr_model_options *self, clr_pass *pass, clr_tensor *x, int stages,
+                          int blocks)
+{
+    if (clr_block(pass, "stem"))
+        x = stem(self, pass, x);
+    for (int s = 1; s <= stages; s++) {
+        for (int b = 0; b < blocks; b++) {
+            if (!clr_block(pass, "layer%d", s))
+                continue;
+            clr_prefix(pass, "layer%d.%d.", s, b);
+            x = basic_block(pass, x, self->width << (s - 1), s > 1 && b == 0 ? 2 : 1);
+            clr_prefix(pass, "layer%d.", s);
+            if (b == blocks - 1)
+                x = clr_site_at(pass, "end", x);
+            if (b == blocks - 1 && s == stages)
+                x = clr_global_pool(pass, x, false);
+        }
+    }
+    return x;
+}
+
+static clr_tensor *resnet18(const clr_model_options *self, clr_pass *pass, clr_tensor *x)
+{
+    return resnet(self, pass, x, 4, 2);
+}
+
+static clr_tensor *resnet32(const clr_model_options *self, clr_pass *pass, clr_tensor *x)
+{
+    return resnet(self, pass, x, 3, 5);
+}
+
+CLR_MODEL(resnet18,
+          .component.summary = "Four stages of two residual blocks; width 20 is the reduced ResNet-18",
+          .component.paper = PAPER, .forward = resnet18, .head_name = "fc", .is_published = true);
+
+CLR_DESCRIPTOR_(model, resnet32, .component.table = fields_32,
+                .component.summary = "Three stages of five residual blocks, for small images",
+                .component.paper = PAPER
+                ". Its two shortcuts that change the shape are 1 x 1 convolutions, not zero padding.",
+                .forward = resnet32, .head_name = "fc", .is_published = true);

@@ -1,0 +1,63 @@
+/* From features to logits. */
+#include "models/pass.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    int head, row;
+} routed_row;
+
+static int by_head_then_row(const void *a, const void *b)
+{
+    const routed_row *x = a, *y = b;
+    return x->head != y->head ? x->head - y->head : x->row - y->row;
+}
+
+static clr_tensor *apply_head(const clr_network *network, clr_tensor *weights, int head, clr_tensor *features)
+{
+    int slice = network->first_head + head * clr_slices_in_head(network);
+    clr_tensor *weight = clr_weights_slice(weights, slice);
+    if (network->cosine_scale > 0)
+        return clr_scale(clr_cosines(features, weight), network->cosine_scale);
+    return clr_linear(features, weight,
+                      network->heads_have_bias ? clr_weights_slice(weights, slice + 1) : NULL, false);
+}
+
+/* Sorts the rows by head, applies each head that is present once, and restores the order. */
+static clr_tensor *apply_mixed_heads(const clr_network *network, clr_tensor *weights, const int *heads,
+                                     clr_tensor *features)
+{
+    clr_engine *engine = features->engine;
+    int rows = features->rows, part_count = 0;
+    routed_row *routes = CLR_HOST_SCRATCH(engine, routed_row, rows);
+    for (int row = 0; row < rows; row++)
+        routes[row] = (routed_row){heads[row], row};
+    qsort(routes, (size_t)rows, sizeof *routes, by_head_then_row);
+    int *sorted = CLR_HOST_SCRATCH(engine, int, rows), *positions = CLR_HOST_SCRATCH(engine, int, rows);
+    clr_tensor **parts = CLR_HOST_SCRATCH(engine, clr_tensor *, rows);
+    for (int i = 0, first = 0; i < rows; i++) {
+        sorted[i] = routes[i].row;
+        positions[routes[i].row] = i;
+        if (i + 1 == rows || routes[i + 1].head != routes[i].head) {
+            parts[part_count++] = apply_head(network, weights, routes[i].head,
+                                             clr_take_rows(features, sorted + first, i + 1 - first));
+            first = i + 1;
+        }
+    }
+    return clr_take_rows(clr_concat_rows(parts, part_count), positions, rows);
+}
+
+clr_tensor *clr_run_heads(clr_pass *pass, clr_tensor *features, const int *heads, bool share)
+{
+    const clr_network *network = pass->network;
+    if (features->cols != network->features || features->rows != pass->examples)
+        clr_fail(pass->engine->context, CLR_FAILED,
+                 "the shape [%d, %d] does not fit the heads, which read [%d, %d]", features->rows,
+                 features->cols, pass->examples, network->features);
+    int alike = share ? features->rows : 1;
+    while (alike < features->rows && heads[alike] == heads[0])
+        alike++;
+    return clr_visit(pass, network->structure.logits,
+                     alike < features->rows ? apply_mixed_heads(network, pass->weights, heads, features)
+                                            : apply_head(network, pass->weights, heads[0], features));
+}

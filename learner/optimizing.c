@@ -1,0 +1,115 @@
+/* What strategies can ask of the run's optimizer. */
+#include "learner.h"
+
+static clr_optimizer *optimizer_of(const clr_task *task)
+{
+    clr_weights(task); /* which fails before there is one */
+    return task->learner->optimizer;
+}
+
+static void require_flat(const clr_task *task, const char *function, const clr_tensor *row)
+{
+    clr_require_fit(row->rows == 1 && row->cols == clr_weights(task)->cols, function, row, clr_weights(task));
+}
+
+/* The step's backward pass needs the weights, and the freezing, that its forward pass had. */
+static void require_outside_forward(const clr_task *task, const char *function)
+{
+    const clr_learner *learner = task->learner;
+    if (learner->in_forward || learner->hooked_pass || learner->phase >= CLR_AT_PREDICT)
+        clr_fail(learner->engine->context, CLR_FAILED,
+                 "%s does not work in `site`, `forward`, `criterion` or `loss`, nor in a test", function);
+}
+
+void clr_set_rate(clr_task *task, const char *pattern, double factor)
+{
+    require_outside_forward(task, __func__);
+    if (!(factor >= 0 && isfinite(factor)))
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "clr_set_rate: the factor must be at least 0, not %g", factor);
+    const bool *matches = clr_matching_parts(task, __func__, pattern);
+    for (int s = 0; s < clr_part_count(task); s++)
+        if (matches[s])
+            clr_optimizer_set_rate(task->learner->optimizer, s, factor);
+}
+
+void clr_set_weight_rates(clr_task *task, const clr_tensor *factors)
+{
+    require_outside_forward(task, __func__);
+    if (factors)
+        require_flat(task, __func__, factors);
+    clr_optimizer_set_factors(optimizer_of(task), factors);
+}
+
+clr_tensor *clr_fresh_weights(clr_task *task)
+{
+    const clr_engine *engine = clr_weights(task)->engine;
+    /* Above the indices by which heads grow. */
+    uint64_t index =
+        clr_checksum((uint64_t[]){(uint64_t)engine->step, engine->occasion}, 2 * sizeof(uint64_t));
+    return clr_drawn_row(task->learner->network, 0, index | 1ULL << 63);
+}
+
+void clr_reset_weights(clr_task *task)
+{
+    require_outside_forward(task, __func__);
+    clr_optimizer_forget(optimizer_of(task));
+    clr_draw_weights(task->learner->network);
+}
+
+void clr_reset_parts(clr_task *task, const char *pattern)
+{
+    require_outside_forward(task, __func__);
+    clr_scope *scope = clr_scope_begin(clr_weights(task));
+    const bool *matches = clr_matching_parts(task, __func__, pattern);
+    clr_tensor *fresh = clr_fresh_weights(task);
+    for (int s = 0; s < clr_part_count(task); s++) {
+        if (!matches[s])
+            continue;
+        clr_set_rows(clr_part_of(task, clr_weights(task), s), 0, clr_part_of(task, fresh, s));
+        clr_optimizer_forget_slice(task->learner->optimizer, s);
+    }
+    clr_scope_clear(scope);
+}
+
+void clr_reset_optimizer(clr_task *task, const clr_tensor *mask)
+{
+    require_outside_forward(task, __func__);
+    if (!mask) {
+        clr_optimizer_forget(optimizer_of(task));
+        return;
+    }
+    require_flat(task, __func__, mask);
+    clr_scope *scope = clr_scope_begin(mask);
+    for (int i = 0; i < CLR_OPTIMIZER_STATES; i++) {
+        clr_tensor *state = clr_optimizer_state(task->learner->optimizer, i);
+        if (state)
+            clr_set_rows(state, 0, clr_mul(state, clr_shift(clr_scale(clr_detach(mask), -1), 1)));
+    }
+    clr_scope_clear(scope);
+}
+
+clr_tensor *clr_optimizer_moment(const clr_task *task, clr_moment which)
+{
+    return clr_optimizer_state(optimizer_of(task), which == CLR_SECOND_MOMENT);
+}
+
+void clr_apply_gradient(clr_task *task, clr_tensor *gradient)
+{
+    CLR_REQUIRE_TENSORS(gradient);
+    const clr_learner *learner = task->learner;
+    require_outside_forward(task, __func__);
+    require_flat(task, __func__, gradient);
+    if (!gradient->flat.reached || gradient->flat.layout != &learner->network->layout)
+        clr_fail(learner->engine->context, CLR_FAILED,
+                 "clr_apply_gradient: this row does not tell which parts its loss reached. Put it into the "
+                 "result of "
+                 "clr_gradient, with clr_set_rows(gradient, 0, row), and give that");
+    clr_scope *scope = clr_scope_begin(gradient);
+    /* A copy, as clipping changes it. The step's own has been weighed already. */
+    clr_tensor *weighed =
+        clr_scale(gradient, gradient == learner->step_gradient ? 1 : learner->engine->fullness);
+    weighed->flat = gradient->flat;
+    clr_optimizer_step(learner->optimizer, weighed, learner->position);
+    clr_scope_clear(scope);
+}

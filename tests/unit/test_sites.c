@@ -1,0 +1,393 @@
+/* Strategies that reach inside the network: sites, the forward pass, and what they keep. */
+#include "support/support.h"
+
+#include <clr/check.h>
+
+#define FIELDS(OPTION, STATE)                              \
+    OPTION(model, model, mlp, "", .preset = "dropout=0.5") \
+    STATE(parameters, own)                                 \
+    STATE(network, network)                                \
+    STATE(tensors, list)                                   \
+    STATE(numbers, numbers)                                \
+    STATE(tensor, teacher)                                 \
+    STATE(integer, part)                                   \
+    STATE(integer, calls)
+CLR_DECLARE(FIELDS);
+
+typedef clr_tensor *site_hook(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x);
+
+static const char *hooked;
+
+static void extend(clr_self *self, clr_task *task)
+{
+    self->part = clr_add_part(task, "added", 1, 1, 0.5, 0);
+}
+
+static void setup(clr_self *self, clr_task *task)
+{
+    self->own = clr_parameters_new(task, clr_run_optimizer(task), 1, 1);
+    self->network = clr_network_new(task, self->model, clr_run_optimizer(task), clr_input_shape(task),
+                                    clr_output_count(task));
+    if (hooked)
+        clr_hook_sites(task, clr_find_sites(task, hooked));
+}
+
+#define IMAGES "dataset: {name: synthetic, classes: 4, shape: [6, 6, 2], train: 48, test: 24}"
+#define RESNET "model: {name: resnet18, width: 2}"
+
+static clr_learner *learner_with(clr_context *context, const char *settings, const char *pattern,
+                                 clr_strategy hooks)
+{
+    clr_strategy *strategy = CLR_NEW(context, clr_strategy, 1);
+    *strategy = hooks;
+    strategy->component = (clr_component){.family = "strategy", .name = "user", .table = clr_own_fields};
+    strategy->setup = setup;
+    hooked = pattern;
+    const char *yaml = clr_format(context,
+                                  "<<: {" IMAGES ", scenario: {name: split, tasks: 2}, train: {batch: 8}, "
+                                  "model: {hidden: [7, 5]}, strategy: user}, %s",
+                                  settings);
+    return new_learner(context, (learner_recipe){.yaml = yaml, .extra = &strategy->component});
+}
+
+static const clr_batch *some_examples(clr_learner *learner)
+{
+    return clr_batch_slice(clr_batch_of(learner->feed, 0, learner->feed->stream->tasks[0].train), 0, 6);
+}
+
+static const float *trained(clr_learner *learner)
+{
+    learn_all_tasks(learner);
+    return values_of(learner->weights);
+}
+
+static bool equal(const clr_tensor *x, const clr_tensor *y)
+{
+    return clr_allclose(x, y, (clr_tolerance){0}, NULL);
+}
+
+static clr_tensor *value_named(clr_pass *pass, const char *name)
+{
+    return clr_value_at(pass, clr_find_sites(clr_pass_task(pass), name).items[0]);
+}
+
+static clr_tensor *count_calls(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)pass, (void)site;
+    self->calls++;
+    return x;
+}
+
+static void kept_sites_hold_what_each_layer_read_and_gave(clr_context *context)
+{
+    clr_learner *learner = learner_with(context, "optimizer: sgd", NULL, (clr_strategy){0});
+    clr_task *task = &learner->task;
+    clr_pass *pass = clr_probe(task, some_examples(learner), clr_find_sites(task, "*"));
+    clr_layer layer = clr_layer_at(task, 1);
+    assert_string_equal(layer.name, "hidden.1");
+    assert_int_equal(clr_part_at(task, layer.bias).layer, 1);
+    clr_tensor *expected = clr_add(
+        clr_matmul(clr_value_at(pass, layer.input), clr_part_of(task, learner->weights, layer.weight)),
+        value_named(pass, "hidden.1.bias"));
+    assert_true(
+        clr_allclose(clr_value_at(pass, layer.output), expected, (clr_tolerance){.atol = 1e-6}, NULL));
+    assert_false(equal(clr_value_at(pass, layer.output), clr_value_at(pass, layer.activation)));
+    assert_true(equal(clr_relu(clr_value_at(pass, layer.output)), clr_pass_features(pass)));
+    assert_true(equal(value_named(pass, "hidden.0.activation"), clr_value_at(pass, layer.input)));
+    assert_true(equal(value_named(pass, "inputs"), clr_inputs(some_examples(learner))));
+    assert_true(equal(value_named(pass, "logits"),
+                      clr_frozen_logits(task, learner->weights, some_examples(learner))));
+}
+
+static void a_convolutions_rows_times_its_weight_are_its_output(clr_context *context)
+{
+    clr_learner *learner = learner_with(context, RESNET, NULL, (clr_strategy){0});
+    clr_task *task = &learner->task;
+    clr_pass *pass =
+        clr_forward(task, clr_detach(learner->weights), some_examples(learner), clr_find_sites(task, "*"));
+    int checked = 0;
+    for (int i = 0; i < clr_layer_count(task); i++) {
+        clr_layer layer = clr_layer_at(task, i);
+        if (layer.kind != CLR_CONV_LAYER)
+            continue;
+        clr_tensor *product = clr_matmul(clr_layer_rows(task, i, clr_value_at(pass, layer.input)),
+                                         clr_part_of(task, learner->weights, layer.weight));
+        assert_true(clr_allclose(clr_reshape_as(product, layer.output->shape),
+                                 clr_value_at(pass, layer.output), (clr_tolerance){.atol = 1e-5}, NULL));
+        checked++;
+    }
+    assert_int_equal(checked, 20);
+}
+
+static void a_hook_that_changes_nothing_changes_no_bit_and_is_called_once(clr_context *context)
+{
+    static const char *const models[] = {"model: {hidden: [7, 5], dropout: 0.2}", RESNET};
+    for (int i = 0; i < CLR_COUNT(models); i++) {
+        const char *recomputing = clr_format(context, "%s, train: {batch: 8, recompute: true}", models[i]);
+        const float *expected = trained(learner_with(context, models[i], NULL, (clr_strategy){0}));
+        clr_learner *learner = learner_with(context, recomputing, "*", (clr_strategy){.site = count_calls});
+        assert_all_near(trained(learner), expected, learner->weights->cols, 0);
+        assert_int_equal(learner->stack.entries->self->calls, 6 * learner->network->structure.site_count);
+    }
+}
+
+/* With its own parameter, one that it added, and a tensor from before the blocks. */
+static clr_tensor *adapt(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    clr_tensor *added = clr_recorded_part(clr_pass_task(pass), clr_pass_weights(pass), self->part);
+    if (strcmp(site->name, "inputs") == 0) {
+        clr_remember(pass, "gain", clr_exp(clr_mul(self->own, added)));
+        return x;
+    }
+    return clr_add(clr_mul(clr_dropout(x, clr_is_training(pass) ? 0.1 : 0), clr_recall(pass, "gain")),
+                   clr_mul(self->own, added));
+}
+
+static void keep_a_stage(clr_self *self, clr_step *step)
+{
+    (void)self;
+    clr_keep_sites(step, clr_find_sites(clr_step_task(step), "layer2.end"));
+}
+
+static void shrink_a_stage(clr_self *self, clr_step *step)
+{
+    (void)self;
+    clr_add_loss(step, "size", 1, clr_mean(clr_square(value_named(clr_step_pass(step), "layer2.end"))));
+}
+
+static void recomputing_through_hooks_changes_no_bit(clr_context *context)
+{
+    const clr_strategy hooks = {
+        .extend = extend, .site = adapt, .site_is_pure = true, .batch = keep_a_stage, .loss = shrink_a_stage};
+    static const char *const models[] = {RESNET, "model: {name: resnet18, width: 2, freeze: all}"};
+    const char *sites = "inputs layer?.0.bn1.output layer3.1.conv2.weight";
+    for (int i = 0; i < CLR_COUNT(models); i++) {
+        clr_learner *plain = learner_with(context, models[i], sites, hooks);
+        clr_learner *recomputing = learner_with(
+            context, clr_format(context, "%s, train: {batch: 8, recompute: true}", models[i]), sites, hooks);
+        assert_all_near(trained(recomputing), trained(plain), plain->weights->cols, 0);
+        const clr_self *self = plain->stack.entries->self;
+        assert_near(clr_item(recomputing->stack.entries->self->own), clr_item(self->own), 0);
+        assert_true(clr_item(self->own) != 0);
+        assert_true(clr_item(clr_part_of(&plain->task, plain->weights, self->part)) != 0.5);
+    }
+}
+
+static clr_tensor *doubled(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self, (void)pass, (void)site;
+    return clr_scale(x, 2);
+}
+
+static void a_derived_parameter_takes_the_place_of_the_stored_one(clr_context *context)
+{
+    clr_learner *plain = learner_with(context, "optimizer: sgd", NULL, (clr_strategy){0});
+    clr_learner *derived =
+        learner_with(context, "optimizer: sgd", "hidden.1.weight", (clr_strategy){.site = doubled});
+    int part = clr_find_part(&plain->task, "hidden.1.weight");
+    clr_tensor *weight = clr_part_of(&plain->task, plain->weights, part), *sizes[2];
+    clr_set_rows(weight, 0, clr_scale(weight, 2));
+    for (int i = 0; i < 2; i++) {
+        clr_learner *learner = i ? derived : plain;
+        learner->feed->task = 0;
+        sizes[i] = clr_part_of(&learner->task,
+                               clr_fisher(&learner->task, some_examples(learner), CLR_FISHER_EXACT), part);
+    }
+    assert_true(clr_item(clr_sum(sizes[0])) > 1e-5);
+    assert_all_near(values_of(sizes[1]), values_of(clr_scale(sizes[0], 4)), clr_size(weight), 1e-7);
+}
+
+static void a_hook_in_frozen_stages_goes_round_the_cache(clr_context *context)
+{
+    clr_learner *learner = learner_with(context, "model: {hidden: [7, 5], freeze: all}",
+                                        "hidden.1.activation", (clr_strategy){.site = doubled});
+    assert_non_null(learner->cache);
+    clr_tensor *plain = clr_plain_features(&learner->task, learner->weights, some_examples(learner));
+    assert_true(clr_item(clr_sum(plain)) > 0);
+    assert_true(equal(clr_features(&learner->task, some_examples(learner)), clr_scale(plain, 2)));
+}
+
+static void gradients_reach_the_inputs_through_preparation_and_frozen_stages(clr_context *context)
+{
+    clr_learner *learner =
+        learner_with(context,
+                     "dataset: {name: synthetic, classes: 4, shape: [6, 6, 1], train: 48, test: 24}, "
+                     "model: {name: convnet, normalize: imagenet, resize: 4, freeze: 1, layers: [conv, "
+                     "dense: {width: 3}]}",
+                     NULL, (clr_strategy){0});
+    clr_tensor *x = clr_tracked(clr_inputs(some_examples(learner))), *teacher = clr_detach(learner->weights);
+    clr_tensor *sum = clr_sum(clr_body(&learner->task, teacher, x)), *gradient = clr_gradient(sum, x);
+    /* The body is affine. */
+    double rise = clr_item(clr_sum(clr_body(&learner->task, teacher, clr_add(clr_detach(x), gradient)))) -
+                  clr_item(sum);
+    assert_true(rise > 0.01);
+    assert_near(rise / clr_item(clr_dot(gradient, gradient)), 1, 1e-3);
+}
+
+static clr_outputs by_own_network(clr_self *self, clr_pass *pass)
+{
+    clr_tensor *inputs = clr_inputs(clr_pass_batch(pass));
+    return (clr_outputs){inputs, clr_network_apply(clr_pass_task(pass), self->network,
+                                                   clr_network_weights(self->network), inputs)};
+}
+
+static void an_own_network_learns_in_place_of_the_runs(clr_context *context)
+{
+    clr_learner *learner =
+        learner_with(context, "scenario: {name: permuted, tasks: 1}, train: {batch: 8, epochs: 20}", NULL,
+                     (clr_strategy){.forward = by_own_network});
+    const float *before = values_of(learner->weights);
+    assert_all_near(trained(learner), before, learner->weights->cols, 0);
+    assert_true(mean_accuracy(learner) > 0.9);
+    assert_int_equal(clr_cols(clr_features(&learner->task, some_examples(learner))), 72);
+    /* Its dropout rests in a test. */
+    const float *scores = test_scores(learner, 0);
+    learner->engine->step++;
+    assert_all_near(test_scores(learner, 0), scores, 24 * 4, 0);
+    assert_string_equal(clr_own_predictor(learner), "user");
+}
+
+static void keep_things(clr_self *self, clr_task *task)
+{
+    int number = clr_task_number(task);
+    clr_keep_at(&self->list, 2 * number, clr_weights(task));
+    clr_accumulate_at(&self->list, 0, clr_square(clr_weights(task)));
+    clr_set_number(task, &self->numbers, 3 * number, number + 0.1);
+    clr_resize_parameters(task, self->own, number + 1, 2);
+    clr_set_rate(task, "hidden.0.*", 0);
+    clr_set_weight_rates(task, clr_above(clr_weights(task), 0));
+}
+
+static void arrays_rates_and_resized_parameters_resume(clr_context *context)
+{
+    const clr_strategy hooks = {.task_end = keep_things};
+    clr_learner *first = learner_with(context, "optimizer: adam", NULL, hooks),
+                *second = learner_with(context, "optimizer: adam", NULL, hooks);
+    clr_learn_task(first, 0);
+    clr_archive saved = {.context = context};
+    clr_learner_archive(first, &saved);
+    clr_learner_archive(second, &(clr_archive){context, true, saved.bytes, saved.at, 0, 0});
+    const clr_self *self = second->stack.entries->self;
+    assert_int_equal(clr_rows(self->own), 2);
+    assert_null(clr_kept_at(&self->list, 1));
+    assert_near(clr_number_at(&self->numbers, 3), 1.1, 0);
+    int64_t weights = first->weights->cols, own = 4 + clr_cols(clr_network_weights(self->network));
+    assert_int_equal(clr_state_bytes(second), 4 * (2 * weights + own) + 8 * 4);
+    clr_learn_task(first, 1);
+    clr_learn_task(second, 1);
+    assert_all_near(values_of(second->weights), values_of(first->weights), (int)weights, 0);
+    assert_all_near(values_of(clr_kept_at(&self->list, 0)),
+                    values_of(clr_kept_at(&first->stack.entries->self->list, 0)), (int)weights, 0);
+}
+
+static void growing_keeps_every_value_in_its_place(clr_context *context)
+{
+    clr_learner *learner =
+        learner_with(context, "optimizer: adam, scenario: {name: split, tasks: 2, setting: task}", NULL,
+                     (clr_strategy){.task_end = keep_things});
+    clr_task *task = &learner->task;
+    learn_all_tasks(learner);
+    const clr_self *self = learner->stack.entries->self;
+    clr_tensor *rows[] = {learner->weights, clr_kept_at(&self->list, 4), clr_kept_at(&self->list, 0),
+                          clr_optimizer_moment(task, CLR_SECOND_MOMENT)},
+               *heads[CLR_COUNT(rows)];
+    int part = clr_find_part(task, "heads.1.weight");
+    for (int i = 0; i < CLR_COUNT(rows); i++)
+        heads[i] = clr_scale(clr_part_of(task, rows[i], part), 1);
+    clr_tensor *logits = clr_frozen_logits(task, learner->weights, some_examples(learner));
+    clr_grow_learner(learner, 3, 5);
+    assert_true(
+        clr_allclose(clr_slice_cols(clr_frozen_logits(task, learner->weights, some_examples(learner)), 0, 2),
+                     logits, (clr_tolerance){.atol = 1e-6}, NULL));
+    assert_true(equal(rows[1], learner->weights));
+    for (int i = 0; i < CLR_COUNT(rows); i++) {
+        clr_tensor *head = clr_part_of(task, rows[i], part);
+        assert_true(equal(clr_slice_cols(head, 0, 2), heads[i]));
+        assert_int_equal(clr_item(clr_sum(clr_abs(clr_slice_cols(head, 2, 3)))) > 0, i < 2);
+    }
+    assert_string_equal(clr_part_at(task, clr_part_count(task) - 1).name, "heads.2.bias");
+}
+
+static clr_tensor *nothing(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)pass, (void)site, (void)x;
+    return self->teacher;
+}
+
+static clr_tensor *narrowed(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self, (void)pass, (void)site;
+    return clr_slice_cols(x, 0, 2);
+}
+
+static clr_tensor *by_label(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self, (void)site;
+    return clr_mul(x, clr_row_sums(clr_one_hot(clr_pass_batch(pass))));
+}
+
+static clr_tensor *by_task(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self, (void)site;
+    return clr_scale(x, clr_example_task(clr_pass_batch(pass), 0));
+}
+
+static clr_tensor *resetting(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self, (void)site;
+    clr_reset_parts(clr_pass_task(pass), "*");
+    return x;
+}
+
+typedef struct {
+    const char *pattern;
+    site_hook *site;
+    const char *message;
+    clr_context *context;
+} misuse;
+
+static void commit(void *argument)
+{
+    const misuse *m = argument;
+    clr_learner *learner =
+        learner_with(m->context, "optimizer: sgd", m->pattern, (clr_strategy){.site = m->site});
+    learn_all_tasks(learner);
+    mean_accuracy(learner);
+}
+
+static void misuse_names_the_strategy_the_hook_and_the_cause(clr_context *context)
+{
+    misuse cases[] = {
+        {"hiden.*", doubled,
+         "user, in `setup`: clr_find_sites: no site matches 'hiden.*'. This network has inputs, "
+         "hidden.0.input",
+         context},
+        {"*", NULL, "CLR_STRATEGY names no .site hook", context},
+        {"features", nothing, "user, in `site`: it returned NULL at features", context},
+        {"hidden.0.output", narrowed, "it returned the shape [8, 2] at hidden.0.output, which has [8, 7]",
+         context},
+        {"features", by_label, "labels of test examples", context},
+        {"features", by_task, "only in the task setting", context},
+        {"features", resetting, "clr_reset_parts does not work in `site`", context},
+    };
+    for (int i = 0; i < CLR_COUNT(cases); i++)
+        assert_fails_with(context, commit, &cases[i], cases[i].message);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(kept_sites_hold_what_each_layer_read_and_gave),
+        TEST(a_convolutions_rows_times_its_weight_are_its_output),
+        TEST(a_hook_that_changes_nothing_changes_no_bit_and_is_called_once),
+        TEST(recomputing_through_hooks_changes_no_bit),
+        TEST(a_derived_parameter_takes_the_place_of_the_stored_one),
+        TEST(a_hook_in_frozen_stages_goes_round_the_cache),
+        TEST(gradients_reach_the_inputs_through_preparation_and_frozen_stages),
+        TEST(an_own_network_learns_in_place_of_the_runs),
+        TEST(arrays_rates_and_resized_parameters_resume),
+        TEST(growing_keeps_every_value_in_its_place),
+        TEST(misuse_names_the_strategy_the_hook_and_the_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
