@@ -16,7 +16,7 @@ struct clr_feature_cache {
     clr_feed *feed;
     const clr_network *network;
     int file;
-    const char *path; /* or a description of memory */
+    bool is_shared;
     int width;
     size_t row_bytes; /* the values, and their checksum */
 };
@@ -28,9 +28,16 @@ static void close_file(void *cache)
 
 static _Noreturn void refuse(const clr_feature_cache *cache, const char *cause)
 {
-    clr_fail(cache->feed->engine->context, CLR_FAILED, "cannot keep the frozen stages' features in %s: %s%s",
-             cache->path, cause,
-             *cache->path == '/' ? ". Make room there, or set XDG_CACHE_HOME to another folder" : "");
+    clr_fail(cache->feed->engine->context, CLR_FAILED, "cannot keep the frozen stages' features: %s", cause);
+}
+
+static void keep_in_memory(clr_feature_cache *cache)
+{
+    if (cache->file >= 0)
+        close(cache->file);
+    cache->is_shared = false;
+    if ((cache->file = memfd_create("features", MFD_CLOEXEC)) < 0)
+        refuse(cache, strerror(errno));
 }
 
 static size_t row_bytes_of(const clr_network *network)
@@ -53,14 +60,8 @@ clr_feature_cache *clr_feature_cache_new(clr_feed *feed, const clr_network *netw
     if (clr_feature_cache_bytes(feed->stream, network) == 0 || feed->scaling->changes)
         return NULL;
     clr_feature_cache *cache = clr_alloc_resource(feed->engine->context, sizeof *cache, close_file);
-    *cache = (clr_feature_cache){feed,
-                                 network,
-                                 memfd_create("features", MFD_CLOEXEC),
-                                 "memory",
-                                 clr_backbone_width(network),
-                                 row_bytes_of(network)};
-    if (cache->file < 0)
-        refuse(cache, strerror(errno));
+    *cache = (clr_feature_cache){feed, network, -1, false, clr_backbone_width(network), row_bytes_of(network)};
+    keep_in_memory(cache);
     return cache;
 }
 
@@ -90,7 +91,7 @@ void clr_share_feature_cache(clr_feature_cache *cache, const char *folder, const
         return;
     close(cache->file);
     cache->file = file;
-    cache->path = path;
+    cache->is_shared = true;
 }
 
 static off_t place_of(const clr_feature_cache *cache, clr_example example)
@@ -129,9 +130,11 @@ static void compute_group(clr_feature_cache *cache, clr_example first)
         uint64_t sum = clr_checksum(memcpy(row, values, each), each);
         memcpy(row + each, &sum, sizeof sum);
     }
-    errno = ENOSPC; /* which a short write means */
-    if (pwrite(cache->file, rows, bytes, place_of(cache, first)) != (ssize_t)bytes)
-        refuse(cache, strerror(errno));
+    while (pwrite(cache->file, rows, bytes, place_of(cache, first)) != (ssize_t)bytes) {
+        if (!cache->is_shared)
+            refuse(cache, "memory is out");
+        keep_in_memory(cache); /* the disk is full */
+    }
     clr_rewind(engine, mark);
 }
 
@@ -163,7 +166,7 @@ clr_tensor *clr_cached_features(clr_feature_cache *cache, const clr_batch *batch
     bool *done = clr_host_scratch(features, (size_t)batch->rows);
     for (int round = 0, left = batch->rows; left > 0; round++) {
         if (round == 2)
-            refuse(cache, "it does not give back what it was given");
+            refuse(cache, "their file does not give back what it was given");
         for (ptrdiff_t i = 0; i < batch->rows; i++) {
             if (done[i] || !fetch_row(cache, batch->examples[i], row, round > 0))
                 continue;

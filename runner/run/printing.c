@@ -2,8 +2,8 @@
 
 #include "config/writer.h"
 #include "host/environment.h"
-#include "report/memory.h"
-#include "report/model.h"
+#include "report/terminal/memory.h"
+#include "report/terminal/model.h"
 #include "report/tables/table.h"
 #include "report/terminal/comparison.h"
 #include "results/recorder.h"

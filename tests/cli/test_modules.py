@@ -149,7 +149,8 @@ class Loading(ModuleCase):
         uses = "".join(f"(void (*)(void)){name}," for name in names)
         self.write(
             "all.c",
-            f"{self.new()}#include <clr/check.h>\n__attribute__((used)) void (*all[])(void) = {{{uses}}};",
+            f"{self.new()}#include <clr/check.h>\n#include <clr/model.h>\n"
+            f"__attribute__((used)) void (*all[])(void) = {{{uses}}};",
         )
         self.assert_has(self.clrun("describe", "mine", "--module", "all.c").stdout, "alpha", "buffer.size")
 

@@ -1,6 +1,6 @@
 /* The run is acted out, a few steps of each task, on a device that only counts its memory. That calls the
  * strategies' hooks with zeros for every value, so it is done in a child process, which may fail. */
-#include "report/memory.h"
+#include "report/terminal/memory.h"
 
 #include "devices/counting.h"
 #include "driver_inspection.h"

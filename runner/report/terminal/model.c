@@ -1,4 +1,4 @@
-#include "report/model.h"
+#include "report/terminal/model.h"
 
 #include "report/tables/table.h"
 #include "weights_files.h"

@@ -1,0 +1,98 @@
+"""Models from modules, and the manual's strategies that reach inside the network."""
+
+import re
+import unittest
+
+from support import SOURCE, Case
+
+IMAGES = """
+dataset: {name: synthetic, classes: 4, shape: [8, 8, 1], train: 64, test: 32}
+scenario: {name: split, tasks: 2}
+train: {batch: 8}
+"""
+OUTCOME = "SELECT weights_hash, accuracy FROM runs JOIN summary ON run_id = id"
+
+
+def blocks(page):
+    return re.findall(r"```c\n(.*?)```", (SOURCE / "docs" / page).read_text(), re.DOTALL)
+
+
+class Models(Case):
+    def setUp(self):
+        super().setUp()
+        self.assert_has(self.clrun("new", "mine", "--model").stdout, "model=mine", "clr/model.h")
+        self.source = (self.folder / "mine.c").read_text()
+        self.text = IMAGES + "modules: [mine.c]\nmodel: {name: mine, width: 8}\n"
+
+    def test_the_new_model_is_listed_checked_and_shown(self):
+        self.assert_has(self.clrun("describe", "mine", "--module", "mine.c").stdout, "residual blocks")
+        checked = self.clrun("check", "mine.c").stdout
+        self.assert_has(checked, "All passed.")
+        self.assertRegex(checked, r"train.recompute changes nothing +ok\n.*gradient check +ok")
+        self.assertRegex(self.run_text(self.text, "--dry-run").stdout, r"blocks.1.up +dense +8 +72\n")
+        self.assertRegex(self.run_text(self.text, "--dry-run=sites").stdout, r"blocks.1.end +8\n")
+
+    def test_a_run_is_repeated_from_its_file_and_its_key_follows_the_source(self):
+        self.run_text(self.text)
+        self.assertEqual(self.fresh_rows(OUTCOME, self.clrun("show", 1).stdout), self.rows(OUTCOME))
+        self.write("mine.c", self.source.replace("clr_gelu", "clr_tanh"))
+        self.run_text(self.text)
+        self.assertEqual(self.column("SELECT count(DISTINCT weights_hash) FROM runs"), [2])
+
+    def test_cached_features_follow_the_source(self):
+        self.run_text(self.text, "train.keep_weights=true")
+        self.clrun("export", 1, "-o", "w.safetensors")
+        frozen = "model.weights=w.safetensors", "model.freeze=all"
+        before = self.fresh_rows(OUTCOME, self.text, *frozen)
+        self.write("mine.c", self.source.replace("clr_gelu", "clr_tanh"))
+        self.assertNotEqual(self.fresh_rows(OUTCOME, self.text, *frozen)[0][0], before[0][0])
+
+    def test_check_finds_state_in_a_models_function(self):
+        drifting = "static int calls;\nx = clr_scale(x, 1 + 0.01 * (calls++ % 7));\nx = clr_site_at("
+        self.write("mine.c", self.source.replace("x = clr_site_at(", drifting))
+        self.assertRegex(self.clrun("check", "mine.c", status=1).stdout, "recompute changes nothing +FAILED")
+
+    def test_mistakes(self):
+        for old, new, message in [
+            (".width = self->width, .residual", ".width = 3, .residual", "give 3 and the shortcut gives 8"),
+            (
+                "integer, depth,",
+                'integer, init, 1, "") OPTION(integer, depth,',
+                "has the option init already",
+            ),
+            (", .forward = forward", ", .forward = 0 ? forward : 0", "has no .forward"),
+        ]:
+            with self.subTest(message):
+                self.write("mine.c", self.source.replace(old, new))
+                self.assert_has(self.refused_text(self.text), message)
+
+    def test_a_module_named_as_the_default_model_is_used_only_where_it_is_named(self):
+        module = "--module", self.write("m.c", self.source.replace("(mine,", "(mlp,"))
+        self.assertEqual(self.identity(IMAGES, *module), self.identity(IMAGES))
+        self.assert_has(self.run_text(IMAGES, *module, "model=mlp", "--dry-run").stdout, "blocks.1.up")
+
+
+class Manual(Case):
+    def test_the_transformer_learns_and_comes_back_from_its_export(self):
+        self.write("vit.c", *blocks("models.md"))
+        text = IMAGES + "modules: vit.c\nmodel: small_vit\n"
+        self.run_text(
+            text, "strategy=[joint, ewc]", "optimizer=adam", "train.epochs=15", "train.keep_weights=true"
+        )
+        (accuracy,) = self.column("SELECT accuracy FROM summary")
+        self.assertGreater(accuracy, 0.9)
+        self.clrun("export", 1, "-o", "w.safetensors")
+        ((_, again),) = self.fresh_rows(OUTCOME, text, "model.weights=w.safetensors", "optimizer.lr=0")
+        self.assertEqual(again, accuracy)
+
+    def test_the_strategies(self):
+        for number, source in enumerate(blocks("inside.md")):
+            self.assert_has(self.clrun("check", self.write(f"{number}.c", source)).stdout, "All passed.")
+        self.run_text(IMAGES + "modules: 1.c\nstrategy: low_rank", "train.keep_weights=true")
+        self.assert_has(self.refused("export", 1, "-o", "w.safetensors"), "low_rank", "--network-only")
+        self.clrun("export", 1, "-o", "w.safetensors", "--network-only")
+        self.run_text(IMAGES, "model.weights=w.safetensors")
+
+
+if __name__ == "__main__":
+    unittest.main()
