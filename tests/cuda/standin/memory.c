@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MOST_BLOCKS = 1024, ALIGNMENT = 256 };
+enum { MOST_BLOCKS = 1024, ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 
 typedef struct {
     char *start;
@@ -43,7 +43,8 @@ bool standin_is_pinned(const void *memory, size_t bytes)
 
 void standin_open_memory(bool open)
 {
-    if (top > 0 && mprotect(standin_memory, top, open ? PROT_READ | PROT_WRITE : PROT_NONE) != 0)
+    size_t bytes = CLR_CEIL_DIV(top, HUGE_PAGE) * HUGE_PAGE;
+    if (top > 0 && mprotect(standin_memory, bytes, open ? PROT_READ | PROT_WRITE : PROT_NONE) != 0)
         abort();
 }
 
@@ -76,6 +77,8 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
         return status;
     if (!standin_memory) {
         standin_memory = reserve(STANDIN_SPAN, PROT_NONE);
+        /* mprotect's time goes by the number of pages. */
+        madvise(standin_memory, STANDIN_SPAN, MADV_HUGEPAGE);
         standin_words = reserve(STANDIN_SPAN / 4 * sizeof *standin_words, PROT_READ | PROT_WRITE);
     }
     top = on_device.count ? top : 0;

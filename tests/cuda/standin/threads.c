@@ -47,7 +47,8 @@ static void touch_word(standin_word *word, bool store)
         word->reader = launch.current | (read_by_another ? SEVERAL_READERS : 0);
 }
 
-static void touch(const void *memory, size_t bytes, bool store)
+/* Inlined, so that `bytes` is a constant in each hook. */
+static inline __attribute__((always_inline)) void touch(const void *memory, size_t bytes, bool store)
 {
     uintptr_t address = (uintptr_t)memory, offset = address - (uintptr_t)standin_memory;
     if (offset < STANDIN_SPAN) {
