@@ -76,8 +76,9 @@ The manual starts at ${DOCDIR}/README.md. The libraries in ${LIBDIR}/clrun are t
 ${DOCDIR}/licenses has their licences.
 ")
 
+set(ENV{XZ_DEFAULTS} "-3 --threads=0 $ENV{XZ_DEFAULTS}") # XZ_OPT overrides these
 run(tar --create --file ${BUILD}/portable/archive --directory ${BUILD}/portable --owner 0 --group 0 --numeric-owner
-  --mode u+rw,go=rX --sort name --use-compress-program "xz -3 --threads 0" ${NAME})
+  --mode u+rw,go=rX --sort name --xz ${NAME})
 file(RENAME ${BUILD}/portable/archive ${BUILD}/${NAME}.tar.xz)
 file(REMOVE_RECURSE ${BUILD}/portable)
 file(SIZE ${BUILD}/${NAME}.tar.xz bytes)

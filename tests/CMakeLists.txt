@@ -16,6 +16,8 @@ endforeach()
 
 clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
 target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
+# clang-tidy already reads these files with 16 lanes, for AVX-512.
+set_target_properties(clr_kernels_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_options(test_ops PRIVATE LINKER:--wrap=clr_check_gradient)
 
 # The tests of users' files have NumPy, pandas and Pillow write them. A distribution's packages serve its own Python,
