@@ -32,6 +32,7 @@ static void add_every_class(clr_task *task, clr_tensor **total, clr_tensor *log_
 
 clr_tensor *clr_fisher(clr_task *task, const clr_batch *batch, clr_fisher_kind kind)
 {
+    CLR_REQUIRE_GIVEN(batch);
     clr_tensor *total = clr_full(clr_weights(task), 1, clr_size(clr_weights(task)), 0);
     clr_random random = clr_random_now(task, "fisher");
     clr_scope *scope = clr_scope_begin(total);

@@ -77,6 +77,7 @@ clr_tensor *clr_step_gradient(clr_step *step)
 
 void clr_append(clr_step *step, const clr_batch *more)
 {
+    CLR_REQUIRE_GIVEN(more);
     require_phase(step, !step->logits && !step->updated, "clr_append", "in the `batch` hook");
     clr_hold_scratch(step->learner->engine, "clr_append");
     if (more->rows > 0)
@@ -85,6 +86,7 @@ void clr_append(clr_step *step, const clr_batch *more)
 
 void clr_append_with_share(clr_step *step, const clr_batch *more, double share)
 {
+    CLR_REQUIRE_GIVEN(more);
     require_phase(step, !step->logits && !step->updated, "clr_append_with_share", "in the `batch` hook");
     clr_hold_scratch(step->learner->engine, "clr_append_with_share");
     if (more->rows > 0)
@@ -93,6 +95,7 @@ void clr_append_with_share(clr_step *step, const clr_batch *more, double share)
 
 void clr_append_as_mean(clr_step *step, const clr_batch *more)
 {
+    CLR_REQUIRE_GIVEN(more);
     require_phase(step, !step->logits && !step->updated, "clr_append_as_mean", "in the `batch` hook");
     clr_hold_scratch(step->learner->engine, "clr_append_as_mean");
     if (more->rows > 0)

@@ -73,6 +73,17 @@ static void offer_task(clr_learner *learner, int moment)
     }
 }
 
+/* Steps and checkpoints take the set's examples alone. */
+static const clr_batch *chosen_set(const clr_stack_entry *entry, clr_task *task)
+{
+    const clr_batch *set = entry->hooks->training_set(entry->self, task);
+    if (set && set->views)
+        clr_fail(
+            task->learner->engine->context, CLR_FAILED,
+            "a training set cannot have views, as each step draws its own; use them in `batch` or `loss`");
+    return set;
+}
+
 /* Leaves the training set in scratch memory, and nothing on the tape. */
 static void begin_task(clr_learner *learner, int task)
 {
@@ -94,8 +105,7 @@ static void begin_task(clr_learner *learner, int task)
 
     clr_enter_phase(learner, CLR_AT_TRAINING_SET, (uint64_t)task);
     CLR_EACH_WITH(training_set, entry, stack)
-        CLR_CALL(learner, entry, training_set,
-                 learner->set = entry->hooks->training_set(entry->self, &learner->task));
+        CLR_CALL(learner, entry, training_set, learner->set = chosen_set(entry, &learner->task));
     clr_enter_phase(learner, CLR_AT_STEP, 0);
     clr_stack_check_fields(stack, learner->engine->context);
     if (!learner->set)

@@ -15,7 +15,6 @@ static void add_gdb_commands(clr_context *context, clr_names *words, const char 
 {
     const char *const commands[] = {"set print thread-events off",
                                     "set print inferior-events off",
-                                    "set print symbol-loading off",
                                     "tcatch fork",
                                     "run",
                                     "set detach-on-fork off",

@@ -205,6 +205,8 @@ static clr_scope *scope;
     X(null_parameters, IN_LOSS, self->first = NULL, "the field first is NULL; set it in `setup`") \
     X(changed_option, IN_LOSS, self->rate /= 2, "a hook changed the option rate") \
     X(null_batch, IN_LOSS, clr_inputs(NULL), "user, in `loss`: clr_inputs: 'batch' is NULL") \
+    X(null_append, IN_BATCH, clr_append(step, NULL), "clr_append: 'more' is NULL") \
+    X(null_fisher, IN_LOSS, clr_fisher(TASK, NULL, CLR_FISHER_EXACT), "clr_fisher: 'batch' is NULL") \
     X(null_part, IN_LOSS, clr_batch_concat(BATCH, NULL), "clr_batch_concat: 'second' is NULL") \
     X(null_buffer, IN_LOSS, clr_buffer_sample(NULL, 1), "clr_buffer_sample: 'buffer' is NULL") \
     X(no_view, IN_LOSS, clr_batch_view(BATCH, -1), "clr_batch_view: there is no view -1") \

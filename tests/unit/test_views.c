@@ -108,12 +108,34 @@ static void without_augmentation_views_are_plain(clr_context *context)
     assert_int_equal(equal_rows(own, clr_batch_view(own, 3)), ROWS);
 }
 
+static const clr_batch *viewed_set(clr_self *self, clr_task *task)
+{
+    (void)self;
+    return clr_batch_view(clr_task_examples(task), 1);
+}
+
+static void learn(void *learner)
+{
+    learn_all_tasks(learner);
+}
+
+static void a_training_set_with_views_is_refused(clr_context *context)
+{
+    const clr_strategy chooser = {{CLR_ABI, "strategy", "chooser", .table = clr_own_fields},
+                                  .training_set = viewed_set};
+    assert_fails_with(context, learn,
+                      new_learner(context, (learner_recipe){"dataset: synthetic, strategy: chooser",
+                                                            .extra = &chooser.component}),
+                      "chooser, in `training_set`: a training set cannot have views");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(views_differ_in_a_step_and_a_teacher_sees_the_same),
         TEST(outside_a_step_only_views_are_augmented_and_they_pass_the_feature_cache),
         TEST(without_augmentation_views_are_plain),
+        TEST(a_training_set_with_views_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
