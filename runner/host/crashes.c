@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -22,7 +21,7 @@ static struct {
     clr_crash *crash;
     struct sigaction earlier[NSIG];
     uintptr_t stack_top, stack_reach;
-    atomic_int crashed_threads;
+    int crashed_threads;
     char handler_stack[1 << 18]; /* the thread's own may be full */
 } watch;
 
@@ -115,7 +114,7 @@ static const char *remark_on(const siginfo_t *signal)
 static void report(int number, siginfo_t *signal, void *registers)
 {
     (void)registers;
-    if (atomic_fetch_add(&watch.crashed_threads, 1) > 0)
+    if (__atomic_fetch_add(&watch.crashed_threads, 1, __ATOMIC_SEQ_CST) > 0)
         sleep(MOST_SECONDS); /* the first ends the process */
     alarm(MOST_SECONDS);     /* another thread may hold the loader's lock for ever */
     clr_crash *crash = watch.crash;
