@@ -6,11 +6,22 @@ clr_driver *clr_driver_new(clr_engine *engine, const clr_registry *registry, con
                            const clr_stream *stream, clr_observer observer)
 {
     clr_driver *driver = CLR_NEW(engine->context, clr_driver, 1);
-    *driver = (clr_driver){
-        .engine = engine, .stream = CLR_NEW(engine->context, clr_stream, 1), .last = stream->task_count};
+    *driver = (clr_driver){.engine = engine,
+                           .registry = registry,
+                           .settings = settings,
+                           .observer = observer,
+                           .stream = CLR_NEW(engine->context, clr_stream, 1),
+                           .last = stream->task_count};
     *driver->stream = *stream;
     driver->learner = clr_learner_new(engine, registry, settings, driver->stream, observer);
     return driver;
+}
+
+clr_learner *clr_learner_of(const clr_driver *driver)
+{
+    if (!driver->learner)
+        clr_fail(driver->engine->context, CLR_BAD_INPUT, "no task has been learnt yet");
+    return driver->learner;
 }
 
 void clr_driver_stop_after(clr_driver *driver, int task)
@@ -28,6 +39,8 @@ void clr_driver_share_features(clr_driver *driver, const char *folder, const cha
 clr_driver_position clr_driver_where(const clr_driver *driver)
 {
     const clr_learner *learner = driver->learner;
+    if (!learner)
+        return (clr_driver_position){.first = 1, .last = driver->last};
     int task = learner->feed->task + 1;
     bool in_task = learner->set != NULL;
     return (clr_driver_position){task,         task - in_task, clr_first_task(learner) + 1,
@@ -39,33 +52,61 @@ bool clr_driver_learn(clr_driver *driver, clr_task_cost *cost)
     clr_driver_position now = clr_driver_where(driver);
     if (now.learnt >= now.last)
         return false;
-    clr_task_cost spent = clr_learn_task(driver->learner, CLR_MAX(now.learnt + 1, now.first) - 1);
+    clr_task_cost spent = clr_learn_task(clr_learner_of(driver), CLR_MAX(now.learnt + 1, now.first) - 1);
+    if (driver->open)
+        clr_end_open_task(driver);
     if (cost)
         *cost = spent;
     return true;
 }
 
+static bool measures_tests(const clr_learner *learner)
+{
+    CLR_EACH_WITH(after_test, entry, &learner->stack)
+        return true;
+    return false;
+}
+
 clr_score clr_driver_evaluate(clr_driver *driver, int task, clr_test_request request)
 {
+    clr_engine *engine = driver->engine;
+    if (driver->open)
+        clr_fail(engine->context, CLR_FAILED, "a stream that is not known ahead has no test sets");
     double start = clr_seconds();
-    clr_score score = clr_evaluate_into(driver->learner, task - 1, request.predicted);
+    clr_mark mark = clr_mark_scratch(engine);
+    clr_tensor *scores =
+        request.measure && measures_tests(driver->learner)
+            ? clr_scratch_tensor(engine, driver->stream->tasks[task - 1].test.count, driver->stream->outputs)
+            : NULL;
+    driver->tested = task;
+    clr_score score = clr_evaluate_into(driver->learner, task - 1, request.predicted, scores);
+    if (scores)
+        clr_take_measures(driver, task - 1, scores, request);
+    driver->tested = 0;
+    clr_rewind(engine, mark);
     driver->learner->started_at += clr_seconds() - start;
     return score;
 }
 
 void clr_driver_save(clr_driver *driver, clr_archive *archive)
 {
-    clr_learner_archive(driver->learner, archive);
+    if (driver->open)
+        clr_open_stream_archive(driver->open, archive);
+    if (driver->learner)
+        clr_learner_archive(driver->learner, archive);
 }
 
 void clr_driver_load(clr_driver *driver, clr_archive *archive)
 {
-    clr_learner_archive(driver->learner, archive);
+    if (driver->open)
+        clr_load_open_driver(driver, archive);
+    else
+        clr_learner_archive(driver->learner, archive);
 }
 
 clr_driver_facts clr_driver_describe(const clr_driver *driver)
 {
-    const clr_learner *learner = driver->learner;
+    const clr_learner *learner = clr_learner_of(driver);
     const clr_network *network = learner->network;
     clr_driver_facts facts = {.stream = driver->stream,
                               .train = learner->train,
@@ -93,12 +134,17 @@ clr_group_report clr_driver_resized_group(const clr_driver *driver, int buffer, 
     return (clr_group_report){b->resized.items[index], group->label, group->count, group->resizes};
 }
 
+int64_t clr_driver_state_bytes(const clr_driver *driver)
+{
+    return clr_state_bytes(clr_learner_of(driver));
+}
+
 clr_hash clr_driver_weights_hash(clr_driver *driver)
 {
-    return clr_weights_hash(driver->learner);
+    return clr_weights_hash(clr_learner_of(driver));
 }
 
 clr_safetensors clr_driver_weights_file(clr_context *context, const clr_driver *driver)
 {
-    return clr_learner_weights_file(context, driver->learner);
+    return clr_learner_weights_file(context, clr_learner_of(driver));
 }

@@ -6,12 +6,22 @@
 #include "loop_options.h"
 #include "models/safetensors.h"
 #include "observer.h"
+#include "scenarios/open_stream.h"
 
 typedef struct clr_driver clr_driver;
 
 /* For a stream that is known from the start. */
 clr_driver *clr_driver_new(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
                            const clr_stream *stream, clr_observer observer);
+/* For a stream that is not known ahead. Of the dataset and the scenario, it reads `standardize` and `setting`
+ * alone. It refuses strategies that need all old data or the number of tasks. Until its first task it has no
+ * network, and whatever needs one fails. */
+clr_driver *clr_driver_open(clr_engine *engine, const clr_registry *registry, const clr_value *settings,
+                            clr_input_form form, clr_observer observer);
+/* Makes the training part of `data` an open driver's next task, once the last is learnt. The caller may then
+ * free `data`. A label that is new gets an output, and in the task setting each task gets a head. If the task
+ * is refused, the position's `last` is as it was, and so is the driver. */
+void clr_driver_give(clr_driver *driver, const clr_dataset *data);
 /* Makes `task` the last that it learns. A strategy that trains once then does so there. */
 void clr_driver_stop_after(clr_driver *driver, int task);
 /* Moves the cache of frozen features to a file in `folder`, which other runs share. `build` tells programs
@@ -25,14 +35,28 @@ bool clr_driver_learn(clr_driver *driver, clr_task_cost *cost);
 /* What a test gives besides its score. Any member may be NULL. */
 typedef struct {
     int32_t *predicted; /* [test examples]: each one's output, or -1 if no class could be predicted */
+    /* Is told what the strategies' `after_test` hooks log. Without it, those are not called. */
+    clr_metric_listener *measure;
+    void *listener;
 } clr_test_request;
 
-/* Tests one task, between tasks or after a step. That changes no later result, and is not counted as training
- * time. Fails with CLR_DIVERGED if a score is NaN or plus infinity. */
+/* Tests one task of a known stream, between tasks or after a step. That changes no later result, and is not
+ * counted as training time. Fails with CLR_DIVERGED if a score is NaN or plus infinity. */
 clr_score clr_driver_evaluate(clr_driver *driver, int task, clr_test_request request);
 
-/* All that decides what follows, between tasks or after a step. Loading needs a new driver with the same
- * settings and seed, which a failure leaves unusable. */
+/* The labels of the classes that an open driver can predict, by their outputs: of the head of `task` in the
+ * task setting, and otherwise of the only head. The list is in `context`, and its texts last as long as the
+ * driver. */
+clr_names clr_driver_labels(clr_context *context, const clr_driver *driver, int task);
+/* For examples in an open driver's input form: each one's output, or -1 if no class can be predicted; and
+ * `scores`, [rows, labels], of which the highest wins. Either may be NULL. `task` is as above. It changes no
+ * later result, even if it fails. */
+void clr_driver_predict(clr_driver *driver, int task, const void *inputs, int rows, int32_t *outputs,
+                        float *scores);
+
+/* All that decides what follows, between tasks or after a step. An open driver saves its labels, its scaling
+ * and the examples that it holds too. Loading needs a new driver with the same settings and seed, which a
+ * failure leaves unusable. */
 void clr_driver_save(clr_driver *driver, clr_archive *archive);
 void clr_driver_load(clr_driver *driver, clr_archive *archive);
 
@@ -76,6 +100,9 @@ typedef struct {
 
 clr_buffer_report clr_driver_buffer(const clr_driver *driver, int buffer);
 clr_group_report clr_driver_resized_group(const clr_driver *driver, int buffer, int index);
+
+/* What the strategies keep besides their buffers. */
+int64_t clr_driver_state_bytes(const clr_driver *driver);
 
 /* Of all that was learnt. Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_driver_weights_hash(clr_driver *driver);

@@ -22,9 +22,10 @@ bool clr_driver_has_placed_data(const clr_driver *driver)
 float *clr_driver_test_scores(clr_context *context, clr_driver *driver, int task)
 {
     clr_mark mark = clr_mark_scratch(driver->engine);
-    driver->tested = clr_batch_of(driver->learner->feed, task - 1, driver->stream->tasks[task - 1].test);
-    const clr_tensor *scores = clr_scores_of(driver->learner, driver->tested);
-    driver->tested = NULL;
+    driver->tested = task;
+    const clr_tensor *scores = clr_scores_of(
+        driver->learner, clr_batch_of(driver->learner->feed, task - 1, driver->stream->tasks[task - 1].test));
+    driver->tested = 0;
     float *values = CLR_NEW(context, float, clr_size(scores));
     clr_to_host(scores, values);
     clr_rewind(driver->engine, mark);
@@ -43,8 +44,10 @@ static bool may_read(const clr_driver *driver, clr_example example)
 {
     const clr_stack *stack = &driver->learner->stack;
     int now = driver->learner->feed->task;
-    bool allowed = example.task == now ||
-                   (driver->tested && is_among(driver->tested->examples, driver->tested->rows, example));
+    bool allowed = example.task == now;
+    clr_indices test = driver->stream->tasks[example.task].test;
+    for (int i = 0; example.task + 1 == driver->tested && i < test.count && !allowed; i++)
+        allowed = test.items[i] == example.index;
     const clr_stream_task *task = &driver->stream->tasks[CLR_MAX(now, 0)];
     for (int i = 0; task->origins && i < task->train.count && !allowed; i++)
         allowed = task->train.items[i] == example.index && task->origins[i] == example.task;

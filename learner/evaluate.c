@@ -62,7 +62,7 @@ static const uint8_t *predictable_outputs(const clr_learner *learner, int task)
     return allowed;
 }
 
-clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
+clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted, clr_tensor *all_scores)
 {
     clr_engine *engine = learner->engine;
     clr_indices test = learner->feed->stream->tasks[task].test;
@@ -78,6 +78,8 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
         const clr_batch *batch = clr_batch_of(learner->feed, task, (clr_indices){test.items + first, rows});
         const clr_tensor *scores = clr_scores_of(learner, batch);
         clr_accumulate(&positive_sum, clr_sum(clr_at_least(clr_detach(scores), 0)));
+        if (all_scores)
+            clr_set_rows(all_scores, first, scores);
         int32_t *predictions = all + first;
         CLR_LAUNCH(engine, argmax, {rows, 1, scores->cols}, .total = clr_size(scores), .x = scores->data,
                    .allowed = clr_stage(engine, allowed, (size_t)scores->cols), .out = predictions);
@@ -95,5 +97,5 @@ clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted)
 
 clr_score clr_evaluate(clr_learner *learner, int task)
 {
-    return clr_evaluate_into(learner, task, NULL);
+    return clr_evaluate_into(learner, task, NULL, NULL);
 }

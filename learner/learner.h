@@ -83,9 +83,9 @@ int clr_first_task(const clr_learner *learner);
 /* Goes on with the task, if the learner was saved in the middle of it. */
 clr_task_cost clr_learn_task(clr_learner *learner, int task);
 clr_score clr_evaluate(clr_learner *learner, int task);
-/* Also gives the output predicted for each test example. Both fail with CLR_DIVERGED if a score is NaN or
- * plus infinity. */
-clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted);
+/* Also gives, unless these are NULL, each test example's predicted output and its scores. Both fail with
+ * CLR_DIVERGED if a score is NaN or plus infinity. */
+clr_score clr_evaluate_into(clr_learner *learner, int task, int32_t *predicted, clr_tensor *all_scores);
 /* Of the weights, frozen ones and statistics too, and what strategies with a `step`, `site` or `forward` hook
  * keep. Fails with CLR_DIVERGED if a weight is not finite. */
 clr_hash clr_weights_hash(clr_learner *learner);

@@ -1,6 +1,7 @@
 /* What strategies can ask of a task. */
 #include "base/random.h"
 #include "learner.h"
+#include "ownership.h"
 
 #include <limits.h>
 
@@ -22,9 +23,24 @@ bool clr_task_is_learnt(const clr_task *task)
     return !task->learner->set && task->learner->phase >= CLR_AT_TASK_END;
 }
 
+static void require_known_stream(const clr_task *task, const char *function, const char *need)
+{
+    if (task->learner->feed->stream->is_open)
+        clr_fail(task->learner->engine->context, CLR_FAILED,
+                 "%s needs %s, which a stream that is given one task at a time lacks", function, need);
+}
+
 int clr_task_count(const clr_task *task)
 {
+    require_known_stream(task, "clr_task_count", "the number of tasks");
     return task->learner->feed->stream->task_count;
+}
+
+bool clr_task_is_last(const clr_task *task)
+{
+    const clr_feed *feed = task->learner->feed;
+    clr_require_boundaries(feed, "clr_task_is_last");
+    return !feed->stream->is_open && feed->task == feed->stream->task_count - 1;
 }
 
 int clr_task_setting(const clr_task *task)
@@ -34,9 +50,10 @@ int clr_task_setting(const clr_task *task)
 
 const clr_stream_task *clr_numbered_task(const clr_task *task, const char *function, int number)
 {
-    if (number < 1 || number > clr_task_count(task))
+    int count = task->learner->feed->stream->task_count;
+    if (number < 1 || number > count)
         clr_fail(task->learner->engine->context, CLR_FAILED,
-                 "%s: there is no task %d; they count from 1 to %d", function, number, clr_task_count(task));
+                 "%s: there is no task %d; they count from 1 to %d", function, number, count);
     return &task->learner->feed->stream->tasks[number - 1];
 }
 
@@ -102,11 +119,16 @@ static const clr_batch *examples_from(clr_feed *feed, int first)
 
 const clr_batch *clr_task_examples(clr_task *task)
 {
-    return examples_from(task->learner->feed, CLR_MAX(task->learner->feed->task, 0));
+    clr_feed *feed = task->learner->feed;
+    if (feed->task >= 0 && !feed->stream->tasks[feed->task].train.items)
+        require_known_stream(task, "clr_task_examples, after `task_end`,",
+                             "the examples of a task that is over");
+    return examples_from(feed, CLR_MAX(feed->task, 0));
 }
 
 const clr_batch *clr_examples_so_far(clr_task *task)
 {
+    require_known_stream(task, "clr_examples_so_far", "all earlier data");
     return examples_from(task->learner->feed, 0);
 }
 
@@ -122,6 +144,17 @@ double clr_examples_met(const clr_task *task)
         met += fmin(feed->stream->tasks[t].train.count, steps * batch);
     }
     return met;
+}
+
+void clr_pad_column(clr_task *task, const char *name, int cols, clr_padding padding)
+{
+    const clr_learner *learner = task->learner;
+    CLR_REQUIRE_GIVEN(name);
+    if (learner->phase != CLR_AT_TASK_BEGIN)
+        clr_fail(learner->engine->context, CLR_FAILED,
+                 "clr_pad_column works only in `grow` and `task_begin`");
+    for (int i = 0; i < learner->stack.buffer_count; i++)
+        clr_pad_stored_column(learner->stack.buffers[i], name, cols, padding);
 }
 
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)

@@ -14,6 +14,11 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME ${test} COMMAND ${name})
 endforeach()
 
+# This one sees only what a user's program does.
+add_executable(test_estimator embed/test_estimator.c)
+target_link_libraries(test_estimator PRIVATE clr PkgConfig::cmocka)
+add_test(NAME unit.estimator COMMAND test_estimator)
+
 clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
 target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
 # clang-tidy already reads these files with 16 lanes, for AVX-512.

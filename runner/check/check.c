@@ -86,8 +86,11 @@ static void check_repeats(checker *c, clr_tiny_run plain, clr_hash expected)
     threaded.threads = evaluated.extra_evaluation = true;
     report(c, "threads change nothing",
            difference(c, threaded, expected, "draw random numbers from clrun alone"));
-    report(c, "extra evaluation changes nothing",
-           difference(c, evaluated, expected, "`predict` must change no field and draw from no buffer"));
+    report(
+        c, "extra evaluation changes nothing",
+        difference(
+            c, evaluated, expected,
+            "`predict` and `after_test` must change no field or static variable, and draw from no buffer"));
 }
 
 static bool has_modules_model(const clr_tiny_run *run)

@@ -18,7 +18,7 @@ enum { CLR_IN_SECOND_TASK, CLR_BEFORE_LAST_TASK, CLR_IN_LAST_TASK, CLR_SAVE_POIN
 typedef struct {
     const char *error; /* empty if it ran to the end */
     clr_hash state;    /* of all that a checkpoint would hold, and every metric */
-    clr_hash outcome;  /* of the weights, and the scores on the test data */
+    clr_hash outcome;  /* of the weights, and the scores and measures on the test data */
     int stray_task;    /* of an old example that was read from outside the buffers, or 0 */
 } clr_findings;
 

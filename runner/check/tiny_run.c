@@ -20,7 +20,18 @@ static void save(clr_tiny_run *r, int point)
         clr_fail(r->context, CLR_FAILED, "cannot write a temporary file");
 }
 
-static clr_hash hash_scores(clr_tiny_run *r, clr_hash hash)
+static void hash_metric(void *hash, const char *name, double mean)
+{
+    *(clr_hash *)hash = clr_hash_bytes(clr_hash_text(*(clr_hash *)hash, name), &mean, sizeof mean);
+}
+
+static void note_metric(void *listener, const char *name, double mean)
+{
+    hash_metric(&((clr_tiny_run *)listener)->metrics, name, mean);
+}
+
+/* Tests every task, and hashes the scores and the strategy's own measures. */
+static clr_hash test_all(clr_tiny_run *r, clr_hash hash)
 {
     const clr_stream *stream = clr_driver_describe(r->driver).stream;
     for (int task = 1; task <= stream->task_count; task++) {
@@ -33,14 +44,9 @@ static clr_hash hash_scores(clr_tiny_run *r, clr_hash hash)
                          (long long)clr_driver_where(r->driver).step);
         hash = clr_hash_bytes(hash, values, (size_t)count * sizeof *values);
         clr_free(values);
+        clr_driver_evaluate(r->driver, task, (clr_test_request){.measure = hash_metric, .listener = &hash});
     }
     return hash;
-}
-
-static void note_metric(void *listener, const char *name, double mean)
-{
-    clr_tiny_run *r = listener;
-    r->metrics = clr_hash_bytes(clr_hash_text(r->metrics, name), &mean, sizeof mean);
 }
 
 static void after_step(void *listener, double done)
@@ -48,7 +54,7 @@ static void after_step(void *listener, double done)
     clr_tiny_run *r = listener;
     clr_driver_position now = clr_driver_where(r->driver);
     if (r->extra_evaluation)
-        hash_scores(r, r->metrics);
+        test_all(r, r->metrics);
     if (now.task >= 2)
         save(r, CLR_IN_SECOND_TASK);
     if (now.task == now.last && done > 0.6)
@@ -59,7 +65,7 @@ static void between_tasks(clr_tiny_run *r)
 {
     clr_driver_position now = clr_driver_where(r->driver);
     if (r->extra_evaluation)
-        hash_scores(r, r->metrics);
+        test_all(r, r->metrics);
     if (CLR_MAX(now.learnt + 1, now.first) == now.last)
         save(r, CLR_BEFORE_LAST_TASK);
 }
@@ -88,6 +94,6 @@ void clr_finish_tiny_run(void *argument)
         between_tasks(r);
     while (clr_driver_learn(r->driver, NULL));
     clr_archive state = state_of(r);
-    r->findings->outcome = hash_scores(r, clr_driver_weights_hash(r->driver));
+    r->findings->outcome = test_all(r, clr_driver_weights_hash(r->driver));
     r->findings->state = clr_hash_bytes(r->findings->outcome, state.bytes, state.at);
 }

@@ -1,17 +1,14 @@
 #include <clr/embed.h>
 
+#include "embed/guest.h"
 #include "host/environment.h"
-#include "options/scalar.h"
 #include "run/plan.h"
 
-#include <locale.h>
 #include <stdlib.h>
 
 struct clr_trainer {
-    clr_session session;
-    locale_t plain; /* UTF-8 and a decimal point, whatever the program's locale */
+    clr_guest guest;
     clr_driver *driver;
-    bool has_failed;
 };
 
 /* One call's arguments and result. */
@@ -24,35 +21,15 @@ typedef struct {
 
 static bool attempt(void (*body)(void *), call *c)
 {
-    clr_trainer *trainer = c->trainer;
-    if (clr_trainer_error(trainer))
-        return false;
-    locale_t before = uselocale(trainer->plain);
-    trainer->has_failed = clr_try(trainer->session.context, body, c) != CLR_OK;
-    uselocale(before);
-    return !trainer->has_failed;
-}
-
-static void choose_device(clr_session *session, const char *device, int threads)
-{
-    clr_context *context = session->context;
-    if (threads < 0 || threads > CLR_MOST_THREADS)
-        clr_fail(context, CLR_BAD_INPUT, "clr_trainer_new: threads is from 0 to %d, not %d", CLR_MOST_THREADS,
-                 threads);
-    session->device.cpu.threads = threads ? threads : clr_default_threads(clr_cpu_cores());
-    const clr_field field = {.kind = CLR_FIELD_CHOICE, .choices = "cpu|cuda"};
-    const clr_value *given =
-        clr_value_text(context, device ? device : "", (clr_origin){"clr_trainer_new", 0});
-    if (clr_resolve_scalar(context, NULL, &field, given, "device")->number != 0)
-        session->device.plugin = clr_load_cuda(context);
+    return !clr_trainer_error(c->trainer) && clr_guest_attempt(&c->trainer->guest, body, c);
 }
 
 static void start(void *argument)
 {
     const call *c = argument;
-    clr_session *session = &c->trainer->session;
+    clr_session *session = &c->trainer->guest.session;
     clr_context *context = session->context;
-    choose_device(session, c->device, c->number);
+    clr_guest_choose_device(&c->trainer->guest, "clr_trainer_new", c->device, c->number);
     clr_names overrides = {0};
     for (const char *const *override = c->overrides; override && *override; override++)
         clr_names_add(context, &overrides, clr_format(context, "%s", *override));
@@ -75,12 +52,10 @@ clr_trainer *clr_trainer_new(const char *path, const char *const *overrides, con
     clr_trainer *trainer = calloc(1, sizeof *trainer);
     if (!trainer)
         return NULL;
-    trainer->plain = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!clr_session_begin(&trainer->session) || !trainer->plain) {
+    if (!clr_guest_begin(&trainer->guest)) {
         clr_trainer_free(trainer);
         return NULL;
     }
-    trainer->session.progress = clr_progress_new(true);
     attempt(start, &(call){trainer, path, overrides, device, .number = threads});
     return trainer;
 }
@@ -89,15 +64,15 @@ void clr_trainer_free(clr_trainer *trainer)
 {
     if (!trainer)
         return;
-    clr_context_free(trainer->session.context);
-    if (trainer->plain)
-        freelocale(trainer->plain);
+    clr_guest_end(&trainer->guest);
     free(trainer);
 }
 
 const char *clr_trainer_error(const clr_trainer *trainer)
 {
-    return !trainer ? "out of memory" : trainer->has_failed ? clr_error(trainer->session.context) : NULL;
+    return !trainer                    ? "out of memory"
+           : trainer->guest.has_failed ? clr_error(trainer->guest.session.context)
+                                       : NULL;
 }
 
 int clr_trainer_tasks(const clr_trainer *trainer)
@@ -107,7 +82,7 @@ int clr_trainer_tasks(const clr_trainer *trainer)
 
 static void require_same_files(const clr_trainer *trainer)
 {
-    clr_require_same_files(trainer->session.context, clr_driver_describe(trainer->driver).stream->data);
+    clr_require_same_files(trainer->guest.session.context, clr_driver_describe(trainer->driver).stream->data);
 }
 
 static void learn(void *argument)
@@ -132,7 +107,7 @@ static void test(void *argument)
     call *c = argument;
     int tasks = clr_trainer_tasks(c->trainer);
     if (c->number < 1 || c->number > tasks)
-        clr_fail(c->trainer->session.context, CLR_FAILED,
+        clr_fail(c->trainer->guest.session.context, CLR_FAILED,
                  "clr_trainer_accuracy: there is no task %d; they count from 1 to %d", c->number, tasks);
     clr_score score = clr_driver_evaluate(c->trainer->driver, c->number, (clr_test_request){0});
     require_same_files(c->trainer);
@@ -148,7 +123,7 @@ double clr_trainer_accuracy(clr_trainer *trainer, int number)
 static void write_weights(void *argument)
 {
     const call *c = argument;
-    clr_context *scope = clr_context_child(c->trainer->session.context);
+    clr_context *scope = clr_context_child(c->trainer->guest.session.context);
     clr_safetensors file = clr_driver_weights_file(scope, c->trainer->driver);
     clr_write_output(scope, c->path, file.bytes, file.size);
     clr_context_free(scope);
@@ -159,7 +134,7 @@ static void write_predicting_weights(void *argument)
     const clr_trainer *trainer = ((const call *)argument)->trainer;
     const char *predictor = clr_driver_describe(trainer->driver).predictor;
     if (predictor)
-        clr_fail(trainer->session.context, CLR_BAD_INPUT,
+        clr_fail(trainer->guest.session.context, CLR_BAD_INPUT,
                  "clr_trainer_export: the run predicts by what %s keeps beside the network, so the network "
                  "alone would not "
                  "predict what was tested. The form that does is the trainer itself. For the bare network, "

@@ -17,7 +17,7 @@
     "CASE WHEN instr(" column ", " value ") THEN " column " ELSE " column " || '; then ' || " value " END"
 
 enum {
-    WIDEST_ROW = 10,
+    WIDEST_ROW = 11,
     MOST_WAITING_ROWS = 4096,
     MOST_ROWS_OF_A_SLOW_COMMIT = 65536,
     WEIGHTS_PART_BYTES = 16 << 20

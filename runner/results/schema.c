@@ -83,6 +83,7 @@ static const char *const format_2[] = {
     "ALTER TABLE runs ADD COLUMN setting TEXT",
     "ALTER TABLE runs ADD COLUMN has_baseline INTEGER NOT NULL DEFAULT 1",
     "ALTER TABLE scores ADD COLUMN mean_task_accuracy REAL",
+    "ALTER TABLE tasks ADD COLUMN state_bytes INTEGER",
 
     "UPDATE runs SET setting = json_extract(config, '$.scenario.setting') WHERE json_valid(config)",
 
@@ -133,7 +134,9 @@ const clr_view clr_views[] = {
      "  (SELECT max(buffer_bytes) FROM tasks WHERE run_id = id) AS buffer_bytes,\n"
      "  (SELECT sum(train_seconds + update_seconds + eval_seconds) FROM tasks WHERE run_id = id) AS "
      "seconds,\n"
-     "  peak_bytes, tuned, recipe, balanced_accuracy, mean_task_accuracy\n"
+     "  peak_bytes, tuned, recipe, balanced_accuracy, mean_task_accuracy,\n"
+     "  (SELECT max(state_bytes) FROM tasks WHERE run_id = id) AS state_bytes,\n"
+     "  (SELECT max(buffer_bytes + state_bytes) FROM tasks WHERE run_id = id) AS kept_bytes\n"
      "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'"},
 
     {"buffer_groups",
@@ -156,7 +159,7 @@ const clr_view clr_views[] = {
 
 const clr_run_table clr_run_tables[] = {
     [CLR_ROW_ACCURACY] = {"accuracy", "?1, ?2, ?3, ?4, ?5, 1.0 * ?4 / ?5, ?6", "after_task, task"},
-    [CLR_ROW_TASK] = {"tasks", "?, ?, ?, ?, ?, ?, ?, ?, ?, ?", "task"},
+    [CLR_ROW_TASK] = {"tasks", "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?", "task"},
     [CLR_ROW_CLASS] = {"classes", "?, ?, ?, ?", "task, output"},
     [CLR_ROW_METRIC] = {"metrics", "?, ?, ?, ?, ?", "rowid"},
     [CLR_ROW_BUFFER_UPDATE] = {"buffer_updates", "?, ?, ?, ?", "task, buffer"},

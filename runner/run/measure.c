@@ -10,6 +10,7 @@ struct clr_tester {
     int *class_of;        /* [outputs] */
     int32_t *predictions; /* for the largest test set, as is `pairs` */
     int64_t *pairs;
+    int task; /* being tested */
 };
 
 static void name_outputs(clr_tester *tester, int task)
@@ -32,12 +33,29 @@ clr_tester *clr_tester_new(clr_context *context, clr_driver *driver, clr_recorde
                            CLR_NEW(context, clr_score, stream->data->classes),
                            CLR_NEW(context, int, stream->outputs),
                            CLR_NEW(context, int32_t, largest),
-                           CLR_NEW(context, int64_t, largest)};
+                           CLR_NEW(context, int64_t, largest),
+                           0};
     for (int c = 0; stream->ranks_are_outputs && c < stream->data->classes; c++)
         tester->class_of[stream->rank[c]] = c;
     for (int task = 0; task < stream->task_count; task++)
         name_outputs(tester, task);
     return tester;
+}
+
+static void record_measure(void *listener, const char *name, double value)
+{
+    const clr_tester *tester = listener;
+    clr_recorder_add(tester->recorder, CLR_ROW_METRIC,
+                     CLR_VALUES(CLR_INTEGER(tester->task), CLR_INTEGER(clr_driver_where(tester->driver).step),
+                                CLR_STRING(name), CLR_REAL(value)));
+}
+
+static clr_score test_task(clr_tester *tester, int task, bool with_measures)
+{
+    tester->task = task;
+    return clr_driver_evaluate(
+        tester->driver, task,
+        (clr_test_request){tester->predictions, with_measures ? record_measure : NULL, tester});
 }
 
 /* Returns the mean of the classes' accuracies. */
@@ -98,8 +116,8 @@ static void record_confusion(clr_tester *tester, int task, const int32_t *predic
 
 void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion)
 {
-    int32_t *predictions = tester->predictions;
-    clr_score score = clr_driver_evaluate(tester->driver, task, (clr_test_request){.predicted = predictions});
+    const int32_t *predictions = tester->predictions;
+    clr_score score = test_task(tester, task, true);
     double balanced = record_classes(tester, learnt, task, predictions);
     clr_recorder_add(tester->recorder, CLR_ROW_ACCURACY,
                      CLR_VALUES(CLR_INTEGER(learnt), CLR_INTEGER(task), CLR_INTEGER(score.correct),
@@ -108,11 +126,11 @@ void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion
         record_confusion(tester, task, predictions);
 }
 
-void clr_test_anytime(clr_tester *tester)
+void clr_test_anytime(clr_tester *tester, bool with_measures)
 {
     clr_driver_position now = clr_driver_where(tester->driver);
     for (int task = tester->stream->one_test_set ? now.task : 1; task <= now.task; task++) {
-        clr_score score = clr_driver_evaluate(tester->driver, task, (clr_test_request){0});
+        clr_score score = test_task(tester, task, with_measures);
         clr_recorder_add(tester->recorder, CLR_ROW_ANYTIME,
                          CLR_VALUES(CLR_INTEGER(now.task), CLR_INTEGER(now.step), CLR_INTEGER(task),
                                     CLR_INTEGER(score.correct), CLR_INTEGER(score.total)));

@@ -8,9 +8,10 @@
 typedef struct clr_tester clr_tester;
 
 clr_tester *clr_tester_new(clr_context *context, clr_driver *driver, clr_recorder *recorder);
-/* One test set after `learnt` tasks: its accuracy, that of each class and, if asked, its confusion matrix. */
+/* One test set after `learnt` tasks: its accuracy, that of each class, the strategies' own measures and, if
+ * asked, its confusion matrix. */
 void clr_test_task(clr_tester *tester, int learnt, int task, bool with_confusion);
-/* The test set of each task so far, at this step. */
-void clr_test_anytime(clr_tester *tester);
+/* The test set of each task so far, at this step. The strategies' own measures are taken only if asked. */
+void clr_test_anytime(clr_tester *tester, bool with_measures);
 
 #endif

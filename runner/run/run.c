@@ -92,10 +92,10 @@ static void attend(performance *p, double task_done)
         now.task == 0 ? 0 : (int)(1e6 * (now.task - now.first + task_done) / (now.last - now.first + 1));
 }
 
-static void test_anytime(performance *p)
+static void test_anytime(performance *p, bool with_measures)
 {
     double start = clr_seconds();
-    clr_test_anytime(p->tester);
+    clr_test_anytime(p->tester, with_measures);
     p->eval_seconds += clr_seconds() - start;
 }
 
@@ -105,7 +105,7 @@ static void after_step(void *listener, double task_done)
     performance *p = listener;
     int every = p->learning.evaluate->every;
     if (every && clr_driver_where(p->driver).step % every == 0 && task_done < 1)
-        test_anytime(p);
+        test_anytime(p, true);
     attend(p, task_done);
 }
 
@@ -126,13 +126,18 @@ static void record_stream(const performance *p)
     }
 }
 
+static bool is_test_due(const performance *p, int learnt)
+{
+    return learnt == p->tasks ||
+           (p->learning.evaluate->when == CLR_AFTER_EACH_TASK && !p->learning.trains_once);
+}
+
 /* Evaluates as the settings ask now that `learnt` tasks are done, or the rest of that. */
 static void evaluate(performance *p, int learnt)
 {
     const struct clr_evaluate_settings *settings = p->learning.evaluate;
     int tasks = p->tasks;
-    bool final_only = settings->when == CLR_AFTER_FINAL_TASK || p->learning.trains_once;
-    if (final_only && learnt < tasks)
+    if (!is_test_due(p, learnt))
         return;
     int first = p->stream->one_test_set ? CLR_MAX(learnt, 1) : 1;
     int last = settings->tasks == CLR_SEEN_TASKS || p->stream->one_test_set ? learnt : tasks;
@@ -151,7 +156,8 @@ static void record_task(performance *p, int task)
                      CLR_VALUES(CLR_INTEGER(task), CLR_INTEGER(cost.steps), CLR_INTEGER(cost.examples),
                                 CLR_INTEGER(cost.replayed), CLR_REAL(cost.train_seconds),
                                 CLR_REAL(cost.update_seconds), CLR_REAL(p->eval_seconds),
-                                CLR_INTEGER(cost.buffer_bytes), CLR_STRING(p->stream->tasks[task - 1].name)));
+                                CLR_INTEGER(cost.buffer_bytes), CLR_STRING(p->stream->tasks[task - 1].name),
+                                CLR_INTEGER(clr_driver_state_bytes(p->driver))));
     p->eval_seconds = 0;
     for (int b = 0; b < p->learning.buffers; b++) {
         clr_buffer_report buffer = clr_driver_buffer(p->driver, b);
@@ -312,8 +318,8 @@ static void perform(void *argument)
         test_and_record(p);
     while (clr_driver_learn(p->driver, &p->cost)) {
         p->tested = 0;
-        if (p->learning.evaluate->every)
-            test_anytime(p);
+        if (p->learning.evaluate->every) /* a test that follows at this step would give the same measures */
+            test_anytime(p, !is_test_due(p, clr_driver_where(p->driver).learnt));
         test_and_record(p);
     }
     clr_require_same_files(p->context, run->data);

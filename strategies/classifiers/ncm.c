@@ -30,8 +30,16 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
                            clr_transpose(clr_above(self->counts, 0)));
 }
 
+static void grow(clr_self *self, clr_task *task)
+{
+    if (!self->sums)
+        return;
+    clr_pad(&self->sums, clr_output_count(task), clr_cols(self->sums));
+    clr_pad(&self->counts, clr_output_count(task), 1);
+}
+
 CLR_STRATEGY(
     ncm, .component.summary = "Predicts the nearest class mean, with no gradients",
     .component.paper = "Mensink et al. 2013, Distance-Based Image Classification, without the learnt metric",
-    .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .step = observe, .predict = nearest_mean,
+    .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .grow = grow, .step = observe, .predict = nearest_mean,
     .predicts_only_taught = true);

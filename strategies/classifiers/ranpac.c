@@ -52,11 +52,17 @@ static clr_tensor *regress(clr_self *self, clr_task *task, const clr_batch *batc
                       : NULL;
 }
 
+static void grow(clr_self *self, clr_task *task)
+{
+    clr_pad(&self->targets, self->width, clr_output_count(task));
+    clr_pad(&self->head, self->width, clr_output_count(task));
+}
+
 CLR_STRATEGY(ranpac, .component.summary = "Ridge regression on a fixed random projection, with no gradients",
              .component.paper =
                  "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual "
                  "Learning. There is no tuning on the first task, and the ridge follows from the number of "
                  "examples, with no search.",
              .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true,
-             .check_options = "width: 40, ridge: 0.01", .step = observe, .task_end = solve,
+             .check_options = "width: 40, ridge: 0.01", .grow = grow, .step = observe, .task_end = solve,
              .predict = regress, .predicts_only_taught = true);

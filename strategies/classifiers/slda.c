@@ -84,9 +84,21 @@ static clr_tensor *discriminants(clr_self *self, clr_task *task, const clr_batch
         self->bias);
 }
 
+static void grow(clr_self *self, clr_task *task)
+{
+    if (!self->means)
+        return;
+    int outputs = clr_output_count(task), width = clr_cols(self->means);
+    clr_pad(&self->means, outputs, width);
+    clr_pad(&self->counts, outputs, 1);
+    clr_pad(&self->directions, width, outputs);
+    clr_pad(&self->bias, 1, outputs);
+}
+
 CLR_STRATEGY(slda, .component.summary = "Class means with one shrunk covariance, with no gradients",
              .component.paper =
                  "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant "
                  "Analysis. The covariance is exact, so the order of the examples does not matter.",
              .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true, .check_options = "shrinkage: 0.01",
-             .step = observe, .task_end = solve, .predict = discriminants, .predicts_only_taught = true);
+             .grow = grow, .step = observe, .task_end = solve, .predict = discriminants,
+             .predicts_only_taught = true);

@@ -22,7 +22,7 @@ static void regularize(clr_self *self, clr_step *step)
 /* The tasks' penalties add up to one, plus a constant: its F is their sum, and its anchor their mean by F. */
 static void task_end(clr_self *self, clr_task *task)
 {
-    if (clr_task_number(task) == clr_task_count(task))
+    if (clr_task_is_last(task))
         return;
     const clr_batch *examples = clr_task_examples(task);
     if (self->examples)

@@ -15,7 +15,7 @@ static void regularize(clr_self *self, clr_step *step)
 /* Omega gains the mean over single examples of |the gradient of the outputs' squared norm|. */
 static void task_end(clr_self *self, clr_task *task)
 {
-    if (clr_task_number(task) == clr_task_count(task))
+    if (clr_task_is_last(task))
         return;
     const clr_batch *examples = clr_task_examples(task);
     clr_scope *scope = clr_scope_begin(clr_weights(task));

@@ -140,9 +140,15 @@ static clr_tensor *predict(clr_self *self, clr_task *task, const clr_batch *batc
     return clr_task_is_learnt(task) ? scores_under(self, task, clr_weights(task), batch) : NULL;
 }
 
-CLR_STRATEGY(
-    bic, .component.summary = "Replay and distillation, then a fitted correction of the new logits",
-    .component.paper = "Wu et al. 2019, Large Scale Incremental Learning. Exemplars are replayed at each "
-                       "step, not mixed into the task, and the held-out ones have a buffer of their own.",
-    .settings = CLR_IN_CLASS, .check_options = "fit_steps: 10", .setup = setup, .training_set = not_held_out,
-    .batch = rehearse, .criterion = criterion, .loss = distil, .task_end = fit, .predict = predict);
+static void grow(clr_self *self, clr_task *task)
+{
+    clr_pad(&self->is_new, 1, clr_output_count(task));
+}
+
+CLR_STRATEGY(bic, .component.summary = "Replay and distillation, then a fitted correction of the new logits",
+             .component.paper =
+                 "Wu et al. 2019, Large Scale Incremental Learning. Exemplars are replayed at each "
+                 "step, not mixed into the task, and the held-out ones have a buffer of their own.",
+             .settings = CLR_IN_CLASS, .check_options = "fit_steps: 10", .setup = setup, .grow = grow,
+             .training_set = not_held_out, .batch = rehearse, .criterion = criterion, .loss = distil,
+             .task_end = fit, .predict = predict);

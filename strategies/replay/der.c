@@ -19,6 +19,12 @@ static void loss(clr_self *self, clr_step *step)
                  clr_mse(clr_logits(step, stored), clr_column(stored, "logits")));
 }
 
+static void grow(clr_self *self, clr_task *task)
+{
+    (void)self;
+    clr_pad_column(task, "logits", clr_output_count(task), CLR_PAD_AS_LOGITS);
+}
+
 CLR_STRATEGY(der, .component.summary = "Matches the logits that stored examples had when they were learnt",
              .component.paper = "Buzzega et al. 2020, Dark Experience for General Continual Learning",
-             .trains_all_outputs = true, .loss = loss);
+             .trains_all_outputs = true, .grow = grow, .loss = loss);

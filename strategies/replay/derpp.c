@@ -20,6 +20,12 @@ static void loss(clr_self *self, clr_step *step)
     clr_add_loss(step, "labels", self->beta, clr_cross_entropy(clr_logits(step, b), b));
 }
 
+static void grow(clr_self *self, clr_task *task)
+{
+    (void)self;
+    clr_pad_column(task, "logits", clr_output_count(task), CLR_PAD_AS_LOGITS);
+}
+
 CLR_STRATEGY(derpp, .component.summary = "Matches stored examples' old logits, and their labels (DER++)",
              .component.paper = "Buzzega et al. 2020, Dark Experience for General Continual Learning",
-             .trains_all_outputs = true, .loss = loss);
+             .trains_all_outputs = true, .grow = grow, .loss = loss);

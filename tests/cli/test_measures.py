@@ -331,6 +331,16 @@ class Costs(Case):
             self.assertAlmostEqual(seconds, parts)
             self.assertTrue(2**20 < peak < 2**32, peak)
 
+    def test_what_a_strategy_keeps_is_counted(self):
+        weights = 4 * ((8 + 1) * 16 + (16 + 1) * 6)
+        for strategy in ("naive", "lwf", "ewc", "[lwf, {name: replay, buffer: {size: 12}}]"):
+            self.run_text(TINY, f"strategy={strategy}")
+        self.assertEqual(
+            self.rows("SELECT state_bytes, kept_bytes FROM summary ORDER BY run_id"),
+            [(0, 0), (weights, weights), (2 * weights, 2 * weights), (weights, weights + 12 * (8 * 4 + 4))],
+        )
+        self.assert_has(self.clrun("table", "--metric", "kept_bytes").stdout, "buffer and state MB")
+
     def test_peak_memory_is_each_runs_own(self):
         self.run_text(TINY + "grid: {model.hidden: [[2000, 2000], [4]]}", "train.steps=1", "--jobs", 1)
         wide, narrow = self.column("SELECT peak_bytes FROM summary ORDER BY run_id")

@@ -54,7 +54,7 @@ OPTIONS = [
 TABLES = [
     "SELECT key, status, weights_hash, error FROM runs ORDER BY key",
     "SELECT after_task, task, correct, total FROM accuracy",
-    "SELECT task, steps, examples, replayed, buffer_bytes FROM tasks",
+    "SELECT task, steps, examples, replayed, buffer_bytes, state_bytes FROM tasks",
     "SELECT task, step, name, value FROM metrics ORDER BY rowid",
     "SELECT task, output, label FROM classes",
     "SELECT after_task, label, size, updates, resizes FROM buffer_groups",

@@ -31,6 +31,13 @@ typedef int clr_field_batch_size;
 /* The scenario's `setting`. */
 enum { CLR_IN_TASK = 1, CLR_IN_DOMAIN = 2, CLR_IN_CLASS = 4 };
 
+/* One test set, and how it was scored. */
+typedef struct {
+    int task;                  /* that is tested, from 1 */
+    const clr_batch *examples; /* all of them, with their labels */
+    clr_tensor *scores;        /* [examples, outputs]; a class that cannot be predicted scores -1e30 */
+} clr_test;
+
 /* Hooks, in the order they are called. Any may be NULL. Stacked strategies are called in their order; a role
  * has one owner. */
 typedef struct {
@@ -46,6 +53,9 @@ typedef struct {
      * stream also refuses options other than these: "weight=by_example". */
     bool task_free;
     const char *task_free_with;
+    /* It calls clr_task_count unless this option is set, so a stream that is not known ahead needs the
+     * option. */
+    const char *counts_tasks_without;
 
     /* For `clrun check`. */
     bool keeps_all_data;       /* it reads old examples that are in no buffer */
@@ -91,6 +101,9 @@ typedef struct {
     /* `predict` rules out the classes that it has not been taught. The untrained network, which forward
      * transfer compares it with, is then held to the same. */
     bool predicts_only_taught;
+    /* After each test: clr_log_metric adds a row to `metrics`, under the tested task and the present step.
+     * The run fails if it changes a field or weights, or draws from a buffer. */
+    void (*after_test)(clr_self *self, clr_task *task, const clr_test *test);
 
     /* These two are called in every pass of the network, in training and in tests. See sites.h. */
 
@@ -115,7 +128,10 @@ typedef struct {
 
 /* The task being learnt, or last learnt, from 1; 0 before the first. */
 int clr_task_number(const clr_task *task);
-int clr_task_count(const clr_task *task);   /* in the scenario */
+/* How many tasks the scenario has. It fails if the stream is not known ahead, as does clr_examples_so_far. */
+int clr_task_count(const clr_task *task);
+/* Whether it is certain that no task follows this one. */
+bool clr_task_is_last(const clr_task *task);
 int clr_task_setting(const clr_task *task); /* one of CLR_IN_... */
 /* Whether that task's training is over: from `task_end` until the next task begins. */
 bool clr_task_is_learnt(const clr_task *task);

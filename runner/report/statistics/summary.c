@@ -24,6 +24,8 @@ static const clr_measure measures[] = {
     {"steps", "steps", 1, 0, true},
     {"replayed", "examples replayed", 1, 0, true},
     {"buffer_bytes", "buffer MB", 1e-6, 2, true},
+    {"state_bytes", "state MB", 1e-6, 2, true},
+    {"kept_bytes", "buffer and state MB", 1e-6, 2, true},
     {"seconds", "seconds", 1, 2, true},
     {"train_seconds", "training seconds", 1, 2, true},
     {"eval_seconds", "evaluation seconds", 1, 2, true},
