@@ -15,13 +15,14 @@ void clr_keep_only_buffered(clr_open_stream *open, clr_buffer *const *buffers, i
     clr_free(kept);
 }
 
-/* A lone logit has no other to show what low is, so the new ones get odds of about 1 to 100 against it. */
-static float lowest_logit(const float *row, int cols)
+/* A run that knows its stream trains unseen classes to below the seen ones. With no such gap, `der` forgets
+ * far more. */
+static float unseen_logit(const float *row, int cols)
 {
-    float lowest = cols == 1 ? row[0] - 4.6F : row[0];
+    float lowest = row[0];
     for (int c = 1; c < cols; c++)
         lowest = fminf(lowest, row[c]);
-    return lowest;
+    return lowest - (float)M_LN10;
 }
 
 static void pad(clr_tensor **column, int cols, clr_padding padding)
@@ -32,7 +33,7 @@ static void pad(clr_tensor **column, int cols, clr_padding padding)
     const float *from = clr_host_values(old);
     float *values = CLR_HOST_SCRATCH(old->engine, float, clr_size(wide));
     for (float *row = values; row < values + clr_size(wide); row += cols, from += old->cols) {
-        float filling = padding == CLR_PAD_AS_LOGITS ? lowest_logit(from, old->cols) : 0;
+        float filling = padding == CLR_PAD_AS_LOGITS ? unseen_logit(from, old->cols) : 0;
         for (int c = 0; c < cols; c++)
             row[c] = c < old->cols ? from[c] : filling;
     }

@@ -446,7 +446,7 @@ static void a_buffer_that_becomes_too_small_says_so_and_nothing_is_lost(clr_cont
     assert_memory_equal(actual.bytes, expected.bytes, actual.at);
 }
 
-static void stored_logits_are_widened_with_their_lowest(clr_context *context)
+static void new_classes_are_unlikely_in_stored_logits(clr_context *context)
 {
     course c =
         course_of(context, VECTORS ", scenario: {classes: [3, 2]}, strategy: {name: der, buffer: {size: 9}}");
@@ -458,8 +458,8 @@ static void stored_logits_are_widened_with_their_lowest(clr_context *context)
     give(driver, c, 2);
     const float *after = values_of(clr_column(clr_buffer_examples(buffer), "logits"));
     for (int row = 0; row < 9; row++, before += 3, after += 5) {
-        float lowest = fminf(before[0], fminf(before[1], before[2]));
-        assert_all_near(after, ((float[]){before[0], before[1], before[2], lowest, lowest}), 5, 0);
+        float low = fminf(before[0], fminf(before[1], before[2])) - logf(10);
+        assert_all_near(after, ((float[]){before[0], before[1], before[2], low, low}), 5, 1e-6);
     }
 }
 
@@ -474,7 +474,7 @@ int main(void)
         TEST(memory_does_not_grow_with_the_stream),
         TEST(what_needs_the_whole_stream_is_refused),
         TEST(a_buffer_that_becomes_too_small_says_so_and_nothing_is_lost),
-        TEST(stored_logits_are_widened_with_their_lowest),
+        TEST(new_classes_are_unlikely_in_stored_logits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

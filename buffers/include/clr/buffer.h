@@ -45,8 +45,8 @@ const clr_batch *clr_buffer_leaders(clr_buffer *buffer);
  * passed over, and one that appears twice gets its last row. */
 void clr_write_column(const clr_batch *batch, const char *name, const clr_tensor *values);
 
-/* What clr_pad_column adds to a row. For logits that is the row's lowest: a class that did not exist yet is
- * as unlikely as the least likely one that did. */
+/* What clr_pad_column adds to a row. As logits, a class that did not exist yet is a tenth as likely as the
+ * least likely one that did. */
 typedef enum { CLR_PAD_WITH_ZEROS, CLR_PAD_AS_LOGITS } clr_padding;
 /* In `grow`: widens the column `name` to `cols`, in every buffer that has it. */
 void clr_pad_column(clr_task *task, const char *name, int cols, clr_padding padding);
