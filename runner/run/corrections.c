@@ -282,7 +282,8 @@ const clr_value *clr_with_idle_defaults(clr_context *scope, const clr_registry *
     bool is_idle = false;
     for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_strategy *strategy = clr_strategy_of(registry, clr_stack_member(stack, i));
-        is_idle |= strategy->step && !is_module(strategy);
+        is_idle |= !is_module(strategy) && clr_names_find(clr_names_split(scope, "ncm slda ranpac", " "),
+                                                          strategy->component.name) >= 0;
     }
     if (!is_idle || !rate->is_default || strcmp(clr_value_get(optimizer, "name")->text, "sgd") != 0)
         return settings;
