@@ -180,6 +180,17 @@ clr_tensor *clr_layer_rows(const clr_task *task, int index, clr_tensor *input)
                : clr_detach(input);
 }
 
+clr_tensor *clr_layer_matrix(const clr_task *task, clr_tensor *flat, int index)
+{
+    CLR_REQUIRE_TENSORS(flat);
+    clr_layer layer = clr_layer_at(task, index);
+    if (layer.kind == CLR_NORM_LAYER || layer.kind == CLR_BARE_PARAMETER || layer.weight < 0)
+        clr_fail(flat->engine->context, CLR_FAILED, "clr_layer_matrix: %s has no matrix among the weights",
+                 layer.name);
+    clr_tensor *weight = clr_part_of(task, flat, layer.weight);
+    return clr_tensor_over(flat->engine, weight->data, weight->rows + (layer.bias >= 0), weight->cols);
+}
+
 int clr_add_part(clr_task *task, const char *name, int rows, int cols, double mean, double deviation)
 {
     clr_learner *learner = task->learner;

@@ -7,7 +7,8 @@
     STRATEGY(naive) STRATEGY(joint) STRATEGY(cumulative) STRATEGY(replay) STRATEGY(agem) STRATEGY(gem) \
     STRATEGY(icarl) STRATEGY(ewc) STRATEGY(si) STRATEGY(mas) STRATEGY(rwalk) STRATEGY(lwf) \
     STRATEGY(der) STRATEGY(derpp) STRATEGY(er_ace) STRATEGY(mir) STRATEGY(gdumb) STRATEGY(bic) \
-    STRATEGY(wa) STRATEGY(dgr) STRATEGY(packnet) STRATEGY(ncm) STRATEGY(slda) STRATEGY(ranpac)
+    STRATEGY(wa) STRATEGY(dgr) STRATEGY(packnet) STRATEGY(ncm) STRATEGY(slda) STRATEGY(ranpac) \
+    STRATEGY(gpm) STRATEGY(xdg) STRATEGY(la_maml) STRATEGY(podnet)
 // clang-format on
 #define DECLARE(name) extern const clr_strategy clr_strategy_##name;
 #define LIST(name) &clr_strategy_##name.component,

@@ -145,6 +145,16 @@ void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *t
         step->loss = clr_add(step->loss, clr_scale(term, weight));
 }
 
+void clr_log_loss(clr_step *step, const clr_tensor *loss)
+{
+    clr_require_scalar(clr_step_task(step), "clr_log_loss", "loss", loss);
+    bool replaces_step = false;
+    CLR_EACH_WITH(step, entry, &step->learner->stack)
+        replaces_step = true;
+    require_phase(step, replaces_step && !step->updated, "clr_log_loss", "in the `step` hook");
+    clr_journal_add_loss(step->learner->journal, loss);
+}
+
 /* Cuts the importance so that the step's penalties together, whose curvature is `factor` times that, do not
  * overshoot. The earlier ones are served first. */
 static clr_tensor *within_reach(clr_step *step, clr_tensor *importance, double factor)

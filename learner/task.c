@@ -99,6 +99,12 @@ clr_random clr_random_now(const clr_task *task, const char *name)
     return clr_random_stream(engine->seed, name, (uint64_t)engine->step);
 }
 
+clr_random clr_random_for(const clr_task *task, const char *name, int index)
+{
+    /* Above every step, so that it is never a stream of clr_random_now. */
+    return clr_random_stream(task->learner->engine->seed, name, (uint32_t)index | 1ULL << 63);
+}
+
 static const clr_batch *examples_from(clr_feed *feed, int first)
 {
     int64_t total = 0;

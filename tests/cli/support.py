@@ -68,6 +68,11 @@ def compile_command():
     return [os.environ.get("CLRUN_TEST_CC", "cc"), *os.environ.get("CLRUN_TEST_CFLAGS", "").split()]
 
 
+def setting_for(strategy):
+    """One that it serves."""
+    return "task" if strategy in ("packnet", "xdg") else "class"
+
+
 def comparing(*strategies):
     return "compare:\n" + "".join(f"  {name}: {{strategy: {name}}}\n" for name in strategies)
 

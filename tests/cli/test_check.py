@@ -45,7 +45,7 @@ class Check(Case):
 
     def test_every_built_in_strategy_passes(self):
         names = self.strategies()
-        self.assertEqual(len(names), 24)
+        self.assertEqual(len(names), 28)
         for name in names:
             report = self.clrun("check", name).stdout
             self.assert_has(report, "All passed.")

@@ -78,6 +78,9 @@ class Digits(Case):
         )
         self.assertEqual(self.config("dataset: synthetic", "optimizer.momentum=0.9")["optimizer"]["lr"], 0.01)
 
+    def test_a_strategy_that_takes_its_own_steps_gets_the_default_rate(self):
+        self.assertEqual(self.config("dataset: synthetic", "strategy=la_maml")["optimizer"]["lr"], 0.1)
+
     def test_one_more_example_changes_little(self):
         methods = "compare: {full: {scenario: {examples: 1600}}, over: {scenario: {examples: 1601}}}"
         found = self.percent(SPLIT + methods, "scenario.tasks=1", "seeds=3")

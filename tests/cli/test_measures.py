@@ -5,7 +5,7 @@ import unittest
 from collections import Counter
 from statistics import mean
 
-from support import TEST_LABELS, TINY, Case, comparing, idx, idx_files, table_row
+from support import TEST_LABELS, TINY, Case, comparing, idx, idx_files, setting_for, table_row
 from test_resume import ResumeCase
 
 ANYTIME = "SELECT during_task, step, task, correct, total FROM anytime ORDER BY 1, 2, 3"
@@ -92,10 +92,8 @@ class Anytime(Case):
 
     def test_it_changes_no_weight_and_no_other_result(self):
         text = TINY + "compare:\n"
-        text += "".join(
-            f"  {name}: {{strategy: {name}}}\n" for name in self.strategies() if name != "packnet"
-        )
-        text += "  packnet: {strategy: packnet, scenario: {setting: task}}\n"
+        for name in self.strategies():
+            text += f"  {name}: {{strategy: {name}, scenario: {{setting: {setting_for(name)}}}}}\n"
         sql = """SELECT method, weights_hash, accuracy, forgetting, replayed FROM runs
             JOIN summary USING (method) ORDER BY id"""
         words = ["model.dropout=0.2"]

@@ -79,6 +79,7 @@ class Layers(Case):
         )
         for name, settings in {
             "packnet": "packnet, scenario: {setting: task}",
+            "xdg": "xdg, scenario: {setting: task}",
             "gdumb": "{name: gdumb, epochs: 2}",
             "ranpac": "{name: ranpac, width: 20, use: features}",
             "dgr": "{name: dgr, hidden: [8]}",

@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 import pandas as pd
 from PIL import Image
-from support import TINY, Case, idx_files, table_row
+from support import TINY, Case, idx_files, setting_for, table_row
 
 ODD_NAME = "<b>a_b & 5%</b>"
 GIVEN = """\
@@ -120,7 +120,7 @@ class Blur(Case):
     def test_strategies_that_need_task_ends_are_refused(self):
         accepted = set()
         for name in self.strategies():
-            setting = "task" if name == "packnet" else "class"
+            setting = setting_for(name)
             process = self.start(
                 self.write("e.yaml", BLURRED), f"strategy={name}", f"scenario.setting={setting}"
             )
@@ -129,9 +129,10 @@ class Blur(Case):
                 accepted.add(name)
             else:
                 self.assertEqual(process.returncode, 2, error)
-                self.assert_has(error, name, "needs task ends")
+                cause = ["hides which task"] if name == "xdg" else [name, "needs task ends"]
+                self.assert_has(error, *cause)
         self.assertEqual(
-            accepted, {"naive", "joint", "der", "derpp", "er_ace", "mir", "gdumb", "ncm", "slda", "ranpac"}
+            accepted, set("naive joint der derpp er_ace mir gdumb ncm slda ranpac la_maml".split())
         )
 
     def test_settings_that_need_task_ends_are_refused(self):

@@ -32,6 +32,9 @@ clr_tensor *clr_features(clr_task *task, const clr_batch *batch);
 /* Likewise, but under `weights`: the features, and the logits, [rows, outputs]. */
 clr_tensor *clr_frozen_features(clr_task *task, clr_tensor *weights, const clr_batch *batch);
 clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_batch *batch);
+/* [outputs, features]: the sum of clr_features over each class's examples, which are all of one head. With
+ * `unit`, each example's are first scaled to length 1. A large batch passes in pieces. */
+clr_tensor *clr_class_sums(clr_task *task, const clr_batch *batch, bool unit);
 /* For strategies that do not train the network: the inputs or the features, as their option `use` says. */
 #define CLR_USE_OPTION(OPTION)                                                                             \
     OPTION(choice, use, auto,                                                                              \

@@ -39,6 +39,9 @@ clr_layer clr_layer_at(const clr_task *task, int index);
 /* The rows that a dense layer's, a head's or a convolution's weight multiplies, given what was at its input
  * site. For a convolution there is one for each patch. Not recorded. */
 clr_tensor *clr_layer_rows(const clr_task *task, int index, clr_tensor *input);
+/* Such a layer's weight in any flat row, with its bias, if it has one, as a last row. As clr_part_of, it
+ * shares the row's values. */
+clr_tensor *clr_layer_matrix(const clr_task *task, clr_tensor *flat, int index);
 
 /* In `extend`: adds a part before the heads, with normal initial values, and returns its number. It is then
  * one of the network's own: the optimizer moves it, and teachers, penalties and checkpoints cover it. */

@@ -154,6 +154,8 @@ double clr_examples_met(const clr_task *task);
 void clr_set_epochs(clr_task *task, int epochs);
 /* A random stream that depends on the seed, the name and the step. */
 clr_random clr_random_now(const clr_task *task, const char *name);
+/* One that depends on `index` instead of the step, so that it is the same whenever it is asked for. */
+clr_random clr_random_for(const clr_task *task, const char *name, int index);
 /* Adds a scalar to the `metrics` table, as a mean over each logging interval. Not for `predict`. */
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value);
 
@@ -186,6 +188,8 @@ clr_tensor *clr_logits(clr_step *step, const clr_batch *batch);
 /* In `loss`: adds weight * term, and logs the term under its name. A term that reaches no weight is an error.
  */
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term);
+/* In `step`: logs what it descends as the metric `loss`. If that is not finite, the run ends as diverged. */
+void clr_log_loss(clr_step *step, const clr_tensor *loss);
 /* In `regularize`: as clr_add_loss for the term sum(importance (weights - anchor)^2), but it does not move a
  * head that no loss reached. `importance` and `anchor` have the shape of clr_weights, or are [1, 1].
  * Under SGD, an importance is cut to that at which one step reaches the anchor, as a greater one would

@@ -1,0 +1,134 @@
+#include <clr/strategy.h>
+
+#include <stdio.h>
+
+#define FIELDS(OPTION, STATE)                                                                      \
+    OPTION(reals, energy, 0.97,                                                                    \
+           "share of its inputs' energy that each layer protects; the last serves the rest",       \
+           .range = "(0, 1]")                                                                      \
+    OPTION(integer, examples, 300, "of each task, whose inputs are measured", .range = "[1, inf)") \
+    STATE(tensors, bases) /* for each layer, [inputs, directions] */                               \
+    STATE(tensor, anchor) /* the weights at this task's start */                                   \
+    STATE(tensor, taught) /* [1, outputs]: 1 for those that earlier tasks had */
+CLR_DECLARE(FIELDS);
+
+/* The part of each column that lies in the basis's span. */
+static clr_tensor *within(clr_tensor *basis, clr_tensor *x)
+{
+    return clr_matmul(basis, clr_transpose(clr_matmul(clr_transpose(x), basis)));
+}
+
+/* Takes from `flat` what `change` has in the bases' spans. A bias is a weight whose input is 1. */
+static void project(clr_self *self, clr_task *task, clr_tensor *flat, clr_tensor *change)
+{
+    for (int i = 0; i < self->bases.count; i++) {
+        if (!clr_kept_at(&self->bases, i))
+            continue;
+        clr_tensor *x = within(clr_kept_at(&self->bases, i), clr_layer_matrix(task, change, i));
+        if (clr_part_at(task, clr_layer_at(task, i).weight).in_head)
+            x = clr_mul(x, self->taught);
+        clr_add_scaled(clr_layer_matrix(task, flat, i), clr_full(x, 1, 1, -1), x);
+    }
+}
+
+/* Done to the weights, so that it holds under any optimizer. Under SGD it equals projecting each gradient. */
+static void project_change(clr_self *self, clr_step *step)
+{
+    clr_tensor *weights = clr_detach(clr_weights(clr_step_task(step)));
+    if (self->anchor)
+        project(self, clr_step_task(step), weights, clr_sub(weights, self->anchor));
+}
+
+/* Adam scales each weight's step by itself, which would turn the forbidden part into the other directions. */
+static void project_gradient(clr_self *self, clr_step *step)
+{
+    if (clr_optimizer_moment(clr_step_task(step), CLR_SECOND_MOMENT))
+        project(self, clr_step_task(step), clr_step_gradient(step), clr_step_gradient(step));
+}
+
+/* The principal directions of what the basis leaves of the layer's inputs. Adds the inputs' energy to
+ * `total`. */
+static clr_eigen_result uncovered(clr_self *self, clr_task *task, int index, clr_tensor *total)
+{
+    enum { PIECE = 10 };
+    const clr_batch *sample = clr_batch_sample(clr_task_examples(task), self->examples);
+    clr_layer layer = clr_layer_at(task, index);
+    int count = clr_batch_size(sample), width = clr_part_at(task, layer.weight).rows + (layer.bias >= 0);
+    bool few = layer.kind != CLR_CONV_LAYER && layer.input->rows == 1 && count < width;
+    clr_tensor *basis = clr_kept_at(&self->bases, index), *weights = clr_detach(clr_weights(task));
+    clr_tensor *all =
+        clr_full(total, few ? count : width, width, 0); /* the rows, or else their Gram matrix */
+    clr_scope *scope = clr_scope_begin(all);
+    for (int first = 0; first < count; first += PIECE) {
+        clr_pass *pass =
+            clr_forward(task, weights, clr_batch_slice(sample, first, PIECE), (clr_sites){1, &layer.input});
+        clr_tensor *x = clr_transpose(clr_layer_rows(task, index, clr_value_at(pass, layer.input)));
+        if (layer.bias >= 0)
+            x = clr_concat_rows((clr_tensor *[]){x, clr_full(x, 1, clr_cols(x), 1)}, 2);
+        clr_accumulate(&total, clr_dot(x, x));
+        x = basis ? clr_sub(x, within(basis, x)) : x;
+        if (few)
+            clr_set_rows(all, first, clr_transpose(x));
+        else
+            clr_accumulate(&all, clr_matmul(x, clr_transpose(x)));
+        clr_scope_clear(scope);
+    }
+    if (!few)
+        return clr_eigen(all);
+    clr_svd_result svd = clr_svd(all);
+    return (clr_eigen_result){clr_square(svd.values), svd.right};
+}
+
+/* Adds the fewest directions with which the basis holds that share of the energy, but none of mere rounding.
+ */
+static void extend_basis(clr_self *self, clr_task *task, int index, double share)
+{
+    clr_tensor *basis = clr_kept_at(&self->bases, index), *sum = clr_full(clr_weights(task), 1, 1, 0);
+    clr_eigen_result rest = uncovered(self, task, index, sum);
+    const float *energies = clr_host_values(rest.values);
+    double total = clr_item(sum), missing = clr_item(clr_sum(rest.values)) - (1 - share) * total;
+    int added = 0;
+    while (missing > 0 && added < clr_cols(rest.values) && energies[added] > 1e-6 * total)
+        missing -= energies[added++];
+    if (added > 0) {
+        clr_tensor *more = clr_slice_cols(rest.vectors, 0, added);
+        basis = basis ? clr_concat_cols((clr_tensor *[]){basis, more}, 2) : more;
+        clr_keep_at(&self->bases, index, basis);
+    }
+    char name[200];
+    snprintf(name, sizeof name, "%s.basis", clr_layer_at(task, index).name);
+    clr_log_metric(task, name, clr_full(sum, 1, 1, basis ? clr_cols(basis) : 0));
+}
+
+/* What no basis can protect, such as a normalisation, is frozen. A task's own head needs neither. */
+static void protect(clr_self *self, clr_task *task)
+{
+    clr_scope *scope = clr_scope_begin(clr_weights(task));
+    for (int i = 0, rank = 0; i < clr_part_count(task); i++) {
+        clr_part part = clr_part_at(task, i);
+        clr_layer layer = clr_layer_at(task, part.layer);
+        if (layer.kind == CLR_NORM_LAYER || layer.kind == CLR_BARE_PARAMETER)
+            clr_set_rate(task, part.name, 0);
+        else if (i == layer.weight && !(part.in_head && clr_task_setting(task) == CLR_IN_TASK))
+            extend_basis(self, task, part.layer,
+                         self->energy.items[rank + 1 < self->energy.count ? rank++ : rank]);
+        clr_scope_clear(scope);
+    }
+}
+
+static void set_anchor(clr_self *self, clr_task *task)
+{
+    if (self->bases.count == 0)
+        return;
+    clr_keep(&self->anchor, clr_weights(task));
+    clr_keep(&self->taught, clr_full(self->anchor, 1, clr_seen_outputs(task, clr_task_number(task) - 1), 1));
+    clr_pad(&self->taught, 1, clr_output_count(task));
+}
+
+CLR_STRATEGY(
+    gpm, .component.summary = "Moves each layer only in directions that earlier tasks' inputs do not use",
+    .component.paper = "Saha et al. 2021, Gradient Projection Memory for Continual Learning. It projects the "
+                       "weights' change, which under SGD is the same. Biases are projected too, a shared "
+                       "head's new outputs are free, and frozen normalisation uses stored statistics. The "
+                       "authors' code keeps one direction fewer of the first task.",
+    .task_begin = set_anchor, .project = project_gradient, .after_step = project_change, .task_end = protect);
