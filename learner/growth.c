@@ -49,6 +49,14 @@ static void widen_optimizer(const growth *g, clr_optimizer *optimizer)
     clr_optimizer_take_new_slices(optimizer);
 }
 
+static bool is_copy_of_own_network(const clr_learner *learner, const clr_tensor *x)
+{
+    for (int i = 0; i < learner->own_count; i++)
+        if (x->flat.original == learner->own[i].weights)
+            return !learner->own[i].shape;
+    return false;
+}
+
 /* A copy of the weights gets the new ones' initial values, as if they had been there. Anything else gets
  * zeros. */
 static void widen_strategies(const growth *g, clr_learner *learner)
@@ -57,8 +65,8 @@ static void widen_strategies(const growth *g, clr_learner *learner)
         clr_tensors tensors = clr_tensors_of(entry, field);
         for (int i = 0; i < tensors.count; i++) {
             clr_tensor *x = tensors.items[i];
-            if (x && x->cols == g->size_before && (!x->flat.original || x->flat.original == learner->weights))
-                widen(g, x, x->flat.original ? g->fresh : g->zeros);
+            if (x && x->cols == g->size_before && !is_copy_of_own_network(learner, x))
+                widen(g, x, x->flat.original == learner->weights ? g->fresh : g->zeros);
         }
     }
     for (int i = 0; i < learner->own_count; i++) {

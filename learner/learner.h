@@ -145,6 +145,16 @@ int clr_tested_rows(const clr_learner *learner);
 void clr_require_sites(const clr_learner *learner, clr_sites sites);
 /* sites.h describes patterns. */
 bool clr_name_matches(const char *pattern, const char *name);
+
+typedef struct {
+    const void *owner;
+    int count;
+    const char *(*name)(const void *owner, int index);
+} clr_named_items;
+
+/* Sets `matches`, [items], where they do. Returns NULL, or what is mistaken: a name without wildcards that no
+ * item has, or else the whole pattern if nothing matches it. */
+const char *clr_match_names(clr_context *context, const char *pattern, clr_named_items items, bool *matches);
 _Noreturn void clr_refuse_pattern(clr_context *context, const char *function, const char *noun,
                                   const char *pattern, clr_names names);
 /* [parts], in scratch memory. Fails, naming `function`, if none matches. */

@@ -41,13 +41,19 @@ void clr_set_weight_rates(clr_task *task, const clr_tensor *factors)
     clr_optimizer_set_factors(optimizer_of(task), factors);
 }
 
-clr_tensor *clr_fresh_weights(clr_task *task)
+clr_tensor *clr_fresh_network_weights(const clr_network *network)
 {
-    const clr_engine *engine = clr_weights(task)->engine;
+    const clr_engine *engine = network->weights->engine;
     /* Above the indices by which heads grow. */
     uint64_t index =
         clr_checksum((uint64_t[]){(uint64_t)engine->step, engine->occasion}, 2 * sizeof(uint64_t));
-    return clr_drawn_row(task->learner->network, 0, index | 1ULL << 63);
+    return clr_drawn_row(network, 0, index | 1ULL << 63);
+}
+
+clr_tensor *clr_fresh_weights(clr_task *task)
+{
+    clr_weights(task); /* which fails before there are any */
+    return clr_fresh_network_weights(task->learner->network);
 }
 
 void clr_reset_weights(clr_task *task)

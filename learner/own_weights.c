@@ -235,6 +235,9 @@ void clr_descend(clr_task *task, clr_tensor *loss)
 {
     const clr_learner *learner = task->learner;
     clr_require_scalar(task, "clr_descend", "loss", loss);
+    if (learner->hooked_pass)
+        clr_fail(learner->engine->context, CLR_FAILED,
+                 "clr_descend does not work in `site` or `forward`, which tests and teachers call too");
     int moved = 0;
     clr_backward(clr_weighed_for_step(loss), NULL);
     for (int i = 0; i < learner->own_count; i++) {

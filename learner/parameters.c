@@ -71,13 +71,18 @@ int clr_find_part(const clr_task *task, const char *name)
     refuse_name(task, __func__, name ? name : "");
 }
 
+static const char *part_name(const void *task, int index)
+{
+    return slice_at(task, index)->name;
+}
+
 const bool *clr_matching_parts(const clr_task *task, const char *function, const char *pattern)
 {
-    bool *matches = clr_host_scratch(clr_weights(task), (size_t)clr_part_count(task)), any = false;
-    for (int s = 0; pattern && s < clr_part_count(task); s++)
-        any |= matches[s] = clr_name_matches(pattern, slice_at(task, s)->name);
-    if (!any)
-        refuse_name(task, function, pattern ? pattern : "");
+    bool *matches = clr_host_scratch(clr_weights(task), (size_t)clr_part_count(task));
+    const char *stray = clr_match_names(task->learner->engine->context, pattern ? pattern : "",
+                                        (clr_named_items){task, clr_part_count(task), part_name}, matches);
+    if (stray)
+        refuse_name(task, function, stray);
     return matches;
 }
 
@@ -106,7 +111,12 @@ clr_tensor *clr_part_of(const clr_task *task, clr_tensor *flat, int index)
 clr_tensor *clr_recorded_part(const clr_task *task, clr_tensor *flat, int index)
 {
     CLR_REQUIRE_TENSORS(flat);
-    return part_in(task, flat, index, CLR_PROBING);
+    if (!clr_has_other_layout(&task->learner->network->layout, flat))
+        return part_in(task, flat, index, CLR_PROBING);
+    /* A view of the whole row would have a gradient of that size, for each part that is asked for. */
+    const clr_tensor *part = clr_part_of(task, flat, index);
+    return clr_reshape(clr_slice_cols(flat, slice_at(task, index)->offset, clr_size(part)), part->rows,
+                       part->cols);
 }
 
 int clr_layer_count(const clr_task *task)
@@ -123,7 +133,8 @@ static clr_layer head_layer(const clr_network *network, int head)
                        .weight = weight,
                        .bias = network->heads_have_bias ? weight + 1 : -1,
                        .input = network->structure.features,
-                       .output = network->structure.logits};
+                       .output = network->structure.logits,
+                       .weight_rows = network->features};
 }
 
 clr_layer clr_layer_at(const clr_task *task, int index)
@@ -144,7 +155,9 @@ clr_layer clr_layer_at(const clr_task *task, int index)
                        .bias = first >= 0 && layer->slice_count > 1 ? first + 1 : -1,
                        .input = layer->input,
                        .output = layer->output,
-                       .activation = layer->activation};
+                       .activation = layer->activation,
+                       .weight_rows = layer->slices->rows,
+                       .weight_site = layer->parameters[0]};
 }
 
 /* Each group's patches, one group below the other. */
@@ -197,7 +210,7 @@ int clr_add_part(clr_task *task, const char *name, int rows, int cols, double me
     clr_network *network = learner->network;
     if (learner->weights)
         clr_fail(network->context, CLR_FAILED, "clr_add_part works only in the `extend` hook");
-    if (!name || !*name || rows < 1 || cols < 1)
+    if (!name || !*name || strpbrk(name, " ,*?[") || rows < 1 || cols < 1)
         clr_fail(network->context, CLR_FAILED, "clr_add_part: a part cannot be named '%s' and be %d x %d",
                  name ? name : "", rows, cols);
     for (int s = 0; s < network->all.count; s++)

@@ -24,21 +24,59 @@ static void require_fitting(const clr_pass *pass, const clr_site *site, const cl
                  y->cols, site->name, x->rows, x->cols);
 }
 
+/* What a strategy had before a hook that may change nothing. */
+typedef struct {
+    const void *fields; /* NULL if the hook is free to */
+    size_t bytes;
+    uint64_t changes;
+} snapshot;
+
+/* Test examples must not reach what is learnt, and a recomputed block has had its effects already. */
+static snapshot snapshot_for(const clr_pass *pass, const clr_stack_entry *entry)
+{
+    const clr_learner *learner = pass->owner;
+    if (learner->phase < CLR_AT_PREDICT && !pass->is_replay)
+        return (snapshot){0};
+    const clr_field *end = entry->hooks->component.table();
+    while (end->kind != CLR_FIELD_END)
+        end++;
+    return (snapshot){memcpy(clr_host_scratch(pass->weights, end->offset), entry->self, end->offset),
+                      end->offset, pass->engine->changes};
+}
+
+static void require_unchanged(const clr_pass *pass, const clr_stack_entry *entry, snapshot before)
+{
+    if (before.fields &&
+        (before.changes != pass->engine->changes || memcmp(before.fields, entry->self, before.bytes) != 0))
+        clr_fail(pass->engine->context, CLR_FAILED, "it changed a field or the weights, %s",
+                 pass->is_replay
+                     ? "although the strategy says .site_is_pure"
+                     : "in a test, whose examples must not be learnt from. Ask clr_is_training first");
+}
+
+static clr_tensor *call_site_hook(const clr_stack_entry *entry, clr_pass *pass, const clr_site *site,
+                                  clr_tensor *x)
+{
+    snapshot before = snapshot_for(pass, entry);
+    pass->memos_last = !entry->hooks->site_is_pure;
+    clr_tensor *y = entry->hooks->site(entry->self, pass, site, x);
+    pass->memos_last = false;
+    require_unchanged(pass, entry, before);
+    require_fitting(pass, site, x, y);
+    return clr_with_rows_of(y, site->shape);
+}
+
 static clr_tensor *call_site_hooks(clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     clr_learner *learner = pass->owner;
     const clr_pass *outer = learner->hooked_pass;
+    bool was_in_hook = learner->in_site_hook; /* as when a hook's clr_gradient recomputes a block */
     learner->hooked_pass = pass;
     learner->in_site_hook = true;
-    CLR_EACH_WITH(site, entry, &learner->stack) {
-        if (!entry->hooked || !entry->hooked[site->index])
-            continue;
-        clr_tensor *y = NULL;
-        CLR_CALL(learner, entry, site,
-                 require_fitting(pass, site, x, y = entry->hooks->site(entry->self, pass, site, x)));
-        x = clr_with_rows_of(y, site->shape);
-    }
-    learner->in_site_hook = false;
+    CLR_EACH_WITH(site, entry, &learner->stack)
+        if (entry->hooked && entry->hooked[site->index])
+            CLR_CALL(learner, entry, site, x = call_site_hook(entry, pass, site, x));
+    learner->in_site_hook = was_in_hook;
     learner->hooked_pass = outer;
     return x;
 }
@@ -81,7 +119,9 @@ static clr_tensor *run_body(clr_pass *pass)
 
 static clr_outputs own_outputs(const clr_stack_entry *entry, clr_pass *pass)
 {
+    snapshot before = snapshot_for(pass, entry);
     clr_outputs out = entry->hooks->forward(entry->self, pass);
+    require_unchanged(pass, entry, before);
     clr_context *context = pass->engine->context;
     const clr_network *network = pass->network;
     if (!out.features)

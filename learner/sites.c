@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_SUGGESTED = 12, MOST_PATTERNS = 10000 };
+enum { MOST_SUGGESTED = 12, MOST_PATTERNS = 10000, LONGEST_WORD = 1024 };
 
 struct clr_found_sites {
     const char *pattern;
@@ -14,16 +14,37 @@ struct clr_found_sites {
     int count; /* of this and those after it */
 };
 
+/* Moves the pattern's first name into `word`, which is cut short. Says whether there was one. */
+static bool take_word(const char **pattern, char word[LONGEST_WORD])
+{
+    *pattern += strspn(*pattern, " ,");
+    size_t length = strcspn(*pattern, " ,");
+    snprintf(word, LONGEST_WORD, "%.*s", (int)CLR_MIN(length, LONGEST_WORD - 1), *pattern);
+    *pattern += length;
+    return length > 0;
+}
+
 bool clr_name_matches(const char *pattern, const char *name)
 {
-    for (size_t length; *(pattern += strspn(pattern, " ,")); pattern += length) {
-        char one[256];
-        length = strcspn(pattern, " ,");
-        snprintf(one, sizeof one, "%.*s", (int)CLR_MIN(length, sizeof one - 1), pattern);
-        if (length < sizeof one && fnmatch(one, name, 0) == 0)
+    for (char word[LONGEST_WORD]; take_word(&pattern, word);)
+        if (fnmatch(word, name, 0) == 0)
             return true;
-    }
     return false;
+}
+
+const char *clr_match_names(clr_context *context, const char *pattern, clr_named_items items, bool *matches)
+{
+    const char *rest = pattern;
+    bool any = false;
+    for (char word[LONGEST_WORD]; take_word(&rest, word);) {
+        bool found = false;
+        for (int i = 0; i < items.count; i++)
+            if (fnmatch(word, items.name(items.owner, i), 0) == 0)
+                any = found = matches[i] = true;
+        if (!found && !strpbrk(word, "*?["))
+            return clr_format(context, "%s", word);
+    }
+    return any ? NULL : pattern;
 }
 
 void clr_refuse_pattern(clr_context *context, const char *function, const char *noun, const char *pattern,
@@ -36,22 +57,32 @@ void clr_refuse_pattern(clr_context *context, const char *function, const char *
              all > names.count ? clr_format(context, " and %d more", all - names.count) : "");
 }
 
+static const char *site_name(const void *structure, int index)
+{
+    return ((const clr_structure *)structure)->sites[index]->name;
+}
+
 static clr_sites matching(clr_context *context, const clr_structure *structure, const char *pattern)
 {
+    bool *matches = CLR_NEW(context, bool, structure->site_count);
+    const char *stray = clr_match_names(
+        context, pattern, (clr_named_items){structure, structure->site_count, site_name}, matches);
+    if (stray) {
+        clr_names names = {0};
+        for (int i = 0; i < structure->site_count; i++)
+            clr_names_add(context, &names, structure->sites[i]->name);
+        clr_refuse_pattern(context, "clr_find_sites", "site", stray, names);
+    }
     const clr_site **items = NULL;
     int count = 0, capacity = 0;
     for (int i = 0; i < structure->site_count; i++) {
-        if (!clr_name_matches(pattern, structure->sites[i]->name))
+        if (!matches[i])
             continue;
         CLR_RESERVE(context, items, capacity, count + 1);
         items[count++] = structure->sites[i];
     }
-    if (count > 0)
-        return (clr_sites){count, items};
-    clr_names names = {0};
-    for (int i = 0; i < structure->site_count; i++)
-        clr_names_add(context, &names, structure->sites[i]->name);
-    clr_refuse_pattern(context, "clr_find_sites", "site", pattern, names);
+    clr_free(matches);
+    return (clr_sites){count, items};
 }
 
 clr_sites clr_find_sites(clr_task *task, const char *pattern)

@@ -129,6 +129,13 @@ static void check_field(const clr_stack_entry *entry, const clr_field *field, cl
                      "%s: the field %s is NULL; set it in `setup`, with clr_mlp_new, clr_network_new or "
                      "clr_parameters_new",
                      strategy, field->name);
+        const void **made = (const void **)(entry->initial + field->offset);
+        if (*made && *made != *(const void *const *)member)
+            clr_fail(
+                context, CLR_FAILED,
+                "%s: the field %s was assigned after `setup`; change its values in place, with clr_set_rows",
+                strategy, field->name);
+        *made = *(const void *const *)member;
     } else if (clr_is_option(field) &&
                memcmp(member, entry->initial + field->offset, field[1].offset - field->offset) != 0) {
         clr_fail(

@@ -9,8 +9,8 @@
 typedef struct {
     const clr_strategy *hooks;
     clr_self *self;
-    const char *initial; /* a copy of *self from before any hook */
-    bool *hooked;        /* [sites]: where its `site` hook is called; or NULL */
+    char *initial; /* a copy of *self from before any hook, and then with the own weights that `setup` made */
+    bool *hooked;  /* [sites]: where its `site` hook is called; or NULL */
 } clr_stack_entry;
 
 typedef struct {

@@ -166,5 +166,8 @@ void clr_pad_column(clr_task *task, const char *name, int cols, clr_padding padd
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)
 {
     clr_require_scalar(task, "clr_log_metric", name, value);
+    const clr_pass *pass = task->learner->hooked_pass;
+    if (pass && (pass->is_replay || task->learner->phase >= CLR_AT_PREDICT))
+        return; /* metrics are of training, and count each pass once */
     clr_journal_add(task->learner->journal, name, value);
 }

@@ -129,12 +129,21 @@ void clr_backward(clr_tensor *scalar, const clr_tensor *x)
     clr_continue_backward(scalar, x && x->flat.whole ? x->flat.whole : x);
 }
 
+/* An op on the whole row has written their gradients too. */
+static void pass_over_frozen(const clr_layout *layout, bool *written)
+{
+    for (bool *next = written; (next = memchr(next, true, (size_t)(written + layout->count - next))); next++)
+        *next = !layout->slices[next - written].is_frozen;
+}
+
 clr_tensor *clr_found_gradient(clr_tensor *x)
 {
     if (x->flat.whole)
         return clr_tensor_over(x->engine, clr_zeroed_slot_of(x), x->rows, x->cols);
     if (!join_pass(x) && !x->flat.layout)
         clr_fill(x->engine, x->node.gradient, clr_size(x), 0);
+    if (x->flat.original == x)
+        pass_over_frozen(x->flat.layout, x->flat.written);
     clr_tensor *gradient = clr_shaped_like(clr_tensor_over(x->engine, x->node.gradient, x->rows, x->cols), x);
     gradient->flat.layout = x->flat.layout;
     gradient->flat.reached = x->flat.written;

@@ -217,10 +217,17 @@ clr_tensor *clr_weights_slice(clr_tensor *weights, int slice)
 {
     const clr_slice *part = &weights->flat.layout->slices[slice];
     clr_tensor *view = clr_tensor_over(weights->engine, weights->data + part->offset, part->rows, part->cols);
-    view->tracked = weights->tracked && !part->is_frozen;
+    /* Derived weights may also come from what is not frozen, such as a mask. */
+    view->tracked = weights->tracked && !(part->is_frozen && weights->flat.original == weights);
     view->flat.whole = weights;
     view->flat.slice = slice;
     return view;
+}
+
+static void note_change(const clr_tensor *x)
+{
+    const clr_tensor *whole = x->flat.whole ? x->flat.whole : x;
+    x->engine->changes += whole->capacity || whole->flat.original;
 }
 
 void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y)
@@ -228,6 +235,7 @@ void clr_add_scaled(clr_tensor *x, const clr_tensor *scalar, const clr_tensor *y
     CLR_REQUIRE_TENSORS(x, scalar, y);
     clr_require_fit(x->rows == y->rows && x->cols == y->cols, "clr_add_scaled", x, y);
     clr_require_fit(clr_size(scalar) == 1, "clr_add_scaled's factor", scalar, NULL);
+    note_change(x);
     CLR_LAUNCH(x->engine, add_scaled, clr_flat_grid(x), .factor = scalar->data, .x = y->data, .out = x->data);
     for (int i = 0;
          x->flat.reached && y->flat.reached && x->flat.layout == y->flat.layout && i < x->flat.layout->count;
@@ -240,6 +248,7 @@ void clr_set_rows(clr_tensor *x, int first, const clr_tensor *rows)
     CLR_REQUIRE_TENSORS(x, rows);
     clr_require_fit(x->cols == rows->cols && first >= 0 && first <= x->rows - rows->rows, "clr_set_rows", x,
                     rows);
+    note_change(x);
     CLR_LAUNCH(x->engine, copy, clr_flat_grid(rows), .x = {rows->data, 0, 1}, .scale = 1,
                .out = x->data + (ptrdiff_t)first * x->cols);
 }

@@ -44,6 +44,34 @@ clr_tensor *clr_mean_token(clr_tensor *x, int examples)
     return clr_sum_runs(x, tokens, x->cols, x->cols, 1 / (float)tokens);
 }
 
+static void transpose_each(const float *data, const clr_tensor *shape, int examples, clr_gradient_slot slot)
+{
+    int rows = shape->rows / examples;
+    for (ptrdiff_t first = 0; first < clr_size(shape); first += (ptrdiff_t)rows * shape->cols)
+        CLR_LAUNCH(shape->engine, copy, {shape->cols, rows, 0}, .x = {data + first, 1, shape->cols},
+                   .scale = 1, .accumulate = slot.accumulate, .out = slot.data + first, .out_step = rows);
+}
+
+static void transpose_tokens_backward(clr_tensor *y)
+{
+    clr_tensor *x = y->node.inputs[0];
+    transpose_each(y->node.gradient, y, y->rows / x->cols, clr_slot_of(x));
+}
+
+static void trace_transpose_tokens(clr_trace *trace, clr_tensor *y)
+{
+    clr_trace_groups(trace, y, y->node.inputs[0], y->rows / y->node.inputs[0]->cols);
+}
+
+clr_tensor *clr_transpose_tokens(clr_tensor *x, int examples)
+{
+    CLR_REQUIRE_TENSORS(x);
+    int tokens = tokens_in(__func__, x, examples);
+    clr_tensor *y = clr_scratch_tensor(x->engine, examples * x->cols, tokens);
+    transpose_each(x->data, x, examples, (clr_gradient_slot){y->data, false});
+    return clr_record_traced(y, transpose_tokens_backward, trace_transpose_tokens, x, NULL, NULL);
+}
+
 /* `args` has the outputs and both sides. */
 static void attend_backward(const clr_tensor *y, const clr_tensor *own, const clr_tensor *other,
                             clr_attend_backward_args args)

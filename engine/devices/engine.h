@@ -27,6 +27,7 @@ typedef struct {
     uint64_t occasion;  /* 0 in a step; between two steps, it keeps different hooks' noise apart */
     uint64_t holds;     /* calls so far that left scratch memory for the rest of their step to use */
     const char *holder; /* the last of them */
+    uint64_t changes;   /* calls so far that changed a lasting tensor in place */
 } clr_engine;
 
 typedef struct {

@@ -15,14 +15,16 @@ typedef struct {
     bool was_tracked; /* before that */
 } outcome;
 
-/* Runs a block and, if its output fits into `room`, leaves nothing but a copy there. */
+/* Runs a block and leaves nothing but a copy of its output in `room`, if that fits and no hook has handed a
+ * tensor on. */
 static outcome run_and_forget(clr_pass *pass, int number, clr_tensor *x, const clr_tensor *room)
 {
     clr_engine *engine = pass->engine;
     clr_mark mark = clr_mark_scratch(engine);
+    const clr_memo *memos = pass->lasting_memos;
     clr_tensor *y = clr_run_blocks(pass, number, number + 1, x);
     const clr_tensor found = *y;
-    if (clr_size(y) > clr_size(room))
+    if (clr_size(y) > clr_size(room) || pass->lasting_memos != memos)
         return (outcome){y, false, found.tracked};
     clr_set_rows(clr_tensor_over(engine, room->data, y->rows, y->cols), 0, y);
     mark.masks = engine->masks;
@@ -51,7 +53,9 @@ static clr_tensor *evaluate_piece(clr_pass *pass, int first, int end, clr_tensor
         if (!ends && (!carry || size > clr_size(carry)))
             carry = clr_scratch_tensor(pass->engine, pass->examples,
                                        CLR_MAX(widest, CLR_CEIL_DIV(size, pass->examples)));
-        x = run_and_forget(pass, b, x, ends ? last : carry).output;
+        outcome result = run_and_forget(pass, b, x, ends ? last : carry);
+        x = result.output;
+        carry = result.forgot ? carry : NULL; /* what was handed on may be in it */
     }
     return x;
 }

@@ -160,11 +160,13 @@ static void attempt(clr_describer *describer, void (*body)(void *))
     clr_enter_hook(context, NULL, NULL);
     clr_status status = clr_try(context, body, describer);
     const clr_structure *s = &describer->network->structure;
+    const char *stage = status == CLR_OK || describer->block < 0 || s->is_one_block
+                            ? NULL
+                            : s->blocks[describer->block].stage;
     if (status == CLR_FAILED && strstr(clr_error(context), "out of memory") == NULL)
-        CLR_REJECT(context, describer->blamed, "%s%s", clr_error(context),
-                   describer->block < 0 || s->is_one_block || !s->blocks[describer->block].stage
-                       ? ""
-                       : clr_format(context, " (in the stage %s)", s->blocks[describer->block].stage));
+        CLR_REJECT(context, describer->blamed, "%s%s%s", clr_error(context),
+                   stage ? clr_format(context, " (in the stage %s)", stage) : "",
+                   stage && strstr(clr_error(context), "is NULL") ? ". " CLR_ONLY_X_PASSES : "");
     if (status != CLR_OK)
         clr_fail(context, status, "%s", clr_error(context));
     clr_note_hook(context, owner, hook);
@@ -187,18 +189,44 @@ clr_describer *clr_describe_model(clr_context *scope, clr_network *network)
     return describer;
 }
 
-static void check(void *argument)
+static clr_pass *checking_pass(clr_describer *describer, const clr_tensor *x)
 {
-    clr_describer *describer = argument;
     const clr_network *network = describer->network;
-    clr_structure *s = &describer->network->structure;
-    clr_tensor *x = blank(describer, CHECKED_EXAMPLES, network->shape.inputs),
-               *weights = clr_tensor_over(x->engine, x->data, 1, network->layout.size);
+    clr_tensor *weights = clr_tensor_over(x->engine, x->data, 1, network->layout.size);
     weights->tracked = true;
     clr_pass *pass = clr_pass_new(network, weights, CLR_PROBING, CHECKED_EXAMPLES);
     pass->backbone_weights = clr_tensor_over(x->engine, x->data, 1, network->backbone.size);
     pass->backbone_weights->flat.layout = &network->backbone;
     pass->describer = describer;
+    return pass;
+}
+
+/* Stands for which op feeds which, when the function is called for `blocks` at a time. A backward pass gives
+ * each tensor memory when its gradient first arrives, so the addresses tell. */
+static uint64_t wiring(clr_describer *describer, int blocks)
+{
+    clr_engine *engine = describer->counter->engine;
+    clr_mark mark = clr_mark_scratch(engine);
+    clr_tensor *inputs = clr_tracked(blank(describer, CHECKED_EXAMPLES, describer->network->shape.inputs)),
+               *x = inputs;
+    clr_pass *pass = checking_pass(describer, x);
+    for (int first = 0; first < describer->network->structure.block_count; first += blocks)
+        x = clr_run_blocks(pass, first, first + blocks, x);
+    clr_backward(clr_sum(x), NULL);
+    uint64_t sum = (uintptr_t)inputs->node.gradient;
+    for (const clr_tensor *y = engine->tape; y != mark.tape; y = y->node.previous)
+        sum = clr_checksum((uint64_t[]){sum, (uintptr_t)y->node.gradient}, 2 * sizeof sum);
+    clr_rewind(engine, mark);
+    return sum;
+}
+
+static void check(void *argument)
+{
+    clr_describer *describer = argument;
+    const clr_network *network = describer->network;
+    clr_structure *s = &describer->network->structure;
+    clr_tensor *x = blank(describer, CHECKED_EXAMPLES, network->shape.inputs);
+    clr_pass *pass = checking_pass(describer, x);
     for (describer->block = 0; describer->block < s->block_count; describer->block++) {
         x = clr_run_blocks(pass, describer->block, describer->block + 1, x);
         clr_extent each = s->blocks[describer->block].out;
@@ -208,7 +236,14 @@ static void check(void *argument)
                      each.rows, clr_values_in(each.row), CHECKED_EXAMPLES, x->rows, x->cols);
     }
     s->has_slow_example_gradients |=
-        x->tracked && !clr_has_quick_example_gradients(x, weights, CHECKED_EXAMPLES);
+        x->tracked && !clr_has_quick_example_gradients(x, pass->weights, CHECKED_EXAMPLES);
+    describer->block = -1;
+    /* Training computes all blocks in one call; freezing, recomputing and large tests do not. */
+    if (network->is_from_module && s->block_count > 1 &&
+        wiring(describer, 1) != wiring(describer, s->block_count))
+        clr_fail(x->engine->context, CLR_FAILED,
+                 "a block of %s uses something from an earlier one. " CLR_ONLY_X_PASSES,
+                 network->model->component.name);
 }
 
 void clr_check_model(clr_describer *describer)

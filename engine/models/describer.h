@@ -6,6 +6,9 @@
 #include "devices/counting.h"
 #include "models/pass.h"
 
+#define CLR_ONLY_X_PASSES \
+    "Only `x` passes from one block to the next, so put both ends of a skip into one block"
+
 struct clr_describer {
     clr_network *network;
     clr_counting_device *counter;
@@ -15,8 +18,9 @@ struct clr_describer {
     const char *prefix;
     uint64_t *site_hashes; /* of their names */
     int hash_capacity;
-    double weights; /* so far */
-    size_t counted; /* scratch bytes that are in some block's activations */
+    double weights;  /* so far */
+    size_t counted;  /* scratch bytes that are in some block's activations */
+    clr_names memos; /* all that the function has handed on */
 };
 
 /* Fills network->structure, and then, once its slices are laid out, checks it. */

@@ -59,6 +59,11 @@ static clr_tensor *parameter(clr_pass *pass, const clr_request *layer, int index
 
 static void require_same_shape(clr_pass *pass, clr_shape out, int rows, const clr_tensor *residual)
 {
+    if (residual && residual->rows != rows && pass->flags.sites)
+        clr_fail(pass->engine->context, CLR_FAILED,
+                 "some layers give %d rows and their shortcut gives %d. A `site` hook that adds tokens must "
+                 "do so at a site that both come from, such as the end of a block",
+                 rows, residual->rows);
     if (residual &&
         (residual->rows != rows || residual->cols != clr_values_in(out) ||
          (out.dimensions && residual->image.dimensions && memcmp(&out, &residual->image, sizeof out) != 0)))
@@ -166,6 +171,9 @@ static void describe_norm(clr_pass *pass, const char *name, const clr_tensor *x,
     int channels = options.over == CLR_OVER_ROW ? x->cols : clr_shape_of(x).channels;
     if (options.over == CLR_OVER_GROUPS && (options.groups < 1 || channels % options.groups))
         clr_refuse_model(pass, "groups (%d) must divide the input's channels (%d)", options.groups, channels);
+    if ((options.groups && options.over != CLR_OVER_GROUPS) ||
+        (options.epsilon != 0 && options.over != CLR_OVER_ROW))
+        clr_refuse_model(pass, "only clr_group_norm takes .groups, and only clr_row_norm takes .epsilon");
     clr_request request = {
         .kind = CLR_ASKS_NORM,
         .slices = {slice_of(CLR_ROLE_SCALE, 1, channels), slice_of(CLR_ROLE_SHIFT, 1, channels),

@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+bool clr_has_other_layout(const clr_layout *layout, const clr_tensor *row)
+{
+    return row->tracked && (row->flat.whole || (row->flat.layout && row->flat.layout != layout));
+}
+
 clr_tensor *clr_laid_out(const clr_layout *layout, clr_tensor *weights, clr_mode mode)
 {
     if (weights->rows != 1 || weights->cols != layout->size)
@@ -11,6 +16,8 @@ clr_tensor *clr_laid_out(const clr_layout *layout, clr_tensor *weights, clr_mode
                  weights->cols, layout->size);
     if (mode == CLR_EVALUATION || !weights->tracked)
         weights = clr_detach(weights);
+    else if (clr_has_other_layout(layout, weights))
+        weights = clr_reshape(weights, 1, weights->cols);
     weights->flat.layout = layout;
     return weights;
 }
@@ -42,23 +49,42 @@ bool clr_is_training(const clr_pass *pass)
     return pass->trains;
 }
 
+static void require_memo_name(const clr_pass *pass, const char *function, const char *name)
+{
+    if (!name || !*name)
+        clr_fail(pass->engine->context, CLR_FAILED,
+                 "%s: the name is empty. clr_name serves only for layers and sites; use snprintf", function);
+}
+
 void clr_remember(clr_pass *pass, const char *name, clr_tensor *x)
 {
     CLR_REQUIRE_TENSORS(x);
+    require_memo_name(pass, __func__, name);
+    const clr_memo **list = pass->in_blocks && !pass->memos_last ? &pass->block_memos : &pass->lasting_memos;
     clr_memo *memo = CLR_HOST_SCRATCH(pass->engine, clr_memo, 1);
     size_t size = strlen(name) + 1;
-    *memo = (clr_memo){memcpy(CLR_HOST_SCRATCH(pass->engine, char, size), name, size), x, pass->memos};
-    pass->memos = memo;
-    if (!pass->in_blocks)
-        pass->lasting_memos = memo;
+    *memo = (clr_memo){memcpy(CLR_HOST_SCRATCH(pass->engine, char, size), name, size), x, *list};
+    *list = memo;
+    if (clr_is_describing(pass))
+        clr_names_add(pass->engine->context, &pass->describer->memos,
+                      clr_format(pass->engine->context, "%s", name));
+}
+
+static clr_tensor *find_memo(const clr_memo *memo, const char *name)
+{
+    while (memo && strcmp(memo->name, name) != 0)
+        memo = memo->next;
+    return memo ? memo->value : NULL;
 }
 
 clr_tensor *clr_recall(const clr_pass *pass, const char *name)
 {
-    const clr_memo *memo = pass->memos;
-    while (memo && strcmp(memo->name, name) != 0)
-        memo = memo->next;
-    return memo ? memo->value : NULL;
+    require_memo_name(pass, __func__, name);
+    clr_tensor *value = find_memo(pass->block_memos, name);
+    if (!value && clr_is_describing(pass) && clr_names_find(pass->describer->memos, name) >= 0)
+        clr_fail(pass->engine->context, CLR_FAILED,
+                 "clr_recall: '%s' is from an earlier block. " CLR_ONLY_X_PASSES, name);
+    return value ? value : find_memo(pass->lasting_memos, name);
 }
 
 static _Noreturn void refuse_change(const clr_pass *pass, const char *function)
@@ -81,7 +107,7 @@ static bool enter_block(clr_pass *pass)
     pass->next_call = block->first_call;
     pass->end_call = block->end_call;
     pass->trains = pass->mode <= CLR_TUNING && number >= pass->network->backbone_blocks;
-    pass->memos = pass->lasting_memos;
+    pass->block_memos = NULL;
     return true;
 }
 
@@ -153,7 +179,7 @@ clr_tensor *clr_run_blocks(clr_pass *pass, int first, int end, clr_tensor *x)
         refuse_change(pass, "the model's end");
     pass->in_blocks = false;
     pass->trains = pass->mode <= CLR_TUNING;
-    pass->memos = pass->lasting_memos;
+    pass->block_memos = NULL;
     return x;
 }
 
@@ -189,8 +215,11 @@ clr_tensor *clr_serve_site(clr_pass *pass, const clr_site *site, clr_tensor *x)
     int flags = pass->flags.sites[site->index];
     if (flags & CLR_HOOKED) {
         int end_call = pass->end_call;
+        bool trains = pass->trains;
         pass->end_call = pass->next_call;
+        pass->trains = pass->mode <= CLR_TUNING; /* what a hook adds to a frozen stage is not frozen */
         x = pass->hook(pass, site, x);
+        pass->trains = trains;
         pass->end_call = end_call;
         if (x->tracked && !pass->is_recorded)
             x = clr_detach(x);

@@ -46,7 +46,8 @@ struct clr_pass {
     const struct clr_batch *batch;
     clr_tensor **kept; /* [sites] */
     clr_tensor *features, *logits;
-    const clr_memo *memos, *lasting_memos; /* the second are those from outside any block */
+    const clr_memo *block_memos, *lasting_memos;
+    bool memos_last; /* those made now, although a block is running */
 
     /* Within a call of the model's function. */
     int first_block, end_block, next_block;
@@ -55,6 +56,8 @@ struct clr_pass {
     clr_describer *describer; /* only while the structure is being learnt */
 };
 
+/* Whether a recorded row takes its gradient by other slices than these, as a strategy's own parameters do. */
+bool clr_has_other_layout(const clr_layout *layout, const clr_tensor *row);
 /* `weights`, which may be any copy or be derived by ops, with that layout. */
 clr_tensor *clr_laid_out(const clr_layout *layout, clr_tensor *weights, clr_mode mode);
 /* In scratch memory. */

@@ -1,6 +1,7 @@
 /* What the describer notes of each layer, site and name that a model's function asks for. */
 #include "models/describer.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static const char *formatted(const clr_pass *pass, const char *format, va_list arguments)
@@ -39,7 +40,7 @@ static const char *full_name(clr_pass *pass, const char *name, const char *endin
     return clr_format(pass->network->context, "%s%s%s", pass->describer->prefix, name, ending);
 }
 
-/* A name that comes again is the same site, if it has the same shape. */
+/* In a model that shares layers, a name that comes again is the same site, if it has the same shape. */
 static const clr_site *site_named(clr_pass *pass, const char *name, int rows, clr_shape shape)
 {
     clr_describer *describer = pass->describer;
@@ -54,6 +55,12 @@ static const clr_site *site_named(clr_pass *pass, const char *name, int rows, cl
             describer->block < 0)
             clr_refuse_model(pass, "the name '%s' is taken, by a site of %s; choose another", name,
                              clr_shape_text(context, site->shape));
+        if (!describer->network->model->shares_layers)
+            clr_refuse_model(
+                pass,
+                "the name '%s' comes twice. Number it with clr_prefix or clr_name; or, if both are "
+                "to have the same parameters, give CLR_MODEL .shares_layers = true",
+                name);
         return site;
     }
     if (s->site_count == CLR_MOST_SITES)
@@ -129,11 +136,20 @@ static void count_weights(clr_pass *pass, const clr_request *request)
                              slice->name, slice->rows, slice->cols, CLR_MOST_WEIGHTS);
 }
 
+/* A weights file could not tell the two apart. */
+static void require_no_heads_name(clr_pass *pass, const char *name)
+{
+    const char *single = pass->network->model->head_name;
+    if (fnmatch("heads.[0-9]*", name, 0) == 0 || (single && strcmp(name, single) == 0))
+        clr_refuse_model(pass, "the name '%s' belongs to the heads that clrun adds; choose another", name);
+}
+
 void clr_note_layer(clr_pass *pass, clr_request request, clr_layer_sketch sketch)
 {
     clr_network *network = pass->describer->network;
     int sites_before = network->structure.site_count;
     request.name = full_name(pass, sketch.name, "");
+    require_no_heads_name(pass, request.name);
     request.block = pass->describer->block;
     int rows = sketch.x ? sketch.x->rows : 0;
     if (sketch.x)

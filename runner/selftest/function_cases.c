@@ -117,6 +117,13 @@ static clr_tensor *take_rows(clr_tensor *x)
     return clr_take_rows(x, indices, 2 * x->rows);
 }
 
+/* Of examples with two tokens each, laid out again in the input's shape. */
+static double transposed_token(const clr_matrix *m, int row, int col)
+{
+    int at = row % 2 * m->cols + col;
+    return CLR_AT(*m, row - row % 2 + at % 2, at / 2);
+}
+
 /* CASE(name, shapes, positive inputs, reach, the function of x, the reference for element [r, c]).
  * Shapes give the inputs and then the result, with r and c for the size being tried, d for 2r, t for 3r, p
  * for c + 1, h and w for the larger half of r and c, and k for 3. */
@@ -182,6 +189,11 @@ static clr_tensor *take_rows(clr_tensor *x)
          CLR_AT(*in, r / 2 * 3 + 1 + r % 2, c))                                                          \
     CASE(mean_token, "dc rc", false, ALL, clr_mean_token(x[0], x[0]->rows / 2),                          \
          (CLR_AT(*in, 2 * r, c) + CLR_AT(*in, 2 * r + 1, c)) / 2)                                        \
+    CASE(transpose_tokens, "dc dc", false, ALL,                                                          \
+         clr_reshape(clr_transpose_tokens(x[0], x[0]->rows / 2), x[0]->rows, x[0]->cols),                \
+         transposed_token(in, r, c))                                                                     \
+    CASE(spread, "rc dc", false, ALL, clr_spread(x[0], clr_full(x[0], 2 * x[0]->rows, x[0]->cols, 0)),   \
+         CLR_AT(*in, r / 2, c))                                                                          \
     CASE(concat_rows, "rc rc dc", false, ALL, clr_concat_rows(x, 2),                                     \
          CLR_AT(in[r / in->rows], r % in->rows, c))
 

@@ -40,12 +40,18 @@ static const clr_batch *prototypes(clr_self *self, clr_task *task)
                                     : clr_batch_concat(stored, clr_batch_leaders(clr_task_examples(task)));
 }
 
+/* Measured, as a stacked strategy's `forward` hook may give other features than the network's own. */
+static int feature_width(clr_task *task, const clr_batch *examples)
+{
+    return clr_cols(clr_features(task, clr_batch_slice(examples, 0, 1)));
+}
+
 /* [classes, features]: the sum of each class's unit features. */
 static clr_tensor *class_sums(clr_task *task, const clr_batch *examples)
 {
     enum { PIECE = 1024 };
     clr_tensor *classes = clr_one_hot(clr_batch_leaders(examples));
-    clr_tensor *sums = clr_full(classes, clr_rows(classes), clr_feature_width(task), 0);
+    clr_tensor *sums = clr_full(classes, clr_rows(classes), feature_width(task, examples), 0);
     clr_scope *scope = clr_scope_begin(sums);
     for (int first = 0; first < clr_batch_size(examples); first += PIECE) {
         const clr_batch *piece = clr_batch_slice(examples, first, PIECE);
@@ -61,8 +67,8 @@ static void find_means(clr_self *self, clr_task *task)
     if (clr_buffer_size(self->buffer) == 0)
         return;
     int groups = clr_buffer_groups(self->buffer);
-    clr_tensor *means =
-        clr_full(clr_weights(task), clr_batch_size(prototypes(self, task)), clr_feature_width(task), 0);
+    const clr_batch *leaders = prototypes(self, task);
+    clr_tensor *means = clr_full(clr_weights(task), clr_batch_size(leaders), feature_width(task, leaders), 0);
     for (int group = 0; group < groups; group++)
         clr_set_rows(means, group,
                      clr_mean_row(clr_unit_rows(clr_features(task, clr_buffer_group(self->buffer, group)))));

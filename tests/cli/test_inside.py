@@ -93,6 +93,12 @@ class Manual(Case):
         self.clrun("export", 1, "-o", "w.safetensors", "--network-only")
         self.run_text(IMAGES, "model.weights=w.safetensors")
 
+    def test_the_low_rank_update_reaches_frozen_stages(self):
+        self.write("low_rank.c", blocks("inside.md")[1])
+        frozen = IMAGES + "modules: low_rank.c\nmodel: {name: mlp, freeze: all}\n"
+        self.run_text(frozen + "grid: {strategy: [naive, low_rank]}")
+        self.assertEqual(self.column("SELECT count(DISTINCT weights_hash) FROM runs"), [2])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -172,6 +172,8 @@ static void dropout_keeps_the_mean_and_draws_new_masks(clr_context *context)
     X(join, clr_join_tokens(x, ROWS(3), 2), "the rows of [3, 3] cannot be the tokens of 2 examples") \
     X(tokens, clr_slice_tokens(x, 2, 1, 1), "clr_slice_tokens: cannot take 1 from position 1 of 1") \
     X(nobody, clr_mean_token(x, 0), "clr_mean_token: the rows of [2, 3] cannot be the tokens of 0") \
+    X(spread, clr_spread(x, ROWS(3)), "spread over: the shapes [2, 3] and [3, 3]") \
+    X(pixels, clr_concat_channels(x, clr_reshape_as(x, (clr_shape){2, {1, 1, 3}, 1})), "the same pixels") \
     X(heads, ATTEND(x, x, .examples = 1, .heads = 2), "columns of [2, 3] cannot be shared among 2 heads") \
     X(values, ATTEND(x, ROWS(4), .examples = 1, .heads = 1), "keys and values: the shapes [2, 3] and [4, 3]") \
     X(keys, ATTEND(ROWS(3), ROWS(3), .examples = 2, .heads = 1), "clr_attention: the rows of [3, 3]") \
@@ -204,6 +206,17 @@ static void images_keep_their_shape(clr_context *context)
     assert_int_equal(clr_rows(y), 4);
     assert_memory_equal(found, ((clr_shape[]){summed, image}), sizeof found);
     assert_int_equal(clr_shape_of(clr_reshape(x, 2, 24)).dimensions, 0);
+}
+
+static void channels_are_joined_and_spread_at_each_pixel(clr_context *context)
+{
+    clr_engine *engine = new_engine(context, 0);
+    clr_tensor *x =
+        clr_reshape_as(tensor_of(engine, 2, 2, (float[]){1, 2, 3, 4}), (clr_shape){2, {1, 1, 2}, 1});
+    clr_tensor *y = clr_concat_channels(x, clr_spread(tensor_of(engine, 2, 1, (float[]){8, 9}), x));
+    assert_all_near(values_of(y), ((float[]){1, 8, 2, 8, 3, 9, 4, 9}), 8, 0);
+    assert_int_equal(clr_shape_of(y).channels, 2);
+    assert_int_equal(clr_rows(y), 2);
 }
 
 static void a_tracked_tensor_is_a_new_start(clr_context *context)
@@ -272,6 +285,7 @@ int main(void)
         TEST(dropout_keeps_the_mean_and_draws_new_masks),
         TEST(misuses_are_named),
         TEST(images_keep_their_shape),
+        TEST(channels_are_joined_and_spread_at_each_pixel),
         TEST(a_tracked_tensor_is_a_new_start),
         TEST(attention_takes_memory_in_line_with_the_tokens),
         TEST(printing_shows_the_corners),

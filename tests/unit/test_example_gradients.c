@@ -122,6 +122,15 @@ static clr_tensor *with_penalty(clr_tensor *weights, clr_tensor *x, int n)
     return clr_add(clr_matmul(x, M(0)), clr_mean(clr_square(weights)));
 }
 
+/* Mixes the tokens, and gates the channels of images by their example's mean and by a parameter. */
+static clr_tensor *mixed_and_gated(clr_tensor *weights, clr_tensor *x, int n)
+{
+    x = clr_linear(clr_transpose_tokens(clr_linear(x, M(0), R(0), false), n), M(1), R(1), false);
+    clr_tensor *gates = clr_sigmoid(clr_linear(clr_mean_token(x, n), M(2), R(2), false));
+    x = clr_reshape_as(x, (clr_shape){2, {1, 2, 2}, WIDTH});
+    return clr_concat_channels(clr_mul(x, clr_spread(gates, x)), clr_mul(x, clr_spread(R(3), x)));
+}
+
 #define CASE(function, is_quick)      \
     {                                 \
 #function, function, is_quick \
@@ -130,11 +139,11 @@ static const struct {
     const char *name;
     model *function;
     bool is_quick;
-} cases[] = {CASE(transformer, true),       CASE(frames, true),       CASE(constant_weight, true),
-             CASE(one_token_counts, true),  CASE(tied, false),        CASE(low_rank, false),
-             CASE(learnt_positions, false), CASE(shared_gate, false), CASE(stacked, false),
-             CASE(prompted, false),         CASE(transposed, false),  CASE(derived, false),
-             CASE(with_penalty, false)};
+} cases[] = {CASE(transformer, true),       CASE(frames, true),         CASE(constant_weight, true),
+             CASE(one_token_counts, true),  CASE(tied, false),          CASE(low_rank, false),
+             CASE(learnt_positions, false), CASE(shared_gate, false),   CASE(stacked, false),
+             CASE(prompted, false),         CASE(transposed, false),    CASE(derived, false),
+             CASE(with_penalty, false),     CASE(mixed_and_gated, true)};
 
 static clr_tensor *losses_of(clr_tensor *y, int n)
 {

@@ -72,8 +72,10 @@ CLR_STRATEGY(prompter, .setup = setup, .site = add_prompt, .site_is_pure = true)
 static clr_learner *learner_of(clr_context *context, model_function *forward, const char *settings)
 {
     clr_model *model = CLR_NEW(context, clr_model, 1);
-    *model =
-        (clr_model){{.family = "model", .name = "mine", .table = clr_own_model_fields}, .forward = forward};
+    *model = (clr_model){{.family = "model", .name = "mine", .table = clr_own_model_fields},
+                         .forward = forward,
+                         .head_name = "top",
+                         .shares_layers = forward == tangled};
     clr_registry *registry = CLR_NEW(context, clr_registry, 1);
     *registry = clr_registry_with(context, *registry_with(context, &clr_strategy_prompter.component),
                                   &model->component);
@@ -158,6 +160,24 @@ static void the_fisher_information_is_that_of_single_examples(clr_context *conte
     }
 }
 
+typedef enum { BY_RESIDUAL, BY_SUM, BY_CONCATENATION, BY_MEMO } skip_kind;
+
+static clr_tensor *skipping(clr_pass *pass, clr_tensor *x, skip_kind kind)
+{
+    clr_tensor *inputs = x, *skip = NULL;
+    if (clr_block(pass, "a"))
+        clr_remember(pass, "skip", skip = x = clr_tanh(x));
+    if (clr_block(pass, "b"))
+        x = clr_tanh(x);
+    if (!clr_block(pass, "c"))
+        return x;
+    if (kind == BY_SUM)
+        return clr_add(x, skip);
+    if (kind == BY_CONCATENATION)
+        return clr_concat_cols((clr_tensor *[]){inputs, clr_tanh(x)}, 2);
+    return clr_batch_norm(pass, "c", x, .residual = kind == BY_MEMO ? clr_recall(pass, "skip") : skip);
+}
+
 #define DENSE(name, units) clr_dense(pass, name, x, .width = units)
 // clang-format off
 #define MISTAKES(X) \
@@ -165,6 +185,15 @@ static void the_fisher_information_is_that_of_single_examples(clr_context *conte
     X(in_training_only, clr_is_training(pass) ? DENSE("a", 72) : x, "the same blocks, layers and sites in every call") \
     X(no_width, DENSE("a", 0), "needs a .width") \
     X(namesakes, (x = DENSE("a", 2), DENSE("a", 3)), "the name 'a.input' is taken") \
+    X(unnumbered, (x = clr_batch_norm(pass, "a", x), clr_batch_norm(pass, "a", x)), "'a.input' comes twice") \
+    X(named_as_a_head, DENSE("heads.1", 2), "'heads.1' belongs to the heads") \
+    X(named_as_the_head, DENSE("top", 2), "'top' belongs to the heads") \
+    X(ignored_option, clr_batch_norm(pass, "a", x, .epsilon = 0.1), "only clr_row_norm takes .epsilon") \
+    X(passing_name, (clr_remember(pass, clr_name(pass, "a"), x), DENSE("a", 2)), "clr_remember: the name is empty") \
+    X(skip_by_residual, skipping(pass, x, BY_RESIDUAL), "uses something from an earlier one") \
+    X(skip_by_concatenation, skipping(pass, x, BY_CONCATENATION), "uses something from an earlier one") \
+    X(skip_by_sum, skipping(pass, x, BY_SUM), "(in the stage c). Only `x` passes") \
+    X(skip_by_memo, skipping(pass, x, BY_MEMO), "'skip' is from an earlier block") \
     X(reserved_name, clr_site_at(pass, "features", x), "the name 'features' is taken") \
     X(starred_name, DENSE("a*", 2), "'a*' cannot name a layer") \
     X(token_features, clr_reshape(x, 2 * clr_rows(x), 36), "gives 2 rows for each example") \

@@ -197,11 +197,102 @@ static void a_derived_parameter_takes_the_place_of_the_stored_one(clr_context *c
     assert_all_near(values_of(sizes[1]), values_of(clr_scale(sizes[0], 4)), clr_size(weight), 1e-7);
 }
 
+static clr_tensor *hand_on(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self;
+    clr_remember(pass, site->name, x);
+    return x;
+}
+
+static void what_a_hook_hands_on_outlives_its_block(clr_context *context)
+{
+    const char *names = "layer1.1.conv1.input layer2.0.bn1.output";
+    clr_learner *learner = learner_with(
+        context, "model: {name: resnet18, width: 4, resize: 64}, train: {batch: 8, recompute: true}", names,
+        (clr_strategy){.site = hand_on});
+    clr_task *task = &learner->task;
+    clr_sites sites = clr_find_sites(task, names);
+    const clr_structure *structure = &learner->network->structure;
+    assert_true(clr_count_activations(structure, 0, structure->block_count).total * 6 >
+                CLR_EVALUATED_VALUES / 4);
+    for (int trains = 0; trains < 2; trains++) {
+        clr_tensor *weights = trains ? learner->weights : clr_detach(learner->weights);
+        clr_pass *pass = clr_forward(task, weights, some_examples(learner), CLR_NO_SITES),
+                 *keeping = clr_forward(task, weights, some_examples(learner), sites);
+        for (int i = 0; i < sites.count; i++)
+            assert_true(equal(clr_recall(pass, sites.items[i]->name), clr_value_at(keeping, sites.items[i])));
+    }
+}
+
+static clr_tensor *count_training(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)site;
+    self->calls += clr_is_training(pass);
+    clr_log_metric(clr_pass_task(pass), "trains", clr_full(x, 1, 1, clr_is_training(pass)));
+    return x;
+}
+
+static void note_least(void *least, const char *name, double value)
+{
+    if (strcmp(name, "trains") == 0)
+        *(double *)least = fmin(*(double *)least, value);
+}
+
+static void a_hook_in_frozen_stages_tells_training_from_tests(clr_context *context)
+{
+    clr_learner *learner = learner_with(context, "model: {hidden: [7, 5], freeze: all}", "hidden.0.output",
+                                        (clr_strategy){.site = count_training});
+    double least = 2;
+    learner->observer = (clr_observer){.metric = note_least, .listener = &least};
+    clr_learn_task(learner, 0);
+    clr_evaluate(learner, 0);
+    clr_learn_task(learner, 1);
+    assert_int_equal(learner->stack.entries->self->calls, 6);
+    assert_near(least, 1, 0);
+}
+
+/* The strategy's own parameters are a factor for each weight. */
+static clr_tensor *scored(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    clr_task *task = clr_pass_task(pass);
+    return clr_mul(x, clr_recorded_part(task, self->own, clr_find_part(task, site->name)));
+}
+
+static void own_parameters_mask_frozen_weights_and_get_their_gradient(clr_context *context)
+{
+    for (int way = 0; way < 3; way++) {
+        clr_learner *learner = learner_with(context, "optimizer: sgd", way ? NULL : "hidden.*.weight",
+                                            (clr_strategy){.site = scored});
+        clr_task *task = &learner->task;
+        learner->feed->task = 0;
+        clr_tensor *own = learner->stack.entries->self->own, *weights = learner->weights;
+        clr_enter_phase(learner, CLR_AT_TASK_BEGIN, 0);
+        clr_resize_parameters(task, own, 1, weights->cols);
+        clr_set_rows(own, 0, way == 2 ? weights : clr_full(own, 1, own->cols, 1));
+        const clr_layout *layout = own->flat.layout;
+        const clr_batch *batch = some_examples(learner);
+        clr_tensor *hidden = clr_parts_mask(task, "hidden.*.weight"),
+                   *expected = clr_mul(clr_batch_gradient(task, batch), hidden);
+        clr_set_rate(task, "hidden.*", 0);
+        clr_tensor *derived[] = {weights, clr_mul(weights, own), own};
+        clr_tensor *loss =
+            clr_cross_entropy(clr_pass_logits(clr_forward(task, derived[way], batch, CLR_NO_SITES)), batch);
+        assert_true(clr_item(clr_sum(clr_abs(expected))) > 0.01);
+        assert_true(clr_allclose(clr_mul(clr_gradient(loss, own), hidden),
+                                 way == 2 ? expected : clr_mul(expected, weights),
+                                 (clr_tolerance){.atol = 1e-6}, NULL));
+        assert_near(clr_item(clr_dot(clr_abs(clr_gradient(loss, weights)), hidden)), 0, 0);
+        assert_ptr_equal(own->flat.layout, layout);
+    }
+}
+
 static void a_hook_in_frozen_stages_goes_round_the_cache(clr_context *context)
 {
     clr_learner *learner = learner_with(context, "model: {hidden: [7, 5], freeze: all}",
                                         "hidden.1.activation", (clr_strategy){.site = doubled});
     assert_non_null(learner->cache);
+    assert_int_equal(clr_layer_at(&learner->task, 1).weight_rows, 7);
+    assert_string_equal(clr_layer_at(&learner->task, 1).weight_site->name, "hidden.1.weight");
     clr_tensor *plain = clr_plain_features(&learner->task, learner->weights, some_examples(learner));
     assert_true(clr_item(clr_sum(plain)) > 0);
     assert_true(equal(clr_features(&learner->task, some_examples(learner)), clr_scale(plain, 2)));
@@ -245,6 +336,17 @@ static void an_own_network_learns_in_place_of_the_runs(clr_context *context)
     learner->engine->step++;
     assert_all_near(test_scores(learner, 0), scores, 24 * 4, 0);
     assert_string_equal(clr_own_predictor(learner), "user");
+    const clr_network *network = learner->stack.entries->self->network;
+    clr_set_rows(clr_network_weights(network), 0, clr_fresh_network_weights(network));
+    assert_true(mean_accuracy(learner) < 0.7);
+}
+
+static void icarl_takes_the_features_of_a_forward_hook(clr_context *context)
+{
+    clr_learner *learner = learner_with(context, "strategy: [user, {name: icarl, buffer: {size: 20}}]", NULL,
+                                        (clr_strategy){.forward = by_own_network});
+    learn_all_tasks(learner);
+    assert_true(mean_accuracy(learner) > 0.9);
 }
 
 static void keep_things(clr_self *self, clr_task *task)
@@ -295,7 +397,13 @@ static void growing_keeps_every_value_in_its_place(clr_context *context)
     for (int i = 0; i < CLR_COUNT(rows); i++)
         heads[i] = clr_scale(clr_part_of(task, rows[i], part), 1);
     clr_tensor *logits = clr_frozen_logits(task, learner->weights, some_examples(learner));
+    clr_enter_phase(learner, CLR_AT_TASK_END, 1);
+    clr_resize_parameters(task, self->own, 1, learner->weights->cols);
+    clr_set_rows(self->own, 0, learner->weights);
+    clr_keep(&learner->stack.entries->self->teacher, self->own);
     clr_grow_learner(learner, 3, 5);
+    assert_int_equal(self->teacher->cols, learner->weights->cols);
+    assert_true(equal(self->teacher, self->own));
     assert_true(
         clr_allclose(clr_slice_cols(clr_frozen_logits(task, learner->weights, some_examples(learner)), 0, 2),
                      logits, (clr_tolerance){.atol = 1e-6}, NULL));
@@ -339,6 +447,27 @@ static clr_tensor *resetting(clr_self *self, clr_pass *pass, const clr_site *sit
     return x;
 }
 
+static clr_tensor *gathering(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)pass, (void)site;
+    clr_accumulate(&self->teacher, clr_mean_row(x));
+    return x;
+}
+
+static clr_tensor *descending(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)site;
+    clr_descend(clr_pass_task(pass), clr_square(self->own));
+    return x;
+}
+
+static clr_tensor *assigning(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)pass, (void)site;
+    self->own = clr_scale(self->own, 2);
+    return x;
+}
+
 typedef struct {
     const char *pattern;
     site_hook *site;
@@ -362,6 +491,11 @@ static void misuse_names_the_strategy_the_hook_and_the_cause(clr_context *contex
          "user, in `setup`: clr_find_sites: no site matches 'hiden.*'. This network has inputs, "
          "hidden.0.input",
          context},
+        {"features featurs", doubled, "no site matches 'featurs'", context},
+        {"features", count_calls, "user, in `site`: it changed a field or the weights, in a test", context},
+        {"features", gathering, "it changed a field or the weights, in a test", context},
+        {"features", descending, "clr_descend does not work in `site`", context},
+        {"features", assigning, "the field own was assigned after `setup`", context},
         {"*", NULL, "CLR_STRATEGY names no .site hook", context},
         {"features", nothing, "user, in `site`: it returned NULL at features", context},
         {"hidden.0.output", narrowed, "it returned the shape [8, 2] at hidden.0.output, which has [8, 7]",
@@ -374,6 +508,17 @@ static void misuse_names_the_strategy_the_hook_and_the_cause(clr_context *contex
         assert_fails_with(context, commit, &cases[i], cases[i].message);
 }
 
+static void train_with_a_false_claim(void *context)
+{
+    learn_all_tasks(learner_with(context, RESNET ", train: {batch: 8, recompute: true}", "layer1.end",
+                                 (clr_strategy){.site = count_calls, .site_is_pure = true}));
+}
+
+static void a_hook_that_is_called_again_must_be_pure(clr_context *context)
+{
+    assert_fails_with(context, train_with_a_false_claim, context, "although the strategy says .site_is_pure");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -382,6 +527,11 @@ int main(void)
         TEST(a_hook_that_changes_nothing_changes_no_bit_and_is_called_once),
         TEST(recomputing_through_hooks_changes_no_bit),
         TEST(a_derived_parameter_takes_the_place_of_the_stored_one),
+        TEST(a_hook_that_is_called_again_must_be_pure),
+        TEST(what_a_hook_hands_on_outlives_its_block),
+        TEST(a_hook_in_frozen_stages_tells_training_from_tests),
+        TEST(own_parameters_mask_frozen_weights_and_get_their_gradient),
+        TEST(icarl_takes_the_features_of_a_forward_hook),
         TEST(a_hook_in_frozen_stages_goes_round_the_cache),
         TEST(gradients_reach_the_inputs_through_preparation_and_frozen_stages),
         TEST(an_own_network_learns_in_place_of_the_runs),

@@ -31,6 +31,7 @@ typedef struct {
     bool (*heads_lack_bias)(const clr_model_options *self); /* may be NULL */
     const char *head_name; /* of a single head in a weights file, if that is not heads.0 */
     bool is_published;     /* so others have trained it, on inputs that they prepared in their own way */
+    bool shares_layers;    /* a name may come twice, and then means the same parameters and sites */
 } clr_model;
 
 #define CLR_DECLARE_MODEL(FIELDS)          \
@@ -61,7 +62,7 @@ void clr_store_last(clr_pass *pass, const char *start);
 clr_tensor *clr_site_at(clr_pass *pass, const char *name, clr_tensor *x);
 
 /* Layers. One named NAME has the parameters NAME.weight and NAME.bias, and the sites NAME.input, NAME.output
- * and, if it has an activation, NAME.activation. A name that comes twice shares its parameters.
+ * and, if it has an activation, NAME.activation. A name comes once, unless the model `shares_layers`.
  *
  * Each layer ends by adding `residual` and applying `activation`, if they are set. That is quicker than
  * calling those ops yourself. */

@@ -11,8 +11,8 @@
 
 typedef struct clr_pass clr_pass;
 
-/* A point at which a strategy can read a tensor or replace it. Every parameter is one, under its own name. So
- * are `inputs`, `features` and `logits`. It lasts for the run. */
+/* A point at which a strategy can read a tensor or replace it. Each of the model's parameters is one, under
+ * its own name. So are `inputs`, `features` and `logits`. It lasts for the run. */
 typedef struct {
     const char *name;
     int index;       /* among the network's sites, from 0 */
@@ -46,15 +46,22 @@ typedef struct {
     int weight, bias; /* their numbers among the parts of the weights; -1 for none, or in a frozen stage */
     /* NULL where it has none. The output comes before a residual sum and the activation. */
     const clr_site *input, *output, *activation;
+    /* A frozen stage has these too. A head, and a part that a strategy added, have no such site. */
+    int weight_rows;
+    const clr_site *weight_site;
 } clr_layer;
 
 /* How many examples pass. A tensor of tokens has the same number of rows for each. */
 int clr_pass_examples(const clr_pass *pass);
-/* Whether dropout acts: in training, and outside the stages of `model.freeze`. */
+/* Whether the pass is in training mode, in which dropout acts. To a model's function, the stages of
+ * `model.freeze` never are. */
 bool clr_is_training(const clr_pass *pass);
 
-/* Hands a tensor on to later code in the same pass, under a name. One that is handed on within a block is
- * forgotten at that block's end. clr_recall gives the latest of that name, or NULL. */
+/* Hands a tensor on to later code that has the same pass, under a name, which stacked strategies share.
+ * clr_recall gives the latest of that name, or NULL.
+ *
+ * What a model, or a `site` hook that is pure, hands on within a block is forgotten at that block's end.
+ * Anything else lasts as long as the pass, and so do the activations of the block that it came from. */
 void clr_remember(clr_pass *pass, const char *name, clr_tensor *x);
 clr_tensor *clr_recall(const clr_pass *pass, const char *name);
 

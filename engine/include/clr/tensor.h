@@ -117,6 +117,12 @@ enum { CLR_DEPTH, CLR_HEIGHT, CLR_WIDTH, CLR_CHANNELS };
 
 /* Sums each image or volume along one of those axes. The result has the same shape, with that size 1. */
 clr_tensor *clr_sum_along(clr_tensor *x, int axis);
+/* A tensor in the shape of `over`, in which every pixel or token has its example's row of `values`. That has
+ * a column for each channel, and a row for each example or one for all. So clr_mul(x, clr_spread(gates, x))
+ * gates the channels of x. */
+clr_tensor *clr_spread(clr_tensor *values, const clr_tensor *over);
+/* At each pixel, the channels of `first` and then those of `second`. */
+clr_tensor *clr_concat_channels(clr_tensor *first, clr_tensor *second);
 
 /* [m, k] by [k, n], to [m, n]. */
 clr_tensor *clr_matmul(clr_tensor *x, clr_tensor *y);

@@ -16,6 +16,8 @@ clr_tensor *clr_join_tokens(clr_tensor *first, clr_tensor *second, int examples)
 clr_tensor *clr_slice_tokens(clr_tensor *x, int examples, int first, int count);
 /* The mean of each example's tokens, [examples, width]. */
 clr_tensor *clr_mean_token(clr_tensor *x, int examples);
+/* Transposes each example's rows, to [examples * width, tokens], so that a dense layer mixes its tokens. */
+clr_tensor *clr_transpose_tokens(clr_tensor *x, int examples);
 
 typedef struct {
     int examples;

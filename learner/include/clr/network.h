@@ -18,7 +18,7 @@ typedef struct clr_task clr_task;
 
 /* The run's own weights, [1, count], and no copy: a change in place changes the network. */
 clr_tensor *clr_weights(const clr_task *task);
-/* The columns of clr_inputs, and of clr_features. */
+/* The columns of clr_inputs, and of clr_features unless a `forward` hook gives features of its own. */
 int clr_input_width(const clr_task *task);
 int clr_feature_width(const clr_task *task);
 clr_shape clr_input_shape(const clr_task *task);

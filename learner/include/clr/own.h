@@ -51,13 +51,16 @@ clr_network *clr_network_new(clr_task *task, clr_field_model model, clr_field_op
 /* Its flat row, of which a copy serves too; and the columns of its result. */
 clr_tensor *clr_network_weights(const clr_network *network);
 int clr_network_width(const clr_network *network);
+/* New values for that row, as clr_fresh_weights gives for the run's network. */
+clr_tensor *clr_fresh_network_weights(const clr_network *network);
 /* Its logits, or its features if it has no head. With its own weights, or weights derived from them, it is
  * recorded and in training mode, except in a test or another pass that is not. */
 clr_tensor *clr_network_apply(clr_task *task, const clr_network *network, clr_tensor *weights,
                               clr_tensor *inputs);
 
 /* One optimizer step for all of the strategies' own weights that `loss` depends on. In `criterion` and
- * `loss` it waits until after the step's backward pass, and the same weights can take only one.
+ * `loss` it waits until after the step's backward pass, and the same weights can take only one. It fails in
+ * `site` and `forward`.
  *
  * Own weights that the step's loss reaches, and that no clr_descend moves in that step, take a step on that
  * loss after `after_step`. To hold them still, use them through clr_detach. */

@@ -28,7 +28,7 @@ clr_part clr_part_at(const clr_task *task, int index);
 int clr_find_part(const clr_task *task, const char *name);
 /* That part of any flat row, in its own shape. It shares the row's values, and is not recorded. */
 clr_tensor *clr_part_of(const clr_task *task, clr_tensor *flat, int index);
-/* The same, but gradients flow back to the row. */
+/* Its values likewise, but gradients flow back to the row, which may be a strategy's own parameters. */
 clr_tensor *clr_recorded_part(const clr_task *task, clr_tensor *flat, int index);
 /* A flat row that is 1 in the parts that match, and 0 elsewhere. It fails if none does. */
 clr_tensor *clr_parts_mask(const clr_task *task, const char *pattern);

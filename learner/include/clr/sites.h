@@ -2,7 +2,8 @@
  * pass.
  *
  * A pattern is one or more names, separated by spaces or commas, in which * and ? stand for any text and any
- * one character: "layer?.end features". `clrun EXPERIMENT.yaml --dry-run=sites` lists the sites. */
+ * one character: "layer?.end features". It is an error if nothing matches, or if a name without those two is
+ * unknown. `clrun EXPERIMENT.yaml --dry-run=sites` lists the sites. */
 #ifndef CLR_SITES_H
 #define CLR_SITES_H
 

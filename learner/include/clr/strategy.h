@@ -105,7 +105,8 @@ typedef struct {
      * The run fails if it changes a field or weights, or draws from a buffer. */
     void (*after_test)(clr_self *self, clr_task *task, const clr_test *test);
 
-    /* These two are called in every pass of the network, in training and in tests. See sites.h. */
+    /* These two are called in every pass of the network, in training and in tests. In a test they may change
+     * no field. See sites.h. */
 
     /* At the sites that clr_hook_sites named. Returns `x`, or what goes on instead. That has the same shape,
      * or more tokens for each example. */
