@@ -15,7 +15,7 @@ static const clr_value *fitting_buffer(clr_context *context, const clr_field *fi
     long long groups = clr_count_final_groups(settings, stream), wanted = groups * field->per_group;
     if (size->is_default && settings->size < wanted) {
         clr_value *larger = clr_resolve_scalar(
-            context, NULL, &(clr_field){.kind = CLR_FIELD_INTEGER},
+            context, &(clr_field){.kind = CLR_FIELD_INTEGER},
             clr_value_text(context, clr_format(context, "%lld", wanted), size->origin), size->path);
         larger->path = size->path;
         return clr_value_with(context, buffer, "size", larger);

@@ -19,7 +19,7 @@ static void settle(clr_context *context, clr_value *options)
     if (!lr->is_default)
         return;
     const char *rate = clr_format(context, "%.6g", lr->number * (1 - momentum));
-    clr_value *lower = clr_resolve_scalar(context, NULL, &(clr_field){.kind = CLR_FIELD_REAL},
+    clr_value *lower = clr_resolve_scalar(context, &(clr_field){.kind = CLR_FIELD_REAL},
                                           clr_value_text(context, rate, lr->origin), lr->path);
     lower->path = lr->path;
     lower->is_default = true;

@@ -338,10 +338,9 @@ static clr_value *resolve_last(resolver *r, const clr_field *field, const clr_va
         if (!value && !r->overridden)
             clr_reject(r->context, given->origin, path, "is required: %s", field->help);
         bool absent = !value || is_unset(field, value);
-        result = absent ? NULL
-                 : field->kind == CLR_FIELD_SEQUENCE
-                     ? resolve_sequence(r, field, value, path)
-                     : clr_resolve_scalar(r->context, r->registry, field, value, path);
+        result = absent                              ? NULL
+                 : field->kind == CLR_FIELD_SEQUENCE ? resolve_sequence(r, field, value, path)
+                                                     : clr_resolve_scalar(r->context, field, value, path);
         if (result)
             result->is_default = value->is_default;
     }

@@ -198,8 +198,8 @@ const clr_component *clr_resolve_name(clr_context *context, const clr_family *fa
     return component;
 }
 
-clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry, const clr_field *field,
-                              const clr_value *given, const char *path)
+clr_value *clr_resolve_scalar(clr_context *context, const clr_field *field, const clr_value *given,
+                              const char *path)
 {
     switch (field->kind) {
     case CLR_FIELD_FLAG:
@@ -218,12 +218,6 @@ clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry
         return clr_value_text(context, expect_text(context, given, path, "some text"), given->origin);
     case CLR_FIELD_PATH:
         return resolve_path(context, given, path);
-    case CLR_FIELD_NAME: {
-        const clr_family *family = clr_registry_family(registry, field->family);
-        return clr_value_text(context,
-                              clr_name_of(context, family, clr_resolve_name(context, family, given, path)),
-                              given->origin);
-    }
     default:
         return resolve_number(context, field, given, path);
     }

@@ -7,10 +7,9 @@
 
 #define CLR_DECIMAL_COMMA_ADVICE "numbers take a decimal point and no commas, as in 0.05 and 2000"
 
-/* The value in canonical form, for every kind of field but groups, components and stacks.
- * Only fields of kind CLR_FIELD_NAME need the registry. */
-clr_value *clr_resolve_scalar(clr_context *context, const clr_registry *registry, const clr_field *field,
-                              const clr_value *given, const char *path);
+/* The value in canonical form, for every kind of field but groups, components and stacks. */
+clr_value *clr_resolve_scalar(clr_context *context, const clr_field *field, const clr_value *given,
+                              const char *path);
 /* The member of `family` that `given` names. */
 const clr_component *clr_resolve_name(clr_context *context, const clr_family *family, const clr_value *given,
                                       const char *path);

@@ -151,7 +151,7 @@ void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigne
 int clr_flag_part(clr_context *context, clr_flag flag, const char *text, clr_field field)
 {
     const clr_value *given = clr_value_text(context, text, (clr_origin){"command line", 0});
-    return (int)clr_resolve_scalar(context, NULL, &field, given, clr_flag_name(context, flag))->number;
+    return (int)clr_resolve_scalar(context, &field, given, clr_flag_name(context, flag))->number;
 }
 
 int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field)

@@ -37,6 +37,6 @@ void clr_guest_choose_device(clr_guest *guest, const char *function, const char 
     session->device.cpu.threads = threads ? threads : clr_default_threads(clr_cpu_cores());
     const clr_field field = {.kind = CLR_FIELD_CHOICE, .choices = "cpu|cuda"};
     const clr_value *given = clr_value_text(context, device ? device : "", (clr_origin){function, 0});
-    if (clr_resolve_scalar(context, NULL, &field, given, "device")->number != 0)
+    if (clr_resolve_scalar(context, &field, given, "device")->number != 0)
         session->device.plugin = clr_load_cuda(context);
 }

@@ -211,7 +211,7 @@ clr_module clr_load_module(clr_modules *modules, const clr_value *path)
     clr_context *context = modules->context;
     const char *key = path->origin.line ? "modules" : "";
     loading l = {.modules = modules, .scope = clr_context_child(context)};
-    l.module.path = clr_resolve_scalar(context, NULL, &(clr_field){.kind = CLR_FIELD_PATH}, path, key)->text;
+    l.module.path = clr_resolve_scalar(context, &(clr_field){.kind = CLR_FIELD_PATH}, path, key)->text;
     clr_status status = clr_try(context, load, &l);
     clr_context_free(l.scope);
     if (status != CLR_OK)

@@ -61,7 +61,7 @@ static void correct_scaling(correcting *c)
     const clr_dataset *data = c->run->data;
     if (data->measures_all)
         key_as(c, "dataset", "standardize",
-               clr_resolve_scalar(c->scope, NULL, &(clr_field){.kind = CLR_FIELD_FLAG},
+               clr_resolve_scalar(c->scope, &(clr_field){.kind = CLR_FIELD_FLAG},
                                   clr_value_text(c->scope, "true", c->keyed->origin), ""));
     if ((data->standardized || data->gaps) && !data->measures_all &&
         c->stream->tasks[0].own.count < data->train.count)
@@ -287,7 +287,7 @@ const clr_value *clr_with_idle_defaults(clr_context *scope, const clr_registry *
     }
     if (!is_idle || !rate->is_default || strcmp(clr_value_get(optimizer, "name")->text, "sgd") != 0)
         return settings;
-    clr_value *former = clr_resolve_scalar(scope, NULL, &(clr_field){.kind = CLR_FIELD_REAL},
+    clr_value *former = clr_resolve_scalar(scope, &(clr_field){.kind = CLR_FIELD_REAL},
                                            clr_value_text(scope, "0.01", rate->origin), rate->path);
     former->path = rate->path;
     return clr_value_with(scope, settings, "optimizer", clr_value_with(scope, optimizer, "lr", former));

@@ -11,7 +11,7 @@ static double checked_variable(clr_context *context, const char *name, clr_field
 {
     const clr_value *given =
         clr_value_text(context, clr_variable(name, field.default_text), (clr_origin){"environment", 0});
-    return clr_resolve_scalar(context, NULL, &field, given, name)->number;
+    return clr_resolve_scalar(context, &field, given, name)->number;
 }
 
 static bool show_progress(void *listener, clr_data_progress work)
