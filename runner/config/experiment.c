@@ -87,7 +87,7 @@ static void read_seeds(const sources *s, clr_experiment *experiment)
     /* Seeds with no brackets around them get a list's advice, not a number's. */
     bool listed = given->type == CLR_LIST || strpbrk(given->text, ", ");
     const clr_field field = {.kind = listed ? CLR_FIELD_INTEGERS : CLR_FIELD_INTEGER, .range = "[0, inf)"};
-    const clr_value *seeds = clr_resolve_scalar(s->context, s->registry, &field, given, "seeds");
+    const clr_value *seeds = clr_resolve_scalar(s->context, &field, given, "seeds");
     experiment->seed_count = listed ? seeds->count : (int)seeds->number;
     if (experiment->seed_count < 1 || experiment->seed_count > CLR_MOST_SEEDS)
         clr_reject(s->context, given->origin, "seeds",
