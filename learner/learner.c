@@ -16,6 +16,9 @@ void clr_enter_phase(clr_learner *learner, clr_phase phase, uint64_t index)
     learner->phase = phase;
     learner->engine->occasion = phase == CLR_AT_STEP ? 0 : index * (CLR_AT_PREDICT + 1) + phase;
     learner->engine->masks = 0;
+    /* A prediction that failed may have left off within a pass, and the learner goes on. */
+    learner->hooked_pass = NULL;
+    learner->in_site_hook = false;
 }
 
 void clr_end_hooks(clr_learner *learner, clr_mark mark)

@@ -137,6 +137,13 @@ clr_tensor *clr_features_in(const clr_learner *learner, clr_tensor *weights, con
                             clr_mode mode);
 clr_tensor *clr_logits_in(const clr_learner *learner, clr_tensor *weights, const clr_batch *batch,
                           clr_mode mode);
+
+/* Whether a `site` hook is being called again, so that passes which it starts must move no statistics. */
+static inline bool clr_is_replaying(const clr_learner *learner)
+{
+    return learner->hooked_pass && learner->hooked_pass->is_replay;
+}
+
 /* That of a pass that a strategy starts now under these weights. */
 clr_mode clr_mode_for(const clr_learner *learner, const clr_tensor *weights);
 /* The most examples that one pass in evaluation should have. */

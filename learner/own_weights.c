@@ -209,6 +209,7 @@ clr_tensor *clr_network_apply(clr_task *task, const clr_network *network, clr_te
 {
     CLR_REQUIRE_TENSORS(weights, inputs);
     clr_pass *pass = clr_pass_new(network, weights, clr_mode_for(task->learner, weights), inputs->rows);
+    pass->is_replay = clr_is_replaying(task->learner);
     clr_tensor *features = clr_run_trained_stages(pass, clr_run_backbone(pass, inputs));
     return network->shape.heads ? clr_run_heads(pass, features, &(int){0}, true) : features;
 }

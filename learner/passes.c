@@ -11,6 +11,13 @@ static clr_learner *learner_of(const clr_pass *pass, const char *function)
     return pass->owner;
 }
 
+/* A vector within the body may be an example's only token. */
+static bool may_hold_tokens(const clr_structure *structure, const clr_site *site)
+{
+    bool is_within = site != structure->inputs && site != structure->features && site != structure->logits;
+    return site->rows > 1 || (site->rows == 1 && !site->shape.dimensions && is_within);
+}
+
 /* Hooks may add tokens, the same number for each example. */
 static void require_fitting(const clr_pass *pass, const clr_site *site, const clr_tensor *x,
                             const clr_tensor *y)
@@ -19,7 +26,8 @@ static void require_fitting(const clr_pass *pass, const clr_site *site, const cl
     if (!y)
         clr_fail(context, CLR_FAILED,
                  "it returned NULL at %s; return the tensor that it was given to change nothing", site->name);
-    if (y->cols != x->cols || (y->rows != x->rows && (site->rows < 2 || y->rows % pass->examples)))
+    if (y->cols != x->cols || (y->rows != x->rows && (!may_hold_tokens(&pass->network->structure, site) ||
+                                                      y->rows % pass->examples)))
         clr_fail(context, CLR_FAILED, "it returned the shape [%d, %d] at %s, which has [%d, %d]", y->rows,
                  y->cols, site->name, x->rows, x->cols);
 }
@@ -97,6 +105,7 @@ clr_pass *clr_begin_pass(const clr_learner *learner, clr_tensor *weights, int ex
     clr_pass *pass = clr_pass_new(learner->network, weights, mode, examples);
     pass->owner = learner->task.learner;
     pass->hook = call_site_hooks;
+    pass->is_replay = clr_is_replaying(learner);
     if (!learner->in_site_hook)
         pass->flags = learner->hooked_sites;
     if (kept.count > 0) {

@@ -43,8 +43,9 @@ clr_tensor *clr_run_trained_stages(clr_pass *pass, clr_tensor *x)
     const clr_structure *structure = &pass->network->structure;
     x = run(pass, pass->network->backbone_blocks, structure->block_count, x);
     if (x->rows != pass->examples || x->cols != pass->network->features)
-        clr_fail(pass->engine->context, CLR_FAILED, "the model gives [%d, %d], and the heads read [%d, %d]",
-                 x->rows, x->cols, pass->examples, pass->network->features);
+        clr_fail(pass->engine->context, CLR_FAILED, "the model gives [%d, %d], and the heads read [%d, %d]%s",
+                 x->rows, x->cols, pass->examples, pass->network->features,
+                 pass->flags.sites ? ". A `site` hook may add rows only to tokens" : "");
     return clr_visit(pass, structure->features, clr_with_rows_of(x, structure->features->shape));
 }
 

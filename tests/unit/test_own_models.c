@@ -121,6 +121,19 @@ static void tokens_are_recomputed_cached_and_prompted_to_the_same_bits(clr_conte
     }
 }
 
+static clr_tensor *one_token(const clr_model_options *self, clr_pass *pass, clr_tensor *x)
+{
+    x = clr_site_at(pass, "blocks.0.tokens", clr_dense(pass, "in", x, .width = self->width));
+    return clr_mean_token(x, clr_pass_examples(pass));
+}
+
+static void a_prompt_joins_a_single_token(clr_context *context)
+{
+    clr_learner *learner = learner_of(context, one_token, "strategy: prompter");
+    learn_all_tasks(learner);
+    assert_true(clr_item(clr_sum(clr_abs(learner->own->weights))) > 0.01);
+}
+
 static void tokens_are_evaluated_in_pieces_as_in_one_pass(clr_context *context)
 {
     static const char *const strategies[] = {"strategy: naive", "strategy: prompter"};
@@ -231,6 +244,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_transformer_learns),
         TEST(tokens_are_recomputed_cached_and_prompted_to_the_same_bits),
+        TEST(a_prompt_joins_a_single_token),
         TEST(tokens_are_evaluated_in_pieces_as_in_one_pass),
         TEST(the_fisher_information_is_that_of_single_examples),
         TEST(mistakes_are_refused_before_any_training),

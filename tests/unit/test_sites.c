@@ -173,6 +173,32 @@ static void recomputing_through_hooks_changes_no_bit(clr_context *context)
     }
 }
 
+static clr_tensor *by_side_network(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)site;
+    clr_tensor *side =
+        clr_network_apply(clr_pass_task(pass), self->network, clr_network_weights(self->network),
+                          clr_inputs(clr_pass_batch(pass)));
+    return clr_add(x, clr_row_sums(side));
+}
+
+static void a_network_in_a_recomputed_hook_moves_its_statistics_once(clr_context *context)
+{
+    clr_hash hashes[2];
+    for (int i = 0; i < 2; i++) {
+        const char *settings = clr_format(
+            context,
+            "strategy: {name: user, model: {name: convnet, layers: [conv, batch_norm, dense: {width: 3}]}}, "
+            "train: {batch: 8, recompute: %s}",
+            i ? "true" : "false");
+        clr_learner *learner = learner_with(context, settings, "hidden.0.output",
+                                            (clr_strategy){.site = by_side_network, .site_is_pure = true});
+        learn_all_tasks(learner);
+        hashes[i] = clr_weights_hash(learner);
+    }
+    assert_string_equal(hashes[0].hex, hashes[1].hex);
+}
+
 static clr_tensor *doubled(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     (void)self, (void)pass, (void)site;
@@ -428,6 +454,12 @@ static clr_tensor *narrowed(clr_self *self, clr_pass *pass, const clr_site *site
     return clr_slice_cols(x, 0, 2);
 }
 
+static clr_tensor *twice(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
+{
+    (void)self, (void)pass, (void)site;
+    return clr_repeat_rows(x, 2);
+}
+
 static clr_tensor *by_label(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     (void)self, (void)site;
@@ -491,6 +523,8 @@ static void misuse_names_the_strategy_the_hook_and_the_cause(clr_context *contex
          "user, in `setup`: clr_find_sites: no site matches 'hiden.*'. This network has inputs, "
          "hidden.0.input",
          context},
+        {"features", twice, "it returned the shape [16, 5] at features", context},
+        {"hidden.0.output", twice, "may add rows only to tokens", context},
         {"features featurs", doubled, "no site matches 'featurs'", context},
         {"features", count_calls, "user, in `site`: it changed a field or the weights, in a test", context},
         {"features", gathering, "it changed a field or the weights, in a test", context},
@@ -506,6 +540,20 @@ static void misuse_names_the_strategy_the_hook_and_the_cause(clr_context *contex
     };
     for (int i = 0; i < CLR_COUNT(cases); i++)
         assert_fails_with(context, commit, &cases[i], cases[i].message);
+}
+
+static void evaluate(void *learner)
+{
+    clr_evaluate(learner, 0);
+}
+
+static void hooks_act_again_after_a_test_has_failed_in_one(clr_context *context)
+{
+    clr_learner *learner =
+        learner_with(context, "optimizer: sgd", "features", (clr_strategy){.site = by_task});
+    clr_learn_task(learner, 0);
+    for (int i = 0; i < 2; i++)
+        assert_fails_with(context, evaluate, learner, "only in the task setting");
 }
 
 static void train_with_a_false_claim(void *context)
@@ -527,6 +575,8 @@ int main(void)
         TEST(a_hook_that_changes_nothing_changes_no_bit_and_is_called_once),
         TEST(recomputing_through_hooks_changes_no_bit),
         TEST(a_derived_parameter_takes_the_place_of_the_stored_one),
+        TEST(a_network_in_a_recomputed_hook_moves_its_statistics_once),
+        TEST(hooks_act_again_after_a_test_has_failed_in_one),
         TEST(a_hook_that_is_called_again_must_be_pure),
         TEST(what_a_hook_hands_on_outlives_its_block),
         TEST(a_hook_in_frozen_stages_tells_training_from_tests),
