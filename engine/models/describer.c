@@ -50,7 +50,8 @@ void clr_note_block(clr_pass *pass, const char *stage)
     const char *last =
         s->block_count > pass->describer->block + 1 ? s->blocks[s->block_count - 1].stage : NULL;
     CLR_RESERVE(network->context, s->blocks, s->block_capacity, s->block_count + 1);
-    s->blocks[s->block_count++] = (clr_model_block){.stage = last && strcmp(last, stage) == 0 ? last : stage};
+    s->blocks[s->block_count++] =
+        (clr_model_block){.stage = last && stage && strcmp(last, stage) == 0 ? last : stage};
 }
 
 static clr_tensor *blank(const clr_describer *describer, int rows, clr_shape row)
