@@ -2,10 +2,10 @@
 
 #include "config/writer.h"
 #include "host/environment.h"
-#include "report/terminal/memory.h"
-#include "report/terminal/model.h"
 #include "report/tables/table.h"
 #include "report/terminal/comparison.h"
+#include "report/terminal/memory.h"
+#include "report/terminal/model.h"
 #include "results/recorder.h"
 #include "run/diagnosis.h"
 
