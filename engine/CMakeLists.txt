@@ -40,6 +40,13 @@ target_sources(clr_engine PRIVATE $<TARGET_OBJECTS:clr_kernels_baseline>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   clr_add_kernel_set(avx2 -mavx2 -mfma)
   clr_add_kernel_set(avx512 -mavx512f -mfma)
+  # Code that this processor cannot run is not worth the sanitizers' long compilation.
+  if(CLR_SANITIZE)
+    file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512f LIMIT_COUNT 1)
+    if(NOT has_avx512)
+      target_compile_options(clr_kernels_avx512 PRIVATE -fno-sanitize=all -O0 -w)
+    endif()
+  endif()
   target_sources(clr_engine PRIVATE $<TARGET_OBJECTS:clr_kernels_avx2> $<TARGET_OBJECTS:clr_kernels_avx512>)
 endif()
 
