@@ -22,7 +22,7 @@ static struct {
     struct sigaction earlier[NSIG];
     uintptr_t stack_top, stack_reach;
     int crashed_threads;
-    char handler_stack[1 << 18]; /* the thread's own may be full */
+    _Alignas(16) char handler_stack[1 << 18]; /* the thread's own may be full */
 } watch;
 
 /* Adds as much as fits. */
