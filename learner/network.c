@@ -24,6 +24,11 @@ clr_shape clr_input_shape(const clr_task *task)
     return task->learner->network->shape.inputs;
 }
 
+int clr_head_count(const clr_task *task)
+{
+    return task->learner->network->shape.heads;
+}
+
 int clr_output_count(const clr_task *task)
 {
     return task->learner->network->shape.outputs;

@@ -10,7 +10,7 @@ static void draw_gates(clr_self *self, clr_task *task, const clr_site *site)
 {
     clr_tensor *weights = clr_weights(task), *known = clr_kept_at(&self->gates, site->index);
     int units = site->shape.channels, silent = (int)(self->share * units);
-    clr_tensor *gates = clr_full(weights, clr_task_count(task), units, 0);
+    clr_tensor *gates = clr_full(weights, clr_head_count(task), units, 0);
     if (known)
         clr_set_rows(gates, 0, known);
     clr_scope *scope = clr_scope_begin(gates);

@@ -24,6 +24,9 @@ int clr_feature_width(const clr_task *task);
 clr_shape clr_input_shape(const clr_task *task);
 /* The columns of the logits, which every head has. */
 int clr_output_count(const clr_task *task);
+/* One for each task in the task setting, and otherwise 1. In a stream that is not known ahead, those so far.
+ */
+int clr_head_count(const clr_task *task);
 /* Back to the initial weights, with a fresh optimizer. */
 void clr_reset_weights(clr_task *task);
 
