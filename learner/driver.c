@@ -134,9 +134,21 @@ clr_group_report clr_driver_resized_group(const clr_driver *driver, int buffer, 
     return (clr_group_report){b->resized.items[index], group->label, group->count, group->resizes};
 }
 
+/* As a buffer would count them. */
+static int64_t bytes_of_all_data(const clr_feed *feed)
+{
+    int64_t examples = 0;
+    for (int t = 0; t <= feed->task; t++)
+        examples += feed->stream->tasks[t].train.count;
+    return examples * (int64_t)(clr_example_bytes(feed->stream->data) + sizeof(int32_t));
+}
+
 int64_t clr_driver_state_bytes(const clr_driver *driver)
 {
-    return clr_state_bytes(clr_learner_of(driver));
+    const clr_learner *learner = clr_learner_of(driver);
+    CLR_EACH_WITH(keeps_all_data, entry, &learner->stack)
+        return clr_state_bytes(learner) + bytes_of_all_data(learner->feed);
+    return clr_state_bytes(learner);
 }
 
 clr_hash clr_driver_weights_hash(clr_driver *driver)

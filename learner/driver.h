@@ -101,7 +101,7 @@ typedef struct {
 clr_buffer_report clr_driver_buffer(const clr_driver *driver, int buffer);
 clr_group_report clr_driver_resized_group(const clr_driver *driver, int buffer, int index);
 
-/* What the strategies keep besides their buffers. */
+/* What the strategies keep besides their buffers, with the training data so far if one needs it all. */
 int64_t clr_driver_state_bytes(const clr_driver *driver);
 
 /* Of all that was learnt. Fails with CLR_DIVERGED if a weight is not finite. */

@@ -135,8 +135,10 @@ const clr_view clr_views[] = {
      "  (SELECT sum(train_seconds + update_seconds + eval_seconds) FROM tasks WHERE run_id = id) AS "
      "seconds,\n"
      "  peak_bytes, tuned, recipe, balanced_accuracy, mean_task_accuracy,\n"
-     "  (SELECT max(state_bytes) FROM tasks WHERE run_id = id) AS state_bytes,\n"
-     "  (SELECT max(buffer_bytes + state_bytes) FROM tasks WHERE run_id = id) AS kept_bytes\n"
+     "  (SELECT CASE count(state_bytes) WHEN count(*) THEN max(state_bytes) END\n"
+     "   FROM tasks WHERE run_id = id) AS state_bytes,\n"
+     "  (SELECT CASE count(state_bytes) WHEN count(*) THEN max(buffer_bytes + state_bytes) END\n"
+     "   FROM tasks WHERE run_id = id) AS kept_bytes\n"
      "FROM runs LEFT JOIN scores ON run_id = id WHERE role = 'final'"},
 
     {"buffer_groups",

@@ -339,6 +339,13 @@ class Costs(Case):
         )
         self.assert_has(self.clrun("table", "--metric", "kept_bytes").stdout, "buffer and state MB")
 
+    def test_a_method_that_needs_all_data_keeps_all_data(self):
+        self.run_text(TINY + "compare: {joint: {strategy: joint}, cumulative: {strategy: cumulative}}")
+        self.run_text(TINY, "strategy={name: replay, buffer: {size: 1000}}")
+        joint, cumulative, whole_buffer = self.column("SELECT kept_bytes FROM summary ORDER BY run_id")
+        self.assertGreater(whole_buffer, 0)
+        self.assertEqual([joint, cumulative], [whole_buffer] * 2)
+
     def test_peak_memory_is_each_runs_own(self):
         self.run_text(TINY + "grid: {model.hidden: [[2000, 2000], [4]]}", "train.steps=1", "--jobs", 1)
         wide, narrow = self.column("SELECT peak_bytes FROM summary ORDER BY run_id")
