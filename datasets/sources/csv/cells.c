@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 /* A number in the form that strtod takes. */
 typedef struct {
     const char *text;
-    uint64_t digits; /* the first 19, as a whole number */
+    uint64_t digits; /* the first 19, as a whole number; or 0 if a double surely holds them */
     char copy[512];
 } plain_number;
 
@@ -32,7 +33,6 @@ static const char *after_digits(const char *at)
 static void make_plain(const char *first, const char *mark, const char *exponent, const char *end,
                        plain_number *n)
 {
-    n->text = first;
     n->digits = end - first < (ptrdiff_t)sizeof n->copy ? 0 : UINT64_MAX;
     if (n->digits)
         return;
@@ -94,7 +94,8 @@ static char implied_decimal(const char *at)
 {
     if (*at != '.' && *at != ',')
         return 0;
-    if (!strpbrk(at + 1, ".,"))
+    char next = *after_digits(at + 1);
+    if (next != '.' && next != ',')
         return *at;
     return *at == '.' ? ',' : '.';
 }
@@ -110,7 +111,9 @@ static clr_csv_cell read_number(const char *text, char decimal, plain_number *n)
         decimal = implied_decimal(at);
     for (int length; may_group && *at == *sign && (length = grouping_sign(at, decimal));)
         at = after_digits(at + length);
-    if (at > sign && (*sign == '.' || *sign == ','))
+    bool has_groups = at > sign;
+    cell.is_grouped = has_groups && (*sign == '.' || *sign == ',');
+    if (cell.is_grouped)
         cell.mark = decimal;
     const char *mark = (decimal ? *at == decimal : *at == '.' || *at == ',') ? at : NULL;
     if (mark) {
@@ -122,7 +125,10 @@ static clr_csv_cell read_number(const char *text, char decimal, plain_number *n)
     const char *end = after_exponent(at);
     if (*end || !has_digits)
         return read_word(text);
-    make_plain(first, mark, at, end, n);
+    n->text = first;
+    n->digits = 0;
+    if (has_groups || cell.mark == ',' || at - first > DBL_DIG)
+        make_plain(first, mark, at, end, n);
     char *rest = NULL;
     double value = strtod(n->text, &rest);
     if (*rest)

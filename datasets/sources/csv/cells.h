@@ -12,6 +12,7 @@ typedef struct {
     bool is_rounded;         /* `value` may not be exactly the number */
     char mark;               /* the decimal mark that it has, or that its grouping implies; or 0 */
     bool could_be_thousands; /* as in 1,234 */
+    bool is_grouped;         /* in thousands, by the other of '.' and ',' */
 } clr_csv_cell;
 
 /* Spaces and apostrophes may group thousands, as may the one of '.' and ',' that is not the `decimal` mark.

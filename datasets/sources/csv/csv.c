@@ -64,7 +64,7 @@ static clr_csv_cell read_number(reading *r, int feature)
         cell = clr_read_cell(text, decimal = r->marks.mark);
     r->data->rounded[feature] |= cell.is_rounded;
     const clr_remainders *wanted = r->data->remainders;
-    if (wanted)
+    if (wanted && feature < wanted->features && wanted->places[feature] >= 0)
         clr_keep_remainder(wanted, r->data->count, feature,
                            cell.is_rounded ? clr_exact_number(text, decimal) : 0,
                            cell.is_rounded ? cell.value : 0);

@@ -1,7 +1,5 @@
 #include "sources/csv/marks.h"
 
-#include <string.h>
-
 /* Whether the mark could yet turn out to group thousands. */
 static bool doubts_mark(const clr_csv_marks *marks)
 {
@@ -18,7 +16,7 @@ char clr_weigh_mark(clr_csv_marks *marks, clr_csv_row row, int feature, clr_csv_
                        "has another decimal mark than '%s' on line %lld; correct one, or set `decimal` to "
                        "point or comma",
                        marks->first.text, marks->first.line);
-    marks->groups_thousands |= is_clear && strchr(row.cells[column], cell.mark == ',' ? '.' : ',');
+    marks->groups_thousands |= is_clear && cell.is_grouped;
     if (!marks->mark || (is_clear && !marks->is_clear)) {
         marks->has_turned |= differs;
         marks->mark = cell.mark;
