@@ -11,10 +11,36 @@ import signal
 import sys
 from pathlib import Path
 
-from support import LIBRARY, Case
+from support import BUILD, LIBRARY, Case
 
 STOP_AT = 8  # a step within the second task
 LOGGED = "SELECT method, task, step, metrics.name, value FROM metrics JOIN runs ON id = run_id WHERE seed = 1"
+
+
+def declarations(folder):
+    """C that compiles only while the headers keep these functions, members, constants and macros."""
+    headers = sorted(folder.glob("*.h"))
+    text = re.sub(r"(?s)/\*.*?\*/", "", "".join(path.read_text() for path in headers))
+    lines = [f"#include <clr/{path.name}>" for path in headers]
+    lines.append(
+        "#define HAS(owner, name, member)"
+        " _Static_assert(__builtin_types_compatible_p("
+        "__typeof__(((owner *)0)->name), __typeof__(((struct { member; } *)0)->name)), #name)"
+    )
+    lines += re.findall(r"(?m)^(?!typedef)\w[\w *]*?\bclr_\w+\([^;{]*\);", text)
+    for body, owner in re.findall(r"typedef struct \{([^}]*)\} (clr_\w+);", text):
+        for member in body.split(";")[:-1]:
+            if hook := re.search(r"\(\*(\w+)\)", member):
+                lines.append(f"HAS({owner}, {hook[1]}, {member.strip()});")
+            elif kind := re.match(r"\s*((?:const |struct )*\w+) ", member):
+                for part in member[kind.end() :].split(","):
+                    name = re.findall(r"[a-z_]\w*", part)[-1]
+                    lines.append(f"HAS({owner}, {name}, {kind[1]} {part.strip()});")
+    for body in re.findall(r"enum \{([^}]*)\}", text):
+        lines += [f'_Static_assert(sizeof {name}, "");' for name in re.findall(r"CLR_\w+", body)]
+    lines = [" ".join(line.split()) for line in lines]
+    macros = re.findall(r"(?m)^#define (CLR_\w*[^\W_])[( ]", text)
+    return "\n".join([*lines, *(f"#ifndef {name}\n#error {name}\n#endif" for name in macros), ""])
 
 
 class ReleaseCase(Case):
@@ -56,6 +82,7 @@ class ReleaseCase(Case):
         ).stdout
         (release / "keys.csv").write_text(keys)
         (release / "interface.txt").write_text("\n".join(self.interface()) + "\n")
+        (release / "declarations.txt").write_text(declarations(BUILD / "include/clr"))
         (release / "symbols.txt").write_text("\n".join(self.exported_symbols()) + "\n")
 
 

@@ -38,6 +38,11 @@ class Promises(ReleaseCase):
     def test_no_symbol_is_gone(self):
         self.assert_kept("symbols.txt", self.exported_symbols())
 
+    def test_what_the_headers_declared_still_compiles(self):
+        for release in RELEASES:
+            flags = ["-std=c11", "-Wall", "-Werror", "-fsyntax-only", "-I", BUILD / "include", "-x", "c"]
+            self.call("cc", *flags, release / "declarations.txt")
+
     def test_the_symbols_are_the_functions_of_the_headers(self):
         text = "".join(path.read_text() for path in (BUILD / "include/clr").iterdir())
         declared = re.findall(r"(?m)^(?!typedef)\w[\w *]*?\b(clr_\w+)\(", text)
@@ -162,6 +167,9 @@ class Stored(ReleaseCase):
         errors = self.clrun("experiment.yaml", *FORMER_PROTOCOL).stderr
         self.assert_has(errors, f"skipping {kept} of {2 * len(methods)}")
         self.assertEqual(errors.count(f"seed 1: resuming after step {STOP_AT}\n"), kept, errors)
+        # Format 1 did not measure STATE, and these runs learnt at least one task in it.
+        old = "SELECT DISTINCT state_bytes, kept_bytes FROM summary WHERE method IN ('lwf', 'ncm')"
+        self.assertEqual(self.rows(old), [(None, None)])
         # A corrected method's runs are done again, beside the old ones and their checkpoints.
         self.assertEqual(
             set(self.column("SELECT method FROM runs WHERE status <> 'finished'")), CORRECTED_METHODS
