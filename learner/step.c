@@ -133,6 +133,7 @@ static void require_recorded(const clr_tensor *loss, const char *name)
 
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term)
 {
+    CLR_REQUIRE_GIVEN(name);
     require_phase(step, step->loss && !step->gradient, "clr_add_loss", "in the `loss` hook");
     clr_require_scalar(clr_step_task(step), "clr_add_loss", name, term);
     if (weight != 0 && step->features->tracked) /* under a frozen body, a term on the features is constant */
@@ -180,6 +181,7 @@ void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor
                      clr_tensor *anchor)
 {
     CLR_REQUIRE_TENSORS(importance, anchor);
+    CLR_REQUIRE_GIVEN(name);
     require_phase(step, step->gradient && !step->updated, "clr_add_penalty", "in the `regularize` hook");
     clr_tensor *gradient = clr_step_gradient(step);
     clr_scope *scope = clr_scope_begin(gradient);
@@ -196,6 +198,7 @@ void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor
 void clr_store_column(clr_step *step, const char *name, const clr_tensor *values)
 {
     CLR_REQUIRE_TENSORS(values);
+    CLR_REQUIRE_GIVEN(name);
     require_phase(step, !step->updated, "clr_store_column",
                   "before `after_step`, which follows the buffers' update");
     clr_hold_scratch(step->learner->engine, "clr_store_column");

@@ -95,12 +95,14 @@ void clr_set_epochs(clr_task *task, int epochs)
 
 clr_random clr_random_now(const clr_task *task, const char *name)
 {
+    CLR_REQUIRE_GIVEN(name);
     const clr_engine *engine = task->learner->engine;
     return clr_random_stream(engine->seed, name, (uint64_t)engine->step);
 }
 
 clr_random clr_random_for(const clr_task *task, const char *name, int index)
 {
+    CLR_REQUIRE_GIVEN(name);
     /* Above every step, so that it is never a stream of clr_random_now. */
     return clr_random_stream(task->learner->engine->seed, name, (uint32_t)index | 1ULL << 63);
 }
@@ -165,6 +167,7 @@ void clr_pad_column(clr_task *task, const char *name, int cols, clr_padding padd
 
 void clr_log_metric(clr_task *task, const char *name, const clr_tensor *value)
 {
+    CLR_REQUIRE_GIVEN(name);
     clr_require_scalar(task, "clr_log_metric", name, value);
     const clr_pass *pass = task->learner->hooked_pass;
     if (pass && (pass->is_replay || task->learner->phase >= CLR_AT_PREDICT))

@@ -82,6 +82,7 @@ static void differentiate(const clr_tensor *x, clr_gradient_check check, comb te
 bool clr_check_gradient(const clr_tensor *x, clr_gradient_check check, clr_mismatch *mismatch)
 {
     CLR_REQUIRE_TENSORS(x);
+    CLR_REQUIRE_GIVEN(check.function);
     clr_engine *engine = x->engine;
     if (check.step == 0)
         check.step = 0.01;

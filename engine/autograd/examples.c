@@ -71,7 +71,11 @@ clr_tensor *clr_example_gradients(clr_tensor *losses, clr_tensor *weights, clr_g
 {
     CLR_REQUIRE_TENSORS(losses, weights);
     clr_engine *engine = losses->engine;
-    clr_require_fit(losses->cols == 1, "clr_example_gradients", losses, NULL);
+    if (losses->cols != 1)
+        clr_fail(engine->context, CLR_FAILED,
+                 "clr_example_gradients: 'losses' is [%d, %d] and must be [examples, 1]; reduce it with "
+                 "clr_row_sums",
+                 losses->rows, losses->cols);
     if (!weights->tracked)
         clr_fail(engine->context, CLR_FAILED,
                  "clr_example_gradients: no gradient flows to a detached or constant tensor");

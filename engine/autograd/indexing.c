@@ -93,6 +93,7 @@ static clr_tensor *take_rows_into(clr_tensor *y, clr_tensor *x, row_indices indi
 clr_tensor *clr_take_rows(clr_tensor *x, const int *indices, int count)
 {
     CLR_REQUIRE_TENSORS(x);
+    CLR_REQUIRE_GIVEN(indices);
     clr_tensor *y = clr_scratch_tensor(x->engine, count, x->cols);
     int *copy = CLR_HOST_SCRATCH(x->engine, int, count);
     for (int i = 0; i < count; i++)

@@ -2,6 +2,15 @@
 #include "autograd/tensor.h"
 #include "devices/lapack.h"
 
+/* Unlike a loss that diverged, this is met in one place, so it names the hook as other errors do. */
+static _Noreturn void refuse_values(clr_context *scope, const char *op, const clr_tensor *x)
+{
+    const char *hook = NULL, *owner = clr_noted_hook(scope, &hook);
+    clr_fail(scope, CLR_DIVERGED, "%s%s: a value is not finite in a matrix of [%d, %d], after step %lld",
+             owner ? clr_format(scope, "%s, in `%s`: ", owner, hook) : "", op, x->rows, x->cols,
+             (long long)x->engine->step);
+}
+
 static double *widened(clr_context *scope, const char *op, const clr_tensor *x)
 {
     clr_mark mark = clr_mark_scratch(x->engine);
@@ -9,8 +18,7 @@ static double *widened(clr_context *scope, const char *op, const clr_tensor *x)
     double *wide = clr_host_doubles(scope, (size_t)clr_size(x));
     for (int i = 0; i < clr_size(x); i++)
         if (!isfinite(wide[i] = values[i]))
-            clr_fail(scope, CLR_DIVERGED, "%s: a value is not finite, after step %lld", op,
-                     (long long)x->engine->step);
+            refuse_values(scope, op, x);
     clr_rewind(x->engine, mark);
     return wide;
 }

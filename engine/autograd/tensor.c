@@ -80,6 +80,7 @@ clr_tensor *clr_full(const clr_tensor *peer, int rows, int cols, double value)
 clr_tensor *clr_from_host(const clr_tensor *peer, int rows, int cols, const float *values)
 {
     CLR_REQUIRE_TENSORS(peer);
+    CLR_REQUIRE_GIVEN(values);
     clr_tensor *x = clr_scratch_tensor(peer->engine, rows, cols);
     clr_set_rows(x, 0, clr_staged_tensor(x->engine, rows, cols, values));
     return x;
@@ -122,6 +123,7 @@ clr_scope *clr_scope_begin(const clr_tensor *peer)
 
 void clr_scope_clear(clr_scope *scope)
 {
+    CLR_REQUIRE_GIVEN(scope);
     if (scope->holds != scope->engine->holds)
         clr_fail(
             scope->engine->context, CLR_FAILED,
@@ -149,6 +151,7 @@ void clr_refill(clr_tensor *lasting, const clr_tensor *x)
 void clr_keep(clr_tensor **kept, const clr_tensor *x)
 {
     CLR_REQUIRE_TENSORS(x);
+    CLR_REQUIRE_GIVEN(kept);
     if (!*kept)
         *kept = clr_lasting_tensor(x->engine, x->rows, x->cols);
     if (!(*kept)->capacity)
@@ -163,6 +166,7 @@ void clr_keep(clr_tensor **kept, const clr_tensor *x)
 void clr_accumulate(clr_tensor **kept, const clr_tensor *x)
 {
     CLR_REQUIRE_TENSORS(x);
+    CLR_REQUIRE_GIVEN(kept);
     if (*kept)
         clr_add_scaled(*kept, clr_full(x, 1, 1, 1), x);
     else

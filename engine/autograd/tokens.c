@@ -144,6 +144,7 @@ clr_tensor *clr_attention(clr_tensor *queries, clr_tensor *keys, clr_tensor *val
                  queries->cols, options.heads);
     if (options.key_prefixes || options.value_prefixes) {
         const char *op = "clr_attention's prefixes";
+        tokens_in(__func__, keys, options.examples); /* so that the prefixes are not blamed for the keys */
         CLR_REQUIRE_TENSORS(options.key_prefixes, options.value_prefixes);
         clr_require_fit(have_one_shape(options.key_prefixes, options.value_prefixes), op,
                         options.key_prefixes, options.value_prefixes);

@@ -18,7 +18,7 @@ void clr_new_command(clr_session *session, const clr_command_line *line, clr_nam
            family);
 }
 
-/* The overrides for one of a file's two trials. Those of `strategy.buffer.select` are the selector's, and the
+/* The overrides for one of a file's two checks. Those of `strategy.buffer.select` are the selector's, and the
  * others of `strategy` are the strategy's. */
 static clr_names overrides_for(clr_context *context, clr_names all, bool selector)
 {

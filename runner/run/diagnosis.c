@@ -21,9 +21,9 @@ typedef struct {
     clr_context *context;
     const clr_run *run;
     clr_learning learning;
-    bool descends;   /* it learns by the optimizer's steps */
-    bool predicts;   /* a strategy may give scores of its own */
-    bool holds_back; /* a strategy may keep it from fitting new tasks, on purpose */
+    bool uses_optimizer; /* it learns by the optimizer's steps */
+    bool predicts;       /* a strategy may give scores of its own */
+    bool holds_back;     /* a strategy may keep it from fitting new tasks, on purpose */
     bool pretrained;
 } examined_run;
 
@@ -43,13 +43,13 @@ static const char *text_of(const examined_run *e, const char *path)
 static examined_run examine(clr_context *context, const clr_session *session, clr_database *database,
                             const clr_run *run, int64_t id)
 {
-    examined_run e = {context, run, .descends = true};
+    examined_run e = {context, run, .uses_optimizer = true};
     e.pretrained = *text_of(&e, "model.weights");
     e.learning = clr_judge_learning(database, id, !e.pretrained);
     const clr_value *stack = clr_value_get(run->settings, "strategy");
     for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_strategy *strategy = clr_strategy_of(session->registry, clr_stack_member(stack, i));
-        e.descends &= !strategy->step;
+        e.uses_optimizer &= !strategy->step;
         e.holds_back |= strategy->criterion || strategy->loss || strategy->regularize || strategy->project ||
                         strategy->after_step;
         e.predicts |= strategy->predict != NULL;
@@ -62,14 +62,14 @@ static bool learnt_nothing(const examined_run *e)
 {
     double reach = number_of(e, "optimizer.lr") * (double)e->learning.steps;
     bool stands_still = reach == 0 || (reach < 1e-6 && !e->learning.does_well);
-    return e->learning.only_guesses || (e->descends && !e->predicts && !e->pretrained && stands_still);
+    return e->learning.only_guesses || (e->uses_optimizer && !e->predicts && !e->pretrained && stands_still);
 }
 
 /* A long stream of tiny tasks has many steps in all. */
 static bool took_few_steps(const examined_run *e)
 {
     int64_t steps = e->learning.steps;
-    return e->descends && !e->learning.does_well &&
+    return e->uses_optimizer && !e->learning.does_well &&
            steps <=
                CLR_MAX(FEW_STEPS, CLR_MIN(FEW_STEPS_A_TASK * e->learning.tasks, STEPS_OF_A_SHORT_STREAM));
 }
@@ -84,8 +84,9 @@ static bool needs_a_warning(const examined_run *e)
 
 static const char *zero_rate(const examined_run *e)
 {
-    return e->descends && number_of(e, "optimizer.lr") == 0 ? "The learning rate is 0: raise optimizer.lr."
-                                                            : NULL;
+    return e->uses_optimizer && number_of(e, "optimizer.lr") == 0
+               ? "The learning rate is 0: raise optimizer.lr."
+               : NULL;
 }
 
 /* As the network gets them, in an evenly spaced sample of the training examples. */
@@ -118,7 +119,7 @@ static const char *rate_out_of_range(const examined_run *e)
            usual = strcmp(text_of(e, "optimizer.name"), "sgd") == 0 ? 0.1 : 0.001;
     double pace = rate / (1 - number_of(e, "optimizer.momentum")) / usual;
     bool too_low = pace < 0.15 && pace * (double)e->learning.steps / (double)e->learning.tasks < 5;
-    if (!e->descends || (!too_low && pace < 20))
+    if (!e->uses_optimizer || (!too_low && pace < 20))
         return NULL;
     return clr_format(e->context, "The learning rate, %g, is probably too %s: try optimizer.lr=%g.", rate,
                       too_low ? "low" : "high", usual * (1 - number_of(e, "optimizer.momentum")));
@@ -145,7 +146,7 @@ static const char *extreme_setting(const examined_run *e)
     static const struct {
         const char *path;
         double from, to;
-        bool needs_descent;
+        bool needs_optimizer;
         const char *advice;
     } extremes[] = {
         {"scenario.label_noise", 0.4, 1, false, "makes too many labels wrong: lower it"},
@@ -156,7 +157,7 @@ static const char *extreme_setting(const examined_run *e)
     for (int i = 0; i < CLR_COUNT(extremes); i++) {
         double value = number_of(e, extremes[i].path);
         if (value >= extremes[i].from && value <= extremes[i].to &&
-            (e->descends || !extremes[i].needs_descent))
+            (e->uses_optimizer || !extremes[i].needs_optimizer))
             return clr_format(e->context, "%s=%g %s.", extremes[i].path, value, extremes[i].advice);
     }
     return NULL;
@@ -173,17 +174,17 @@ static const char *frozen_random_weights(const examined_run *e)
 static const char *anything_else(const examined_run *e)
 {
     const char *labels = "labels may be unrelated to the inputs: check both with `clrun data inspect`.";
-    if (e->descends && e->learning.last_loss < 0.1)
+    if (e->uses_optimizer && e->learning.last_loss < 0.1)
         return clr_format(e->context,
                           "It fits its training examples, so the test examples differ from them, or the %s",
                           labels);
     const char *longer = number_of(e, "train.steps") > 0 ? "train.steps" : "train.epochs";
-    if (e->descends && e->learning.steps < STEPS_OF_A_SHORT_RUN)
+    if (e->uses_optimizer && e->learning.steps < STEPS_OF_A_SHORT_RUN)
         return clr_format(e->context,
                           "Training is short, at %lld steps: raise %s. If that does not help, the %s",
                           (long long)e->learning.steps, longer, labels);
     const char *otherwise =
-        !e->descends ? "try a strategy that trains a network"
+        !e->uses_optimizer ? "try a strategy that trains a network"
         : *text_of(e, "model.freeze")
             ? "freeze less with model.freeze"
             : clr_format(e->context, "raise %s, or try another optimizer.lr or model", longer);

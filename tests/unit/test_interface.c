@@ -1,6 +1,8 @@
 /* The calls that strategies are made of, and what their misuse says. */
 #include "support/support.h"
 
+#include <clr/check.h>
+
 #define FIELDS(OPTION, STATE)                                                 \
     OPTION(optimizer, optimizer, sgd, "", .preset = "lr=0.25 weight_decay=1") \
     OPTION(real, rate, 1, "")                                                 \
@@ -209,6 +211,20 @@ static clr_scope *scope;
     X(null_fisher, IN_LOSS, clr_fisher(TASK, NULL, CLR_FISHER_EXACT), "clr_fisher: 'batch' is NULL") \
     X(null_part, IN_LOSS, clr_batch_concat(BATCH, NULL), "clr_batch_concat: 'second' is NULL") \
     X(null_buffer, IN_LOSS, clr_buffer_sample(NULL, 1), "clr_buffer_sample: 'buffer' is NULL") \
+    X(null_values, IN_LOSS, clr_from_host(ONE, 1, 1, NULL), "clr_from_host: 'values' is NULL") \
+    X(null_indices, IN_LOSS, clr_take_rows(ONE, NULL, 1), "clr_take_rows: 'indices' is NULL") \
+    X(null_place, IN_LOSS, clr_keep(NULL, ONE), "clr_keep: 'kept' is NULL") \
+    X(null_sum, IN_LOSS, clr_accumulate(NULL, ONE), "clr_accumulate: 'kept' is NULL") \
+    X(null_scope, IN_LOSS, clr_scope_clear(NULL), "clr_scope_clear: 'scope' is NULL") \
+    X(null_function, IN_LOSS, clr_check_gradient(ONE, (clr_gradient_check){0}, NULL), "function' is NULL") \
+    X(nameless_metric, IN_LOSS, clr_log_metric(TASK, NULL, ONE), "clr_log_metric: 'name' is NULL") \
+    X(nameless_term, IN_LOSS, clr_add_loss(step, NULL, 1, ONE), "clr_add_loss: 'name' is NULL") \
+    X(nameless_penalty, IN_REGULARIZE, clr_add_penalty(step, NULL, 1, ONE, ONE), "penalty: 'name' is NULL") \
+    X(nameless_column, IN_LOSS, clr_store_column(step, NULL, LOGITS), "clr_store_column: 'name' is NULL") \
+    X(nameless_draws, IN_LOSS, clr_random_now(TASK, NULL), "clr_random_now: 'name' is NULL") \
+    X(nameless_stream, IN_LOSS, clr_random_for(TASK, NULL, 0), "clr_random_for: 'name' is NULL") \
+    X(infinite_matrix, IN_LOSS, clr_svd(clr_scale(WEIGHTS, INFINITY)), \
+      "user, in `loss`: clr_svd: a value is not finite in a matrix of [1, 4]") \
     X(no_view, IN_LOSS, clr_batch_view(BATCH, -1), "clr_batch_view: there is no view -1") \
     X(no_taken_row, IN_LOSS, clr_batch_take(BATCH, &(int){6}, 1), "clr_batch_take: there is no row 6") \
     X(unstored, AFTER_STEP, clr_write_column(clr_batch_concat(STORED, BATCH), "x", ONE), "row 1 was not") \

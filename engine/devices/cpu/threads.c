@@ -18,9 +18,9 @@ int clr_cpu_team(const clr_cpu *cpu, double cycles)
 
 bool clr_address_space_holds(size_t bytes)
 {
-    void *trial =
+    void *mapping =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return trial != MAP_FAILED && munmap(trial, bytes) == 0;
+    return mapping != MAP_FAILED && munmap(mapping, bytes) == 0;
 }
 
 /* OpenMP ends the whole program if it cannot start a thread. Each caller has a team of its own. */

@@ -103,8 +103,8 @@ clr_tensor *clr_unit_rows(clr_tensor *x);     /* each row over its length; a zer
 clr_tensor *clr_softmax(clr_tensor *x);       /* of each row */
 clr_tensor *clr_log_softmax(clr_tensor *x);   /* of each row */
 clr_tensor *clr_winners(const clr_tensor *x); /* 1 at each row's first largest value, and 0 elsewhere */
-/* 1 at each row's `k` largest values, and 0 elsewhere. The earlier of equals wins, and NaN counts as least.
- */
+/* 1 at each row's `k` largest values, and 0 elsewhere. The earlier of equals wins, and NaN counts as minus
+ * infinity. */
 clr_tensor *clr_top_mask(const clr_tensor *x, int k);
 /* Layer normalisation: (x - its row's mean) / sqrt(its row's variance + epsilon) * scale + shift. `scale` and
  * `shift` are [1, cols] or NULL. */

@@ -189,7 +189,7 @@ clr_tensor *clr_logits(clr_step *step, const clr_batch *batch);
 /* In `loss`: adds weight * term, and logs the term under its name. A term that reaches no weight is an error.
  */
 void clr_add_loss(clr_step *step, const char *name, double weight, clr_tensor *term);
-/* In `step`: logs what it descends as the metric `loss`. If that is not finite, the run ends as diverged. */
+/* In `step`: logs what it minimises as the metric `loss`. If that is not finite, the run ends as diverged. */
 void clr_log_loss(clr_step *step, const clr_tensor *loss);
 /* In `regularize`: as clr_add_loss for the term sum(importance (weights - anchor)^2), but it does not move a
  * head that no loss reached. `importance` and `anchor` have the shape of clr_weights, or are [1, 1].
