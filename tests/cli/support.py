@@ -23,6 +23,9 @@ THOROUGH = os.environ.get("CLRUN_TEST_THOROUGH") == "1"  # every fault, not a sa
 DEADLINE = 120  # seconds; only a hang comes near it
 STRATEGIES = ("naive", "joint", "replay", "agem", "icarl")
 
+# For a case that repeats, for every component, a command that other cases run too. CI does not sanitize it.
+many_runs = unittest.skipIf(os.environ.get("CLRUN_TEST_FEW_RUNS") == "1", "it repeats other cases' code")
+
 # Three tasks, each of two classes, 40 training examples, 20 test examples and 5 steps.
 TINY = """\
 dataset: {name: synthetic, classes: 6, shape: [8], train: 120, test: 60}

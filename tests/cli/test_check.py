@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from support import Case
+from support import Case, many_runs
 
 MODULE = """\
 #include <clr/strategy.h>
@@ -43,6 +43,7 @@ class Check(Case):
         self.assertEqual(list(found), [claim])
         self.assert_has(found[claim], cause)
 
+    @many_runs
     def test_every_built_in_strategy_passes(self):
         names = self.strategies()
         self.assertEqual(len(names), 28)

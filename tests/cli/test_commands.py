@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from support import STRATEGIES, TINY, Case, table_row
+from support import STRATEGIES, TINY, Case, many_runs, table_row
 
 FAMILIES = {
     "strategies": STRATEGIES,
@@ -29,6 +29,7 @@ class Catalog(Case):
                 self.assertLessEqual(set(names), set(sections[family]))
                 self.assertEqual(self.listed(family), sections[family])
 
+    @many_runs
     def test_everything_listed_is_described(self):
         for name in re.findall(r"(?m)^  (\S+)", self.clrun("list").stdout):
             with self.subTest(name):

@@ -5,7 +5,7 @@ import unittest
 from collections import Counter
 from statistics import mean
 
-from support import TEST_LABELS, TINY, Case, comparing, idx, idx_files, setting_for, table_row
+from support import TEST_LABELS, TINY, Case, comparing, idx, idx_files, many_runs, setting_for, table_row
 from test_resume import ResumeCase
 
 ANYTIME = "SELECT during_task, step, task, correct, total FROM anytime ORDER BY 1, 2, 3"
@@ -90,6 +90,7 @@ class Anytime(Case):
             (scores,) = self.fresh_rows(SCORES, TINY + "evaluate: {every: 2}", *words)
             self.assertEqual([score is not None for score in scores], defined, words)
 
+    @many_runs
     def test_it_changes_no_weight_and_no_other_result(self):
         text = TINY + "compare:\n"
         for name in self.strategies():
