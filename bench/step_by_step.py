@@ -1,4 +1,4 @@
-"""Checks la_maml and podnet against PyTorch, on the same weights, batches and draws. Exits with 1 if they differ."""
+"""Checks la_maml and podnet against PyTorch, on the same batches and draws. Exits with 1 if they differ."""
 
 import argparse
 import sqlite3
@@ -123,7 +123,7 @@ def compare_podnet(clrun: Clrun, differences: Differences) -> None:
         conv = {"filters": filters, "kernel": 3, "stride": stride, "padding": 1, "bias": False}
         layers += [{"conv": conv}, "batch_norm", "relu"]
     model = {"name": "convnet", "layers": [*layers, "global_pool"]}
-    strategy = {"name": "podnet", "buffer": {"size": size}, "sites": "*.activation"}
+    strategy = {"name": "podnet", "buffer": {"size": size}, "spatial": 5, "scale": 1, "sites": "*.activation"}
     run = Run(clrun, strategy, model=model, optimizer={**SGD, "reset": True})
     peer = Podnet(Body(), SGD, size)
     for ours, theirs in peer.body.paired_with(run.weights(0)):

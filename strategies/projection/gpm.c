@@ -100,9 +100,21 @@ static void extend_basis(clr_self *self, clr_task *task, int index, double share
     clr_log_metric(task, name, clr_full(sum, 1, 1, basis ? clr_cols(basis) : 0));
 }
 
+/* Stored batch statistics lag behind the weights, and after a short task would be frozen far from the truth.
+ */
+static void settle_statistics(clr_task *task)
+{
+    const clr_batch *sample = clr_batch_sample(clr_task_examples(task), 64);
+    clr_scope *scope = clr_scope_begin(clr_weights(task));
+    for (int i = 0; i < 64; i++, clr_scope_clear(scope))
+        clr_forward(task, clr_weights(task), sample, CLR_NO_SITES);
+}
+
 /* What no basis can protect, such as a normalisation, is frozen. A task's own head needs neither. */
 static void protect(clr_self *self, clr_task *task)
 {
+    if (clr_task_number(task) == 1)
+        settle_statistics(task);
     clr_scope *scope = clr_scope_begin(clr_weights(task));
     for (int i = 0, rank = 0; i < clr_part_count(task); i++) {
         clr_part part = clr_part_at(task, i);

@@ -1,16 +1,18 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                   \
-    OPTION(buffer, buffer, "examples kept for the outer loss",                                  \
-           .preset = "group_by=none select=reservoir update=step")                              \
-    OPTION(batch_size, batch, "stored examples in each outer loss")                             \
-    OPTION(integer, inner_steps, 5, "the most pieces into which a step's new examples are cut", \
-           .range = "[1, inf)")                                                                 \
-    OPTION(integer, glances, 1, "updates on each step's examples", .range = "[1, inf)")         \
-    OPTION(real, rate, 0.1, "every weight's rate at the start", .range = "(0, inf)")            \
-    OPTION(optimizer, optimizer, sgd, "of the rates")                                           \
-    OPTION(real, clip, 2, "limits each inner gradient's values, and each outer one's norm",     \
-           .range = "(0, inf)")                                                                 \
+#define FIELDS(OPTION, STATE)                                                                           \
+    OPTION(buffer, buffer, "examples kept for the outer loss",                                          \
+           .preset = "group_by=none select=reservoir update=step")                                      \
+    OPTION(batch_size, batch, "stored examples in each outer loss")                                     \
+    OPTION(integer, inner_steps, 5, "the most pieces into which a step's new examples are cut",         \
+           .range = "[1, inf)")                                                                         \
+    OPTION(integer, glances, 1, "updates on each step's examples", .range = "[1, inf)")                 \
+    OPTION(real, rate, 0.01,                                                                            \
+           "every weight's inner rate at the start; one as high as optimizer.lr can stop all learning", \
+           .range = "(0, inf)")                                                                         \
+    OPTION(optimizer, optimizer, sgd, "of the rates")                                                   \
+    OPTION(real, clip, 2, "limits each inner gradient's values, and each outer one's norm",             \
+           .range = "(0, inf)")                                                                         \
     STATE(parameters, offsets) /* of each weight's rate from `rate` */
 CLR_DECLARE(FIELDS);
 
@@ -92,5 +94,6 @@ CLR_STRATEGY(
     .component.paper =
         "Gupta et al. 2020, La-MAML: Look-ahead Meta Learning for Continual Learning. It is the first-order "
         "form. Each weight takes the run's optimizer's step, times its learnt rate over `rate`: that is the "
-        "paper's step under plain SGD whose lr is `rate`. Glances do not shuffle the examples.",
+        "paper's step under plain SGD whose lr is `rate`. The default `rate` is a tenth of the authors', at "
+        "which large batches learn little. Glances do not shuffle.",
     .setup = setup, .step = look_ahead);

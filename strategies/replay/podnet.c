@@ -2,26 +2,27 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(buffer, buffer, "the exemplars", .preset = "group_by=class select=herding unit_features=true", \
-           .allowed = "group_by=class|task_class update=task", .every_group = true)                       \
-    OPTION(real, spatial, 5, "weight of the pooled maps' distillation", .range = "[0, inf)")              \
-    OPTION(real, flat, 1, "weight of the features' distillation", .range = "[0, inf)")                    \
-    OPTION(pattern, sites, "layer*.end features", "the maps among these are distilled")                   \
-    OPTION(integer, proxies, 10, "vectors that stand for each class", .range = "[1, 1000]")               \
-    STATE(parameters, new_proxies) /* [classes * proxies, features] */                                    \
-    STATE(tensor, old_proxies)     /* frozen */                                                           \
-    STATE(parameters, scale)                                                                              \
-    STATE(real, factor) /* of both distillations */                                                       \
-    STATE(tensor, teacher)                                                                                \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(buffer, buffer, "the exemplars", .preset = "group_by=class select=herding unit_features=true",  \
+           .allowed = "group_by=class|task_class update=task", .every_group = true)                        \
+    OPTION(real, spatial, 1, "weight of the maps' distillation; the authors use 5", .range = "[0, inf)")   \
+    OPTION(real, flat, 1, "weight of the features' distillation", .range = "[0, inf)")                     \
+    OPTION(pattern, sites, "layer*.end features", "the maps among these are distilled")                    \
+    OPTION(integer, proxies, 10, "vectors that stand for each class", .range = "[1, 1000]")                \
+    OPTION(real, scale, 6, "the scores' learnt factor at the start; the paper has 1", .range = "(0, inf)") \
+    STATE(parameters, new_proxies) /* [classes * proxies, features] */                                     \
+    STATE(tensor, old_proxies)     /* frozen */                                                            \
+    STATE(parameters, eta)         /* the learnt scale */                                                  \
+    STATE(real, factor)            /* of both distillations */                                             \
+    STATE(tensor, teacher)                                                                                 \
     STATE(tensor, means) /* [outputs, features], of length 1 or 0 */
 CLR_DECLARE(FIELDS);
 
 static void setup(clr_self *self, clr_task *task)
 {
     self->new_proxies = clr_parameters_new(task, clr_run_optimizer(task), 1, 1);
-    self->scale = clr_parameters_new(task, clr_run_optimizer(task), 1, 1);
-    clr_set_rows(self->scale, 0, clr_full(self->scale, 1, 1, 1));
+    self->eta = clr_parameters_new(task, clr_run_optimizer(task), 1, 1);
+    clr_set_rows(self->eta, 0, clr_full(self->eta, 1, 1, self->scale));
 }
 
 static clr_tensor *all_proxies(clr_self *self)
@@ -40,7 +41,7 @@ static const clr_batch *begin(clr_self *self, clr_task *task)
             clr_keep(&self->old_proxies, all_proxies(self));
         clr_resize_parameters(task, self->new_proxies, rows, width);
         clr_set_rows(self->new_proxies, 0,
-                     clr_scale(clr_normal(self->scale, rows, width), 1 / sqrt(3.0 * width)));
+                     clr_scale(clr_normal(self->eta, rows, width), 1 / sqrt(3.0 * width)));
     }
     self->factor = sqrt((double)seen / (seen > old ? seen - old : seen));
     return clr_batch_concat(clr_task_examples(task), clr_buffer_examples(self->buffer));
@@ -61,8 +62,8 @@ static clr_tensor *nca_loss(clr_self *self, clr_step *step)
         clr_matmul(clr_unit_rows(clr_step_features(step)), clr_transpose(clr_unit_rows(all_proxies(self))));
     int rows = clr_rows(cosines), classes = clr_cols(cosines) / self->proxies;
     cosines = clr_reshape(cosines, rows * classes, self->proxies);
-    clr_tensor *scores = clr_mul(
-        clr_reshape(clr_row_sums(clr_mul(clr_softmax(cosines), cosines)), rows, classes), self->scale);
+    clr_tensor *scores =
+        clr_mul(clr_reshape(clr_row_sums(clr_mul(clr_softmax(cosines), cosines)), rows, classes), self->eta);
     clr_tensor *labels = clr_slice_cols(clr_one_hot(batch), 0, classes);
     clr_tensor *gap = clr_row_sums(clr_mul(clr_sub(clr_winners(scores), labels), scores));
     clr_tensor *logs = clr_log_softmax(clr_add(scores, clr_mul(labels, gap)));
@@ -130,10 +131,11 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
 
 CLR_STRATEGY(podnet, .component.summary = "Herded exemplars, and distillation of each stage's pooled maps",
              .component.paper =
-                 "Douillard et al. 2020, PODNet: Pooled Outputs Distillation for Small-Tasks "
-                 "Incremental Learning. It is the form that predicts the nearest mean, and so has no "
-                 "balanced fine-tuning. The NCA loss is that of the authors' code, with no margin or "
-                 "hinge. As in PyCIL, new proxies are random, and maps are read after their ReLU.",
+                 "Douillard et al. 2020, PODNet: Pooled Outputs Distillation for Small-Tasks Incremental "
+                 "Learning. It is the form that predicts the nearest mean, and so has no balanced "
+                 "fine-tuning. The NCA loss is that of the authors' code, with no margin or hinge. As in "
+                 "PyCIL, new proxies are random, and maps are read after their ReLU. The authors' `spatial` "
+                 "and `scale` need long training: after a few passes they leave new classes unlearnt.",
              .settings = CLR_IN_CLASS, .setup = setup, .grow = grow, .training_set = begin,
              .batch = keep_maps, .criterion = nca_loss, .loss = distil, .task_end = task_end,
              .before_test = find_means, .predict = nearest_mean, .predicts_only_taught = true);

@@ -81,6 +81,15 @@ class Digits(Case):
     def test_a_strategy_that_takes_its_own_steps_gets_the_default_rate(self):
         self.assertEqual(self.config("dataset: synthetic", "strategy=la_maml")["optimizer"]["lr"], 0.1)
 
+    def test_looking_ahead_does_not_stop_learning(self):
+        words = ["scenario.tasks=1", "dataset.standardize=true", "model.hidden=[32, 32]"]
+        words += ["train={batch: 128, steps: 200}"]
+        self.assertGreater(self.percent(SPLIT, *words, "strategy=la_maml")["la_maml"], 80)
+
+    def test_podnet_learns_new_classes_in_a_short_training(self):
+        words = ["optimizer=adam", "train.epochs=3", "strategy={name: podnet, buffer: {size: 500}}"]
+        self.assertGreater(self.percent(SPLIT, *words)["podnet"], 80)
+
     def test_one_more_example_changes_little(self):
         methods = "compare: {full: {scenario: {examples: 1600}}, over: {scenario: {examples: 1601}}}"
         found = self.percent(SPLIT + methods, "scenario.tasks=1", "seeds=3")

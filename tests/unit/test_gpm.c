@@ -103,6 +103,18 @@ static void the_last_energy_serves_the_remaining_layers(clr_context *context)
     assert_near(last_metric(learner, "heads.basis"), 1, 0);
 }
 
+static void statistics_are_frozen_at_their_true_values_after_a_short_task(clr_context *context)
+{
+    const char *yaml = "model: {name: convnet, layers: [batch_norm]}, scenario: {tasks: 2}, train: {batch: "
+                       "2}, strategy: gpm";
+    clr_learner *learner = new_learner(
+        context,
+        (learner_recipe){.yaml = yaml,
+                         .data = tiny_dataset(context, 4, (int[]){0, 1, 2, 3}, (float[]){1, 5, 20, 40})});
+    learn_all_tasks(learner);
+    assert_all_near(values_of(learner->weights) + 2, ((float[]){3, 8}), 2, 0.01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +122,7 @@ int main(void)
         TEST(new_outputs_of_a_shared_head_are_free),
         TEST(with_all_of_the_energy_earlier_tasks_keep_their_scores),
         TEST(the_last_energy_serves_the_remaining_layers),
+        TEST(statistics_are_frozen_at_their_true_values_after_a_short_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,11 +14,11 @@ static clr_learner *with_gains(clr_context *context, const char *scenario)
     clr_dataset *data =
         tiny_table(context, EXAMPLES, WIDTH, (int[]){0, 1, 2, 3, 4, 5}, (const float *)images);
     data->height = data->width = data->channels = 2;
-    const char *yaml =
-        clr_format(context,
-                   "model: {name: convnet, layers: [conv: {filters: 2, kernel: 1, groups: 2, bias: false}]}, "
-                   "scenario: {%s}, optimizer: {lr: 0}, strategy: {name: podnet, proxies: %d}",
-                   scenario, PROXIES);
+    const char *yaml = clr_format(
+        context,
+        "model: {name: convnet, layers: [conv: {filters: 2, kernel: 1, groups: 2, bias: false}]}, "
+        "scenario: {%s}, optimizer: {lr: 0}, strategy: {name: podnet, spatial: 5, scale: 3, proxies: %d}",
+        scenario, PROXIES);
     clr_learner *learner = new_learner(context, (learner_recipe){.yaml = yaml, .data = data});
     set_values(clr_weights_slice(learner->weights, 0), (float[]){1, 1});
     return learner;
@@ -47,7 +47,7 @@ static double nca(const float *features, int label, float proxies[][WIDTH])
     double scores[EXAMPLES], best = -INFINITY, rivals = 0;
     for (int c = 0; c < EXAMPLES; c++) {
         double a = cosine(features, proxies[PROXIES * c]), b = cosine(features, proxies[PROXIES * c + 1]);
-        scores[c] = (a * exp(a) + b * exp(b)) / (exp(a) + exp(b));
+        scores[c] = 3 * (a * exp(a) + b * exp(b)) / (exp(a) + exp(b));
         best = fmax(best, scores[c]);
     }
     for (int c = 0; c < EXAMPLES; c++)
