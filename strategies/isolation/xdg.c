@@ -18,7 +18,7 @@ static void draw_gates(clr_self *self, clr_task *task, const clr_site *site)
         clr_random random = clr_random_for(task, site->name, row);
         float *active = clr_host_scratch(gates, (size_t)units * sizeof *active);
         for (int unit = 0, wanted = units - silent; unit < units; unit++) {
-            active[unit] = clr_random_below(&random, units - unit) < wanted;
+            active[unit] = clr_random_below(&random, units - unit) < wanted ? 1 : 0;
             wanted -= active[unit] > 0;
         }
         clr_set_rows(gates, row, clr_from_host(gates, 1, units, active));
