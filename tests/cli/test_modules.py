@@ -144,7 +144,7 @@ class Loading(ModuleCase):
 
     def test_every_public_function_can_be_called(self):
         text = "".join(path.read_text() for path in HEADERS.glob("clr/*.h") if path.name != "embed.h")
-        names = set(re.findall(r"^\w[\w *]*?\b(clr_\w+)\(", text, re.MULTILINE)) - {"clr_table"}
+        names = set(re.findall(r"(?m)^(?!typedef)\w[\w *]*?\b(clr_\w+)\(", text)) - {"clr_table"}
         self.assertGreater(len(names), 100)
         uses = "".join(f"(void (*)(void)){name}," for name in names)
         self.write(
