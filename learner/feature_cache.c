@@ -60,7 +60,8 @@ clr_feature_cache *clr_feature_cache_new(clr_feed *feed, const clr_network *netw
     if (clr_feature_cache_bytes(feed->stream, network) == 0 || feed->scaling->changes)
         return NULL;
     clr_feature_cache *cache = clr_alloc_resource(feed->engine->context, sizeof *cache, close_file);
-    *cache = (clr_feature_cache){feed, network, -1, false, clr_backbone_width(network), row_bytes_of(network)};
+    *cache =
+        (clr_feature_cache){feed, network, -1, false, clr_backbone_width(network), row_bytes_of(network)};
     keep_in_memory(cache);
     return cache;
 }

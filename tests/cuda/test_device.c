@@ -209,9 +209,10 @@ static void running_out_of_memory_says_how_much_and_what_to_reduce(clr_context *
 {
     const char *wide =
         "dataset: {name: synthetic, shape: [999]}, scenario: {tasks: 1}, model: {hidden: [2000]}";
-    assert_run_fails(context, wide, (clr_cuda_options){.memory = 5e6},
+    enum { BEFORE_WEIGHTS = 4 * (4096 + 2 * 999) }; /* the journal, and the inputs' scales and shifts */
+    assert_run_fails(context, wide, (clr_cuda_options){.memory = 5e6 + BEFORE_WEIGHTS},
                      "8080040 bytes wanted, 5000000 bytes free under device_memory; reduce train.batch");
-    standin.memory = (5 << 20) + 1234; /* beside cuBLAS's workspace and the lanes' sums */
+    standin.memory = (5 << 20) + BEFORE_WEIGHTS + 1234; /* beside cuBLAS's workspace and the lanes' sums */
     assert_run_fails(context, wide, (clr_cuda_options){0}, "8080040 bytes wanted, 1234 bytes free; reduce");
     standin.memory = 1000;
     assert_run_fails(context, wide, (clr_cuda_options){0}, "1000 bytes free; run fewer programs on it");
