@@ -79,21 +79,6 @@ clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_bat
     return in_pieces(task->learner, clr_logits_in, weights, batch, task->learner->network->shape.outputs);
 }
 
-clr_tensor *clr_class_sums(clr_task *task, const clr_batch *batch, bool unit)
-{
-    enum { PIECE = 1024 };
-    clr_tensor *sums = clr_full(clr_weights(task), clr_output_count(task), clr_feature_width(task), 0);
-    clr_scope *scope = clr_scope_begin(sums);
-    for (int first = 0; first < clr_batch_size(batch); first += PIECE) {
-        const clr_batch *piece = clr_batch_slice(batch, first, PIECE);
-        clr_tensor *features = clr_features(task, piece);
-        clr_accumulate(
-            &sums, clr_matmul(clr_transpose(clr_one_hot(piece)), unit ? clr_unit_rows(features) : features));
-        clr_scope_clear(scope);
-    }
-    return sums;
-}
-
 clr_tensor *clr_representation(clr_task *task, const clr_batch *batch, int use)
 {
     enum { USE_INPUTS, USE_FEATURES, USE_AUTO };

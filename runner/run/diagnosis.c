@@ -49,7 +49,7 @@ static examined_run examine(clr_context *context, const clr_session *session, cl
     const clr_value *stack = clr_value_get(run->settings, "strategy");
     for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_strategy *strategy = clr_strategy_of(session->registry, clr_stack_member(stack, i));
-        e.uses_optimizer &= !strategy->step;
+        e.uses_optimizer &= !strategy->step || !isnan(e.learning.last_loss); /* its own step may log one */
         e.holds_back |= strategy->criterion || strategy->loss || strategy->regularize || strategy->project ||
                         strategy->after_step;
         e.predicts |= strategy->predict != NULL;

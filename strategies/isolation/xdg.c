@@ -2,7 +2,10 @@
 
 #define FIELDS(OPTION, STATE)                                                                        \
     OPTION(real, share, 0.8, "of each hidden layer's units that a task silences", .range = "[0, 1)") \
-    STATE(tensors, gates) /* for each gated site, [tasks, units]: 1 where the unit is active */
+    OPTION(flag, spare_bias, false,                                                                  \
+           "a silenced unit still gives its bias, as in van de Ven and Tolias's code")               \
+    STATE(numbers, biases) /* for each site at which one is spared, its part plus 1 */               \
+    STATE(tensors, gates)  /* for each gated site, [tasks, units]: 1 where the unit is active */
 CLR_DECLARE(FIELDS);
 
 /* Gives gates to the tasks that have none. A task's depend on the seed, the site and its number alone. */
@@ -28,29 +31,32 @@ static void draw_gates(clr_self *self, clr_task *task, const clr_site *site)
 }
 
 /* The hidden layers that train and are no maps; or, if there are none, the features. */
-static clr_sites gated_sites(clr_task *task)
+static clr_sites gated_sites(clr_self *self, clr_task *task)
 {
     const clr_site **sites =
         clr_host_scratch(clr_weights(task), (size_t)clr_layer_count(task) * sizeof(clr_site *));
     int count = 0;
     for (int i = 0; i < clr_layer_count(task); i++) {
         clr_layer layer = clr_layer_at(task, i);
-        if (layer.weight >= 0 && layer.activation && layer.activation->shape.dimensions == 0)
-            sites[count++] = layer.activation;
+        if (layer.weight < 0 || !layer.activation || layer.activation->shape.dimensions > 0)
+            continue;
+        sites[count++] = self->spare_bias ? layer.output : layer.activation;
+        if (self->spare_bias)
+            clr_set_number(task, &self->biases, layer.output->index, layer.bias + 1);
     }
     return count > 0 ? (clr_sites){count, sites} : clr_find_sites(task, "features");
 }
 
 static void add_tasks(clr_self *self, clr_task *task)
 {
-    clr_sites sites = gated_sites(task);
+    clr_sites sites = gated_sites(self, task);
     for (int i = 0; i < sites.count; i++)
         draw_gates(self, task, sites.items[i]);
 }
 
 static void setup(clr_self *self, clr_task *task)
 {
-    clr_hook_sites(task, gated_sites(task));
+    clr_hook_sites(task, gated_sites(self, task));
     add_tasks(self, task);
 }
 
@@ -61,7 +67,12 @@ static clr_tensor *gate(clr_self *self, clr_pass *pass, const clr_site *site, cl
     int *tasks = clr_host_scratch(x, (size_t)rows * sizeof *tasks);
     for (int row = 0; row < rows; row++)
         tasks[row] = clr_example_task(clr_pass_batch(pass), row / tokens) - 1;
-    return clr_mul(x, clr_take_rows(clr_kept_at(&self->gates, site->index), tasks, rows));
+    clr_tensor *gates = clr_take_rows(clr_kept_at(&self->gates, site->index), tasks, rows);
+    int part = (int)clr_number_at(&self->biases, site->index) - 1;
+    if (part < 0)
+        return clr_mul(x, gates);
+    clr_tensor *bias = clr_recorded_part(clr_pass_task(pass), clr_pass_weights(pass), part);
+    return clr_add(clr_mul(clr_sub(x, bias), gates), bias);
 }
 
 CLR_STRATEGY(xdg, .component.summary = "Silences a fixed random share of the hidden units for each task",

@@ -46,75 +46,34 @@ static void project_gradient(clr_self *self, clr_step *step)
         project(self, clr_step_task(step), clr_step_gradient(step), clr_step_gradient(step));
 }
 
-/* The principal directions of what the basis leaves of the layer's inputs. Adds the inputs' energy to
- * `total`. */
-static clr_eigen_result uncovered(clr_self *self, clr_task *task, int index, clr_tensor *total)
-{
-    enum { PIECE = 10 };
-    const clr_batch *sample = clr_batch_sample(clr_task_examples(task), self->examples);
-    clr_layer layer = clr_layer_at(task, index);
-    int count = clr_batch_size(sample), width = clr_part_at(task, layer.weight).rows + (layer.bias >= 0);
-    bool few = layer.kind != CLR_CONV_LAYER && layer.input->rows == 1 && count < width;
-    clr_tensor *basis = clr_kept_at(&self->bases, index), *weights = clr_detach(clr_weights(task));
-    clr_tensor *all =
-        clr_full(total, few ? count : width, width, 0); /* the rows, or else their Gram matrix */
-    clr_scope *scope = clr_scope_begin(all);
-    for (int first = 0; first < count; first += PIECE) {
-        clr_pass *pass =
-            clr_forward(task, weights, clr_batch_slice(sample, first, PIECE), (clr_sites){1, &layer.input});
-        clr_tensor *x = clr_transpose(clr_layer_rows(task, index, clr_value_at(pass, layer.input)));
-        if (layer.bias >= 0)
-            x = clr_concat_rows((clr_tensor *[]){x, clr_full(x, 1, clr_cols(x), 1)}, 2);
-        clr_accumulate(&total, clr_dot(x, x));
-        x = basis ? clr_sub(x, within(basis, x)) : x;
-        if (few)
-            clr_set_rows(all, first, clr_transpose(x));
-        else
-            clr_accumulate(&all, clr_matmul(x, clr_transpose(x)));
-        clr_scope_clear(scope);
-    }
-    if (!few)
-        return clr_eigen(all);
-    clr_svd_result svd = clr_svd(all);
-    return (clr_eigen_result){clr_square(svd.values), svd.right};
-}
-
-/* Adds the fewest directions with which the basis holds that share of the energy, but none of mere rounding.
- */
+/* Adds the fewest directions with which the basis holds that share of the energy, and none of rounding. */
 static void extend_basis(clr_self *self, clr_task *task, int index, double share)
 {
-    clr_tensor *basis = clr_kept_at(&self->bases, index), *sum = clr_full(clr_weights(task), 1, 1, 0);
-    clr_eigen_result rest = uncovered(self, task, index, sum);
-    const float *energies = clr_host_values(rest.values);
-    double total = clr_item(sum), missing = clr_item(clr_sum(rest.values)) - (1 - share) * total;
+    clr_tensor *basis = clr_kept_at(&self->bases, index);
+    clr_tensor *x = clr_transpose(
+        clr_layer_inputs(task, index, clr_batch_sample(clr_task_examples(task), self->examples)));
+    clr_svd_result rest = clr_svd(basis ? clr_sub(x, within(basis, x)) : x);
+    const float *energies = clr_host_values(clr_square(rest.values));
+    double total = clr_item(clr_dot(x, x)),
+           missing = clr_item(clr_dot(rest.values, rest.values)) - (1 - share) * total;
     int added = 0;
     while (missing > 0 && added < clr_cols(rest.values) && energies[added] > 1e-6 * total)
         missing -= energies[added++];
     if (added > 0) {
-        clr_tensor *more = clr_slice_cols(rest.vectors, 0, added);
+        clr_tensor *more = clr_slice_cols(rest.left, 0, added);
         basis = basis ? clr_concat_cols((clr_tensor *[]){basis, more}, 2) : more;
         clr_keep_at(&self->bases, index, basis);
     }
     char name[200];
     snprintf(name, sizeof name, "%s.basis", clr_layer_at(task, index).name);
-    clr_log_metric(task, name, clr_full(sum, 1, 1, basis ? clr_cols(basis) : 0));
-}
-
-/* Stored batch statistics lag behind the weights, and after a short task would be frozen far from the truth.
- */
-static void settle_statistics(clr_task *task)
-{
-    const clr_batch *sample = clr_batch_sample(clr_task_examples(task), 64);
-    clr_scope *scope = clr_scope_begin(clr_weights(task));
-    for (int i = 0; i < 64; i++, clr_scope_clear(scope))
-        clr_forward(task, clr_weights(task), sample, CLR_NO_SITES);
+    clr_log_metric(task, name, clr_full(x, 1, 1, basis ? clr_cols(basis) : 0));
 }
 
 /* What no basis can protect, such as a normalisation, is frozen. A task's own head needs neither. */
 static void protect(clr_self *self, clr_task *task)
 {
     if (clr_task_number(task) == 1)
-        settle_statistics(task);
+        clr_settle_statistics(task, clr_batch_sample(clr_task_examples(task), 64));
     clr_scope *scope = clr_scope_begin(clr_weights(task));
     for (int i = 0, rank = 0; i < clr_part_count(task); i++) {
         clr_part part = clr_part_at(task, i);

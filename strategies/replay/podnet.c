@@ -116,17 +116,9 @@ static void task_end(clr_self *self, clr_task *task)
     find_means(self, task);
 }
 
-static void grow(clr_self *self, clr_task *task)
-{
-    clr_pad(&self->means, clr_output_count(task), clr_feature_width(task));
-}
-
 static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch *batch)
 {
-    if (!self->means)
-        return NULL;
-    clr_tensor *has_mean = clr_transpose(clr_above(clr_row_sums(clr_abs(self->means)), 0));
-    return clr_mask_logits(clr_matmul(clr_features(task, batch), clr_transpose(self->means)), has_mean);
+    return self->means ? clr_prototype_scores(task, batch, self->means) : NULL;
 }
 
 CLR_STRATEGY(podnet, .component.summary = "Herded exemplars, and distillation of each stage's pooled maps",
@@ -136,6 +128,6 @@ CLR_STRATEGY(podnet, .component.summary = "Herded exemplars, and distillation of
                  "fine-tuning. The NCA loss is that of the authors' code, with no margin or hinge. As in "
                  "PyCIL, new proxies are random, and maps are read after their ReLU. The authors' `spatial` "
                  "and `scale` need long training: after a few passes they leave new classes unlearnt.",
-             .settings = CLR_IN_CLASS, .setup = setup, .grow = grow, .training_set = begin,
-             .batch = keep_maps, .criterion = nca_loss, .loss = distil, .task_end = task_end,
-             .before_test = find_means, .predict = nearest_mean, .predicts_only_taught = true);
+             .settings = CLR_IN_CLASS, .setup = setup, .training_set = begin, .batch = keep_maps,
+             .criterion = nca_loss, .loss = distil, .task_end = task_end, .before_test = find_means,
+             .predict = nearest_mean, .predicts_only_taught = true);

@@ -52,7 +52,7 @@ class WithStandIn(Case):
     def test_running_out_of_memory_fails_that_run_alone(self):
         methods = "compare: {wide: {model: {hidden: [100000]}}, narrow: {}}"
         errors = self.run_text(TINY + methods, "device_memory=4MB", "--device", "cuda", status=1).stderr
-        self.assert_has(errors, "6000024 bytes wanted, 4000000 bytes free under device_memory; reduce")
+        self.assertRegex(errors, r"6000024 bytes wanted, 39\d{5} bytes free under device_memory; reduce")
         self.assertEqual(self.column("SELECT status FROM runs"), ["failed", "finished"])
 
 

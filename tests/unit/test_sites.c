@@ -119,6 +119,23 @@ static void a_convolutions_rows_times_its_weight_are_its_output(clr_context *con
     assert_int_equal(checked, 20);
 }
 
+static void many_rows_are_condensed_to_the_same_gram_matrix(clr_context *context)
+{
+    clr_learner *learner =
+        learner_with(context, "model: {name: convnet, layers: [conv: {kernel: 2, padding: 1, groups: 2}]}",
+                     NULL, (clr_strategy){0});
+    const clr_batch *all = clr_batch_of(learner->feed, 0, learner->feed->stream->tasks[0].train);
+    clr_tensor *expected = NULL, *condensed = clr_layer_inputs(&learner->task, 0, all);
+    for (int first = 0; first < all->rows; first += 4) {
+        clr_tensor *rows = clr_layer_inputs(&learner->task, 0, clr_batch_slice(all, first, 4));
+        assert_int_equal(rows->rows, 4 * 2 * 49);
+        clr_accumulate(&expected, clr_matmul(clr_transpose(rows), rows));
+    }
+    assert_int_equal(condensed->rows, 4 + 1);
+    assert_true(clr_allclose(clr_matmul(clr_transpose(condensed), condensed), expected,
+                             (clr_tolerance){1e-4, 1e-2, false}, NULL));
+}
+
 static void a_hook_that_changes_nothing_changes_no_bit_and_is_called_once(clr_context *context)
 {
     static const char *const models[] = {"model: {hidden: [7, 5], dropout: 0.2}", RESNET};
@@ -572,6 +589,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(kept_sites_hold_what_each_layer_read_and_gave),
         TEST(a_convolutions_rows_times_its_weight_are_its_output),
+        TEST(many_rows_are_condensed_to_the_same_gram_matrix),
         TEST(a_hook_that_changes_nothing_changes_no_bit_and_is_called_once),
         TEST(recomputing_through_hooks_changes_no_bit),
         TEST(a_derived_parameter_takes_the_place_of_the_stored_one),

@@ -38,6 +38,12 @@ clr_tensor *clr_frozen_logits(clr_task *task, clr_tensor *weights, const clr_bat
 /* [outputs, features]: the sum of clr_features over each class's examples, which are all of one head. With
  * `unit`, each example's are first scaled to length 1. A large batch passes in pieces. */
 clr_tensor *clr_class_sums(clr_task *task, const clr_batch *batch, bool unit);
+/* Scores for `predict`, [rows, outputs]: the products of the examples' features with each class's row of
+ * `prototypes`. A class whose row is zero, or that has none, is ruled out. */
+clr_tensor *clr_prototype_scores(clr_task *task, const clr_batch *batch, const clr_tensor *prototypes);
+/* Stored batch statistics lag behind the weights, far so after a short task. This brings them to those of the
+ * batch. */
+void clr_settle_statistics(clr_task *task, const clr_batch *batch);
 /* For strategies that do not train the network: the inputs or the features, as their option `use` says. */
 #define CLR_USE_OPTION(OPTION)                                                                             \
     OPTION(choice, use, auto,                                                                              \
