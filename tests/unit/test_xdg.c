@@ -73,12 +73,24 @@ static void a_silent_unit_learns_nothing(clr_context *context)
         assert_near(slopes[unit], gates[unit] * sigmoid(5), 1e-6);
 }
 
+static void a_spared_bias_is_all_that_a_silent_unit_gives(clr_context *context)
+{
+    clr_learner *learner = new_learner(
+        context, (learner_recipe){.yaml = "model: {hidden: [20]}, scenario: {tasks: 1, setting: task}, "
+                                          "strategy: {name: xdg, share: 0.75, spare_bias: true}",
+                                  .data = tiny_dataset(context, 2, (int[]){0, 1}, (float[]){3, 3})});
+    clr_set_rows(learner->weights, 0, clr_full(learner->weights, 1, clr_cols(learner->weights), 1));
+    assert_near(clr_item(clr_sum(clr_features(&learner->task, examples_of(learner, 0)))),
+                15 * 1 + 5 * (3 + 1), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(each_task_silences_its_own_share_for_good),
         TEST(a_task_that_comes_unannounced_gets_the_same_gates),
         TEST(a_silent_unit_learns_nothing),
+        TEST(a_spared_bias_is_all_that_a_silent_unit_gives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
