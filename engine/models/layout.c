@@ -31,16 +31,17 @@ static void append_layers(clr_network *network)
     network->first_head = network->all.count - network->backbone.count;
 }
 
-/* `old` has the slices of the `old_heads` that there were, whose names are taken over. */
-static void append_heads(clr_network *network, const clr_slice *old, int old_heads)
+/* Names are taken over from the `old` layout, whose heads began at `old_head`, unless a single head becomes
+ * one of several. */
+static void append_heads(clr_network *network, const clr_layout *old, int old_head)
 {
     static const char *const parts[] = {"weight", "bias"};
     int heads = network->shape.heads, each = clr_slices_in_head(network);
     const char *single = heads == 1 ? network->model->head_name : NULL;
-    for (int head = 0; head < heads; head++) {
-        for (int i = 0; i < each; i++) {
-            const char *name = head < old_heads && (head > 0 || old_heads > 1 || heads == 1)
-                                   ? old[head * each + i].name
+    bool renames = heads > 1 && old->count - old_head == each;
+    for (int head = 0, s = old_head; head < heads; head++) {
+        for (int i = 0; i < each; i++, s++) {
+            const char *name = s < old->count && !renames ? old->slices[s].name
                                : single ? clr_format(network->context, "%s.%s", single, parts[i])
                                         : clr_format(network->context, "heads.%d.%s", head, parts[i]);
             append(network,
@@ -58,8 +59,7 @@ void clr_lay_out(clr_network *network)
     clr_layout old = network->layout, *layout = &network->layout;
     int old_head = network->first_head;
     append_layers(network);
-    append_heads(network, old.count ? old.slices + old_head : NULL,
-                 (old.count - old_head) / clr_slices_in_head(network));
+    append_heads(network, &old, old_head);
     network->backbone.slices = network->all.slices;
     int count = network->all.count - network->backbone.count;
     *layout = (clr_layout){CLR_NEW(network->context, clr_slice, count), count, count,

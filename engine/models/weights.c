@@ -34,7 +34,7 @@ static float draw_value(clr_random *random, int init, const clr_slice *slice)
         return slice->deviation == 0 ? slice->mean
                                      : (float)(slice->mean + slice->deviation * clr_random_normal(random));
     default:
-        return slice->role == CLR_ROLE_SCALE || slice->role == CLR_ROLE_VARIANCE;
+        return slice->role == CLR_ROLE_SCALE || slice->role == CLR_ROLE_VARIANCE ? 1 : 0;
     }
 }
 
