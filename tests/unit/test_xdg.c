@@ -10,11 +10,14 @@ static clr_learner *all_active(clr_context *context, int tasks, uint64_t seed)
                                   "model: {hidden: [%d]}, scenario: {tasks: %d, setting: task}, optimizer: "
                                   "{lr: 0}, strategy: {name: xdg, share: 0.77}",
                                   UNITS, tasks);
+    int classes[2 *
+                TASKS]; /* as many examples with fewer tasks, so that one stream can stand in for another */
+    for (int i = 0; i < 2 * TASKS; i++)
+        classes[i] = i % (2 * tasks);
     clr_learner *learner = new_learner(
-        context,
-        (learner_recipe){.yaml = yaml,
-                         .seed = seed,
-                         .data = tiny_dataset(context, 2 * tasks, (int[]){0, 1, 2, 3, 4, 5}, (float[6]){0})});
+        context, (learner_recipe){.yaml = yaml,
+                                  .seed = seed,
+                                  .data = tiny_dataset(context, 2 * TASKS, classes, (float[2 * TASKS]){0})});
     clr_set_rows(learner->weights, 0, clr_full(learner->weights, 1, clr_cols(learner->weights), 1));
     return learner;
 }
