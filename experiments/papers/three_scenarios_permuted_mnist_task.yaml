@@ -8,4 +8,5 @@ train: {steps: 5000, batch: 128}
 evaluate: {when: final}
 
 compare:
-  xdg: {strategy: {name: xdg, share: 0.55}, published: {accuracy: 91.40, deviation: 1.0}}
+  # Their code gates a unit before it adds the bias.
+  xdg: {strategy: {name: xdg, share: 0.55, spare_bias: true}, published: {accuracy: 91.40, deviation: 1.0}}

@@ -2,7 +2,7 @@
 
 import unittest
 
-from support import STRATEGIES, TINY, Case
+from support import STRATEGIES, TINY, Case, many_runs
 
 
 class WithoutGpu(Case):
@@ -54,6 +54,7 @@ class WithoutGpu(Case):
     def test_the_cpu_ignores_the_gpu_settings(self):
         self.assertEqual(self.identity(TINY, "cuda.tf32=true", "device_memory=1MB"), self.identity(TINY))
 
+    @many_runs
     def test_the_selftest_passes_on_the_cpu(self):
         report = self.clrun("selftest", "--threads", 1).stdout
         self.assert_has(

@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from support import SOURCE, Case
+from support import SOURCE, Case, many_runs
 
 IMAGES = """
 dataset: {name: synthetic, classes: 4, shape: [8, 8, 1], train: 64, test: 32}
@@ -47,6 +47,7 @@ class Models(Case):
         self.write("mine.c", self.source.replace("clr_gelu", "clr_tanh"))
         self.assertNotEqual(self.fresh_rows(OUTCOME, self.text, *frozen)[0][0], before[0][0])
 
+    @many_runs
     def test_check_finds_state_in_a_models_function(self):
         drifting = "static int calls;\nx = clr_scale(x, 1 + 0.01 * (calls++ % 7));\nx = clr_site_at("
         self.write("mine.c", self.source.replace("x = clr_site_at(", drifting))
@@ -73,6 +74,7 @@ class Models(Case):
 
 
 class Manual(Case):
+    @many_runs
     def test_the_transformer_learns_and_comes_back_from_its_export(self):
         self.write("vit.c", *blocks("models.md"))
         text = IMAGES + "modules: vit.c\nmodel: small_vit\n"
@@ -85,6 +87,7 @@ class Manual(Case):
         ((_, again),) = self.fresh_rows(OUTCOME, text, "model.weights=w.safetensors", "optimizer.lr=0")
         self.assertEqual(again, accuracy)
 
+    @many_runs
     def test_the_strategies(self):
         for number, source in enumerate(blocks("inside.md")):
             self.assert_has(self.clrun("check", self.write(f"{number}.c", source)).stdout, "All passed.")

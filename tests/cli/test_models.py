@@ -5,7 +5,7 @@ import struct
 import unittest
 
 import numpy as np
-from support import Case, comparing
+from support import Case, comparing, many_runs
 
 IMAGES = """\
 dataset: {name: synthetic, classes: 4, shape: [6, 5, 3], train: 40, test: 20}
@@ -89,6 +89,7 @@ class Layers(Case):
         self.run_text(text, "train.augment={crop: 1, flip: true}")
         self.assertEqual(self.column("SELECT status FROM runs"), ["finished"] * len(strategies))
 
+    @many_runs
     def test_a_convnet_learns_digits_with_either_head(self):
         self.run_text("""
             dataset: mnist_sample
@@ -139,6 +140,7 @@ class Layers(Case):
         output = self.run_text(IMAGES + SMALL, grid, "model.freeze=1", "--dry-run").stdout
         self.assertEqual([output.count(words) for words in ("The network of", "cached features")], [1, 2])
 
+    @many_runs
     def test_check_is_not_misled_by_a_deep_networks_kinks(self):
         self.clrun("check", "derpp", "model={name: resnet18, width: 2}", "train.augment={crop: 1}")
 

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import CLRUN, EXPERIMENTS, TINY, Case, table_row
+from support import CLRUN, EXPERIMENTS, TINY, Case, many_runs, table_row
 
 SOURCE = EXPERIMENTS.parent
 HEADERS = Path(CLRUN).parent / "include"
@@ -28,6 +28,7 @@ class ModuleCase(Case):
 
 
 class Manual(ModuleCase):
+    @many_runs
     def test_from_an_empty_folder_to_the_table(self):
         self.write("mine.yaml", blocks("yaml")[0])
         commands = [shlex.split(line)[1:] for block in blocks("sh") for line in block.splitlines()]
@@ -38,10 +39,12 @@ class Manual(ModuleCase):
         self.assertGreater(accuracy["steady"], accuracy["naive"] + 40)
         self.assertEqual([line.split()[1] for line in query.splitlines()], ["task", "2", "3", "4", "5"])
 
+    @many_runs
     def test_the_skeleton(self):
         self.write("tiny.c", blocks("c")[1])
         self.assert_has(self.clrun("check", "tiny.c").stdout, "All passed.")
 
+    @many_runs
     def test_the_selector(self):
         self.write("farthest.c", blocks("c")[2])
         self.assert_has(self.clrun("list", "selectors", "--module", "farthest.c").stdout, "farthest")
@@ -120,6 +123,7 @@ class Namesakes(ModuleCase):
         self.assertNotEqual(own[0][0], built_in[0][0])
         self.assertNotEqual(own[0][1], built_in[0][1])
 
+    @many_runs
     def test_check_compares_with_the_built_in_ones(self):
         self.rename(blocks("c")[1], "tiny", "naive", "naive.c")
         self.assertRegex(self.clrun("check", "naive.c").stdout, "differs from naive +ok")
