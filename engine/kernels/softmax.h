@@ -88,17 +88,22 @@ typedef struct {
     float *out;
 } clr_cross_entropy_backward_args;
 
+/* Of a row's loss, by its logit x[i]. */
+CLR_BODY float clr_logit_slope(const float *x, int i, clr_target target, clr_normaliser normaliser)
+{
+    return (i < target.classes ? expf(clr_log_probability(x[i], normaliser)) : 0) -
+           (float)(i == target.label);
+}
+
 CLR_BODY void clr_cross_entropy_backward_at(const clr_cross_entropy_backward_args *a, int row, int col)
 {
     (void)col;
     ptrdiff_t first = (ptrdiff_t)row * a->grid.depth;
     clr_target target = a->targets[row];
     clr_normaliser normaliser = clr_normaliser_of(a->x + first, target.classes);
-    for (int i = 0; i < a->grid.depth; i++) {
-        float probability = i < target.classes ? expf(clr_log_probability(a->x[first + i], normaliser)) : 0;
-        clr_put(&a->out[first + i], (probability - (float)(i == target.label)) * a->loss_gradient[row],
-                a->accumulate);
-    }
+    for (int i = 0; i < a->grid.depth; i++)
+        clr_put(&a->out[first + i],
+                clr_logit_slope(a->x + first, i, target, normaliser) * a->loss_gradient[row], a->accumulate);
 }
 
 #endif

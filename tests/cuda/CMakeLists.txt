@@ -1,19 +1,23 @@
 # The plug-in's own host code and kernels, on a stand-in for the CUDA and cuBLAS libraries.
 add_library(clr_standin OBJECT
   standin/cublas.c standin/kernels.c standin/libraries.c standin/memory.c standin/runtime.c standin/stream.c
-  standin/threads.c)
+  standin/accesses.c standin/fibers.c standin/threads.c)
 target_include_directories(clr_standin PUBLIC .)
 target_link_libraries(clr_standin PUBLIC clr_cuda_host)
-# The compiler's race instrumentation reports each load and store of a kernel, and threads.c receives them.
-set_source_files_properties(standin/kernels.c PROPERTIES
+# The compiler's race instrumentation reports each load and store of a kernel, and accesses.c receives them.
+set_source_files_properties(standin/kernels.c planted_kernels.c PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-fsanitize=thread;-O2;-Wno-pedantic")
-set_source_files_properties(standin/threads.c standin/cublas.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O3")
+# No code that runs on a fiber's stack has the sanitizers, so they need not be told of a switch.
+set_source_files_properties(standin/accesses.c standin/fibers.c standin/threads.c PROPERTIES
+  COMPILE_OPTIONS "-fno-sanitize=all;-O3")
+set_source_files_properties(standin/cublas.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O3")
 
 foreach(name device planted_bugs)
   add_executable(test_cuda_${name} test_${name}.c)
   target_link_libraries(test_cuda_${name} PRIVATE clr_standin clr_cuda_host clr_test_support)
   add_test(NAME cuda.${name} COMMAND test_cuda_${name})
 endforeach()
+target_sources(test_cuda_planted_bugs PRIVATE planted_kernels.c)
 target_link_options(test_cuda_planted_bugs PRIVATE LINKER:--wrap=cublasSgemm_v2,--wrap=cudaStreamSynchronize)
 
 # test_command_line.py puts this beside a copy of clrun.

@@ -1,5 +1,5 @@
 # The host code, which tests also link to their stand-in for CUDA.
-add_library(clr_cuda_host OBJECT commands.c convolution.c device.c memory.c submit.c transfer.c)
+add_library(clr_cuda_host OBJECT commands.c convolution.c device.c launches.c memory.c submit.c transfer.c)
 target_include_directories(clr_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(clr_cuda_host PRIVATE CLR_DEVICE_INTERFACE="${device_interface}")
 target_link_libraries(clr_cuda_host PUBLIC clr_base)

@@ -3,19 +3,17 @@
 
 #include <string.h>
 
-enum {
-    BLOCK_THREADS = 128,
-    DEPTH_WORTH_LANES = 4 * CLR_LANES, /* a shorter sum takes less time than a second launch */
-};
-
-void clr_gpu_add(clr_gpu *gpu, int kernel, const void *args)
+void clr_gpu_add_blocks(clr_gpu *gpu, int kernel, const void *args, clr_launch_shape shape)
 {
-#define SIZE_OF_ARGS(name, taped) sizeof(clr_##name##_args),
-    static const size_t sizes[] = { CLR_KERNELS(SIZE_OF_ARGS)[CLR_GEMM] = sizeof(clr_product_args) };
+#define SIZE_OF(name) sizeof(clr_##name##_args),
+#define SIZE_OF_ARGS(name, taped) SIZE_OF(name)
+    static const size_t sizes[] = {CLR_ALL_KERNELS(SIZE_OF_ARGS, SIZE_OF, SIZE_OF)[CLR_GEMM] =
+                                       sizeof(clr_product_args)};
     if (gpu->command_count == CLR_MOST_COMMANDS)
         clr_gpu_submit(&gpu->device);
     clr_gpu_command *command = memset(&gpu->commands[gpu->command_count++], 0, sizeof *command);
     command->kernel = kernel;
+    command->shape = shape;
     memcpy(&command->args, args, sizes[kernel]);
 }
 
@@ -29,42 +27,16 @@ void clr_gpu_add_product(clr_gpu *gpu, clr_product_args args)
         clr_gpu_add(gpu, CLR_KERNEL_product, &args);
 }
 
-static void add_dot_in_lanes(clr_gpu *gpu, clr_dot_args args)
-{
-    clr_sum_args lanes = {{1, args.grid.rows, CLR_LANES}, {gpu->lane_sums, 1, CLR_LANES}, 1, false, args.out};
-    args.grid.cols = CLR_LANES;
-    args.out = gpu->lane_sums;
-    clr_gpu_add(gpu, CLR_KERNEL_dot_lanes, &args);
-    clr_gpu_add(gpu, CLR_KERNEL_sum, &lanes);
-}
-
-static void add_sum_in_lanes(clr_gpu *gpu, clr_sum_args args)
-{
-    clr_sum_args lanes = args;
-    lanes.grid.depth = CLR_LANES;
-    lanes.x = (clr_strided){gpu->lane_sums, args.grid.cols, 1};
-    args.grid.rows = CLR_LANES;
-    args.out = gpu->lane_sums;
-    clr_gpu_add(gpu, CLR_KERNEL_sum_lanes, &args);
-    clr_gpu_add(gpu, CLR_KERNEL_sum, &lanes);
-}
-
 void clr_gpu_launch(clr_device *device, clr_op op, const void *args)
 {
     clr_gpu *gpu = (clr_gpu *)device;
     clr_grid grid = *(const clr_grid *)args;
-    int items = grid.rows * grid.cols;
-    bool few_and_long = grid.depth >= DEPTH_WORTH_LANES && items <= CLR_LANE_SUMS / CLR_LANES;
-    if (items == 0) /* CUDA refuses an empty grid */
+    if (grid.rows == 0 || grid.cols == 0) /* CUDA refuses an empty grid */
         return;
     if (op == CLR_OP_product)
         clr_gpu_add_product(gpu, *(const clr_product_args *)args);
-    else if (op == CLR_OP_dot && few_and_long)
-        add_dot_in_lanes(gpu, *(const clr_dot_args *)args);
-    else if (op == CLR_OP_sum && few_and_long)
-        add_sum_in_lanes(gpu, *(const clr_sum_args *)args);
     else if (!clr_gpu_add_convolution(gpu, op, args))
-        clr_gpu_add(gpu, (int)op, args);
+        clr_gpu_add_op(gpu, op, args);
 }
 
 /* To cuBLAS, which is column-major, a row-major matrix is its own transpose. */
@@ -95,9 +67,11 @@ void clr_gpu_issue(clr_gpu *gpu, clr_gpu_command *command)
         multiply(gpu, &command->args.product);
         return;
     }
-    int items = command->args.grid.rows * command->args.grid.cols;
-    dim3 blocks = {(unsigned)CLR_CEIL_DIV(items, BLOCK_THREADS), 1, 1}, threads = {BLOCK_THREADS, 1, 1};
+    clr_launch_shape shape = command->shape;
+    dim3 blocks = {(unsigned)shape.blocks, (unsigned)shape.slices, 1},
+         threads = {(unsigned)shape.width, (unsigned)shape.height, 1};
+    size_t shared = command->kernel < CLR_FIRST_COOPERATIVE ? 0 : sizeof(clr_slot) * threads.x * threads.y;
     void *parameters[] = {&command->args};
-    CLR_CUDA(gpu, cudaLaunchKernel, clr_kernel_function(command->kernel), blocks, threads, parameters, 0,
+    CLR_CUDA(gpu, cudaLaunchKernel, clr_kernel_function(command->kernel), blocks, threads, parameters, shared,
              gpu->stream);
 }

@@ -21,8 +21,14 @@ enum {
     CLR_WORKSPACE_VALUES = 1 << 24,
 };
 
+/* A launch has `slices` rows of `blocks` blocks, and a block `height` rows of `width` threads. */
+typedef struct {
+    int blocks, slices, width, height;
+} clr_launch_shape;
+
 typedef struct {
     int32_t kernel;
+    clr_launch_shape shape;
     clr_kernel_args args;
 } clr_gpu_command;
 
@@ -92,6 +98,11 @@ void clr_gpu_wait(clr_gpu *gpu);
 void clr_gpu_add(clr_gpu *gpu, int kernel, const void *args);
 void clr_gpu_add_product(clr_gpu *gpu, clr_product_args args);
 bool clr_gpu_add_convolution(clr_gpu *gpu, clr_op op, const void *args);
+/* clr_gpu_add gives each item a thread. The first of these gives it a team for `terms` terms, the second
+ * takes any shape, and the third chooses for an op. */
+void clr_gpu_add_teams(clr_gpu *gpu, int kernel, const void *args, int terms);
+void clr_gpu_add_blocks(clr_gpu *gpu, int kernel, const void *args, clr_launch_shape shape);
+void clr_gpu_add_op(clr_gpu *gpu, clr_op op, const void *args);
 /* Puts one command on the stream. */
 void clr_gpu_issue(clr_gpu *gpu, clr_gpu_command *command);
 

@@ -1,35 +1,20 @@
-/* The GPU's kernels: one for each op, some that spread a long sum over more threads, and one that turns a
- * product into a convolution's gradient. */
+/* The GPU's kernels, which are of three kinds. One thread computes an item with clr_<name>_at, a team of
+ * threads computes one with clr_<name>_by_team, or each block finds its own work in clr_<name>_by_block.
+ * kernels/teams.h has the means by which threads work together. */
 #ifndef CLR_CUDA_KERNELS_H
 #define CLR_CUDA_KERNELS_H
 
 #include "kernels/ops.h"
 
-/* Lane l adds the terms l, l + CLR_LANES, ... of a sum; a `sum` op then adds the lanes. */
-enum { CLR_LANES = 32 };
+enum { CLR_WARP = 32, CLR_MOST_THREADS = 1024 };
 
-/* The grid is {chunks, CLR_LANES, chunk}, and `out` is [chunks, CLR_LANES]. */
-typedef clr_dot_args clr_dot_lanes_args;
-
-CLR_BODY void clr_dot_lanes_at(const clr_dot_lanes_args *a, int row, int col)
-{
-    ptrdiff_t first = (ptrdiff_t)row * a->grid.depth;
-    float sum = 0;
-    for (ptrdiff_t i = first + col; i < first + clr_chunk_length(a->grid, row, a->total); i += CLR_LANES)
-        sum += a->y ? a->x[i] * a->y[i] : a->x[i];
-    a->out[clr_item_index(a->grid, row, col)] = sum;
-}
-
-/* The grid is {CLR_LANES, cols, depth}, and `out` is [CLR_LANES, cols]. */
-typedef clr_sum_args clr_sum_lanes_args;
-
-CLR_BODY void clr_sum_lanes_at(const clr_sum_lanes_args *a, int row, int col)
-{
-    float sum = 0;
-    for (int i = row; i < a->grid.depth; i += CLR_LANES)
-        sum += clr_strided_at(a->x, i, col);
-    a->out[clr_item_index(a->grid, row, col)] = sum;
-}
+/* Of shared memory. */
+typedef union {
+    float single;
+    double precise;
+    int count;
+    uint64_t key;
+} clr_slot;
 
 /* As the ops' arguments, these have no padding. */
 #pragma pack(push, 4)
@@ -73,21 +58,48 @@ CLR_BODY void clr_fold_at(const clr_fold_args *a, int row, int col)
 }
 
 /* An op's kernel has the op's number. */
-#define CLR_KERNELS(KERNEL)  \
-    CLR_OPS(KERNEL)          \
-    KERNEL(dot_lanes, false) \
-    KERNEL(sum_lanes, false) KERNEL(weight_lanes, false) KERNEL(fold, false)
+#define CLR_KERNELS(KERNEL)     \
+    CLR_OPS(KERNEL)             \
+    KERNEL(weight_lanes, false) \
+    KERNEL(fold, false)
+
+/* Ops whose items go to teams if the grid is deep. */
+#define CLR_OPS_BY_TEAMS(KERNEL)    \
+    KERNEL(dot)                     \
+    KERNEL(normalize_rows)          \
+    KERNEL(normalize_rows_backward) \
+    KERNEL(log_softmax)             \
+    KERNEL(log_softmax_backward)    \
+    KERNEL(cross_entropy)           \
+    KERNEL(cross_entropy_backward)
+
+#define CLR_TEAM_KERNELS(KERNEL) \
+    CLR_OPS_BY_TEAMS(KERNEL)     \
+    KERNEL(sum)
+
+#define CLR_BLOCK_KERNELS(KERNEL) KERNEL(sum)
+
+#define CLR_ALL_KERNELS(ITEM, TEAM, BLOCK) \
+    CLR_KERNELS(ITEM)                      \
+    CLR_TEAM_KERNELS(TEAM)                 \
+    CLR_BLOCK_KERNELS(BLOCK)
+
 #define CLR_KERNEL_CONSTANT(name, taped) CLR_KERNEL_##name,
-enum { CLR_KERNELS(CLR_KERNEL_CONSTANT) CLR_KERNEL_COUNT };
+#define CLR_TEAM_CONSTANT(name) CLR_TEAM_##name,
+#define CLR_BLOCK_CONSTANT(name) CLR_BLOCK_##name,
+enum { CLR_ALL_KERNELS(CLR_KERNEL_CONSTANT, CLR_TEAM_CONSTANT, CLR_BLOCK_CONSTANT) CLR_KERNEL_COUNT };
+enum { CLR_FIRST_COOPERATIVE = CLR_TEAM_dot };
 
 /* Every kernel's one parameter. */
 #define CLR_KERNEL_MEMBER(name, taped) clr_##name##_args name;
+#define CLR_TEAM_MEMBER(name) clr_##name##_args name##_team;
+#define CLR_BLOCK_MEMBER(name) clr_##name##_args name##_block;
 typedef union {
     clr_grid grid;
-    CLR_KERNELS(CLR_KERNEL_MEMBER)
+    CLR_ALL_KERNELS(CLR_KERNEL_MEMBER, CLR_TEAM_MEMBER, CLR_BLOCK_MEMBER)
 } clr_kernel_args;
 
-/* As cudaLaunchKernel takes it. A thread computes one item, in row-major order. */
+/* As cudaLaunchKernel takes it. */
 #ifdef __cplusplus
 extern "C"
 #endif

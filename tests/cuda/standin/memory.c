@@ -63,6 +63,14 @@ static void mark(block b, uint32_t state)
         words[i] = (standin_word){state, state};
 }
 
+void standin_forget_threads(void)
+{
+    madvise(standin_words + STANDIN_UPPER_HALVES, STANDIN_UPPER_HALVES * sizeof *standin_words,
+            MADV_DONTNEED);
+    for (int i = 0; i < on_device.count; i++)
+        mark(on_device.items[i], STANDIN_NO_THREAD);
+}
+
 static cudaError_t start_allocation(const char *function)
 {
     STANDIN_ENTER();
@@ -79,7 +87,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
         standin_memory = reserve(STANDIN_SPAN, PROT_NONE);
         /* mprotect's time goes by the number of pages. */
         madvise(standin_memory, STANDIN_SPAN, MADV_HUGEPAGE);
-        standin_words = reserve(STANDIN_SPAN / 4 * sizeof *standin_words, PROT_READ | PROT_WRITE);
+        standin_words = reserve(2 * STANDIN_UPPER_HALVES * sizeof *standin_words, PROT_READ | PROT_WRITE);
     }
     top = on_device.count ? top : 0;
     if (size > standin.memory - standin.allocated || top + size > STANDIN_SPAN / 2 ||

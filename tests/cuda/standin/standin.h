@@ -1,8 +1,8 @@
 /* A strict stand-in for the CUDA and cuBLAS functions that the plug-in calls, built on NVIDIA's headers.
  *
- * The host cannot read its memory, which starts as NaN. Work waits until the host does. A kernel's threads
- * run in shuffled order, and each load and store is checked. What would be undefined on a GPU is a
- * violation here: it fails that call and all later ones, as a fault does. */
+ * The host cannot read its memory, which starts as NaN. Work waits until the host does. A kernel's blocks run
+ * in shuffled order, a block's threads run together, and each load and store is checked. What would be
+ * undefined on a GPU is a violation here: it fails that call and all later ones, as a fault does. */
 #ifndef CLR_STANDIN_STANDIN_H
 #define CLR_STANDIN_STANDIN_H
 
@@ -54,10 +54,14 @@ enum { STANDIN_UNALLOCATED, STANDIN_NO_THREAD, STANDIN_FIRST_THREAD };
 #define STANDIN_SPAN ((size_t)1 << 32)
 extern char *standin_memory;
 extern standin_word *standin_words;
+/* For accesses of two bytes, a word's upper half has a record of its own, so much further on. */
+#define STANDIN_UPPER_HALVES (STANDIN_SPAN / 4)
 
 bool standin_on_device(const void *memory, size_t bytes);
 bool standin_is_pinned(const void *memory, size_t bytes);
 void standin_open_memory(bool open);
+/* Makes every word of device memory one that no thread has touched. */
+void standin_forget_threads(void);
 
 typedef struct {
     bool transpose_a, transpose_b;
@@ -77,7 +81,8 @@ typedef struct standin_work {
         } copy;
         struct {
             const void *function;
-            unsigned blocks, threads;
+            dim3 blocks, threads;
+            size_t shared_bytes;
             clr_kernel_args args;
         } kernel;
         standin_gemm gemm;
@@ -88,12 +93,5 @@ cudaError_t standin_enqueue(cudaStream_t stream, standin_work work);
 /* Whether any stream is capturing; and whether the last one used has work that has not run. */
 bool standin_is_capturing(void);
 bool standin_is_busy(void);
-
-typedef struct {
-    uint3 block, size, thread;
-} standin_position;
-
-/* Of the thread that is running. */
-standin_position standin_here(void);
 
 #endif

@@ -1,124 +1,187 @@
-/* Runs a kernel's threads in shuffled order, and checks each of their loads and stores. */
-#include "standin/standin.h"
+/* Launches, barriers and shuffles. Blocks run one at a time, and both they and their threads start in
+ * shuffled order. */
+#include "standin/threads.h"
 
-#include <setjmp.h>
-
-#define SEVERAL_READERS (1U << 31)
+typedef struct {
+    unsigned mask, source;
+    uint64_t given, taken;
+} shuffle;
 
 static struct {
-    standin_position position;
-    uint32_t first, current; /* this launch's first thread and the running one, numbered over all launches */
     const standin_work *work;
-    uintptr_t stack;
-    jmp_buf stop;
-} launch = {.current = STANDIN_FIRST_THREAD};
+    uint3 block, places[CLR_MOST_THREADS];
+    int threads, running;
+    int at_barrier[CLR_MOST_THREADS], arrivals, barrier_line;
+    unsigned shuffling[CLR_MOST_THREADS / CLR_WARP]; /* each warp's lanes that wait in a shuffle */
+    shuffle shuffles[CLR_MOST_THREADS];
+    const char *fault;
+    bool in_shared_memory;
+} launch;
 
-standin_position standin_here(void)
+dim3 standin_grid_size(void)
 {
-    return launch.position;
+    return launch.work->kernel.blocks;
 }
 
-static _Noreturn void stop(const char *what)
+dim3 standin_block_size(void)
 {
-    const void *function = launch.work->kernel.function;
-    launch.work = NULL; /* the list of kernels is instrumented too */
-    int kernel = 0;
-    while (clr_kernel_function(kernel) != function)
-        kernel++;
-#define NAME(name, taped) #name,
-    standin_violate(
-        "the kernel %s %s", (const char *[]) { CLR_KERNELS(NAME) }[kernel], what);
-    longjmp(launch.stop, 1);
+    return launch.work->kernel.threads;
 }
 
-static void touch_word(standin_word *word, bool store)
+uint3 standin_block(void)
 {
-    uint32_t reader = word->reader & ~SEVERAL_READERS;
-    if (word->writer == STANDIN_UNALLOCATED)
-        stop("goes outside its allocation");
-    if (word->writer >= launch.first && word->writer != launch.current)
-        stop(store ? "has two writers of one output" : "reads what another of its threads writes");
-    bool read_by_another = reader >= launch.first && word->reader != launch.current;
-    if (store && read_by_another)
-        stop("writes what another of its threads reads");
-    if (store)
-        word->writer = launch.current;
-    else
-        word->reader = launch.current | (read_by_another ? SEVERAL_READERS : 0);
+    return launch.block;
 }
 
-/* Inlined, so that `bytes` is a constant in each hook. */
-static inline __attribute__((always_inline)) void touch(const void *memory, size_t bytes, bool store)
+uint3 standin_thread(void)
 {
-    uintptr_t address = (uintptr_t)memory, offset = address - (uintptr_t)standin_memory;
-    if (offset < STANDIN_SPAN) {
-        if (bytes <= 8 && offset % bytes != 0)
-            stop("makes a misaligned access");
-        for (size_t word = offset / 4; word <= (offset + bytes - 1) / 4; word++)
-            touch_word(&standin_words[word], store);
-    } else if (launch.work && (address >= launch.stack || address < (uintptr_t)__builtin_frame_address(0))) {
-        stop("touches the host's memory");
+    return launch.places[launch.running];
+}
+
+void standin_stop(const char *what, bool in_shared_memory)
+{
+    launch.fault = what;
+    launch.in_shared_memory = in_shared_memory;
+    standin_abandon();
+}
+
+static void go_on_as(int thread)
+{
+    launch.running = thread;
+    standin_now.thread = standin_now.phase + (uint32_t)thread;
+}
+
+/* The last to come wakes the others. */
+void standin_barrier(int line)
+{
+    int self = launch.running;
+    if (launch.arrivals > 0 && line != launch.barrier_line)
+        standin_stop("has threads of one block at different barriers", false);
+    launch.barrier_line = line;
+    if (launch.arrivals + 1 < launch.threads) {
+        launch.at_barrier[launch.arrivals++] = self;
+        standin_sleep();
+    } else {
+        standin_now.phase += (uint32_t)launch.threads;
+        while (launch.arrivals > 0)
+            standin_wake(launch.at_barrier[--launch.arrivals]);
     }
+    go_on_as(self);
 }
 
-/* What -fsanitize=thread calls. */
-// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
-#define HOOK(name, parameters, action) \
-    void __tsan_##name parameters;     \
-    void __tsan_##name parameters      \
-    {                                  \
-        action;                        \
-    }
-#define ACCESS_HOOKS(bytes)                                                  \
-    HOOK(read##bytes, (void *memory), touch(memory, bytes, false))           \
-    HOOK(write##bytes, (void *memory), touch(memory, bytes, true))           \
-    HOOK(unaligned_read##bytes, (void *memory), touch(memory, bytes, false)) \
-    HOOK(unaligned_write##bytes, (void *memory), touch(memory, bytes, true))
-ACCESS_HOOKS(1)
-ACCESS_HOOKS(4)
-ACCESS_HOOKS(8)
-ACCESS_HOOKS(16)
-HOOK(read_range, (void *memory, size_t bytes), touch(memory, bytes, false))
-HOOK(write_range, (void *memory, size_t bytes), touch(memory, bytes, true))
-HOOK(func_entry, (void *caller), (void)caller)
-HOOK(func_exit, (void), (void)0)
-HOOK(init, (void), (void)0)
-// NOLINTEND(clang-diagnostic-reserved-identifier)
-
-/* Not inlined, so that a kernel's own variables and arguments are all that lies below this frame. */
-static __attribute__((noinline)) void run_threads(const standin_work *work)
+/* As on a GPU, it orders no loads or stores. */
+uint64_t standin_shuffle_xor(unsigned mask, uint64_t value, int apart)
 {
-    const uint64_t prime = 2654435761; /* above any count, so its multiples visit every thread */
-    uint64_t count = (uint64_t)work->kernel.blocks * work->kernel.threads;
+    int self = launch.running, lane = self % CLR_WARP;
+    shuffle *lanes = &launch.shuffles[self - lane];
+    unsigned *waiting = &launch.shuffling[self / CLR_WARP], source = (unsigned)(lane ^ apart);
+    if (!(mask >> lane & 1))
+        standin_stop("shuffles with a mask that lacks the lane itself", false);
+    if (source >= CLR_WARP || !(mask >> source & 1))
+        standin_stop("shuffles from a lane outside the mask", false);
+    lanes[lane] = (shuffle){mask, source, value, 0};
+    *waiting |= 1U << lane;
+    if ((*waiting & mask) != mask) {
+        standin_sleep();
+        go_on_as(self);
+        return lanes[lane].taken;
+    }
+    *waiting &= ~mask;
+    for (unsigned left = mask; left; left &= left - 1) {
+        int other = __builtin_ctz(left);
+        if (lanes[other].mask != mask)
+            standin_stop("shuffles with masks that differ", false);
+        lanes[other].taken = lanes[lanes[other].source].given;
+        if (other != lane)
+            standin_wake(self - lane + other);
+    }
+    return lanes[lane].taken;
+}
+
+static void run_thread(int thread)
+{
     void (*kernel)(clr_kernel_args) = NULL;
-    *(const void **)&kernel = work->kernel.function;
-    launch.stack = (uintptr_t)__builtin_frame_address(0);
-    launch.first = launch.current + 1;
-    for (uint64_t i = 0; i < count; i++) {
-        unsigned thread = (unsigned)((i * prime + launch.first) % count), size = work->kernel.threads;
-        launch.position = (standin_position){{thread / size, 0, 0}, {size, 1, 1}, {thread % size, 0, 0}};
-        launch.current++;
-        kernel(work->kernel.args);
+    *(const void **)&kernel = launch.work->kernel.function;
+    go_on_as(thread);
+    kernel(launch.work->kernel.args);
+}
+
+/* A prime above any count visits every place. */
+static unsigned shuffled(uint64_t i, uint64_t count)
+{
+    return (unsigned)((i * 2654435761 + standin_now.launch / 7) % count);
+}
+
+static const char *name_of(const void *function)
+{
+#define NAME(name) #name,
+#define NAME_OF_ITEM(name, taped) #name,
+    static const char *const names[] = {CLR_ALL_KERNELS(NAME_OF_ITEM, NAME, NAME)};
+    for (int kernel = 0; kernel < CLR_KERNEL_COUNT; kernel++)
+        if (clr_kernel_function(kernel) == function)
+            return names[kernel];
+    return "of a test";
+}
+
+/* Threads that are asleep at the end, with no other fault, waited for one that did not come. */
+static void report(void)
+{
+    unsigned shuffling = 0;
+    for (int warp = 0; warp < CLR_COUNT(launch.shuffling); warp++) {
+        shuffling |= launch.shuffling[warp];
+        launch.shuffling[warp] = 0;
     }
+    const char *fault = launch.fault ? launch.fault
+                        : shuffling  ? "shuffles with a lane that has exited or never comes"
+                                     : "has a barrier that not all of its block reach";
+    standin_violate("the kernel %s %s%s", name_of(launch.work->kernel.function), fault,
+                    launch.in_shared_memory ? ", in shared memory" : "");
+    launch.fault = NULL;
+    launch.in_shared_memory = false;
+    launch.arrivals = 0;
 }
 
 static void run_kernel(const standin_work *work)
 {
+    dim3 blocks = work->kernel.blocks, threads = work->kernel.threads;
+    int order[CLR_MOST_THREADS];
     launch.work = work;
-    if (setjmp(launch.stop) == 0)
-        run_threads(work);
-    launch.work = NULL;
+    launch.threads = (int)(threads.x * threads.y);
+    standin_start_numbering(work->kernel.shared_bytes);
+    for (unsigned i = 0; i < threads.x * threads.y; i++) {
+        launch.places[i] = (uint3){i % threads.x, i / threads.x, 0};
+        order[i] = (int)shuffled(i, (uint64_t)launch.threads);
+    }
+    bool ended = true;
+    for (uint64_t i = 0, count = (uint64_t)blocks.x * blocks.y; ended && i < count; i++) {
+        unsigned block = shuffled(i, count);
+        launch.block = (uint3){block % blocks.x, block / blocks.x, 0};
+        standin_now.block = standin_now.phase += (uint32_t)launch.threads;
+        ended = standin_run_together(run_thread, order, launch.threads);
+    }
+    standin_now.in_kernel = false; /* the list of kernels is instrumented too */
+    if (!ended)
+        report();
+}
+
+static bool is_within(uint64_t count, uint64_t most)
+{
+    return count >= 1 && count <= most;
 }
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem,
                              cudaStream_t stream)
 {
     STANDIN_ENTER();
-    if (gridDim.x < 1 || gridDim.x > INT32_MAX || blockDim.x < 1 || blockDim.x > 1024)
-        return standin_violate("a launch of %u blocks of %u threads", gridDim.x, blockDim.x);
-    if (gridDim.y != 1 || gridDim.z != 1 || blockDim.y != 1 || blockDim.z != 1 || sharedMem != 0)
-        return standin_violate("the stand-in has one dimension and no shared memory");
+    if (!is_within(gridDim.x, INT32_MAX) || !is_within(gridDim.y, UINT16_MAX) ||
+        !is_within((uint64_t)blockDim.x * blockDim.y, CLR_MOST_THREADS) ||
+        sharedMem > STANDIN_MOST_SHARED_BYTES)
+        return standin_violate(
+            "a launch of %u x %u blocks of %u x %u threads and %zu shared bytes is past CUDA's limits",
+            gridDim.x, gridDim.y, blockDim.x, blockDim.y, sharedMem);
+    if (gridDim.z != 1 || blockDim.z != 1)
+        return standin_violate("the stand-in has only two dimensions");
     standin.counts.launches++;
-    return standin_enqueue(stream, (standin_work){run_kernel, .kernel = {func, gridDim.x, blockDim.x,
+    return standin_enqueue(stream, (standin_work){run_kernel, .kernel = {func, gridDim, blockDim, sharedMem,
                                                                          *(clr_kernel_args *)args[0]}});
 }
