@@ -1,5 +1,4 @@
 find_package(PkgConfig REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 # OpenBLAS and libcurl are not linked: engine/devices/cpu/openblas.c and datasets/sources/libcurl.c load them.

@@ -15,7 +15,7 @@ target_compile_definitions(clr_models PRIVATE CLR_BUILT_IN)
 target_include_directories(clr_models PRIVATE include)
 add_library(clr_engine STATIC ${sources} $<TARGET_OBJECTS:clr_models>)
 target_link_libraries(clr_engine PUBLIC clr_base PkgConfig::utf8proc
-  PRIVATE OpenMP::OpenMP_C PkgConfig::jansson Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE PkgConfig::jansson Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(clr_engine SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
 set_source_files_properties(devices/cpu/openblas.c PROPERTIES COMPILE_DEFINITIONS CLR_OPENBLAS_LIBRARY="${openblas_soname}")
 

@@ -24,7 +24,8 @@ set(clr_layers ${clr_layers} PARENT_SCOPE)
 target_link_libraries(clr PRIVATE ${clr_layers})
 target_include_directories(clr INTERFACE $<BUILD_INTERFACE:${built_headers}>)
 target_compile_features(clr INTERFACE c_std_11)
-target_link_options(clr PRIVATE LINKER:-Bsymbolic-functions)
+# It is never unloaded, as its threads outlive a call.
+target_link_options(clr PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 set_target_properties(clr PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${built_libraries})
 
 add_executable(clrun cli/main.c)

@@ -57,20 +57,6 @@ class Host(Case):
         )
         self.assertEqual(output, "True")
 
-    def test_a_child_may_be_the_first_to_use_it_after_another_librarys_openmp(self):
-        output = self.output_of(
-            f"""
-            import ctypes, multiprocessing
-            nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
-            ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
-            def tasks(_):
-                return small(**{WIDE}).fit(*blobs([0, 1])).n_tasks_
-            with multiprocessing.get_context("fork").Pool(1) as pool:
-                print(pool.map_async(tasks, [0]).get(DEADLINE / 2), tasks(0))
-            """
-        )
-        self.assertEqual(output, "[1] 1")
-
     def test_a_fork_in_the_middle_of_another_threads_task(self):
         output = self.output_of(
             """

@@ -13,7 +13,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -280,17 +279,6 @@ static void watch(pool *p, const sigset_t *child_ended)
     }
 }
 
-/* When told to bind threads, OpenMP gives every job's first thread the same place. */
-static void warn_if_bound(const pool *p)
-{
-    const char *bind = getenv("OMP_PROC_BIND");
-    bool binds = bind ? strcasecmp(bind, "false") != 0 : getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY");
-    if (binds && CLR_MIN(p->job_count, p->cores) > 1)
-        clr_progress_warn(
-            &p->session->progress,
-            "OpenMP binds all jobs to the same cores; unset OMP_PROC_BIND, OMP_PLACES and GOMP_CPU_AFFINITY");
-}
-
 static void end_pool(void *resource)
 {
     pool *p = resource;
@@ -316,7 +304,6 @@ void clr_run_jobs(clr_session *session, clr_run *const *runs, int count)
     p->killed = CLR_NEW(session->context, job, p->job_count);
     if (!session->said)
         session->said = clr_shared_memory(session->context, CLR_MOST_SAID * sizeof *session->said);
-    warn_if_bound(p);
     clr_release_freed_memory();
     for (job *j; (j = job_to_start(p)) || busy_jobs(p) > 0;) {
         if (j)

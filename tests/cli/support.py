@@ -96,7 +96,7 @@ def peak_bytes(process):
 
 def is_inherited(variable):
     name = variable.upper()
-    prefixes = ("CLRUN", "OMP_", "XDG_", "HF_", "HUGGING", "TRANSFORMERS_")
+    prefixes = ("CLRUN", "XDG_", "HF_", "HUGGING", "TRANSFORMERS_")
     return not (name.startswith(prefixes) or name.endswith("_PROXY") or name == "NO_COLOR")
 
 
@@ -115,7 +115,6 @@ class Case(unittest.TestCase):
             CLRUN_DATA=str(self.data),
             CLRUN_OFFLINE="1",
             TERM="xterm-256color",
-            OMP_WAIT_POLICY="passive",  # there may be more threads than free cores
         )
 
     def write(self, name, content):

@@ -77,7 +77,7 @@ class Limited(Case):
         before, after, outcome = self.limited(1000, "./a.out", 1).split("====\n")
         self.assertRegex(before, r"Threads:\s+1\n")
         self.assertEqual((after, outcome), (before, "learnt\n"))
-        self.assert_has(self.limited(200, "./a.out", 64), "out of memory: 64 threads need")
+        self.assert_has(self.limited(200, "./a.out", 64), "cannot start 64 threads")
 
 
 if __name__ == "__main__":

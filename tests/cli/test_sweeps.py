@@ -334,17 +334,6 @@ class Cores(Case):
         self.assertEqual(self.fresh_rows("SELECT threads FROM runs", TINY), [(1,)])
         self.assertEqual(self.fresh_rows("SELECT threads FROM runs", TINY, "--threads", 2), [(2,)])
 
-    def test_jobs_that_openmp_binds_together_are_announced(self):
-        ((cores,),) = self.fresh_rows("SELECT threads FROM runs", TINY)
-        self.assertNotIn("OpenMP", self.run_text(TINY, "seeds=2", "--jobs", 2).stderr)
-        # Places by number need no /sys, which a chroot may lack.
-        places = ",".join(f"{{{core}}}" for core in os.sched_getaffinity(0))
-        self.env.update(OMP_PROC_BIND="true", OMP_PLACES=places)
-        error = self.run_text(TINY, "seeds=2", "--jobs", 2, "--force").stderr
-        self.assertEqual("unset OMP_PROC_BIND" in error, cores > 1)
-        self.env.update(OMP_PROC_BIND="FALSE")
-        self.assertNotIn("OpenMP binds", self.run_text(TINY, "seeds=2", "--jobs", 2, "--force").stderr)
-
 
 if __name__ == "__main__":
     unittest.main()

@@ -122,7 +122,7 @@ class Package(Installed):
 
     def test_it_shares_no_library_with_its_host_in_either_order(self):
         ours = f"ctypes.CDLL({str(self.package / 'native/lib/libclr.so.1')!r})"
-        theirs = "import sqlite3, ssl, numpy; ctypes.CDLL('libgomp.so.1')"
+        theirs = "import sqlite3, ssl, numpy"
         for first, second in (ours, theirs), (theirs, ours):
             output = self.python(f"""
                 import ctypes, json
@@ -136,7 +136,7 @@ class Package(Installed):
                 print(json.dumps([line.split(None, 5)[-1].strip() for line in open("/proc/self/maps")]))
             """)
             paths = set(json.loads(output.splitlines()[0]))
-            for name in "gomp", "openblas", "sqlite3":
+            for name in "openblas", "sqlite3":
                 copies = [path for path in paths if re.search(rf"/lib(clr-)?{name}[^/]*$", path)]
                 self.assertEqual(sorted(str(self.package) in path for path in copies), [False, True], name)
 

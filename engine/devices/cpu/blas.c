@@ -58,11 +58,6 @@ static void multiply_tiles(const void *job, int first, int last, int thread)
     }
 }
 
-static void do_nothing(const void *job, int first, int last, int thread)
-{
-    (void)job, (void)first, (void)last, (void)thread;
-}
-
 bool clr_blas_product(const clr_cpu *cpu, const clr_product_args *args)
 {
     clr_grid grid = args->grid;
@@ -74,9 +69,9 @@ bool clr_blas_product(const clr_cpu *cpu, const clr_product_args *args)
     double cycles = (double)grid.rows * grid.cols * grid.depth / 16;
     int threads = CLR_MIN(clr_cpu_team(cpu, cycles), tiles);
     if (threads > 1) /* starts the team, which can fail, before OpenBLAS takes the room */
-        clr_cpu_share(cpu, do_nothing, NULL, tiles, cycles);
-    clr_cpu_share(cpu, multiply_tiles, &(product){clr_openblas_begin(cpu->context, threads), args}, tiles,
-                  cycles);
+        clr_cpu_start_threads(cpu);
+    clr_cpu_deal(cpu, multiply_tiles, &(product){clr_openblas_begin(cpu->context, threads), args}, tiles,
+                 cycles);
     clr_openblas_end(threads);
     return true;
 }

@@ -1,11 +1,11 @@
 #include "devices/cpu/cpu.h"
 
 #include <limits.h>
-#include <omp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The `index`-th number on the file's first line, or 0. */
 static double number_in(const char *folder, const char *name, int index)
@@ -66,16 +66,11 @@ double clr_cgroup_cores(const char *membership, const char *mount)
     return least;
 }
 
-/* GCC's OpenMP may have bound this thread as it loaded, so only it knows. Asking LLVM's would start it, and
- * it does not survive the fork of a run well. */
 static int allowed_processors(void)
 {
-#ifdef KMP_VERSION_MAJOR
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return CPU_COUNT(&allowed);
-#endif
-    return omp_get_num_procs();
+    cpu_set_t allowed[8];
+    return sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed)
+                                                              : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 int clr_cpu_cores(void)

@@ -27,18 +27,19 @@ struct clr_cpu {
     clr_row_totals totals;
 };
 
-/* Does the units first .. last - 1 of a job. */
+/* Does the units first .. last - 1 of a job. A thread may get several ranges, or none. */
 typedef void clr_cpu_worker(const void *job, int first, int last, int thread);
 
 /* Shares `units` out in contiguous ranges, or keeps them on this thread if `cycles`, a rough cost of the
  * whole job, is too small to repay that. A unit's result must not depend on its range. Fails if
  * the threads have no room to start. */
 void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int units, double cycles);
-/* How many threads clr_cpu_share gives work to, at most. */
+/* The same for large units. They go out one at a time, so a thread that is ahead takes over another's. */
+void clr_cpu_deal(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int units, double cycles);
+/* How many threads those two give work to, at most. */
 int clr_cpu_team(const clr_cpu *cpu, double cycles);
-
-/* Whether so many more bytes can be mapped. */
-bool clr_address_space_holds(size_t bytes);
+/* Starts the threads now, which otherwise waits for their first work. */
+void clr_cpu_start_threads(const clr_cpu *cpu);
 
 /* The CPU quota of the cgroups that the file `membership` lists, under `mount`; infinite if there is none. */
 double clr_cgroup_cores(const char *membership, const char *mount);

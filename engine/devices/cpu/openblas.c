@@ -2,11 +2,11 @@
 
 #include "base/libraries.h"
 #include "devices/cpu/cpu.h"
-#include "devices/cpu/forks.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 
 /* Each call takes a buffer of up to this size from a pool that never shrinks. */
 #define BUFFER_BYTES ((size_t)129 << 20)
@@ -68,7 +68,6 @@ static void use_threads(int threads)
 
 void clr_cpu_prepare(void)
 {
-    clr_trust_forks();
     if (load())
         use_threads(1);
 }
@@ -91,10 +90,17 @@ static void hold_at_once(int buffers)
     blas.return_buffer(buffer);
 }
 
+static bool address_space_holds(size_t bytes)
+{
+    void *mapping =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return mapping != MAP_FAILED && munmap(mapping, bytes) == 0;
+}
+
 /* Calls that are under way may take their buffers while these are held. */
 static bool grow_pool(int buffers)
 {
-    if (!clr_address_space_holds((size_t)(buffers - blas.pooled + blas.claimed) * BUFFER_BYTES))
+    if (!address_space_holds((size_t)(buffers - blas.pooled + blas.claimed) * BUFFER_BYTES))
         return false;
     hold_at_once(buffers);
     blas.pooled = buffers;

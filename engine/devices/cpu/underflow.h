@@ -4,6 +4,8 @@
 #ifndef CLR_CPU_UNDERFLOW_H
 #define CLR_CPU_UNDERFLOW_H
 
+#include "devices/cpu/cpu.h"
+
 #include <stdint.h>
 
 #if defined(__x86_64__)
@@ -45,5 +47,14 @@ static inline void clr_set_float_mode(uint64_t mode)
     (void)mode;
 }
 #endif
+
+/* A worker cannot fail, so the thread always gets its mode back. */
+static inline void clr_work_flushing(clr_cpu_worker *worker, const void *job, int first, int last, int thread)
+{
+    uint64_t mode = clr_float_mode();
+    clr_set_float_mode(mode | CLR_FLUSH_TO_ZERO);
+    worker(job, first, last, thread);
+    clr_set_float_mode(mode);
+}
 
 #endif
