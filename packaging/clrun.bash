@@ -14,10 +14,12 @@ _clrun() {
     case $previous in
     --device) words="cpu cuda auto" ;;
     --format) words="text markdown csv latex" ;;
-    --by) words=class ;;
+    --by) words="class task" ;;
+    cache) words=clean ;;
+    clean) words="features images modules debugging" ;;
     data) words="fetch inspect" ;;
     list) words=$("$program" list 2>/dev/null | awk 'NF == 1') ;;
-    describe) words=$(_clrun_names "$program") ;;
+    describe) words=$("$program" describe --format markdown 2>/dev/null | awk '/^###? / { print $2 }' | grep -vx settings) ;;
     fetch) words=$(_clrun_names "$program" dataset) ;;
     strategy | dataset | scenario | model | optimizer) words=$(_clrun_names "$program" "$previous") ;;
     esac

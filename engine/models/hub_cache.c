@@ -65,6 +65,12 @@ const char *clr_hub_place(clr_context *context, const char *variable, const char
     return clr_format(context, "%s/%s", expanded(context, home), in_home);
 }
 
+const char *clr_hub_cache_folder(clr_context *context)
+{
+    return clr_hub_place(context, clr_hub_variable("HF_HUB_CACHE") ? "HF_HUB_CACHE" : "HUGGINGFACE_HUB_CACHE",
+                         "hub");
+}
+
 /* Of an owner or a name. Two dashes stand for the slash in the cache. */
 static bool is_part(const char *text)
 {
@@ -106,10 +112,9 @@ clr_hub_entry clr_find_hub_entry(clr_context *context, const char *name)
     if (revision && !is_revision(revision))
         clr_fail(context, CLR_BAD_INPUT, "in '%s', what follows the @ is not a branch, a tag or a commit",
                  name);
-    const char *variable = clr_hub_variable("HF_HUB_CACHE") ? "HF_HUB_CACHE" : "HUGGINGFACE_HUB_CACHE";
     clr_hub_entry entry = {.repository = clr_format(context, "%s/%s", owner, model),
                            .revision = revision ? revision : "main",
-                           .cache = clr_hub_place(context, variable, "hub"),
+                           .cache = clr_hub_cache_folder(context),
                            .folder_name = clr_format(context, "models--%s--%s", owner, model)};
     entry.ref = clr_format(context, "%s/%s/refs/%s", entry.cache, entry.folder_name, entry.revision);
     entry.commit =

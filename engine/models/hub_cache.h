@@ -14,6 +14,8 @@ const char *clr_cached_hub_file(clr_context *context, const char *name, const ch
  * is known of it. */
 bool clr_hub_file_is_known_absent(clr_context *context, const char *name, const char *file);
 
+const char *clr_hub_cache_folder(clr_context *context);
+
 /* For downloading. */
 
 typedef struct {

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-enum { LONGEST_COMPARED = 64, MOST_LISTED = 24 };
+enum { LONGEST_COMPARED = 64, MOST_TYPOS = 3, SHORT_WORD = 3, MOST_BESIDE_A_GUESS = 24, MOST_LISTED = 80 };
+
+#define BETWEEN_WORDS "_-. "
 
 void clr_names_add(clr_context *context, clr_names *names, const char *name)
 {
@@ -71,22 +73,38 @@ const char *clr_names_join(clr_context *context, clr_names names, const char *se
     return text;
 }
 
-/* Insertions and deletions that turn one into the other. Unlike a count with substitutions, this puts
- * `batch_size` nearest to `batch`. */
-static int edit_distance(const char *a, const char *b)
+typedef struct {
+    char letters[LONGEST_COMPARED];
+    int count;
+} spelling;
+
+/* In lower case, and without what separates words. */
+static spelling spelling_of(const char *text)
 {
-    int a_length = (int)strnlen(a, LONGEST_COMPARED), b_length = (int)strnlen(b, LONGEST_COMPARED);
-    int common[LONGEST_COMPARED + 1] = {0};
-    for (int i = 0; i < a_length; i++) {
-        int diagonal = 0;
-        for (int j = 1; j <= b_length; j++) {
-            int above = common[j];
-            bool same = tolower((unsigned char)a[i]) == tolower((unsigned char)b[j - 1]);
-            common[j] = same ? diagonal + 1 : CLR_MAX(above, common[j - 1]);
-            diagonal = above;
+    spelling s = {0};
+    for (; *text && s.count < LONGEST_COMPARED; text++)
+        if (!strchr(BETWEEN_WORDS, *text))
+            s.letters[s.count++] = (char)tolower((unsigned char)*text);
+    return s;
+}
+
+/* Letters that are added, left out, changed, or swapped with a neighbour. */
+static int count_typos(const spelling *a, const spelling *b)
+{
+    unsigned char typos[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
+    const char *x = a->letters, *y = b->letters;
+    for (int i = 0; i <= a->count; i++) {
+        for (int j = 0; j <= b->count; j++) {
+            int fewest = i + j;
+            if (i > 0 && j > 0)
+                fewest = CLR_MIN(1 + CLR_MIN(typos[i - 1][j], typos[i][j - 1]),
+                                 typos[i - 1][j - 1] + (x[i - 1] != y[j - 1]));
+            if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
+                fewest = CLR_MIN(fewest, typos[i - 2][j - 2] + 1);
+            typos[i][j] = (unsigned char)fewest;
         }
     }
-    return a_length + b_length - 2 * common[b_length];
+    return typos[a->count][b->count];
 }
 
 /* As `lr` is for `learning_rate`. */
@@ -95,22 +113,91 @@ static bool is_initials_of(const char *name, const char *words)
     for (const char *at = words; *at; at++)
         if ((at == words || at[-1] == '_') && tolower((unsigned char)*at) != *name++)
             return false;
-    return !*name;
+    return !*name && strchr(words, '_');
+}
+
+/* As `batch` is of `batch_size`. */
+static bool is_word_of(const char *word, const char *text)
+{
+    size_t length = strlen(word);
+    for (const char *at = text; length > 1 && *at; at++)
+        if ((at == text || strchr(BETWEEN_WORDS, at[-1])) && strncasecmp(at, word, length) == 0 &&
+            strchr(BETWEEN_WORDS, at[length]))
+            return true;
+    return false;
+}
+
+/* INT_MAX unless it is a near miss. About one letter in four may be mistyped. */
+static int remoteness(const char *wrong, const char *name)
+{
+    spelling a = spelling_of(wrong), b = spelling_of(name);
+    int typos = count_typos(&a, &b);
+    bool is_swapped_pair =
+        a.count == 2 && b.count == 2 && a.letters[0] == b.letters[1] && a.letters[1] == b.letters[0];
+    int longer = CLR_MAX(a.count, b.count);
+    bool is_mistyped = a.count > 0 && (typos <= CLR_MIN((longer + 1) / 4, MOST_TYPOS) || is_swapped_pair);
+    if (is_mistyped && (longer > SHORT_WORD || typos == 0))
+        return typos;
+    if (is_initials_of(name, wrong))
+        return MOST_TYPOS + 1;
+    bool is_cut_short =
+        a.count >= SHORT_WORD && a.count < b.count && memcmp(a.letters, b.letters, (size_t)a.count) == 0;
+    if (is_cut_short || is_word_of(name, wrong) || is_word_of(wrong, name))
+        return MOST_TYPOS + typos;
+    return is_mistyped ? INT_MAX - 1 : INT_MAX; /* short words are often alike by chance */
+}
+
+const char *clr_near_miss(clr_names names, const char *wrong)
+{
+    const char *nearest = NULL;
+    for (int i = 0, least = INT_MAX; i < names.count; i++) {
+        int distance = remoteness(wrong, names.items[i]);
+        if (distance < least) {
+            least = distance;
+            nearest = names.items[i];
+        }
+    }
+    return nearest;
 }
 
 const char *clr_names_advice(clr_context *context, clr_names names, const char *wrong)
 {
     if (names.count == 0)
         return "there are none to choose from";
-    int nearest = 0, shortest = INT_MAX;
-    for (int i = 0; i < names.count; i++) {
-        int distance = is_initials_of(names.items[i], wrong) ? 0 : edit_distance(wrong, names.items[i]);
-        if (distance < shortest) {
-            shortest = distance;
-            nearest = i;
-        }
+    const char *guess = clr_near_miss(names, wrong);
+    if (guess && names.count > MOST_BESIDE_A_GUESS)
+        return clr_format(context, "did you mean '%s'?", guess);
+    const char *valid = clr_names_join(
+        context, (clr_names){.items = names.items, .count = CLR_MIN(names.count, MOST_LISTED)}, ", ");
+    if (names.count > MOST_LISTED)
+        return clr_format(context, "valid: %s and %d more", valid, names.count - MOST_LISTED);
+    return guess ? clr_format(context, "did you mean '%s'? (valid: %s)", guess, valid)
+                 : clr_format(context, "valid: %s", valid);
+}
+
+/* That of the longest known name with which `list` starts, or else up to the first comma. */
+static size_t length_of_first(const char *list, clr_names known)
+{
+    size_t longest = 0;
+    for (int i = 0; i < known.count; i++) {
+        size_t length = strlen(known.items[i]);
+        if (length > longest && strncasecmp(list, known.items[i], length) == 0 && strchr(",", list[length]))
+            longest = length;
     }
-    clr_names listed = {.items = names.items, .count = CLR_MIN(names.count, MOST_LISTED)};
-    return clr_format(context, "did you mean '%s'? (valid: %s%s)", names.items[nearest],
-                      clr_names_join(context, listed, ", "), listed.count < names.count ? ", ..." : "");
+    return longest ? longest : strcspn(list, ",");
+}
+
+clr_names clr_names_listed(clr_context *context, clr_names lists, clr_names known)
+{
+    clr_names items = {0};
+    for (int i = 0; i < lists.count; i++) {
+        const char *rest = lists.items[i];
+        do {
+            rest += clr_names_find(known, rest) >= 0 ? 0 : strspn(rest, " ,");
+            size_t length = length_of_first(rest, known);
+            clr_names_add(context, &items, clr_format(context, "%.*s", (int)length, rest));
+            rest += length + (rest[length] == ',');
+        } while (rest[strspn(rest, " ,")]);
+    }
+    return items;
 }

@@ -21,7 +21,11 @@ bool clr_names_have_exact(clr_names names, const char *name);
 bool clr_ends_with(const char *text, const char *ending);
 const char *clr_lower_case(clr_context *context, const char *text);
 const char *clr_names_join(clr_context *context, clr_names names, const char *separator);
-/* "did you mean 'lr'? (valid: lr, momentum)", naming the nearest by edit distance. */
+/* The name of which `wrong` is a misspelling, a part or a longer form, or NULL if none is that near. */
+const char *clr_near_miss(clr_names names, const char *wrong);
+/* "did you mean 'lr'? (valid: lr, momentum)" for a near miss, and otherwise "valid: lr, momentum". */
 const char *clr_names_advice(clr_context *context, clr_names names, const char *wrong);
+/* The items of lists such as "a, b". A comma is part of an item where that gives one of the `known` names. */
+clr_names clr_names_listed(clr_context *context, clr_names lists, clr_names known);
 
 #endif

@@ -32,11 +32,15 @@ int clr_open_feature_file(clr_context *context, clr_feature_file *file, const ch
 {
     int error = clr_make_parent_folders(context, path);
     file->shared = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (file->shared >= 0)
-        return 0;
-    error = error ? error : errno;
-    file->shared = open(path, O_RDONLY | O_CLOEXEC);
-    file->is_read_only = true;
+    error = file->shared >= 0 ? 0 : error ? error : errno;
+    if (error) {
+        file->shared = open(path, O_RDONLY | O_CLOEXEC);
+        file->is_read_only = true;
+    }
+    if (file->shared >=
+        0) /* a lock past the rows' claims tells `clrun cache clean` that the file is in use */
+        fcntl(file->shared, F_OFD_SETLK,
+              &(struct flock){.l_type = F_RDLCK, .l_start = file->rows, .l_len = 1});
     return error;
 }
 
@@ -130,5 +134,5 @@ bool clr_claim_feature_row(const clr_feature_file *file, int64_t row)
 void clr_release_feature_rows(const clr_feature_file *file)
 {
     if (file->shared >= 0)
-        fcntl(file->shared, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+        fcntl(file->shared, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_len = file->rows});
 }

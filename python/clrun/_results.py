@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Union, overload
 
 from . import _database, _program
 from ._errors import InputError
@@ -18,6 +18,8 @@ from ._settings import PathLike, Paths, path_list
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Names = Union[str, Iterable[str], None]
 
 _OURS = "(SELECT id FROM runs WHERE key IN (SELECT value FROM json_each(?)))"
 _TEXTS_OF_SUMMARY = ["experiment", "method", "variant", "status", "tuned", "recipe", "objective"]
@@ -77,35 +79,63 @@ class Results:
 
     @overload
     def table(
-        self, metric: str | None = ..., *, baseline: str | None = ..., format: None = ...
+        self,
+        metric: Names = ...,
+        *,
+        baseline: str | None = ...,
+        only: Names = ...,
+        latest: bool = ...,
+        format: None = ...,
     ) -> pd.DataFrame: ...
 
     @overload
-    def table(self, metric: str | None = ..., *, baseline: str | None = ..., format: str) -> str: ...
+    def table(
+        self,
+        metric: Names = ...,
+        *,
+        baseline: str | None = ...,
+        only: Names = ...,
+        latest: bool = ...,
+        format: str,
+    ) -> str: ...
 
     def table(
-        self, metric: str | None = None, *, baseline: str | None = None, format: str | None = None
+        self,
+        metric: Names = None,
+        *,
+        baseline: str | None = None,
+        only: Names = None,
+        latest: bool = False,
+        format: str | None = None,
     ) -> pd.DataFrame | str:
         """Means and deviations over seeds, as `clrun table` gives them for these runs' experiments.
 
         A method that was run with other settings before has a row for each version.
 
         Args:
-            metric: A measure or a cost of `summary`; by default the runs' main measure.
-            baseline: A method. The differences from it are added, paired by seed.
+            metric: Measures or costs of `summary`, or logged metrics; by default the runs' main measure.
+            baseline: A method, or a grid's value as `alpha=0`. Differences from it are added, paired by seed.
+            only: The methods to show, in this order; by default all.
+            latest: Show only the newest version of each method.
             format: `text`, `markdown`, `latex` or `csv` for a text instead of a DataFrame.
         """
         _, rows = self._fetch(f"SELECT DISTINCT experiment FROM runs WHERE id IN {_OURS}", [self._keys])
         experiments = ",".join(name for (name,) in rows) or None
         words = _program.flags(
-            db=self.db, experiment=experiments, metric=metric, baseline=baseline, format=format or "csv"
+            db=self.db,
+            experiment=experiments,
+            metric=_program.joined(metric),
+            baseline=baseline,
+            only=_program.joined(only),
+            latest=bool(latest),
+            format=format or "csv",
         )
         text = _program.output_of("table", *words)
         if format:
             return text
         import pandas as pd
 
-        as_text = dict.fromkeys(["experiment", "method", "variant", "version"], str)
+        as_text = dict.fromkeys(["experiment", "method", "variant", "version", "metric", "baseline"], str)
         return pd.read_csv(io.StringIO(text), converters=as_text)
 
     def learner(

@@ -87,6 +87,7 @@ def run(
         jobs=jobs,
         threads=threads,
         force=bool(force),
+        matrices=True,
     )
     with tempfile.NamedTemporaryFile(prefix="clrun-") as copy:
         if isinstance(experiment, Mapping):

@@ -4,13 +4,20 @@
 #include "options/scalar.h"
 #include "stack.h"
 
+#include <clr/buffer.h>
+
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
-static void list_family(clr_context *context, const clr_family *family, const char *indent)
+static void list_family(clr_context *context, const clr_family *family, clr_table_format format,
+                        const char *indent)
 {
-    clr_printer *printer = clr_printer_new(context, stdout, CLR_AS_TEXT, 2);
+    clr_printer *printer = clr_printer_new(context, stdout, format, 2);
+    if (format == CLR_AS_MARKDOWN) {
+        clr_print_text(printer, "name");
+        clr_print_text(printer, "summary");
+    }
     for (const clr_component *const *member = family->members; *member; member++) {
         clr_print_text(printer, clr_format(context, "%s%s", indent, (*member)->name));
         clr_print_text(printer, (*member)->summary);
@@ -26,10 +33,10 @@ void clr_list_command(clr_session *session, const clr_command_line *line, clr_na
         const char *plural = (*family)->plural;
         if (words.count == 0) {
             printf("%s%s\n", plurals.count ? "\n" : "", plural);
-            list_family(session->context, *family, "  ");
+            list_family(session->context, *family, CLR_AS_TEXT, "  ");
         } else if (strcasecmp(words.items[0], plural) == 0 ||
                    strcasecmp(words.items[0], (*family)->name) == 0) {
-            list_family(session->context, *family, "");
+            list_family(session->context, *family, CLR_AS_TEXT, "");
             return;
         }
         clr_names_add(session->context, &plurals, plural);
@@ -38,6 +45,32 @@ void clr_list_command(clr_session *session, const clr_command_line *line, clr_na
         clr_fail(session->context, CLR_BAD_INPUT, "list: unknown family '%s'; %s", words.items[0],
                  clr_names_advice(session->context, plurals, words.items[0]));
 }
+
+/* What `describe` says of the keys that make the experiment, and are not settings of its runs. */
+static const clr_field *experiment_keys(void)
+{
+    static const clr_field keys[] = {
+        {CLR_FIELD_TEXT, .name = "name", .default_text = "the file's",
+         .help = "the experiment's name in the database"},
+        {CLR_FIELD_TEXT, .name = "seeds", .default_text = "1",
+         .help = "how many seeds, counted from 0, or a list of them"},
+        {CLR_FIELD_TEXT, .name = "modules", .default_text = "none",
+         .help = "a list of .c or .so files with your own strategies, selectors or models"},
+        {CLR_FIELD_TEXT, .name = "compare", .default_text = "none",
+         .help = "the methods: for each label, the settings in which it differs, such as {replay: {strategy: "
+                 "replay}}"},
+        {CLR_FIELD_TEXT, .name = "grid", .default_text = "none",
+         .help = "values that are all run and reported, such as {strategy.buffer.size: [200, 500]}"},
+        {CLR_FIELD_TEXT, .name = "tune", .default_text = "none",
+         .help = "values of which the best on validation data is used, such as {optimizer.lr: [0.01, 0.1]}"},
+        {CLR_FIELD_END},
+    };
+    return keys;
+}
+
+static const clr_field buffer_field = {CLR_FIELD_GROUP, .name = "buffer", .table = clr_buffer_options,
+                                       .help = "The examples that a strategy keeps, set under "
+                                               "`strategy.buffer`. A strategy may have other defaults"};
 
 typedef struct {
     const clr_session *session;
@@ -79,25 +112,37 @@ static const char *indent(const description *d)
     return d->format == CLR_AS_TEXT ? "  " : "";
 }
 
-/* `group` is the field whose table this is, or NULL. `prefix` starts each name. */
+/* An option, and the group that it is in, or NULL. */
+typedef struct {
+    const clr_field *field, *group;
+} option;
+
+static void describe_fields(const description *d, clr_table *table, const clr_field *group,
+                            const char *prefix);
+
+/* With those inside it. `prefix` starts each name. */
+static void describe_field(const description *d, option o, const char *prefix)
+{
+    clr_context *context = d->session->context;
+    const clr_field *field = o.field;
+    const clr_value *presets = clr_parse_pairs(context, o.group ? o.group->preset : NULL, (clr_origin){0});
+    const clr_value *allowed = clr_parse_pairs(context, o.group ? o.group->allowed : NULL, (clr_origin){0});
+    const char *name = clr_format(context, "%s%s", prefix, field->name);
+    clr_print_text(d->printer, name);
+    clr_print_text(d->printer, field->kind == CLR_FIELD_GROUP
+                                   ? ""
+                                   : default_of(context, field, clr_value_get(presets, field->name)));
+    clr_print_text(d->printer, meaning_of(d, field, clr_value_get(allowed, field->name)));
+    if (field->table && !d->at_top)
+        describe_fields(d, field->table, field, clr_format(context, "%s.", name));
+}
+
 static void describe_fields(const description *d, clr_table *table, const clr_field *group,
                             const char *prefix)
 {
-    clr_context *context = d->session->context;
-    const clr_value *presets = clr_parse_pairs(context, group ? group->preset : NULL, (clr_origin){0});
-    const clr_value *allowed = clr_parse_pairs(context, group ? group->allowed : NULL, (clr_origin){0});
-    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++) {
-        if (!clr_is_option(field))
-            continue;
-        const char *name = clr_format(context, "%s%s", prefix, field->name);
-        clr_print_text(d->printer, name);
-        clr_print_text(d->printer, field->kind == CLR_FIELD_GROUP
-                                       ? ""
-                                       : default_of(context, field, clr_value_get(presets, field->name)));
-        clr_print_text(d->printer, meaning_of(d, field, clr_value_get(allowed, field->name)));
-        if (field->table && !d->at_top)
-            describe_fields(d, field->table, field, clr_format(context, "%s.", name));
-    }
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++)
+        if (clr_is_option(field))
+            describe_field(d, (option){field, group}, prefix);
 }
 
 static bool has_options(clr_table *table)
@@ -108,15 +153,20 @@ static bool has_options(clr_table *table)
     return false;
 }
 
+static void begin_options(description *d)
+{
+    d->printer = clr_printer_new(d->session->context, stdout, d->format, 3);
+    clr_print_text(d->printer, clr_format(d->session->context, "%soption", indent(d)));
+    clr_print_text(d->printer, "default");
+    clr_print_text(d->printer, "meaning");
+}
+
 static void describe_options(description d, clr_table *own, clr_table *common)
 {
     if (!has_options(own) && !has_options(common))
         return;
     putchar('\n');
-    d.printer = clr_printer_new(d.session->context, stdout, d.format, 3);
-    clr_print_text(d.printer, clr_format(d.session->context, "%soption", indent(&d)));
-    clr_print_text(d.printer, "default");
-    clr_print_text(d.printer, "meaning");
+    begin_options(&d);
     describe_fields(&d, own, NULL, indent(&d));
     describe_fields(&d, common, NULL, indent(&d));
     clr_printer_end(d.printer);
@@ -149,20 +199,24 @@ static void describe_family(description d, const clr_family *family)
     }
 }
 
+static void describe_section(description d, const clr_field *section)
+{
+    print_heading(d, 3, section->name);
+    printf("%s.\n", section->help);
+    describe_options(d, section->table, NULL);
+}
+
 static void describe_all(description d)
 {
     if (d.format == CLR_AS_MARKDOWN)
         puts("# Options\n\nThis page is the output of `clrun describe --format markdown`.");
     print_heading(d, 2, "settings");
-    puts("The keys of an experiment file, beside `name`, `seeds`, `modules`, `compare`, `grid` and `tune`.");
-    describe_options((description){d.session, d.format, .at_top = true}, clr_run_options, NULL);
-    for (const clr_field *section = clr_run_options(); section->kind != CLR_FIELD_END; section++) {
-        if (!section->table)
-            continue;
-        print_heading(d, 3, section->name);
-        printf("%s.\n", section->help);
-        describe_options(d, section->table, NULL);
-    }
+    puts("The keys of an experiment file.");
+    describe_options((description){d.session, d.format, .at_top = true}, experiment_keys, clr_run_options);
+    for (const clr_field *section = clr_run_options(); section->kind != CLR_FIELD_END; section++)
+        if (section->table)
+            describe_section(d, section);
+    describe_section(d, &buffer_field);
     for (const clr_family *const *family = d.session->registry->families; *family; family++)
         describe_family(d, *family);
 }
@@ -185,26 +239,120 @@ static bool describe_components(description d, const char *name)
     return found;
 }
 
+static bool describe_named_family(description d, const char *name)
+{
+    for (const clr_family *const *at = d.session->registry->families; *at; at++) {
+        const clr_family *family = *at;
+        if (strcasecmp(name, family->name) != 0 && strcasecmp(name, family->plural) != 0)
+            continue;
+        printf("%s: written `NAME` or `{name: NAME, OPTION: VALUE}`. `clrun describe NAME` gives each one's "
+               "options.\n\n",
+               family->name);
+        list_family(d.session->context, family, d.format, indent(&d));
+        if (has_options(family->common))
+            puts("\nAll take:");
+        describe_options(d, family->common, NULL);
+        return true;
+    }
+    return false;
+}
+
+/* Every option under its dotted path, which starts with a key of the file or with a component's name. */
+typedef struct {
+    clr_context *context;
+    clr_names paths;
+    option *options;
+    int capacity;
+} option_index;
+
+static void index_table(option_index *index, clr_table *table, const clr_field *group, const char *prefix);
+
+static void index_option(option_index *index, option o, const char *prefix)
+{
+    const char *path = clr_format(index->context, "%s%s%s", prefix, *prefix ? "." : "", o.field->name);
+    CLR_RESERVE(index->context, index->options, index->capacity, index->paths.count + 1);
+    index->options[index->paths.count] = o;
+    clr_names_add(index->context, &index->paths, path);
+    index_table(index, o.field->table, o.field, path);
+}
+
+static void index_table(option_index *index, clr_table *table, const clr_field *group, const char *prefix)
+{
+    for (const clr_field *field = table ? table() : NULL; field && field->kind != CLR_FIELD_END; field++)
+        if (clr_is_option(field))
+            index_option(index, (option){field, group}, prefix);
+}
+
+static const char *last_part(const char *path)
+{
+    return strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
+}
+
+/* The options whose paths end with `name`. Says whether there is any. */
+static bool describe_indexed(description d, const option_index *index, const char *name)
+{
+    clr_context *context = index->context;
+    const char *ending = clr_format(context, ".%s", name);
+    int exact = clr_names_find(index->paths, name);
+    for (int i = 0; i < index->paths.count; i++) {
+        const char *path = index->paths.items[i];
+        if (exact >= 0 ? i != exact : !clr_ends_with(path, ending))
+            continue;
+        if (!d.printer)
+            begin_options(&d);
+        describe_field(&d, index->options[i],
+                       clr_format(context, "%s%.*s", indent(&d), (int)(last_part(path) - path), path));
+    }
+    if (d.printer)
+        clr_printer_end(d.printer);
+    return d.printer;
+}
+
+static bool describe_named_section(description d, const char *name)
+{
+    const clr_field *found =
+        strcasecmp(name, "buffer") == 0 || strcasecmp(name, "strategy.buffer") == 0 ? &buffer_field : NULL;
+    for (const clr_field *section = clr_run_options(); section->kind != CLR_FIELD_END; section++)
+        found = section->table && strcasecmp(section->name, name) == 0 ? section : found;
+    if (found) {
+        printf("%s: %s.\n", found->name, found->help);
+        describe_options(d, found->table, NULL);
+    }
+    return found;
+}
+
+/* The options that every experiment has come before those of single components. */
 static void describe_one(description d, const char *name)
 {
     clr_context *context = d.session->context;
-    if (describe_components(d, name))
+    if (describe_components(d, name) || describe_named_family(d, name) || describe_named_section(d, name))
         return;
+    option_index shared = {.context = context}, own = shared;
     clr_names known = {0};
+    index_table(&shared, experiment_keys, NULL, "");
+    index_table(&shared, clr_run_options, NULL, "");
+    index_option(&shared, (option){&buffer_field, NULL}, "strategy");
+    const char *dot = strchr(name, '.'), *first = clr_format(context, "%.*s", (int)strcspn(name, "."), name);
+    const clr_family *named = NULL; /* as in optimizer.lr */
     for (const clr_family *const *family = d.session->registry->families; *family; family++)
-        for (const clr_component *const *member = (*family)->members; *member; member++)
+        named = dot && strcasecmp(first, (*family)->name) == 0 ? *family : named;
+    for (const clr_family *const *family = d.session->registry->families; *family; family++) {
+        clr_names_add(context, &known, (*family)->name);
+        index_table(&shared, (*family)->common, NULL, (*family)->name);
+        for (const clr_component *const *member = (*family)->members; *member; member++) {
             clr_names_add(context, &known, (*member)->name);
-    for (const clr_field *section = clr_run_options(); section->kind != CLR_FIELD_END; section++) {
-        if (section->table && strcasecmp(section->name, name) == 0) {
-            printf("%s: %s.\n", section->name, section->help);
-            describe_options(d, section->table, NULL);
-            return;
+            if (!named || named == *family)
+                index_table(&own, (*member)->table, NULL, (*member)->name);
         }
-        if (section->table)
-            clr_names_add(context, &known, section->name);
     }
+    if (describe_indexed(d, &shared, name) || describe_indexed(d, &own, named ? dot + 1 : name))
+        return;
+    for (int i = 0; i < shared.paths.count; i++)
+        clr_names_add(context, &known, dot ? shared.paths.items[i] : last_part(shared.paths.items[i]));
+    const char *guess = clr_near_miss(known, name);
     clr_fail(context, CLR_BAD_INPUT, "describe: unknown name '%s'; %s", name,
-             clr_names_advice(context, known, name));
+             guess ? clr_format(context, "did you mean '%s'?", guess)
+                   : "`clrun list` names the components, and `clrun describe` alone gives every option");
 }
 
 void clr_describe_command(clr_session *session, const clr_command_line *line, clr_names words)

@@ -11,8 +11,8 @@ static const char usage[] =
     "Usage:\n"
     "  clrun FILE.yaml [KEY=VALUE ...] [options]   run an experiment; VALUE is YAML\n"
     "  clrun list [FAMILY]                         list strategies, datasets, scenarios, ...\n"
-    "  clrun describe [NAME]                       a component's options, defaults and paper, or all\n"
-    "  clrun table [--metric M] [--format F]       means and deviations; text, markdown, csv or latex\n"
+    "  clrun describe [NAME]                       the options of a component or a section, or all\n"
+    "  clrun table [--metric M,...] [--format F]   means and deviations; text, markdown, csv or latex\n"
     "  clrun report -o FILE.html                   tables and plots in one page\n"
     "  clrun report -o FILE.svg                    the curves over tasks in one picture\n"
     "  clrun query SQL [--format F]                read-only SQL\n"
@@ -20,6 +20,8 @@ static const char usage[] =
     "  clrun export RUN_ID -o FILE.learner         what it learnt; or its weights, as FILE.safetensors\n"
     "  clrun predict FILE.learner DATA [-o FILE]   predictions as CSV, for a table, an array or images\n"
     "  clrun learn FILE.learner DATA [-o NEW]      teach a learner one more task\n"
+    "  clrun delete RUN_ID ...                     remove runs, after saying which; or by --method\n"
+    "  clrun cache [clean [NAME ...]]              show the caches, or empty them\n"
     "  clrun merge OUT.db IN.db ...                combine databases\n"
     "  clrun submit FILE.yaml --shards N [-- ...]  run on Slurm; after -- come sbatch's options\n"
     "  clrun data fetch NAME                       download a dataset ahead of time\n"
@@ -35,19 +37,25 @@ static const char reference[] =
     "  --device D             cpu (default), cuda, cuda:0,1 or auto\n"
     "  --jobs N, --threads N  runs at a time, and threads for each (default: share out the cores)\n"
     "  --module FILE          load a strategy, a selector or a model from a .c or .so file\n"
-    "  --only LABEL,...       run only these methods of `compare`\n"
+    "  --only LABEL,...       run only these methods of `compare`; table and report: show only these\n"
     "  --dry-run[=settings]   check settings and data, or settings alone, and list the runs and layers\n"
     "  --dry-run=sites        list the sites at which strategies can reach into the network\n"
+    "  --matrices             after a run, also the accuracy on each task after each task\n"
     "  --force                start runs again instead of skipping or resuming them\n"
     "  --shard I/N            do the I-th of N shares of the runs, counted from 0\n"
     "  --trials-only          stop after the trials of `tune`\n"
     "  --known DB             also skip the runs that are finished in that database\n"
     "  --copy FILE            read the experiment file's text from this copy of it\n"
     "  --merge-options TEXT   submit: more of sbatch's options, for the merges alone\n"
-    "  --experiment NAME,...  table and report: only these\n"
-    "  --baseline METHOD      table and report: paired differences from it\n"
+    "  --experiment NAME,...  table, report and delete: only these\n"
+    "  --metric M,...         table and report: these measures or logged metrics, side by side\n"
+    "  --latest               table and report: only the newest version of each method\n"
+    "  --baseline NAME        table and report: paired differences from a method or a grid's value\n"
     "  --by class             table: the final score on each class or target\n"
     "  --by task              table: a measure over the tasks\n"
+    "  --method LABEL,...     delete: these methods' runs\n"
+    "  --outdated             delete: the runs that a newer version of their method has replaced\n"
+    "  --yes                  delete: do not ask at a terminal; --dry-run only lists the runs\n"
     "  --output FILE, -o      the file that a command writes; for a run, its report\n"
     "  --plots FOLDER         report: also each plot as an SVG file\n"
     "  --network-only         export: the bare network of a strategy that predicts in its own way\n"
@@ -55,7 +63,7 @@ static const char reference[] =
     "  --features FILE.npy    predict: also the network's features\n"
     "  --labels FILE          predict and learn: the labels of a .npy or IDX file\n"
     "  --break PLACE          a run or check: stop in gdb at a module's FUNCTION or FILE:LINE\n"
-    "  --quiet                no progress\n"
+    "  --quiet                no progress and no notes; a run prints its table alone\n"
     "  --help, --version\n"
     "\n"
     "Environment:\n"
@@ -89,6 +97,7 @@ static const struct option options[] = {
     {"dry-run", optional_argument, NULL, FIRST_CODE + CLR_FLAG_DRY_RUN},
     {"force", no_argument, NULL, FIRST_CODE + CLR_FLAG_FORCE},
     {"quiet", no_argument, NULL, FIRST_CODE + CLR_FLAG_QUIET},
+    {"matrices", no_argument, NULL, FIRST_CODE + CLR_FLAG_MATRICES},
     {"format", required_argument, NULL, FIRST_CODE + CLR_FLAG_FORMAT},
     {"jobs", required_argument, NULL, FIRST_CODE + CLR_FLAG_JOBS},
     {"shard", required_argument, NULL, FIRST_CODE + CLR_FLAG_SHARD},
@@ -101,6 +110,10 @@ static const struct option options[] = {
     {"metric", required_argument, NULL, FIRST_CODE + CLR_FLAG_METRIC},
     {"baseline", required_argument, NULL, FIRST_CODE + CLR_FLAG_BASELINE},
     {"by", required_argument, NULL, FIRST_CODE + CLR_FLAG_BY},
+    {"latest", no_argument, NULL, FIRST_CODE + CLR_FLAG_LATEST},
+    {"method", required_argument, NULL, FIRST_CODE + CLR_FLAG_METHOD},
+    {"outdated", no_argument, NULL, FIRST_CODE + CLR_FLAG_OUTDATED},
+    {"yes", no_argument, NULL, FIRST_CODE + CLR_FLAG_YES},
     {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
     {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
     {"network-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_NETWORK_ONLY},
@@ -127,6 +140,21 @@ static _Noreturn void reject_option(clr_context *context, const char *word)
     clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s", word, clr_names_advice(context, names, word));
 }
 
+/* An option that takes a list may be repeated. Of any other, a second value would hide the first. */
+static void add_value(clr_context *context, clr_command_line *line, clr_flag flag, const char *value)
+{
+    const clr_flag_set lists =
+        FLAG(MODULE) | FLAG(ONLY) | FLAG(EXPERIMENT) | FLAG(METRIC) | FLAG(METHOD) | FLAG(MERGE_OPTIONS);
+    if (lists >> flag & 1) {
+        clr_names_add(context, &line->values[flag], value);
+        value = clr_names_join(context, line->values[flag], flag == CLR_FLAG_MERGE_OPTIONS ? " " : ",");
+    } else if (line->flags[flag] && strcmp(line->flags[flag], value) != 0) {
+        clr_fail(context, CLR_BAD_INPUT, "%s is given twice, as '%s' and as '%s'; it takes one value",
+                 clr_flag_name(context, flag), line->flags[flag], value);
+    }
+    line->flags[flag] = value;
+}
+
 clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv)
 {
     clr_command_line line = {0};
@@ -146,9 +174,7 @@ clr_command_line clr_parse_command_line(clr_context *context, int argc, char **a
         if (code == '?' || code == ':' || (optarg && !*optarg))
             clr_fail(context, CLR_BAD_INPUT, "%s %s", clr_flag_name(context, (clr_flag)flag),
                      code == '?' ? "takes no value" : "needs a value");
-        line.flags[flag] = optarg ? optarg : "";
-        if (flag == CLR_FLAG_MODULE)
-            clr_names_add(context, &line.modules, optarg);
+        add_value(context, &line, (clr_flag)flag, optarg ? optarg : "");
     }
     for (; optind < argc; optind++) {
         clr_names_add(context, &line.words, argv[optind]);
@@ -157,11 +183,11 @@ clr_command_line clr_parse_command_line(clr_context *context, int argc, char **a
     return line;
 }
 
-void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed,
+void clr_allow_flags(clr_context *context, const clr_command_line *line, clr_flag_set allowed,
                      const char *command)
 {
     for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
-        if (line->flags[flag] && !(allowed & 1U << flag))
+        if (line->flags[flag] && !(allowed >> flag & 1))
             clr_fail(context, CLR_BAD_INPUT, "%s does not apply to %s",
                      clr_flag_name(context, (clr_flag)flag), command);
 }

@@ -14,6 +14,7 @@ typedef enum {
     CLR_FLAG_DRY_RUN,
     CLR_FLAG_FORCE,
     CLR_FLAG_QUIET,
+    CLR_FLAG_MATRICES,
     CLR_FLAG_FORMAT,
     CLR_FLAG_JOBS,
     CLR_FLAG_SHARD,
@@ -26,6 +27,10 @@ typedef enum {
     CLR_FLAG_METRIC,
     CLR_FLAG_BASELINE,
     CLR_FLAG_BY,
+    CLR_FLAG_LATEST,
+    CLR_FLAG_METHOD,
+    CLR_FLAG_OUTDATED,
+    CLR_FLAG_YES,
     CLR_FLAG_OUTPUT,
     CLR_FLAG_PLOTS,
     CLR_FLAG_NETWORK_ONLY,
@@ -39,18 +44,21 @@ typedef enum {
     CLR_FLAG_COUNT,
 } clr_flag;
 
+typedef uint64_t clr_flag_set;
+#define FLAG(name) ((clr_flag_set)1 << CLR_FLAG_##name)
+
 typedef struct {
     clr_names words;                   /* all that is not an option */
     clr_names passed_on;               /* the last of those, which came after -- */
-    clr_names modules;                 /* --module may be repeated */
+    clr_names values[CLR_FLAG_COUNT];  /* of the options that may be repeated, whose `flags` join them */
     const char *flags[CLR_FLAG_COUNT]; /* each one's value, "" if it has none, or NULL if it is not given */
 } clr_command_line;
 
 const char *clr_help(clr_context *context);
 
 clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv);
-/* Refuses the options that are not in `allowed`, a set of 1 << flag. */
-void clr_allow_flags(clr_context *context, const clr_command_line *line, unsigned allowed,
+/* Refuses the options that are not in `allowed`. */
+void clr_allow_flags(clr_context *context, const clr_command_line *line, clr_flag_set allowed,
                      const char *command);
 /* An option's number, or the index of its choice, checked as `field` says, which gives the default too. */
 int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag flag, clr_field field);
@@ -83,9 +91,14 @@ void clr_show_learner(clr_session *session, const char *path);
 typedef void clr_command(clr_session *session, const clr_command_line *line, clr_names words);
 clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,
     clr_check_command, clr_merge_command, clr_submit_command, clr_table_command, clr_report_command,
-    clr_data_command, clr_export_command, clr_predict_command, clr_learn_command;
+    clr_data_command, clr_export_command, clr_predict_command, clr_learn_command, clr_delete_command,
+    clr_cache_command;
+/* Writes one experiment's report, as `clrun report` does by default. */
+void clr_report_experiment(clr_session *session, const char *experiment, const char *path);
 /* Refuses a name that is neither a page's nor a picture's. */
 void clr_check_report_name(clr_context *context, const char *path);
+#define CLR_DELETE_USAGE "delete RUN_ID ..., or with --method LABEL,..., --outdated or --experiment NAME,..."
+#define CLR_CACHE_USAGE "cache [clean [NAME ...]]"
 #define CLR_DATA_USAGE "data fetch NAME, or clrun data inspect FILE.yaml [KEY=VALUE ...] [-o SHEET.png]"
 
 #endif

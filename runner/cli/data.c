@@ -230,7 +230,7 @@ void clr_data_command(clr_session *session, const clr_command_line *line, clr_na
         inspect(session, line, words.items[1],
                 (clr_names){.items = words.items + 2, .count = words.count - 2});
     } else if (strcmp(words.items[0], "fetch") == 0 && words.count == 2) {
-        clr_allow_flags(session->context, line, 1U << CLR_FLAG_QUIET, "data fetch");
+        clr_allow_flags(session->context, line, FLAG(QUIET), "data fetch");
         fetch(session, words.items[1]);
     } else {
         clr_fail(session->context, CLR_BAD_INPUT, "usage: clrun %s", CLR_DATA_USAGE);

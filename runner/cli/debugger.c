@@ -1,7 +1,7 @@
 /* --break: the same command again, under gdb. */
 #include "base/files.h"
 #include "cli/command_line.h"
-#include "host/environment.h"
+#include "host/caches.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,7 +30,7 @@ static void add_gdb_commands(clr_context *context, clr_names *words, const char 
 /* A run that was tampered with must not pass for a result, and one that is finished must not be skipped. */
 static void add_spare_database(clr_context *context, clr_names *words)
 {
-    const char *path = clr_format(context, "%s/debugging/results.db", clr_cache_folder(context));
+    const char *path = clr_format(context, "%s/results.db", clr_cache_place(context, CLR_DEBUGGING_CACHE));
     int error = clr_make_parent_folders(context, path);
     if (error)
         clr_fail(context, CLR_BAD_INPUT, "--break: cannot make %s: %s; name a database with --db", path,

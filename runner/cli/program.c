@@ -16,11 +16,10 @@
 
 enum { EXIT_RUN_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
-#define FLAG(name) (1U << CLR_FLAG_##name)
 #define RUN_FLAGS \
     (FLAG(DB) | FLAG(DEVICE) | FLAG(THREADS) | FLAG(JOBS) | FLAG(MODULE) | FLAG(ONLY) | FLAG(DRY_RUN))
 #define LEARNER_FLAGS (FLAG(OUTPUT) | FLAG(MODULE) | FLAG(DEVICE) | FLAG(THREADS))
-#define TABLE_FLAGS (FLAG(DB) | FLAG(EXPERIMENT) | FLAG(METRIC) | FLAG(BASELINE))
+#define TABLE_FLAGS (FLAG(DB) | FLAG(EXPERIMENT) | FLAG(ONLY) | FLAG(LATEST) | FLAG(METRIC) | FLAG(BASELINE))
 
 typedef struct {
     int argc;
@@ -43,17 +42,23 @@ static void selftest_command(clr_session *session, const clr_command_line *line,
 static const struct {
     const char *name, *usage;
     int fewest_words, most_words;
-    unsigned flags;
+    clr_flag_set flags;
     clr_command *run;
 } commands[] = {
     {"list", "list [FAMILY]", 0, 1, FLAG(MODULE), clr_list_command},
     {"describe", "describe [NAME] [--format text|markdown]", 0, 1, FLAG(MODULE) | FLAG(FORMAT),
      clr_describe_command},
     {"query", "query \"SQL\" [--db PATH] [--format F]", 1, 1, FLAG(DB) | FLAG(FORMAT), clr_query_command},
-    {"table", "table [--experiment NAME] [--metric M] [--baseline METHOD] [--format F]", 0, 0,
-     TABLE_FLAGS | FLAG(FORMAT) | FLAG(BY), clr_table_command},
+    {"table",
+     "table [--experiment NAME,...] [--only LABEL,...] [--latest] [--metric M,...] [--baseline NAME] "
+     "[--format F]",
+     0, 0, TABLE_FLAGS | FLAG(FORMAT) | FLAG(BY), clr_table_command},
     {"report", "report -o FILE.html|FILE.svg [--plots FOLDER]", 0, 0,
      TABLE_FLAGS | FLAG(OUTPUT) | FLAG(PLOTS), clr_report_command},
+    {"delete", CLR_DELETE_USAGE, 0, INT_MAX,
+     FLAG(DB) | FLAG(EXPERIMENT) | FLAG(METHOD) | FLAG(OUTDATED) | FLAG(YES) | FLAG(DRY_RUN),
+     clr_delete_command},
+    {"cache", CLR_CACHE_USAGE, 0, INT_MAX, 0, clr_cache_command},
     {"merge", "merge OUT.db IN.db ...", 2, INT_MAX, 0, clr_merge_command},
     {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX,
      RUN_FLAGS | FLAG(SHARDS) | FLAG(MERGE_OPTIONS), clr_submit_command},
@@ -72,9 +77,10 @@ static const struct {
 
 static void load_modules(clr_session *session, const clr_command_line *line)
 {
-    for (int i = 0; i < line->modules.count; i++)
-        clr_load_module(&session->modules, clr_value_text(session->context, line->modules.items[i],
-                                                          (clr_origin){"--module", 0}));
+    for (int i = 0; i < line->values[CLR_FLAG_MODULE].count; i++)
+        clr_load_module(&session->modules,
+                        clr_value_text(session->context, line->values[CLR_FLAG_MODULE].items[i],
+                                       (clr_origin){"--module", 0}));
 }
 
 static void read_shard(clr_session *session, const char *text)
@@ -97,16 +103,20 @@ static void run_file(clr_session *session, const clr_command_line *line, const c
     clr_context *context = session->context;
     clr_allow_flags(context, line,
                     RUN_FLAGS | FLAG(FORCE) | FLAG(QUIET) | FLAG(SHARD) | FLAG(KNOWN) | FLAG(COPY) |
-                        FLAG(TRIALS_ONLY) | FLAG(OUTPUT),
+                        FLAG(TRIALS_ONLY) | FLAG(OUTPUT) | FLAG(MATRICES),
                     "running an experiment");
     if (line->flags[CLR_FLAG_OUTPUT]) {
         clr_allow_flags(context, line, ~(FLAG(SHARD) | FLAG(KNOWN) | FLAG(TRIALS_ONLY)),
                         "a run with a report");
         clr_check_report_name(context, line->flags[CLR_FLAG_OUTPUT]);
     }
+    if (line->flags[CLR_FLAG_MATRICES])
+        clr_allow_flags(context, line, ~(FLAG(SHARD) | FLAG(KNOWN) | FLAG(TRIALS_ONLY)),
+                        "a run with --matrices");
     load_modules(session, line);
     clr_choose_device(session, line);
     session->force = line->flags[CLR_FLAG_FORCE];
+    session->shows_matrices = line->flags[CLR_FLAG_MATRICES];
     session->trials_only = line->flags[CLR_FLAG_TRIALS_ONLY];
     session->known_path = line->flags[CLR_FLAG_KNOWN];
     if (line->flags[CLR_FLAG_SHARD])
@@ -125,12 +135,8 @@ static void run_file(clr_session *session, const clr_command_line *line, const c
         session->mode == CLR_CHECK_SETTINGS ? NULL : clr_session_access(session));
     clr_catch_signals(true);
     clr_run_experiment(session, &experiment);
-    if (line->flags[CLR_FLAG_OUTPUT] && session->mode == CLR_TRAIN && !clr_stop_signal()) {
-        clr_command_line reporting = {
-            .flags = {
-                [CLR_FLAG_OUTPUT] = line->flags[CLR_FLAG_OUTPUT], [CLR_FLAG_EXPERIMENT] = experiment.name}};
-        clr_report_command(session, &reporting, (clr_names){0});
-    }
+    if (line->flags[CLR_FLAG_OUTPUT] && session->mode == CLR_TRAIN && !clr_stop_signal())
+        clr_report_experiment(session, experiment.name, line->flags[CLR_FLAG_OUTPUT]);
 }
 
 static void dispatch(program *p, const clr_command_line *line)

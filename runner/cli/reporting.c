@@ -9,11 +9,32 @@
 #include <string.h>
 #include <strings.h>
 
-static clr_summary summary_for(const clr_session *session, const clr_command_line *line)
+/* The table's labels no longer say it. */
+static void note_newest_versions(clr_session *session, const clr_summary *summary)
 {
-    return clr_summarise(clr_database_open(session->context, session->database_path, false),
-                         (clr_summary_request){line->flags[CLR_FLAG_EXPERIMENT], line->flags[CLR_FLAG_METRIC],
-                                               line->flags[CLR_FLAG_BASELINE]});
+    clr_names said = {0};
+    for (const clr_sample *s = summary->samples; s < summary->samples + summary->sample_count; s++) {
+        const char *note = s->hidden_version ? clr_format(session->context, "--latest: %s is %s (%s)",
+                                                          s->method, s->method, s->hidden_version)
+                                             : NULL;
+        if (note && !clr_names_have_exact(said, note)) {
+            clr_names_add(session->context, &said, note);
+            clr_progress_note(&session->progress, note);
+        }
+    }
+}
+
+static clr_summary summary_for(clr_session *session, const clr_command_line *line)
+{
+    clr_summary summary =
+        clr_summarise(clr_database_open(session->context, session->database_path, false),
+                      (clr_summary_request){.experiments = line->values[CLR_FLAG_EXPERIMENT],
+                                            .methods = line->values[CLR_FLAG_ONLY],
+                                            .measures = line->values[CLR_FLAG_METRIC],
+                                            .baseline = line->flags[CLR_FLAG_BASELINE],
+                                            .only_newest = line->flags[CLR_FLAG_LATEST]});
+    note_newest_versions(session, &summary);
+    return summary;
 }
 
 clr_table_format clr_chosen_format(clr_context *context, const clr_command_line *line)
@@ -31,15 +52,12 @@ void clr_table_command(clr_session *session, const clr_command_line *line, clr_n
     int by = clr_flag_value(
         session->context, line, CLR_FLAG_BY,
         (clr_field){.kind = CLR_FIELD_CHOICE, .default_text = "method", .choices = "method|class|task"});
-    const char *metric = line->flags[CLR_FLAG_METRIC];
-    if (by == BY_METHOD && metric && clr_measure_named(session->context, metric)->is_only_by_task)
-        by = BY_TASK;
-    if (by == BY_TASK)
-        clr_allow_flags(session->context, line, ~(1U << CLR_FLAG_BASELINE), "a table by task");
     if (by == BY_CLASS)
-        clr_allow_flags(session->context, line, ~(1U << CLR_FLAG_METRIC | 1U << CLR_FLAG_BASELINE),
-                        "table --by class");
+        clr_allow_flags(session->context, line, ~(FLAG(METRIC) | FLAG(BASELINE)), "table --by class");
     clr_summary summary = summary_for(session, line);
+    by = summary.measure->is_only_by_task ? BY_TASK : by;
+    if (by == BY_TASK)
+        clr_allow_flags(session->context, line, ~FLAG(BASELINE), "a table by task");
     if (by != BY_CLASS) {
         (by == BY_TASK ? clr_print_over_tasks : clr_print_summary)(&summary, format, stdout);
         return;
@@ -58,24 +76,37 @@ void clr_check_report_name(clr_context *context, const char *path)
                  "report: name the page with -o FILE.html, or one picture with -o FILE.svg");
 }
 
+static void write_report(const clr_summary *summary, const char *path, const char *plots)
+{
+    if (clr_ends_with(path, ".svg"))
+        clr_write_panels(summary, path);
+    else
+        clr_write_report(summary, path, plots);
+}
+
+void clr_report_experiment(clr_session *session, const char *experiment, const char *path)
+{
+    clr_summary summary =
+        clr_summarise(clr_database_open(session->context, session->database_path, false),
+                      (clr_summary_request){.experiments = {.items = &experiment, .count = 1}});
+    write_report(&summary, path, NULL);
+    if (!session->progress.quiet)
+        printf("Wrote %s\n", path);
+}
+
 void clr_report_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
     (void)words;
     const char *path = line->flags[CLR_FLAG_OUTPUT];
     clr_check_report_name(session->context, path);
-    bool is_picture = clr_ends_with(path, ".svg");
-    if (is_picture)
-        clr_allow_flags(session->context, line,
-                        ~(1U << CLR_FLAG_METRIC | 1U << CLR_FLAG_BASELINE | 1U << CLR_FLAG_PLOTS),
+    if (clr_ends_with(path, ".svg"))
+        clr_allow_flags(session->context, line, ~(FLAG(METRIC) | FLAG(BASELINE) | FLAG(PLOTS)),
                         "report -o FILE.svg");
     clr_summary summary = summary_for(session, line);
     if (summary.measure->is_only_by_task)
         clr_fail(session->context, CLR_BAD_INPUT,
                  "--metric: %s has a value for each task, which the report plots; leave the option out",
                  summary.measure->column);
-    if (is_picture)
-        clr_write_panels(&summary, path);
-    else
-        clr_write_report(&summary, path, line->flags[CLR_FLAG_PLOTS]);
+    write_report(&summary, path, line->flags[CLR_FLAG_PLOTS]);
     printf("Wrote %s\n", path);
 }

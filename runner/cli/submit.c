@@ -171,9 +171,10 @@ static const char *words_for_shards(clr_context *context, const clr_command_line
                       quoted(context, i == 0 && *words.items[0] != '/'
                                           ? clr_format(context, "./%s", words.items[0])
                                           : words.items[i]));
-    for (int i = 0; i < line->modules.count; i++)
-        clr_names_add(context, &all,
-                      clr_format(context, "--module %s", quoted(context, line->modules.items[i])));
+    for (int i = 0; i < line->values[CLR_FLAG_MODULE].count; i++)
+        clr_names_add(
+            context, &all,
+            clr_format(context, "--module %s", quoted(context, line->values[CLR_FLAG_MODULE].items[i])));
     for (int i = 0; i < CLR_COUNT(passed_on); i++)
         if (line->flags[passed_on[i]])
             clr_names_add(context, &all,

@@ -257,7 +257,6 @@ static const char *as_typed(clr_context *context, const char *label)
     return clr_format(context, "%.*s", length, label);
 }
 
-/* A label that holds a comma can be given on its own. */
 static bool *choose(clr_context *context, clr_names given, const char *only)
 {
     bool *chosen = CLR_NEW(context, bool, given.count);
@@ -266,9 +265,9 @@ static bool *choose(clr_context *context, clr_names given, const char *only)
     clr_names labels = {0};
     for (int i = 0; i < given.count; i++)
         clr_names_add(context, &labels, as_typed(context, given.items[i]));
-    clr_names wanted =
-        clr_names_split(context, only, clr_names_find(labels, as_typed(context, only)) >= 0 ? "" : ",");
-    if (wanted.count == 0)
+    const char *list = as_typed(context, only);
+    clr_names wanted = clr_names_listed(context, (clr_names){.items = &list, .count = 1}, labels);
+    if (!*wanted.items[0])
         clr_fail(context, CLR_BAD_INPUT, "--only: expected method labels, separated by commas");
     for (int i = 0; i < wanted.count; i++) {
         const char *label = as_typed(context, wanted.items[i]);

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/places.h"
+#include "host/caches.h"
 #include "host/environment.h"
 #include "host/processes.h"
 
@@ -104,7 +105,7 @@ static clr_hash source_hash(clr_context *context, const char *source, const char
 
 const char *clr_compile_module(clr_context *context, const char *source, clr_hash *hash)
 {
-    const char *folder = clr_format(context, "%s/modules", clr_cache_folder(context));
+    const char *folder = clr_cache_place(context, CLR_MODULE_CACHE);
     *hash = source_hash(context, source, folder);
     clr_hash build = clr_hash_text(clr_hash_text(*hash, command(context)), CLR_PUBLIC_INTERFACE);
     build = clr_hash_text(build, source); /* its debug information names the file */

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "config/sections.h"
+#include "host/caches.h"
 #include "options/scalar.h"
 #include "stack.h"
 
@@ -181,6 +182,8 @@ static void load(void *argument)
     if (error)
         clr_fail(l->scope, CLR_BAD_INPUT, "%s", strerror(error));
     module->hash = clr_hash_bytes((clr_hash){""}, bytes, size);
+    if (is_source) /* a crash's backtrace reads the file too */
+        clr_hold_module_cache(modules->context);
     const char *compiled = is_source ? clr_compile_module(l->scope, module->path, &module->hash) : NULL;
     for (int i = 0; i < modules->count; i++) {
         if (strcmp(modules->items[i].hash.hex, module->hash.hex) == 0) {

@@ -74,11 +74,22 @@ bool clr_progress_is_due(const clr_progress *progress)
                                    (is_redrawn(progress) ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LINES);
 }
 
-static void describe_time_left(char *text, size_t size, const clr_progress *progress, double done)
+static double time_left(const clr_progress *progress, double done)
 {
     double elapsed = progress->shown_at - progress->started_at - progress->seconds_aside;
-    double seconds = progress->seconds_left_aside + (done > 0 ? elapsed * (1 - done) / done : 0);
-    long long left = (long long)CLR_MIN(seconds + 0.5, 1e9);
+    return progress->seconds_left_aside + (done > 0 ? elapsed * (1 - done) / done : 0);
+}
+
+/* Where work was set aside, it is the share of the whole time that has passed. */
+static double share_to_show(const clr_progress *progress, double done)
+{
+    double elapsed = progress->shown_at - progress->started_at, left = time_left(progress, done);
+    return progress->seconds_aside > 0 && left > 0 ? elapsed / (elapsed + left) : done;
+}
+
+static void describe_time_left(char *text, size_t size, const clr_progress *progress, double done)
+{
+    long long left = (long long)CLR_MIN(time_left(progress, done) + 0.5, 1e9);
     if (done <= 0 && left == 0)
         snprintf(text, size, "--:-- left");
     else if (left >= 3600)
@@ -111,6 +122,7 @@ void clr_progress_show(clr_progress *progress, const char *label, double done)
     progress->shown_at = clr_seconds();
     char left[64];
     describe_time_left(left, sizeof left, progress, done);
+    done = share_to_show(progress, done);
     if (progress->tells_events) {
         char share[32];
         snprintf(share, sizeof share, "%.3f ", done);

@@ -96,3 +96,10 @@ void clr_write_markup(FILE *out, const char *text)
             clr_write_character(out, character);
     }
 }
+
+const char *clr_size_text(clr_context *context, double bytes)
+{
+    return bytes < 1e6
+               ? clr_format(context, "%.0f KB", bytes / 1e3)
+               : clr_format(context, bytes < 1e9 ? "%.1f MB" : "%.1f GB", bytes / (bytes < 1e9 ? 1e6 : 1e9));
+}

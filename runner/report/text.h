@@ -2,7 +2,8 @@
 #ifndef CLR_REPORT_TEXT_H
 #define CLR_REPORT_TEXT_H
 
-#include <stdbool.h>
+#include "base/context.h"
+
 #include <stdio.h>
 
 enum { CLR_REPLACEMENT_CHARACTER = 0xFFFD };
@@ -23,5 +24,8 @@ void clr_write_plain(FILE *out, const char *text);
 void clr_write_plain_lines(FILE *out, const char *text);
 /* As text in HTML or SVG. */
 void clr_write_markup(FILE *out, const char *text);
+
+/* "12.3 MB" */
+const char *clr_size_text(clr_context *context, double bytes);
 
 #endif

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* For targets: a run that gains less than this on every task only guesses. */
+#define LEAST_GAIN 0.05
+
 /* Numbers of test examples: those that the run got right, those that guessing does, and all. */
 typedef struct {
     double right, guessed, total;
@@ -157,15 +160,40 @@ static clr_learning judge_targets(clr_database *database, int64_t run_id)
     clr_next_row(row);
     bool is_tested = sqlite3_column_int(row->handle, TESTS) > 0,
          finds_none = sqlite3_column_int(row->handle, FINDS_NONE);
-    clr_learning learning = {.only_guesses = is_tested && sqlite3_column_double(row->handle, BEST) < 0.05,
-                             .falls_behind = finds_none,
-                             .does_well = !finds_none &&
-                                          (!is_tested || sqlite3_column_double(row->handle, MEAN) >= 2.0 / 3),
-                             .skill = is_tested ? sqlite3_column_double(row->handle, SKILL) : NAN,
-                             .finds_no_label = finds_none};
+    clr_learning learning = {
+        .only_guesses = is_tested && sqlite3_column_double(row->handle, BEST) < LEAST_GAIN,
+        .falls_behind = finds_none,
+        .does_well = !finds_none && (!is_tested || sqlite3_column_double(row->handle, MEAN) >= 2.0 / 3),
+        .skill = is_tested ? sqlite3_column_double(row->handle, SKILL) : NAN,
+        .finds_no_label = finds_none,
+        .is_by_online = !is_tested};
     clr_free(row);
     read_training(database, run_id, &learning);
     return learning;
+}
+
+void clr_judge_online_targets(clr_database *database, int64_t run_id, const double *constant_errors,
+                              int tasks, clr_learning *learning)
+{
+    clr_statement *row =
+        clr_prepare(database,
+                    "SELECT task, coalesce(online_mse, 1 - online_accuracy) AS error FROM tasks"
+                    " WHERE run_id = ? AND task BETWEEN 1 AND ? AND error NOT NULL",
+                    CLR_VALUES(CLR_INTEGER(run_id), CLR_INTEGER(tasks)));
+    double errors = 0, constant = 0, best_gain = -INFINITY;
+    while (clr_next_row(row)) {
+        double error = sqlite3_column_double(row->handle, 1),
+               usual = constant_errors[sqlite3_column_int(row->handle, 0) - 1];
+        if (usual > 0) {
+            errors += error;
+            constant += usual;
+            best_gain = fmax(best_gain, 1 - error / usual);
+        }
+    }
+    clr_free(row);
+    learning->skill = constant > 0 ? 1 - errors / constant : NAN;
+    learning->only_guesses = constant > 0 && best_gain < LEAST_GAIN;
+    learning->does_well = !learning->only_guesses;
 }
 
 clr_learning clr_judge_learning(clr_database *database, int64_t run_id, bool from_scratch)

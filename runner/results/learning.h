@@ -27,5 +27,9 @@ typedef struct {
 
 /* With `from_scratch`, what the untrained model gets right by luck counts as guessing too. */
 clr_learning clr_judge_learning(clr_database *database, int64_t run_id, bool from_scratch);
+/* Completes the judgement of a run with targets that tested nothing. `constant_errors`, [tasks], are the
+ * online errors of the best fixed answers. `skill` becomes the share of those that the run avoids. */
+void clr_judge_online_targets(clr_database *database, int64_t run_id, const double *constant_errors,
+                              int tasks, clr_learning *learning);
 
 #endif

@@ -83,12 +83,18 @@ void clr_fail_without_locks(const clr_database *database, int error)
         database->path, strerror(error));
 }
 
-bool clr_claim_run(clr_database *database, const char *key)
+static const struct flock all_runs = {.l_type = F_WRLCK, .l_start = FIRST_CLAIM, .l_len = CLAIMS};
+
+static struct flock byte_of(const char *key)
 {
     char digits[15] = "";
     snprintf(digits, sizeof digits, "%.14s", key);
-    struct flock byte = {.l_type = F_WRLCK, .l_start = FIRST_CLAIM + strtoll(digits, NULL, 16), .l_len = 1};
-    int error = lock(database, F_OFD_SETLK, &byte);
+    return (struct flock){.l_type = F_WRLCK, .l_start = FIRST_CLAIM + strtoll(digits, NULL, 16), .l_len = 1};
+}
+
+static bool claim(clr_database *database, struct flock range)
+{
+    int error = lock(database, F_OFD_SETLK, &range);
     if (error && error != EAGAIN) {
         clr_require_in_place(database);
         clr_fail_without_locks(database, error);
@@ -96,8 +102,27 @@ bool clr_claim_run(clr_database *database, const char *key)
     return !error;
 }
 
+static bool is_claimed(clr_database *database, struct flock range)
+{
+    return lock(database, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+bool clr_claim_run(clr_database *database, const char *key)
+{
+    return claim(database, byte_of(key));
+}
+
+bool clr_claim_all_runs(clr_database *database)
+{
+    return claim(database, all_runs);
+}
+
+bool clr_is_run_claimed(clr_database *database, const char *key)
+{
+    return is_claimed(database, byte_of(key));
+}
+
 bool clr_has_claimed_runs(clr_database *database)
 {
-    struct flock all = {.l_type = F_WRLCK, .l_start = FIRST_CLAIM, .l_len = CLAIMS};
-    return lock(database, F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK;
+    return is_claimed(database, all_runs);
 }

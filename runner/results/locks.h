@@ -12,6 +12,10 @@ _Noreturn void clr_fail_without_locks(const clr_database *database, int error);
 
 /* Says whether this process now holds the run with that key, until it closes the database or ends. */
 bool clr_claim_run(clr_database *database, const char *key);
+/* The same for all runs that there are or could be. */
+bool clr_claim_all_runs(clr_database *database);
+/* Whether another process holds that run. */
+bool clr_is_run_claimed(clr_database *database, const char *key);
 /* Whether another process holds any run. */
 bool clr_has_claimed_runs(clr_database *database);
 

@@ -1,6 +1,7 @@
 #include "run/diagnosis.h"
 
 #include "objectives/objective.h"
+#include "report/statistics/tally.h"
 #include "report/text.h"
 #include "results/learning.h"
 #include "results/recorder.h"
@@ -41,12 +42,48 @@ static const char *text_of(const examined_run *e, const char *path)
     return value && value->text ? value->text : "";
 }
 
+/* The online error that the best fixed answer has on these examples: each target's mean, or for labels the
+ * commoner value of each. */
+static double error_of_a_constant(clr_context *context, const clr_dataset *data, clr_indices examples)
+{
+    clr_tally *targets = CLR_NEW(context, clr_tally, data->target_count), errors = {0};
+    for (int i = 0; i < examples.count; i++)
+        for (int k = 0; k < data->target_count; k++)
+            if (!isnan(clr_targets_at(data, examples.items[i])[k]))
+                clr_tally_add(&targets[k], clr_targets_at(data, examples.items[i])[k]);
+    bool has_units = clr_objective_of(data)->has_units;
+    for (int i = 0; i < examples.count; i++) {
+        clr_tally squares = {0};
+        for (int k = 0; k < data->target_count; k++) {
+            double miss = clr_targets_at(data, examples.items[i])[k] -
+                          (has_units ? targets[k].mean : round(targets[k].mean));
+            if (!isnan(miss))
+                clr_tally_add(&squares, miss * miss);
+        }
+        if (squares.count > 0)
+            clr_tally_add(&errors, has_units ? squares.mean : squares.mean > 0);
+    }
+    clr_free(targets);
+    return errors.mean;
+}
+
+static void judge_untested_targets(examined_run *e, clr_database *database, int64_t id)
+{
+    const clr_stream *stream = clr_run_stream(e->context, e->run);
+    double *errors = CLR_NEW(e->context, double, stream->task_count);
+    for (int t = 0; t < stream->task_count; t++)
+        errors[t] = error_of_a_constant(e->context, stream->data, stream->tasks[t].train);
+    clr_judge_online_targets(database, id, errors, stream->task_count, &e->learning);
+}
+
 static examined_run examine(clr_context *context, const clr_session *session, clr_database *database,
                             const clr_run *run, int64_t id)
 {
     examined_run e = {context, run, .uses_optimizer = true};
     e.pretrained = *text_of(&e, "model.weights");
     e.learning = clr_judge_learning(database, id, !e.pretrained);
+    if (e.learning.is_by_online && run->data->objective != CLR_CLASS_OBJECTIVE)
+        judge_untested_targets(&e, database, id);
     const clr_value *stack = clr_value_get(run->settings, "strategy");
     for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_strategy *strategy = clr_strategy_of(session->registry, clr_stack_member(stack, i));
@@ -229,6 +266,12 @@ static const char *score_of_targets(const examined_run *e)
     if (e->learning.finds_no_label)
         return "It finds no label on the tasks that it has just learnt.";
     bool has_units = clr_objective_of(e->run->data)->has_units;
+    if (e->learning.is_by_online && isnan(e->learning.skill))
+        return "It was not tested.";
+    if (e->learning.is_by_online)
+        return clr_format(e->context, "Its online %s is %.2f times that of always giving each task's %s.",
+                          has_units ? "squared error" : "error rate", 1 - e->learning.skill,
+                          has_units ? "mean" : "commonest labels");
     return clr_format(e->context, "Its %s is %.2f on the tasks that it has just learnt, where %s.",
                       has_units ? "R2" : "AUC", e->learning.skill,
                       has_units ? "each one's mean has 0" : "guessing has 0.5");
@@ -253,9 +296,11 @@ static void print_diagnosis(const clr_progress *progress, const examined_run *e,
                    (e->run->data->objective == CLR_CLASS_OBJECTIVE ? score_of_classes : score_of_targets)(e));
     if (clr_progress_tell(progress, "warning", clr_format(context, "%s\n%s", finding, likely_cause(e))))
         return;
-    fputs("\nWarning: ", stdout);
-    clr_write_plain(stdout, finding);
-    printf("\n%s\n", likely_cause(e));
+    FILE *out = progress->quiet ? stderr : stdout; /* which then has the table alone */
+    fflush(stdout);
+    fputs("\nWarning: ", out);
+    clr_write_plain(out, finding);
+    fprintf(out, "\n%s\n", likely_cause(e));
 }
 
 /* The cells of one method. Its first affected run speaks for all. */

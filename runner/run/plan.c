@@ -2,7 +2,7 @@
 
 #include "config/sections.h"
 #include "config/writer.h"
-#include "host/environment.h"
+#include "host/caches.h"
 #include "host/signals.h"
 #include "report/statistics/summary.h"
 #include "run/files.h"
@@ -38,8 +38,7 @@ static clr_feature_sharing feature_sharing(clr_context *context, const clr_modul
         sources[count++] = (clr_component_source){module->model, module->hash.hex};
         sources[count++] = (clr_component_source){module->strategy, module->hash.hex};
     }
-    return (clr_feature_sharing){clr_format(context, "%s/features", clr_cache_folder(context)), sources,
-                                 count};
+    return (clr_feature_sharing){clr_cache_place(context, CLR_FEATURE_CACHE), sources, count};
 }
 
 clr_driver *clr_run_driver(clr_context *context, const clr_session *session, const clr_run *run,

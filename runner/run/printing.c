@@ -10,9 +10,10 @@
 #include "results/recorder.h"
 #include "run/diagnosis.h"
 
+#include <limits.h>
 #include <string.h>
 
-enum { MOST_MATRICES = 12, MOST_CURVES = 24, MOST_ESTIMATES = 50 };
+enum { MOST_ESTIMATES = 50, LINES_OF_A_SCREEN = 30, LINES_AROUND_THE_TABLE = 5 };
 
 /* Says whether no earlier run had this data and these settings, each of which is KEY or SECTION.KEY. */
 static bool is_new(clr_lookup *seen, const clr_run *run, const char *settings)
@@ -85,11 +86,16 @@ void clr_print_dry_run(const clr_session *session, clr_run_list runs, int trials
            trials ? clr_format(context, " Trials are %d of the runs.", trials) : "");
 }
 
+static bool has_winner(const clr_cell *cell)
+{
+    return cell->method->trial_seeds && cell->winner >= 0;
+}
+
 static void print_winners(const clr_session *session, const clr_experiment *experiment, const clr_cell *cells)
 {
     bool any = false;
     for (const clr_cell *cell = cells; cell < cells + experiment->method_count; cell++) {
-        if (!cell->method->trial_seeds || cell->winner < 0)
+        if (!has_winner(cell))
             continue;
         const char *metric = clr_tuning_metric(cell->trials);
         const char *score =
@@ -108,22 +114,44 @@ static void print_winners(const clr_session *session, const clr_experiment *expe
     fputs(any ? "\n" : "", stdout);
 }
 
-static clr_method_runs method_runs(clr_database *database, const clr_method *method, const clr_run *runs,
-                                   const int64_t *ids, int seeds)
+static clr_method_runs method_runs(clr_database *database, const clr_cell *cell, const int64_t *ids,
+                                   int seeds)
 {
+    const clr_run *runs = cell->finals;
     const struct clr_evaluate_settings *evaluate =
         clr_bind(database->context, clr_evaluate_options, clr_value_get(runs->settings, "evaluate"));
     bool is_long = runs->workload.tasks > CLR_MOST_TASKS_IN_A_MATRIX,
          tests_little = evaluate->tasks >= CLR_CURRENT_TASK;
-    return (clr_method_runs){method->title,
+    return (clr_method_runs){cell->method->title,
                              ids,
                              seeds,
                              clr_value_get(runs->settings, "published"),
+                             .tuned = has_winner(cell) ? runs->tuned : NULL,
                              .has_matrix = !tests_little && !(is_long && runs->workload.has_one_test_set),
                              .shows_online = is_long || tests_little || evaluate->online,
                              .may_lack_online = (is_long || tests_little) &&
                                                 !clr_allows_further_passes(evaluate) &&
                                                 !runs->workload.trains_once};
+}
+
+/* What comes before the table: all of it on request, and otherwise what fits a screen with the table. */
+static void print_details(const clr_session *session, clr_database *database,
+                          const clr_experiment *experiment, const clr_cell *cells,
+                          const clr_method_runs *methods)
+{
+    int count = experiment->method_count, winners = 0;
+    int room = session->shows_matrices   ? INT_MAX
+               : session->progress.quiet ? 0
+                                         : LINES_OF_A_SCREEN - LINES_AROUND_THE_TABLE - count;
+    for (int m = 0; m < count; m++) {
+        winners += has_winner(&cells[m]);
+        if (session->shows_matrices && methods[m].has_matrix)
+            clr_print_matrix(database, methods[m], clr_is_terminal(stdout) && !clr_variable("NO_COLOR", NULL),
+                             stdout);
+    }
+    room -= clr_print_curves(database, methods, count, room, stdout);
+    if (winners < room)
+        print_winners(session, experiment, cells);
 }
 
 void clr_print_outcome(const clr_session *session, const clr_experiment *experiment, const clr_cell *cells)
@@ -140,17 +168,17 @@ void clr_print_outcome(const clr_session *session, const clr_experiment *experim
             clr_names_add(context, &datasets, runs->data->name);
         for (int i = 0; i < seeds; i++)
             ids[i] = runs[i].state == CLR_RUN_FINISHED ? clr_finished_run(database, runs[i].key.hex) : 0;
-        methods[m] = method_runs(database, cells[m].method, runs, ids, seeds);
-        if (count <= MOST_MATRICES && methods[m].has_matrix)
-            clr_print_matrix(database, methods[m], clr_is_terminal(stdout) && !clr_variable("NO_COLOR", NULL),
-                             stdout);
+        methods[m] = method_runs(database, &cells[m], ids, seeds);
     }
-    if (count <= MOST_CURVES)
-        clr_print_curves(database, methods, count, stdout);
-    print_winners(session, experiment, cells);
-    clr_write_plain(stdout, experiment->name);
-    printf(", on %s; stored in %s\n", clr_names_join(context, datasets, " and "), session->database_path);
-    clr_print_comparison(database, methods, count, stdout);
+    print_details(session, database, experiment, cells, methods);
+    bool quiet = session->progress.quiet;
+    if (!quiet) {
+        clr_write_plain(stdout, experiment->name);
+        printf(", on %s; stored in %s\n", clr_names_join(context, datasets, " and "), session->database_path);
+    }
+    clr_print_comparison(database, methods, count, !quiet, stdout);
+    if (!quiet && !session->shows_matrices && !session->force)
+        puts("Add --matrices to see each task. Finished runs are not trained again.");
     clr_print_diagnoses(session, database, experiment, cells);
 }
 
@@ -160,7 +188,8 @@ void clr_print_count(const clr_session *session, const clr_experiment *experimen
     int finished = 0;
     for (int i = 0; i < runs.count; i++)
         finished += runs.items[i]->state == CLR_RUN_FINISHED;
-    print_winners(session, experiment, cells);
+    if (!session->progress.quiet)
+        print_winners(session, experiment, cells);
     clr_write_plain(stdout, experiment->name);
     if (session->shards)
         printf(", shard %d/%d", session->shard, session->shards);

@@ -32,7 +32,7 @@ typedef struct {
     int shard, shards; /* 0 and 0 for all of the runs */
     clr_run_mode mode;
     bool lists_sites; /* a dry run does, instead of layers and memory */
-    bool force, trials_only;
+    bool force, trials_only, shows_matrices;
     clr_progress progress;
     _Atomic uint64_t *said; /* [CLR_MOST_SAID], shared by the jobs: checksums of the notes that come once */
 

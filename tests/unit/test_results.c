@@ -98,7 +98,7 @@ static void the_table_labels_its_deviation_and_counts_what_finished(clr_context 
     char text[1024] = "";
     FILE *out = fmemopen(text, sizeof text, "w");
     clr_print_comparison(database, (clr_method_runs[]){{"four", ids, .count = 4}, {"one", ids, .count = 1}},
-                         2, out);
+                         2, true, out);
     fclose(out);
     clr_names words = clr_names_split(context, strstr(text, "four"), " \n");
     assert_string_equal(clr_names_join(context, words, " "),

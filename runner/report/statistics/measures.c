@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #define SO_FAR(name) "SELECT after_task, " name " FROM measures_so_far WHERE run_id = ?1"
 #define OF_NETWORK(name, title, scale, decimals)                                                 \
@@ -54,17 +55,29 @@ static const clr_measure measures[] = {
     OF_NETWORK("effective_rank", "effective rank", 1, 1),
 };
 
-const clr_measure *clr_measure_named(clr_context *context, const char *name)
+const clr_measure *clr_find_measure(const char *name)
+{
+    for (int i = 0; i < CLR_COUNT(measures); i++)
+        if (strcasecmp(measures[i].column, name) == 0)
+            return &measures[i];
+    return NULL;
+}
+
+clr_names clr_measure_columns(clr_context *context)
 {
     clr_names names = {0};
     for (int i = 0; i < CLR_COUNT(measures); i++)
         clr_names_add(context, &names, measures[i].column);
-    int found = clr_names_prefer_exact(names, name);
-    if (found < 0)
+    return names;
+}
+
+const clr_measure *clr_measure_named(clr_context *context, const char *name)
+{
+    const clr_measure *measure = clr_find_measure(name);
+    if (!measure)
         clr_fail(context, CLR_BAD_INPUT, "--metric: there is no '%s'; %s", name,
-                 clr_names_advice(context, names, name));
-    clr_free((void *)names.items);
-    return &measures[found];
+                 clr_names_advice(context, clr_measure_columns(context), name));
+    return measure;
 }
 
 clr_measure clr_measure_for(clr_context *context, const char *column, const clr_objective *objective)

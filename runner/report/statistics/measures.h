@@ -14,11 +14,17 @@ typedef struct {
     bool is_only_by_task; /* so `summary` lacks it */
     /* A query for (task, value) in the run ?1; NULL if it has no value for each task. */
     const char *by_task;
+    const char
+        *logged;      /* for a value of a series in `metrics`: the SQL that gives it in a row of `summary` */
+    bool is_unranked; /* nobody has said which way is better */
 } clr_measure;
 
 /* Fails, as for the option --metric, if there is none. */
 const clr_measure *clr_measure_named(clr_context *context, const char *name);
-/* The same, but those that go by the objective's main measure, such as `score` and
+/* NULL if there is none. */
+const clr_measure *clr_find_measure(const char *name);
+clr_names clr_measure_columns(clr_context *context);
+/* As clr_measure_named, but those that go by the objective's main measure, such as `score` and
  * `forgetting`, take its name and units. */
 clr_measure clr_measure_for(clr_context *context, const char *column, const clr_objective *objective);
 /* For figures of about that size. */

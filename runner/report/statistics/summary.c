@@ -1,12 +1,12 @@
 #include "report/statistics/summary.h"
 
 #include "options/names.h"
+#include "report/statistics/logged.h"
 
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MOST_CELLS = 2000000 };
 
@@ -25,7 +25,7 @@ static const char *copy_of(const clr_statement *row, int column)
 }
 
 /* In the order of their first runs, or as the user lists them. */
-static clr_names choose_experiments(clr_database *database, const char *wanted)
+static clr_names choose_experiments(clr_database *database, clr_names wanted)
 {
     clr_context *context = database->context;
     clr_names all = {0}, chosen = {0};
@@ -39,12 +39,11 @@ static clr_names choose_experiments(clr_database *database, const char *wanted)
     clr_free(row);
     if (all.count == 0)
         clr_fail(context, CLR_BAD_INPUT, "%s: has no runs", database->path);
-    if (!wanted)
+    if (wanted.count == 0)
         return all;
-    clr_names parts = clr_names_split(context, wanted, clr_names_find(all, wanted) >= 0 ? "" : ",");
-    for (int i = 0; i < CLR_MAX(parts.count, 1); i++) {
-        const char *part = parts.count ? parts.items[i] + strspn(parts.items[i], " ") : wanted;
-        const char *name = all.items[find_name(context, all, part, "--experiment")];
+    clr_names parts = clr_names_listed(context, wanted, all);
+    for (int i = 0; i < parts.count; i++) {
+        const char *name = all.items[find_name(context, all, parts.items[i], "--experiment")];
         if (!clr_names_have_exact(chosen, name))
             clr_names_add(context, &chosen, name);
     }
@@ -91,7 +90,9 @@ static void load_samples(clr_summary *s, const char *experiment)
                    " SELECT method, variant, '', 0, 0, '', NULL, '' FROM (SELECT method, variant FROM plans "
                    "WHERE experiment = ?1"
                    " EXCEPT SELECT method, variant FROM summary WHERE experiment = ?1) ORDER BY 1, 2, 3, 5",
-                   s->measure->is_only_by_task ? "NULL" : s->measure->column),
+                   s->measure->is_only_by_task ? "NULL"
+                   : s->measure->logged        ? s->measure->logged
+                                               : s->measure->column),
         CLR_VALUES(CLR_STRING(experiment)));
     for (clr_sample *sample = NULL; clr_next_row(row); add_run(context, sample, row)) {
         clr_sample next = {experiment, clr_text_at(row, 0), clr_text_at(row, 1), clr_text_at(row, 2),
@@ -131,6 +132,7 @@ static void apply_plan(clr_database *database, clr_sample *samples, int count)
         sample->method_position = sqlite3_column_int(plan->handle, 0);
         sample->variant_position = sqlite3_column_int(plan->handle, 1);
     }
+    newest->is_newest = true;
     newest->missing = sqlite3_column_int(plan->handle, 2);
     clr_free(plan);
 }
@@ -145,7 +147,20 @@ static int in_order_of_the_file(const void *a, const void *b)
     return (x->first_id > y->first_id) - (x->first_id < y->first_id);
 }
 
-static void add_experiment(clr_summary *s, const char *experiment)
+static void drop_older_versions(clr_summary *s, int start)
+{
+    int kept = start;
+    for (const clr_sample *sample = s->samples + start; sample < s->samples + s->sample_count; sample++) {
+        if (!sample->is_newest)
+            continue;
+        s->samples[kept] = *sample;
+        s->samples[kept].hidden_version = *sample->version ? sample->version : NULL;
+        s->samples[kept++].version = "";
+    }
+    s->sample_count = kept;
+}
+
+static void add_experiment(clr_summary *s, const char *experiment, bool only_newest)
 {
     int start = s->sample_count;
     load_samples(s, experiment);
@@ -156,9 +171,46 @@ static void add_experiment(clr_summary *s, const char *experiment)
         if (last - first > 1)
             clr_name_versions(s->database, s->samples + first, last - first);
     }
+    if (only_newest)
+        drop_older_versions(s, start);
     if (s->sample_count > start)
         qsort(s->samples + start, (size_t)(s->sample_count - start), sizeof *s->samples,
               in_order_of_the_file);
+}
+
+const char *clr_sample_label(clr_context *context, const clr_sample *sample)
+{
+    return *sample->version ? clr_format(context, "%s (%s)", sample->method, sample->version)
+                            : sample->method;
+}
+
+/* Keeps the samples whose methods or rows are named, in the order of the names. */
+static void choose_methods(clr_summary *s, clr_names wanted)
+{
+    clr_context *context = s->database->context;
+    const char **labels = CLR_NEW(context, const char *, s->sample_count);
+    clr_names known = {0};
+    for (int i = 0; i < s->sample_count; i++) {
+        const char *const names[] = {s->samples[i].method,
+                                     labels[i] = clr_sample_label(context, &s->samples[i])};
+        for (int k = 0; k < CLR_COUNT(names); k++)
+            if (!clr_names_have_exact(known, names[k]))
+                clr_names_add(context, &known, names[k]);
+    }
+    clr_names parts = clr_names_listed(context, wanted, known);
+    clr_sample *kept = CLR_NEW(context, clr_sample, s->sample_count);
+    int count = 0;
+    for (int p = 0; p < parts.count; p++) {
+        const char *name = known.items[find_name(context, known, parts.items[p], "--only")];
+        for (int i = 0; i < s->sample_count; i++) {
+            if (labels[i] && (strcmp(labels[i], name) == 0 || strcmp(s->samples[i].method, name) == 0)) {
+                kept[count++] = s->samples[i];
+                labels[i] = NULL;
+            }
+        }
+    }
+    s->samples = kept;
+    s->sample_count = s->sample_capacity = count;
 }
 
 static void assign_rows(clr_summary *s)
@@ -166,13 +218,23 @@ static void assign_rows(clr_summary *s)
     clr_context *context = s->database->context;
     s->rows = CLR_NEW(context, const char *, s->sample_count);
     for (clr_sample *sample = s->samples; sample < s->samples + s->sample_count; sample++) {
-        const char *label = *sample->version ? clr_format(context, "%s (%s)", sample->method, sample->version)
-                                             : sample->method;
+        const char *label = clr_sample_label(context, sample);
         while (sample->row < s->row_count && strcmp(s->rows[sample->row], label) != 0)
             sample->row++;
         s->rows[sample->row] = label;
         s->row_count += sample->row == s->row_count;
     }
+}
+
+/* The order within each experiment stays. */
+static void group_by_experiment(clr_summary *s, clr_names experiments)
+{
+    clr_sample *grouped = CLR_NEW(s->database->context, clr_sample, s->sample_count), *next = grouped;
+    for (int e = 0; e < experiments.count; e++)
+        for (int i = 0; i < s->sample_count; i++)
+            if (s->samples[i].experiment == experiments.items[e])
+                *next++ = s->samples[i];
+    s->samples = grouped;
 }
 
 /* Whether it has no grid, in an experiment where others do. */
@@ -205,7 +267,8 @@ static void assign_cells(clr_summary *s, bool several_experiments)
                                 ? sample->variant
                                 : clr_format(context, "%s, %s", sample->experiment, sample->variant);
         if ((columns[i] = c) == s->column_count)
-            s->columns[s->column_count++] = (clr_summary_column){sample->experiment, sample->variant, title};
+            s->columns[s->column_count++] =
+                (clr_summary_column){sample->experiment, sample->variant, title, title, NULL};
     }
     if ((int64_t)s->row_count * s->column_count > MOST_CELLS)
         clr_fail(context, CLR_BAD_INPUT,
@@ -228,7 +291,8 @@ static void assign_measures(clr_summary *s)
     bool differ = false;
     for (clr_sample *sample = s->samples; sample < s->samples + s->sample_count; sample++) {
         sample->objective = sample->objective ? sample->objective : usual;
-        sample->measure = sample > s->samples && sample[-1].objective == sample->objective
+        sample->measure = s->measure->logged ? *s->measure
+                          : sample > s->samples && sample[-1].objective == sample->objective
                               ? sample[-1].measure
                               : clr_measure_for(context, s->measure->column, sample->objective);
         differ |= strcmp(sample->measure.title, s->samples->measure.title) != 0;
@@ -243,42 +307,47 @@ static void assign_measures(clr_summary *s)
     }
 }
 
-static int find_baseline(const clr_summary *s, const char *name)
+static clr_summary summarise_measure(clr_database *database, clr_summary_request request,
+                                     clr_names experiments, const clr_measure *measure)
 {
-    clr_context *context = s->database->context;
-    clr_names rows = {.items = s->rows, .count = s->row_count};
-    if (clr_names_find(rows, name) < 0)
-        for (int i = 0; i < s->sample_count; i++)
-            if (strcasecmp(s->samples[i].method, name) == 0)
-                clr_fail(context, CLR_BAD_INPUT,
-                         "--baseline: '%s' has more than one version; name one as its row does, such as '%s'",
-                         name, s->rows[s->samples[i].row]);
-    return find_name(context, rows, name, "--baseline");
+    clr_summary s = {.database = database, .measure = measure};
+    for (int i = 0; i < experiments.count; i++)
+        add_experiment(&s, experiments.items[i], request.only_newest);
+    if (s.sample_count == 0)
+        clr_fail(database->context, CLR_BAD_INPUT, "%s: has only tuning trials", database->path);
+    if (request.methods.count > 0)
+        choose_methods(&s, request.methods);
+    assign_rows(&s);
+    if (request.methods.count > 0)
+        group_by_experiment(&s, experiments);
+    assign_cells(&s, experiments.count > 1);
+    assign_measures(&s);
+    if (request.baseline)
+        clr_assign_baselines(&s, request.baseline);
+    return s;
+}
+
+static const clr_measure *main_measure(clr_database *database, clr_names experiments)
+{
+    clr_measure_census census = {0};
+    for (int i = 0; i < experiments.count; i++)
+        clr_count_measures(database, "experiment", (clr_sql_value)CLR_STRING(experiments.items[i]), &census);
+    return clr_measure_named(database->context, clr_main_column(clr_main_measure(&census)));
 }
 
 clr_summary clr_summarise(clr_database *database, clr_summary_request request)
 {
-    clr_context *context = database->context;
-    clr_summary s = {.database = database,
-                     .measure = request.measure ? clr_measure_named(context, request.measure) : NULL,
-                     .baseline = -1};
     clr_execute(database, "BEGIN", NULL); /* one view of it, though runs may be writing */
     clr_names experiments = choose_experiments(database, request.experiments);
-    clr_measure_census census = {0};
-    for (int i = 0; !s.measure && i < experiments.count; i++)
-        clr_count_measures(database, "experiment", (clr_sql_value)CLR_STRING(experiments.items[i]), &census);
-    s.measure =
-        s.measure ? s.measure : clr_measure_named(context, clr_main_column(clr_main_measure(&census)));
-    for (int i = 0; i < experiments.count; i++)
-        add_experiment(&s, experiments.items[i]);
-    if (s.sample_count == 0)
-        clr_fail(context, CLR_BAD_INPUT, "%s: has only tuning trials", database->path);
-    assign_rows(&s);
-    assign_cells(&s, experiments.count > 1);
-    assign_measures(&s);
-    if (request.baseline)
-        s.baseline = find_baseline(&s, request.baseline);
-    return s;
+    clr_chosen_measures measures = clr_choose_measures(database, request.measures);
+    if (measures.count == 0)
+        return summarise_measure(database, request, experiments, main_measure(database, experiments));
+    clr_summary *each = CLR_NEW(database->context, clr_summary, measures.count);
+    for (int m = 0; m < measures.count; m++) {
+        each[m] = summarise_measure(database, request, experiments, &measures.items[m]);
+        each[m].next = m + 1 < measures.count ? &each[m + 1] : NULL;
+    }
+    return each[0];
 }
 
 const char *clr_sample_title(clr_context *context, const clr_sample *sample, bool with_experiment)

@@ -37,10 +37,24 @@ double clr_margin(clr_tally tally)
     return sqrt(tally.count - 1) * tan(low) * clr_deviation(tally) / sqrt(tally.count);
 }
 
-const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals)
+const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals, bool with_count)
 {
-    if (tally.count < 2)
-        return tally.count ? clr_format(context, "%.*f (1)", decimals, scale * tally.mean) : "-";
-    return clr_format(context, "%.*f ± %.*f (%d)", decimals, scale * tally.mean, decimals,
-                      scale * clr_deviation(tally), tally.count);
+    if (tally.count == 0)
+        return "-";
+    const char *text = clr_format(context, "%.*f", decimals, scale * tally.mean);
+    if (tally.count > 1)
+        text = clr_format(context, "%s ± %.*f", text, decimals, scale * clr_deviation(tally));
+    return with_count ? clr_format(context, "%s (%d)", text, tally.count) : text;
+}
+
+int clr_shared_count(int so_far, clr_tally tally)
+{
+    return tally.count == 0 ? so_far : so_far == 0 || so_far == tally.count ? tally.count : -1;
+}
+
+const char *clr_tally_legend(clr_context *context, int shared_count)
+{
+    return shared_count <= 0   ? "mean ± SD (n)"
+           : shared_count == 1 ? "n = 1"
+                               : clr_format(context, "mean ± SD (n = %d)", shared_count);
 }

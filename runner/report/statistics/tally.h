@@ -15,6 +15,12 @@ void clr_tally_add(clr_tally *tally, double value);
 double clr_deviation(clr_tally tally);
 double clr_margin(clr_tally tally);
 /* "mean ± deviation (count)", of the values times `scale`; "-" for none. */
-const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals);
+const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals,
+                           bool with_count);
+
+/* Folds a tally into the count that a table's cells share. That starts at 0, and is -1 once two differ. */
+int clr_shared_count(int so_far, clr_tally tally);
+/* "mean ± SD (n)", or with the count if it is shared. */
+const char *clr_tally_legend(clr_context *context, int shared_count);
 
 #endif

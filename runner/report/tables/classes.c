@@ -50,7 +50,7 @@ static void add_sample(class_table *t, clr_database *database, const clr_sample 
 }
 
 static void print_across(const class_table *t, const clr_sample *const *samples, int rows,
-                         clr_printer *printer)
+                         clr_table_format format, clr_printer *printer)
 {
     clr_context *context = t->context;
     bool several_experiments = samples[0]->experiment != samples[t->columns - 1]->experiment;
@@ -60,7 +60,11 @@ static void print_across(const class_table *t, const clr_sample *const *samples,
         measures[c] = clr_measure_for(context, "score", samples[c]->objective);
         differ |= strcmp(measures[c].column, measures[0].column) != 0;
     }
-    clr_print_text(printer, clr_format(context, "%s, mean ± SD (n)", differ ? "score" : measures[0].title));
+    int shared = format == CLR_AS_LATEX ? 0 : -1;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)rows * t->columns; i++)
+        shared = clr_shared_count(shared, t->cells[i]);
+    clr_print_text(printer, clr_format(context, "%s, %s", differ ? "score" : measures[0].title,
+                                       clr_tally_legend(context, shared)));
     for (int c = 0; c < t->columns; c++) {
         const char *title = clr_sample_title(context, samples[c], several_experiments);
         clr_print_text(printer, differ ? clr_format(context, "%s (%s)", title, measures[c].title) : title);
@@ -70,7 +74,7 @@ static void print_across(const class_table *t, const clr_sample *const *samples,
         clr_print_text(printer, t->labels->texts.items[r]);
         for (int c = 0; c < t->columns; c++, cell++)
             clr_print_figure(printer, clr_tally_text(context, *cell, measures[c].scale,
-                                                     clr_decimals_for(measures[c], cell->mean)));
+                                                     clr_decimals_for(measures[c], cell->mean), shared <= 0));
     }
 }
 
@@ -106,7 +110,10 @@ int clr_print_class_table(clr_database *database, const clr_sample *const *sampl
     clr_printer *printer = clr_printer_new(context, out, format, as_records ? header.count : 1 + count);
     for (int i = 0; i < header.count; i++)
         clr_print_text(printer, header.items[i]);
-    (as_records ? print_records : print_across)(&t, samples, CLR_MIN(classes, most), printer);
+    if (as_records)
+        print_records(&t, samples, CLR_MIN(classes, most), printer);
+    else
+        print_across(&t, samples, CLR_MIN(classes, most), format, printer);
     clr_printer_end(printer);
     clr_context_free(context);
     return classes;

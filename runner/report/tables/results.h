@@ -5,7 +5,8 @@
 #include "report/statistics/summary.h"
 #include "report/tables/table.h"
 
-/* CSV has a row for each cell, with plain numbers in the database's units. */
+/* With all of its measures. CSV has a row for each cell and measure, with plain numbers in the database's
+ * units. */
 void clr_print_summary(const clr_summary *summary, clr_table_format format, FILE *out);
 
 #endif

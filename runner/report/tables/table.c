@@ -46,6 +46,19 @@ clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format f
     return printer;
 }
 
+void clr_print_spanning_titles(clr_printer *printer, const char *const *titles, const int *widths, int count)
+{
+    for (int i = 0; i < count; i++) {
+        fprintf(printer->out, " & \\multicolumn{%d}{c}{", widths[i]);
+        clr_write_latex(printer->out, titles[i], false);
+        fputc('}', printer->out);
+    }
+    fputs(" \\\\\n", printer->out);
+    for (int i = 0, first = 2; i < count; first += widths[i++])
+        fprintf(printer->out, "\\cmidrule(lr){%d-%d}", first, first + widths[i] - 1);
+    fputc('\n', printer->out);
+}
+
 static void write_cell(clr_printer *printer, cell c)
 {
     static const struct {

@@ -12,6 +12,9 @@ typedef struct clr_printer clr_printer;
 
 /* The first `columns` cells are the header. Its memory does not grow with the number of rows. */
 clr_printer *clr_printer_new(clr_context *context, FILE *out, clr_table_format format, int columns);
+/* In LaTeX only, and before any cell: a row above the header, with titles that each span several columns,
+ * from the second column on. */
+void clr_print_spanning_titles(clr_printer *printer, const char *const *titles, const int *widths, int count);
 /* The next cell; the text is copied. A figure is aligned right, and is not guarded as a user's text is. */
 void clr_print_text(clr_printer *printer, const char *text);
 void clr_print_figure(clr_printer *printer, const char *text);

@@ -124,18 +124,24 @@ static void note_missing_online(clr_database *database, const clr_method_runs *m
             lacking.count > 1 ? "have" : "has");
 }
 
-void clr_print_comparison(clr_database *database, const clr_method_runs *methods, int count, FILE *out)
+void clr_print_comparison(clr_database *database, const clr_method_runs *methods, int count, bool with_notes,
+                          FILE *out)
 {
     clr_context *context = database->context;
-    bool any_published = false, any_deviation = false;
-    for (int i = 0; i < count; i++)
+    bool any_published = false, any_deviation = false, any_tuned = false;
+    for (int i = 0; i < count; i++) {
         any_published |= clr_value_get(methods[i].published, "accuracy") != NULL;
+        any_tuned |= methods[i].tuned != NULL;
+    }
     clr_measure columns[MOST_COLUMNS] = {{0}};
     int measures = choose_columns(database, methods, count, columns);
-    clr_printer *printer = clr_printer_new(context, out, CLR_AS_TEXT, measures + (any_published ? 4 : 2));
+    clr_printer *printer =
+        clr_printer_new(context, out, CLR_AS_TEXT, measures + any_tuned + (any_published ? 4 : 2));
     clr_print_text(printer, "method");
     for (int m = 0; m < measures; m++)
         clr_print_text(printer, header_of(context, columns[m]));
+    if (any_tuned)
+        clr_print_text(printer, "tuned");
     static const char *const last_headers[] = {"n", "published", "reproduced"};
     for (int i = 0; i < (any_published ? 3 : 1); i++)
         clr_print_text(printer, last_headers[i]);
@@ -147,6 +153,8 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
             print_tally(context, printer, tallies[m], clr_decimals_for(columns[m], tallies[m].mean),
                         m + 1 < measures);
         }
+        if (any_tuned)
+            clr_print_text(printer, method->tuned ? method->tuned : "-");
         int finished = 0;
         for (int m = 0; m < measures; m++)
             finished = CLR_MAX(finished, tallies[m].count);
@@ -162,6 +170,8 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
         any_deviation |= finished > 1;
     }
     clr_printer_end(printer);
+    if (!with_notes)
+        return;
     if (any_deviation)
         fputs("Mean ± sample standard deviation over the n seeds that finished.\n", out);
     note_missing_online(database, methods, count, out);

@@ -4,7 +4,7 @@
 #include "report/statistics/spans.h"
 #include "report/tables/table.h"
 
-enum { MOST_SPANS = 10 };
+enum { MOST_SPANS = 10, LINES_AROUND_A_CURVE = 3 };
 
 /* A share has one, as in a matrix. */
 static int decimals_for(clr_measure measure, double value)
@@ -12,7 +12,8 @@ static int decimals_for(clr_measure measure, double value)
     return measure.scale == 100 ? 1 : clr_decimals_for(measure, value);
 }
 
-static void print_curve(clr_database *database, const clr_measure *measure, const clr_method_runs *methods,
+/* Says whether any run has the measure. */
+static bool print_curve(clr_database *database, const clr_measure *measure, const clr_method_runs *methods,
                         int count, clr_spans spans, FILE *out)
 {
     clr_context *context = clr_context_child(database->context);
@@ -43,11 +44,15 @@ static void print_curve(clr_database *database, const clr_measure *measure, cons
         fputc('\n', out);
     }
     clr_context_free(context);
+    return any;
 }
 
-void clr_print_curves(clr_database *database, const clr_method_runs *methods, int count, FILE *out)
+int clr_print_curves(clr_database *database, const clr_method_runs *methods, int count, int most_lines,
+                     FILE *out)
 {
-    int tasks = 1;
+    int tasks = 1, lines = 0, each = count + LINES_AROUND_A_CURVE;
+    if (each > most_lines)
+        return 0;
     bool shows_online = false, lacks_matrix = false;
     for (const clr_method_runs *method = methods; method < methods + count; method++) {
         for (int i = 0; i < method->count; i++)
@@ -59,10 +64,12 @@ void clr_print_curves(clr_database *database, const clr_method_runs *methods, in
     const char *const columns[] = {shows_online ? "online_score" : NULL,
                                    lacks_matrix ? "learning_score" : NULL, "dead_units", "weight_magnitude",
                                    "effective_rank"};
-    for (int i = 0; i < CLR_COUNT(columns); i++) {
+    for (int i = 0; i < CLR_COUNT(columns) && each <= most_lines - lines; i++) {
         if (!columns[i])
             continue;
         clr_measure measure = clr_census_measure(database->context, &census, columns[i]);
-        print_curve(database, &measure, methods, count, clr_spans_of(tasks, MOST_SPANS), out);
+        if (print_curve(database, &measure, methods, count, clr_spans_of(tasks, MOST_SPANS), out))
+            lines += each;
     }
+    return lines;
 }
