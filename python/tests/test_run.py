@@ -53,6 +53,9 @@ class Running(Case):
         means = results.summary.groupby("method")["accuracy"].mean()
         np.testing.assert_allclose(results.table()["mean"], means, rtol=1e-5)
         self.assertIn("difference", results.table("forgetting", baseline="naive"))
+        chosen = results.table(["accuracy", "loss"], only="replay", latest=True)
+        self.assertEqual(list(chosen.method + " " + chosen.metric), ["replay accuracy", "replay loss:last"])
+        self.assertIn("after each task", results.output)
         self.assertIn("\\toprule", results.table(format="latex"))
         for shown in (repr(results), results._repr_html_(), results.output):
             self.assertIn(f"{100 * means['replay']:.2f}", shown)

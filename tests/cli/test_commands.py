@@ -53,7 +53,28 @@ class Catalog(Case):
                 named = f"{section}={name}"
                 self.assertEqual(self.config(TINY, named, *words), self.config(TINY, named))
 
+    def test_describe_covers_sections_families_and_options(self):
+        for name, row in (
+            ("buffer", "group_by"),
+            ("strategy.buffer", "size"),
+            ("augment", "train.augment.jitter.hue"),
+            ("optimizers", "clip"),
+            ("selector", "herding"),
+            ("optimizer.lr", "adam.lr"),
+            ("icarl.buffer", "icarl.buffer.select"),
+            ("grid", "grid"),
+            ("checkpoint_every", "checkpoint_every"),
+        ):
+            with self.subTest(name):
+                self.assertTrue(table_row(self.clrun("describe", name).stdout, f"  {row}"))
+        everything = self.clrun("describe").stdout
+        self.assert_has(everything, "\nbuffer: ")
+        for key in self.refused_text("zzz: 1").split("valid: ")[1].strip().split(", "):
+            self.assertIn(f"\n  {key}  ", everything)
+
     def test_unknown_names(self):
+        self.assert_has(self.refused("describe", "banana"), "'banana'; `clrun list` names")
+        self.assert_has(self.refused_text("strategy: banana"), "'banana'; valid: naive, ", "inflora")
         self.assert_has(self.refused("list", "strategys"), "did you mean 'strategies'?")
         self.assert_has(self.refused("describe", "a-gem"), "did you mean 'agem'?")
 
@@ -80,11 +101,18 @@ class Usage(Case):
         self.clrun("--db=a.db", self.write("e.yaml", TINY), "--device", "cpu", "seeds=2", "--quiet")
         self.assertEqual(self.column("SELECT seed FROM runs ORDER BY id", db="a.db"), [0, 1])
 
+    def test_repeated_lists_add_up(self):
+        text = TINY + "compare: {a: {}, 'b, c': {}, d: {}, e: {}}"
+        self.run_text(text, "--only", "b, c", "--only", "e,a", "--quiet", "--quiet")
+        self.assertEqual(self.column("SELECT method FROM runs ORDER BY id"), ["a", "b, c", "e"])
+
     def test_mistakes(self):
         self.write("e.yaml", TINY)
         for line, expected in (
             ("qeury x", "did you mean 'query'?"),
             ("e.yaml --thread 2", "unknown option '--thread'; did you mean '--threads'?"),
+            ("e.yaml --db a.db --db b.db", "--db is given twice, as 'a.db' and as 'b.db'"),
+            ("report -o a.html --output b.html", "--output is given twice"),
             ("e.yaml -x", "unknown option '-x'"),
             ("e.yaml --db", "--db needs a value"),
             ("e.yaml --force=yes", "--force takes no value"),

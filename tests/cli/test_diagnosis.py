@@ -17,7 +17,7 @@ train: {batch: 16, epochs: 5}
 
 class Diagnosis(Case):
     def warnings(self, text, *words):
-        return self.run_text(text, "--quiet", *words).stdout.split("\nWarning: ")[1:]
+        return self.run_text(text, "--quiet", *words).stderr.split("\nWarning: ")[1:]
 
     def assert_warns(self, text, words, *parts):
         (warning,) = self.warnings(text, *words)
@@ -28,6 +28,23 @@ class Diagnosis(Case):
         noise = random.Random(0)
         rows = ("{},{},{}\n".format(*row(noise, i)) for i in range(600))
         self.write("data.csv", "x,y,label\n" + "".join(rows))
+
+    def test_targets_that_are_never_tested(self):
+        text = TABLE + "evaluate: {tasks: none}\n"
+
+        def unrelated(noise, _):
+            return noise.random(), noise.random(), noise.randrange(2)
+
+        def related(noise, i):
+            return i % 2 + noise.random() / 4, noise.random(), i % 2
+
+        for objective, constant in (("regression", "each task's mean"), ("multi_label", "commonest labels")):
+            words = [f"dataset.objective={objective}", "dataset.targets=[label]", "scenario={name: instances, tasks: 1}"]
+            with self.subTest(objective):
+                self.write_table(unrelated)
+                self.assert_warns(text, words, "naive learnt nothing", constant, "labels may be unrelated")
+                self.write_table(related)
+                self.assertEqual(self.warnings(text, *words), [])
 
     def test_settings_that_prevent_learning(self):
         for words, *parts in [

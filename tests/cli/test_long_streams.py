@@ -257,7 +257,10 @@ class Curves(Case):
         text = LONG + "seeds: 2\nevaluate: {tasks: current}\n" + comparing("naive", "ewc")
         self.assert_has(self.run_text(text, "-o", "results.db", status=2).stderr, "FILE.svg")
         self.assertFalse((self.folder / "results.db").exists())
-        output = self.run_text(text, ALL_MEASURES, "-o", "of_the_run.svg").stdout
+        output = self.run_text(text, ALL_MEASURES, "--matrices", "-o", "of_the_run.svg").stdout
+        brief = self.run_text(text, ALL_MEASURES).stdout
+        self.assertTrue(brief.startswith("online accuracy %"))
+        self.assertLessEqual(len(brief.splitlines()), 30)
         query = "SELECT online_accuracy FROM runs JOIN tasks ON run_id = id WHERE method = 'ewc'"
         online = np.reshape(self.column(query + " ORDER BY seed, task"), (2, 45))
         spans = 100 * online.reshape(2, 9, 5).mean(2)

@@ -25,13 +25,22 @@ class Pipe(Case):
             line = rf"(?m)^{method}, seed 0: accuracy {100 * accuracy:.2f}% in [\d.]+ s \(run id {run}\)$"
             self.assertRegex(result.stderr, line)
 
-    def test_quiet_leaves_the_results(self):
-        result = self.run_text(TINY, "--quiet")
+    def test_quiet_prints_the_table_alone(self):
+        result = self.run_text(TINY, "seeds=2", "tune={optimizer.lr: [0.1, 0.05]}", "--quiet", "-o", "r.svg")
         self.assertEqual(result.stderr, "")
-        self.assert_has(result.stdout, "e, on synthetic; stored in results.db\n")
+        self.assertEqual([line.split()[0] for line in result.stdout.splitlines()], ["method", "naive"])
+        self.assertEqual(table_row(result.stdout, "naive")[-2], self.column("SELECT tuned FROM summary")[0])
+
+    def test_the_output_fits_a_screen(self):
+        text = TINY + f"grid: {{train.batch: {list(range(2, 15))}}}\ntune: {{optimizer.lr: [0.1]}}\n"
+        lines = self.run_text(text).stdout.split("\nWarning: ")[0].splitlines()
+        self.assertEqual(lines[0], "e, on synthetic; stored in results.db")
+        self.assertEqual(len(lines), 13 + 3)
+        whole = self.run_text(text, "--matrices").stdout
+        self.assertEqual((whole.count("after each task"), whole.count("tuning chose")), (13, 13))
 
     def test_the_matrix_is_the_mean_over_seeds(self):
-        lines = self.run_text(TINY, "seeds=2").stdout.splitlines()
+        lines = self.run_text(TINY, "seeds=2", "--matrices").stdout.splitlines()
         self.assert_has(lines[0], "naive: accuracy (%)", "mean of 2 seeds")
         self.assertEqual(lines[1].split(), ["after", "1", "2", "3"])
         for after in range(4):
@@ -101,7 +110,7 @@ class Terminal(Case):
         self.assertNotIn("\n", screen)
 
     def test_the_bar_is_erased_and_the_matrix_is_shaded(self):
-        screen = self.screen(TINY, "train.epochs=20")
+        screen = self.screen(TINY, "train.epochs=20", "--matrices")
         self.assertRegex(screen, BAR)
         self.assert_has(screen, "\r\x1b[Knaive, seed 0: accuracy")
         cells = re.findall(SHADED_CELL, screen)
@@ -131,13 +140,13 @@ class Terminal(Case):
         self.assertNotIn("\x1b", screen)
 
     def test_quiet_has_no_bar(self):
-        self.assertTrue(self.screen(TINY, "--quiet").startswith("naive: accuracy (%)"))
+        self.assertTrue(self.screen(TINY, "--quiet").startswith("method "))
 
 
 class MainExperiment(Case):
     def test_without_mnist_it_says_so_and_uses_the_sample(self):
         smaller = ["model.hidden=[32]", "scenario.tasks=2", "train.batch=64", "evaluate.when=final"]
-        result = self.clrun(EXPERIMENTS / "permuted_mnist.yaml", *smaller, "--quiet")
+        result = self.clrun(EXPERIMENTS / "permuted_mnist.yaml", *smaller)
         self.assertEqual(result.stderr.count("mnist is not available"), 1)
         self.assert_has(result.stderr, "its fallback mnist_sample is used instead", "CLRUN_OFFLINE")
         self.assert_has(result.stdout, "permuted_mnist, on mnist_sample;")

@@ -57,7 +57,7 @@ class Table(TableCase):
         self.assertEqual(table_row(text, "replay"), ["* 60.00 ± 17.32 (3)"])
         self.assertEqual(table_row(self.table("--metric", "forgetting"), "naive"), ["* 2.00 ± 1.00 (3)"])
         self.assert_has(self.table("--format", "markdown"), "| replay | **60.00 ± 17.32 (3)** |")
-        self.assert_has(self.table("--format", "latex"), r"replay & \textbf{60.00 $\pm$ 17.32 (3)} \\")
+        self.assert_has(self.table("--format", "latex"), "SD (n = 3) &", r"replay & \textbf{60.00 $\pm$ 17.32} \\")
         naive = self.records()[0]
         self.assertEqual([naive[key] for key in ("mean", "std", "n", "best")], ["0.02", "0.01", "3", "0"])
 
@@ -136,6 +136,83 @@ class Table(TableCase):
         self.assert_has(self.refused("report", "-o", "results.db"), "-o FILE.html")
 
 
+class ForPapers(TableCase):
+    def test_several_measures_each_with_its_own_best(self):
+        self.run_text(TINY + "seeds: 2\n" + comparing("naive", "replay"))
+        for column in ("accuracy", "forgetting"):
+            self.set_scores("naive", [0.1, 0.1], column)
+            self.set_scores("replay", [0.5, 0.5], column)
+        words = ["--metric", "accuracy", "--metric", "forgetting"]
+        text = self.table(*words)
+        self.assertEqual(text, self.table("--metric", "accuracy, forgetting"))
+        self.assertEqual(table_row(text, "mean ± SD (n)"), ["accuracy %", "forgetting %"])
+        self.assertEqual(table_row(text, "naive"), ["10.00 ± 0.00 (2)", "* 10.00 ± 0.00 (2)"])
+        self.assert_has(self.table(*words, "--format", "markdown"), "**50.00 ± 0.00 (2)** | 50.00 ± 0.00 (2) |")
+        self.assertEqual(
+            [(row["metric"], row["best"]) for row in self.records(*words)],
+            [("accuracy", "0"), ("forgetting", "1"), ("accuracy", "1"), ("forgetting", "0")],
+        )
+        self.clrun("report", "-o", "r.html", *words)
+        self.assert_has((self.folder / "r.html").read_text(), "<strong>10.00 ± 0.00 (2)", "<strong>50.00 ± 0.00 (2)")
+        for by in ("method", "task", "class"):
+            self.assertEqual(re.findall(r"\((?:n = )?\d\)", self.table("--format", "latex", "--by", by)), ["(n = 2)"])
+        self.rows("UPDATE runs SET status = 'diverged' WHERE id = 1")
+        self.assert_has(self.table("--format", "latex"), "SD (n) &", "(1 of 2; 1 diverged)", "0.00 (2)")
+
+    def test_logged_metrics(self):
+        self.run_text(TINY + comparing("naive", "replay", "agem"))
+        name = "it's: odd"
+        for run, task, step, value in ((1, 1, 5, 9), (1, 1, 15, 1), (1, 2, 15, 5), (2, 1, 5, 4)):
+            self.rows("INSERT INTO metrics VALUES (?, ?, ?, ?, ?)", run, task, step, name, value)
+        text = self.table("--metric", ",".join(name + end for end in ("", ":mean", ":min:lower", ":max:higher")))
+        self.assertEqual(table_row(text, "mean ± SD (n)"), [f"{which} {name}" for which in ("last", "mean", "min", "max")])
+        self.assertEqual(table_row(text, "naive"), ["3.000 (1)", "5.000 (1)", "* 1.000 (1)", "* 9.000 (1)"])
+        self.assertEqual(table_row(text, "agem"), ["-"] * 4)
+        by_task = self.records("--metric", f"{name},{name}:max", "--by", "task", "--only", "naive")
+        self.assertEqual([row["mean"] for row in by_task], ["1", "5", "9", "5"])
+        self.assert_has(self.refused("table", "--metric", "los"), "did you mean 'loss'")
+        self.assert_has(self.refused("table", "--metric", "loss:min:max"), "either :min or :max")
+        self.assert_has(self.refused("table", "--metric", "accuracy:max"), "takes no ending")
+
+    def test_only_and_latest(self):
+        text = TINY + comparing("naive", "replay", "agem")
+        self.run_text(text)
+        self.run_text(text, "--only", "replay", "optimizer.lr=0.05", "seeds=2")
+
+        def rows(*words):
+            return [(row["method"], row["version"], row["n"]) for row in self.records(*words)]
+
+        self.assertEqual(rows("--latest", "--only", "replay", "--only", "naive"), [("replay", "", "2"), ("naive", "", "1")])
+        self.assertEqual(rows("--only", "replay (optimizer.lr=0.1)"), [("replay", "optimizer.lr=0.1", "1")])
+        self.assertEqual(len(rows("--only", "replay")), 2)
+        self.assert_has(self.clrun("table", "--latest", "--baseline", "replay").stderr, "optimizer.lr=0.05")
+        self.assert_has(self.refused("table", "--only", "replai"), "did you mean 'replay'")
+
+    def differences(self, baseline):
+        """The method and variant of each cell's baseline, whose difference must be that of the means."""
+        rows = self.records("--baseline", baseline)
+        means = {f"{row['method']}, {row['variant']}": float(row["mean"]) for row in rows}
+        for row in filter(lambda row: row["baseline"], rows):
+            self.assertAlmostEqual(float(row["difference"]), float(row["mean"]) - means[row["baseline"]])
+        return [row["baseline"] for row in rows]
+
+    def test_the_baseline_of_an_ablation(self):
+        self.run_text(TINY + "grid: {model.hidden: [[4, 4], [8]], train.batch: [4, 8]}")
+        self.rows("UPDATE scores SET accuracy = run_id * run_id / 20.0")
+        first, second, third, _ = self.column("SELECT 'naive, ' || variant FROM runs ORDER BY id")
+        self.assertEqual(self.differences("naive"), ["", first, first, first])
+        self.assertEqual(self.differences("batch=4"), ["", first, "", third])
+        self.assertEqual(self.differences("hidden=[4, 4]"), ["", "", first, second])
+        self.assertEqual(self.differences(third), [third, third, "", third])
+        self.assertEqual(table_row(self.table("--baseline", "batch=4"), "naive")[2], "+15.00")
+        self.assert_has(self.refused("table", "--baseline", "batch=5"), "no 'batch=5'", "batch=8")
+
+    def test_a_baseline_with_another_grid(self):
+        own = "compare: {naive: {}, replay: {grid: {strategy.batch: [4]}}}\n"
+        self.run_text(TINY + "grid: {train.epochs: [1, 2]}\n" + own)
+        self.assertEqual(self.differences("naive"), ["", "naive, epochs=1", "naive, epochs=1", "naive, epochs=2"])
+
+
 class Labels(TableCase):
     def setUp(self):
         super().setUp()
@@ -151,10 +228,12 @@ class Labels(TableCase):
         shutil.which("pdflatex") and shutil.which("pdftotext"), "needs pdflatex and pdftotext"
     )
     def test_latex_compiles(self):
-        self.write("table.tex", self.table("--format", "latex", "--baseline", LABELS[0]).encode())
+        self.run_text(HOSTILE, "seeds=2", "name=a_%")
+        words = ["--format", "latex", "--baseline", LABELS[0], "--metric", "accuracy,loss"]
+        self.write("table.tex", self.table(*words).encode())
         self.write(
             "paper.tex",
-            r"\documentclass{article}\usepackage{booktabs}\begin{document}\tiny\input{table}\end{document}",
+            r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=60cm\begin{document}\tiny\input{table}\end{document}",
         )
         quiet = {"cwd": self.folder, "check": True, "capture_output": True, "text": True}
         subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], **quiet)
