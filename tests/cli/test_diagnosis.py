@@ -39,7 +39,11 @@ class Diagnosis(Case):
             return i % 2 + noise.random() / 4, noise.random(), i % 2
 
         for objective, constant in (("regression", "each task's mean"), ("multi_label", "commonest labels")):
-            words = [f"dataset.objective={objective}", "dataset.targets=[label]", "scenario={name: instances, tasks: 1}"]
+            words = [
+                f"dataset.objective={objective}",
+                "dataset.targets=[label]",
+                "scenario={name: instances, tasks: 1}",
+            ]
             with self.subTest(objective):
                 self.write_table(unrelated)
                 self.assert_warns(text, words, "naive learnt nothing", constant, "labels may be unrelated")

@@ -150,7 +150,7 @@ class FeatureCache(Case):
             if select.select([terminal], [], [], 0)[0]:
                 shown.extend(os.read(terminal, 1 << 16))
             marks = os.pread(claimant.fileno(), ROWS, 0)
-            line = rf"\d:\d\d left .* features {sum(marks)}/{NEEDED}"
+            line = rf"[1-9]\d?%  \d:\d\d left .* features {sum(marks)}/{NEEDED}"
             return sum(marks) > 3 * GROUP and re.search(line, shown.decode())
 
         with open(file, "r+b") as claimant:

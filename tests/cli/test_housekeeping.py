@@ -85,13 +85,19 @@ class Delete(Case):
 
     def test_at_a_terminal_it_asks(self):
         self.run_text(TINY, "seeds=2")
-        for words, answer, status, left in (([1], "", 2, [1, 2]), ([1], "y", 0, [2]), ([2, "--yes"], "n", 0, [])):
+        for words, answer, status, left in (
+            ([1], "", 2, [1, 2]),
+            ([1], "y", 0, [2]),
+            ([2, "--yes"], "n", 0, []),
+        ):
             ours, theirs = pty.openpty()
             self.addCleanup(os.close, ours)
             self.addCleanup(os.close, theirs)
             os.write(ours, f"{answer}\n".encode())
             command = [self.program, "delete", *map(str, words)]
-            done = subprocess.run(command, cwd=self.folder, env=self.env, stdin=theirs, capture_output=True, timeout=DEADLINE)
+            done = subprocess.run(
+                command, cwd=self.folder, env=self.env, stdin=theirs, capture_output=True, timeout=DEADLINE
+            )
             self.assertEqual((done.returncode, self.ids()), (status, left), done.stderr)
 
     def test_a_run_that_is_being_trained_stays(self):
@@ -120,8 +126,15 @@ class Cache(Case):
     def test_it_shows_all_and_cleans_only_its_own(self):
         self.assertEqual(table_row(self.clrun("cache").stdout, "features")[0], "empty")
         own = [f"features/{HASH}", f"images/{HASH}.pixels", f"modules/{HASH}.so", "debugging/results.db"]
-        others = ["clrun/mnist/train.gz", "clrun/images/cat/1.png", "clrun/features/mine.npy", "huggingface/hub/m/blobs/b"]
-        self.write_all("home/.cache", dict.fromkeys([f"clrun/{name}" for name in own] + others, os.urandom(1 << 20)))
+        others = [
+            "clrun/mnist/train.gz",
+            "clrun/images/cat/1.png",
+            "clrun/features/mine.npy",
+            "huggingface/hub/m/blobs/b",
+        ]
+        self.write_all(
+            "home/.cache", dict.fromkeys([f"clrun/{name}" for name in own] + others, os.urandom(1 << 20))
+        )
         (self.cache / "clrun/features" / ("f" * 32)).symlink_to(self.cache / others[0])
         others.append("clrun/features/" + "f" * 32)
         shown = self.clrun("cache").stdout
@@ -143,7 +156,9 @@ class Cache(Case):
         self.clrun("new", "mine")
         frozen = ["model={weights: w.safetensors, freeze: 1}", "--module", "mine.c"]
         process = self.start("e.yaml", *frozen, *ENDLESS)
-        self.wait_until(lambda: any(path.stat().st_size for path in self.cache.glob("clrun/features/*")), process)
+        self.wait_until(
+            lambda: any(path.stat().st_size for path in self.cache.glob("clrun/features/*")), process
+        )
         used = self.files()
         self.assertEqual(self.clrun("cache", "clean").stdout.count("a running command is using"), 2)
         self.assertEqual(self.files(), used)

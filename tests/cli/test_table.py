@@ -57,7 +57,9 @@ class Table(TableCase):
         self.assertEqual(table_row(text, "replay"), ["* 60.00 ± 17.32 (3)"])
         self.assertEqual(table_row(self.table("--metric", "forgetting"), "naive"), ["* 2.00 ± 1.00 (3)"])
         self.assert_has(self.table("--format", "markdown"), "| replay | **60.00 ± 17.32 (3)** |")
-        self.assert_has(self.table("--format", "latex"), "SD (n = 3) &", r"replay & \textbf{60.00 $\pm$ 17.32} \\")
+        self.assert_has(
+            self.table("--format", "latex"), "SD (n = 3) &", r"replay & \textbf{60.00 $\pm$ 17.32} \\"
+        )
         naive = self.records()[0]
         self.assertEqual([naive[key] for key in ("mean", "std", "n", "best")], ["0.02", "0.01", "3", "0"])
 
@@ -147,15 +149,21 @@ class ForPapers(TableCase):
         self.assertEqual(text, self.table("--metric", "accuracy, forgetting"))
         self.assertEqual(table_row(text, "mean ± SD (n)"), ["accuracy %", "forgetting %"])
         self.assertEqual(table_row(text, "naive"), ["10.00 ± 0.00 (2)", "* 10.00 ± 0.00 (2)"])
-        self.assert_has(self.table(*words, "--format", "markdown"), "**50.00 ± 0.00 (2)** | 50.00 ± 0.00 (2) |")
+        self.assert_has(
+            self.table(*words, "--format", "markdown"), "**50.00 ± 0.00 (2)** | 50.00 ± 0.00 (2) |"
+        )
         self.assertEqual(
             [(row["metric"], row["best"]) for row in self.records(*words)],
             [("accuracy", "0"), ("forgetting", "1"), ("accuracy", "1"), ("forgetting", "0")],
         )
         self.clrun("report", "-o", "r.html", *words)
-        self.assert_has((self.folder / "r.html").read_text(), "<strong>10.00 ± 0.00 (2)", "<strong>50.00 ± 0.00 (2)")
+        self.assert_has(
+            (self.folder / "r.html").read_text(), "<strong>10.00 ± 0.00 (2)", "<strong>50.00 ± 0.00 (2)"
+        )
         for by in ("method", "task", "class"):
-            self.assertEqual(re.findall(r"\((?:n = )?\d\)", self.table("--format", "latex", "--by", by)), ["(n = 2)"])
+            self.assertEqual(
+                re.findall(r"\((?:n = )?\d\)", self.table("--format", "latex", "--by", by)), ["(n = 2)"]
+            )
         self.rows("UPDATE runs SET status = 'diverged' WHERE id = 1")
         self.assert_has(self.table("--format", "latex"), "SD (n) &", "(1 of 2; 1 diverged)", "0.00 (2)")
 
@@ -164,8 +172,12 @@ class ForPapers(TableCase):
         name = "it's: odd"
         for run, task, step, value in ((1, 1, 5, 9), (1, 1, 15, 1), (1, 2, 15, 5), (2, 1, 5, 4)):
             self.rows("INSERT INTO metrics VALUES (?, ?, ?, ?, ?)", run, task, step, name, value)
-        text = self.table("--metric", ",".join(name + end for end in ("", ":mean", ":min:lower", ":max:higher")))
-        self.assertEqual(table_row(text, "mean ± SD (n)"), [f"{which} {name}" for which in ("last", "mean", "min", "max")])
+        text = self.table(
+            "--metric", ",".join(name + end for end in ("", ":mean", ":min:lower", ":max:higher"))
+        )
+        self.assertEqual(
+            table_row(text, "mean ± SD (n)"), [f"{which} {name}" for which in ("last", "mean", "min", "max")]
+        )
         self.assertEqual(table_row(text, "naive"), ["3.000 (1)", "5.000 (1)", "* 1.000 (1)", "* 9.000 (1)"])
         self.assertEqual(table_row(text, "agem"), ["-"] * 4)
         by_task = self.records("--metric", f"{name},{name}:max", "--by", "task", "--only", "naive")
@@ -182,7 +194,9 @@ class ForPapers(TableCase):
         def rows(*words):
             return [(row["method"], row["version"], row["n"]) for row in self.records(*words)]
 
-        self.assertEqual(rows("--latest", "--only", "replay", "--only", "naive"), [("replay", "", "2"), ("naive", "", "1")])
+        self.assertEqual(
+            rows("--latest", "--only", "replay", "--only", "naive"), [("replay", "", "2"), ("naive", "", "1")]
+        )
         self.assertEqual(rows("--only", "replay (optimizer.lr=0.1)"), [("replay", "optimizer.lr=0.1", "1")])
         self.assertEqual(len(rows("--only", "replay")), 2)
         self.assert_has(self.clrun("table", "--latest", "--baseline", "replay").stderr, "optimizer.lr=0.05")
@@ -210,7 +224,9 @@ class ForPapers(TableCase):
     def test_a_baseline_with_another_grid(self):
         own = "compare: {naive: {}, replay: {grid: {strategy.batch: [4]}}}\n"
         self.run_text(TINY + "grid: {train.epochs: [1, 2]}\n" + own)
-        self.assertEqual(self.differences("naive"), ["", "naive, epochs=1", "naive, epochs=1", "naive, epochs=2"])
+        self.assertEqual(
+            self.differences("naive"), ["", "naive, epochs=1", "naive, epochs=1", "naive, epochs=2"]
+        )
 
 
 class Labels(TableCase):
