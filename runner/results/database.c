@@ -92,6 +92,11 @@ const char *clr_text_at(const clr_statement *statement, int column)
     return text ? (const char *)text : "";
 }
 
+double clr_real_at(const clr_statement *statement, int column)
+{
+    return sqlite3_column_double(statement->handle, column);
+}
+
 int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value *values)
 {
     clr_statement *statement = clr_prepare(database, sql, values);

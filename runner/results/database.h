@@ -109,6 +109,8 @@ void clr_rebind(clr_statement *statement, const clr_sql_value *values);
 bool clr_next_row(clr_statement *statement);
 /* Of the current row; "" for NULL. */
 const char *clr_text_at(const clr_statement *statement, int column);
+/* The same; 0 for NULL. */
+double clr_real_at(const clr_statement *statement, int column);
 /* Runs one statement. Returns the first column of its first row as an integer, or 0. */
 int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value *values);
 /* Runs statements that have no parameters. */

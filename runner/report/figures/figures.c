@@ -1,11 +1,11 @@
 #include "report/figures/figures.h"
 
+#include "report/figures/buffer.h"
+#include "report/figures/traces.h"
 #include "report/spacing.h"
 #include "report/statistics/spans.h"
 
 #include <math.h>
-
-enum { MOST_POINTS = 200, MOST_CURVE_SEEDS = 3, MOST_BARS = 20, MOST_STACKS = 24 };
 
 typedef struct {
     clr_context *context;
@@ -14,17 +14,6 @@ typedef struct {
     int tasks;
     clr_measure score;
 } source;
-
-static void add_point(const source *s, clr_series *series, clr_point point)
-{
-    CLR_RESERVE(s->context, series->points, series->capacity, series->count + 1);
-    series->points[series->count++] = point;
-}
-
-static double number_at(const clr_statement *row, int column)
-{
-    return sqlite3_column_double(row->handle, column);
-}
 
 /* [tasks + 1]: each task's place among those shown, or -1. */
 static int *places_of(const source *s, int shown)
@@ -39,10 +28,11 @@ static int *places_of(const source *s, int shown)
 
 static void add_task_points(const source *s, const clr_tally *by_task, clr_series *series)
 {
-    for (int place = 0, shown = CLR_MIN(s->tasks, MOST_POINTS); place < shown; place++) {
+    for (int place = 0, shown = CLR_MIN(s->tasks, CLR_MOST_POINTS); place < shown; place++) {
         int task = clr_spaced_task(place, shown, s->tasks);
         if (by_task[task].count)
-            add_point(s, series, (clr_point){task, by_task[task].mean, clr_deviation(by_task[task])});
+            clr_add_point(s->context, series,
+                          (clr_point){task, by_task[task].mean, clr_deviation(by_task[task])});
     }
 }
 
@@ -57,7 +47,8 @@ static void read_scores(const source *s, clr_statement *row, task_record *run, c
         run[task] = (task_record){NAN, NAN};
     while (clr_next_row(row)) {
         int after = sqlite3_column_int(row->handle, 0), task = sqlite3_column_int(row->handle, 1);
-        double score = s->score.scale * number_at(row, 2), merit = s->score.lower_is_better ? -score : score;
+        double score = s->score.scale * clr_real_at(row, 2),
+               merit = s->score.lower_is_better ? -score : score;
         if (after > s->tasks || task < 1 || task > s->tasks)
             continue;
         if (places[after] >= 0 && places[task] >= 0)
@@ -100,37 +91,16 @@ static void load_matrix(const source *s, clr_figures *figures)
 
 static void load_over_tasks(const source *s, clr_measure measure, clr_series *series)
 {
-    clr_spans spans = clr_spans_of(s->tasks, MOST_POINTS);
-    clr_tally tallies[MOST_POINTS] = {{0}};
+    clr_spans spans = clr_spans_of(s->tasks, CLR_MOST_POINTS);
+    clr_tally tallies[CLR_MOST_POINTS] = {{0}};
     for (int i = 0; i < s->sample->finished_count; i++)
         clr_tally_spans(s->database, &measure, s->sample->finished[i].id, spans, tallies);
     for (int span = 0; span < spans.count; span++)
         if (tallies[span].count)
-            add_point(s, series,
-                      (clr_point){(clr_first_in_span(spans, span) + clr_last_in_span(spans, span)) / 2.0,
-                                  measure.scale * tallies[span].mean,
-                                  measure.scale * clr_deviation(tallies[span])});
-}
-
-/* `sql` gives (step, value) for a run. Steps fall into equal bins, as seeds may differ in their steps. */
-static void load_by_step(const source *s, const char *sql, clr_series *series)
-{
-    double steps = (double)clr_execute(s->database, "SELECT sum(steps) FROM tasks WHERE run_id = ?",
-                                       CLR_VALUES(CLR_INTEGER(s->sample->finished[0].id)));
-    clr_tally xs[MOST_POINTS] = {{0}}, ys[MOST_POINTS] = {{0}};
-    clr_statement *row = clr_prepare(s->database, sql, NULL);
-    for (int i = 0; i < CLR_MIN(MOST_CURVE_SEEDS, s->sample->finished_count); i++) {
-        for (clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id))); clr_next_row(row);) {
-            int bin =
-                (int)fmax(0, fmin(MOST_POINTS * (number_at(row, 0) - 1) / fmax(steps, 1), MOST_POINTS - 1));
-            clr_tally_add(&xs[bin], number_at(row, 0));
-            clr_tally_add(&ys[bin], number_at(row, 1));
-        }
-    }
-    clr_free(row);
-    for (int bin = 0; bin < MOST_POINTS; bin++)
-        if (xs[bin].count)
-            add_point(s, series, (clr_point){xs[bin].mean, ys[bin].mean, NAN});
+            clr_add_point(s->context, series,
+                          (clr_point){(clr_first_in_span(spans, span) + clr_last_in_span(spans, span)) / 2.0,
+                                      measure.scale * tallies[span].mean,
+                                      measure.scale * clr_deviation(tallies[span])});
 }
 
 static void load_cost(const source *s, const clr_measure *outcome, clr_series *series)
@@ -145,44 +115,7 @@ static void load_cost(const source *s, const clr_measure *outcome, clr_series *s
         clr_tally_add(&values, outcome->scale * value);
     }
     if (values.count)
-        add_point(s, series, (clr_point){seconds.mean, values.mean, clr_deviation(values)});
-}
-
-/* Past MOST_STACKS groups, neighbours share a stack. */
-static void load_buffer(const source *s, clr_plot *plot)
-{
-#define FIRST_BUFFER                                                                                     \
-    " FROM buffer_changes WHERE run_id = ?1 AND buffer = (SELECT min(buffer) FROM buffer_changes WHERE " \
-    "run_id = ?1)"
-    const clr_sql_value *run = CLR_VALUES(CLR_INTEGER(s->sample->finished[0].id));
-    int groups = (int)clr_execute(s->database, "SELECT count(DISTINCT position)" FIRST_BUFFER, run);
-    if (groups == 0)
-        return;
-    int share = CLR_CEIL_DIV(groups, MOST_STACKS), bars = CLR_MIN(s->tasks, MOST_BARS);
-    *plot = (clr_plot){.x_label = "after task",
-                       .y_label = "examples stored",
-                       .kind = CLR_STACKED_BARS,
-                       .count = CLR_CEIL_DIV(groups, share)};
-    plot->series = CLR_NEW(s->context, clr_series, plot->count);
-    for (int i = 0; i < plot->count * bars; i++)
-        add_point(s, &plot->series[i / bars], (clr_point){clr_spaced_task(i % bars, bars, s->tasks), 0, NAN});
-    clr_statement *row =
-        clr_prepare(s->database, "SELECT position, task, size, label" FIRST_BUFFER " ORDER BY 1, 2", run);
-    double size = 0;
-    for (int group = -1, position = -1; clr_next_row(row); size = number_at(row, 2)) {
-        bool is_new = sqlite3_column_int(row->handle, 0) != position || group < 0;
-        position = sqlite3_column_int(row->handle, 0);
-        group += is_new;
-        clr_series *series = &plot->series[group / share];
-        series->style = group / share;
-        series->label = series->label
-                            ? series->label
-                            : clr_format(s->context, "%s%s", clr_text_at(row, 3), share > 1 ? " …" : "");
-        for (int bar = 0; bar < bars; bar++)
-            series->points[bar].y +=
-                series->points[bar].x >= number_at(row, 1) ? number_at(row, 2) - (is_new ? 0 : size) : 0;
-    }
-    clr_free(row);
+        clr_add_point(s->context, series, (clr_point){seconds.mean, values.mean, clr_deviation(values)});
 }
 
 static clr_measure measure_of_curve(clr_context *context, int curve, const clr_objective *objective)
@@ -205,7 +138,7 @@ clr_figures *clr_load_figures(clr_context *context, clr_database *database, cons
     bool has_matrix = clr_execute(
         database, "SELECT 1 FROM task_scores WHERE run_id = ?1 AND (task <> after_task OR ?2 = 1)",
         CLR_VALUES(CLR_INTEGER(sample->finished[0].id), CLR_INTEGER(s.tasks)));
-    figures->span = clr_spans_of(s.tasks, MOST_POINTS).width;
+    figures->span = clr_spans_of(s.tasks, CLR_MOST_POINTS).width;
     if (has_matrix)
         load_matrix(&s, figures);
     for (int curve = 0; curve < CLR_CURVES_OVER_TASKS; curve++)
@@ -215,17 +148,10 @@ clr_figures *clr_load_figures(clr_context *context, clr_database *database, cons
         figures->curves[CLR_LEARNING_CURVE].count = 0;
     else if (!has_matrix) /* the tasks so far were tested after the first alone */
         figures->curves[CLR_ACCURACY_CURVE].count = 0;
-    load_by_step(&s,
-                 sample->objective->has_targets
-                     ? clr_format(context,
-                                  "SELECT step, %g * avg(value) FROM metrics WHERE run_id = ? AND name = "
-                                  "'%s' GROUP BY step HAVING count(value)",
-                                  s.score.scale, s.score.column)
-                     : "SELECT step, 100 * accuracy FROM anytime_so_far WHERE run_id = ?",
-                 &figures->curves[CLR_ANYTIME_CURVE]);
-    load_by_step(&s, "SELECT step, value FROM metrics WHERE run_id = ? AND name = 'loss'",
-                 &figures->curves[CLR_LOSS_CURVE]);
+    figures->curves[CLR_ANYTIME_CURVE] = clr_load_trace(
+        context, database, sample, sample->objective->has_targets ? s.score.column : NULL, s.score.scale);
+    figures->curves[CLR_LOSS_CURVE] = clr_load_trace(context, database, sample, "loss", 1);
     load_cost(&s, outcome, &figures->curves[CLR_COST_POINT]);
-    load_buffer(&s, &figures->buffer);
+    figures->buffer = clr_load_buffer_plot(context, database, sample->finished[0].id);
     return figures;
 }

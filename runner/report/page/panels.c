@@ -18,7 +18,8 @@ static void add_section(const clr_section *section, extent *drawn, FILE *out)
     int count = 0, height = 0;
     for (int curve = 0; curve < CLR_CURVES_OVER_TASKS; curve++) {
         plots[count] = clr_plot_of(section, curve).plot;
-        height = CLR_MAX(height, clr_plot_height(&plots[count]));
+        if (plots[count].count > 0)
+            height = CLR_MAX(height, clr_write_plot(&plots[count], NULL));
         count += plots[count].count > 0;
     }
     if (count > 0 && section->summary->column_count > 1) {
@@ -55,6 +56,7 @@ void clr_write_panels(const clr_summary *summary, const char *path)
         add_section(&section, &drawn, panels->out);
         clr_context_free(section.context);
     }
+    clr_execute(summary->database, "COMMIT", NULL);
     if (drawn.width == 0)
         clr_fail(context, CLR_BAD_INPUT, "%s: no finished run has a measure over tasks to plot",
                  summary->database->path);

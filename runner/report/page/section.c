@@ -1,7 +1,12 @@
 #include "report/page/section.h"
 
+#include "report/figures/traces.h"
+
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
+
+#define STREAM "tasks learnt"
 
 static const clr_curve_plot curves[CLR_CURVES] = {
     [CLR_ACCURACY_CURVE] = {"accuracy",
@@ -31,15 +36,17 @@ static const clr_curve_plot curves[CLR_CURVES] = {
     [CLR_ANYTIME_CURVE] = {"anytime",
                            "On the tasks so far, as a mean over up to three seeds.",
                            {.title = "Accuracy during training",
-                            .x_label = "step",
-                            .y_label = "accuracy (%)"}},
+                            .x_label = STREAM,
+                            .y_label = "accuracy (%)",
+                            .kind = CLR_TRACES}},
     [CLR_FORGETTING_CURVE] =
         {"forgetting",
          "How much worse a task is at the end than at its best. Bands are one standard deviation.",
          {.title = "Forgetting of each task", .x_label = "task", .y_label = "forgetting (points)"}},
-    [CLR_LOSS_CURVE] = {"loss",
-                        "Each method's own loss, as a mean over up to three seeds.",
-                        {.title = "Training loss", .x_label = "step", .y_label = "loss", .log_y = true}},
+    [CLR_LOSS_CURVE] =
+        {"loss",
+         "Each method's own loss, as a mean over up to three seeds.",
+         {.title = "Training loss", .x_label = STREAM, .y_label = "loss", .kind = CLR_TRACES, .log_y = true}},
     [CLR_COST_POINT] = {"time",
                         "Bars are one standard deviation. Runs that shared the cores took longer.",
                         {.title = "Accuracy against time",
@@ -48,6 +55,17 @@ static const clr_curve_plot curves[CLR_CURVES] = {
                          .kind = CLR_DOTS,
                          .log_x = true}},
 };
+
+/* So that a shade means the same in every method's matrix. */
+static void share_scale_of_errors(const clr_section *section)
+{
+    double greatest = 0;
+    for (int i = 0; i < section->count; i++)
+        greatest = fmax(greatest, section->figures[i]->matrix.greatest_error);
+    for (int i = 0; i < section->count; i++)
+        if (section->figures[i]->matrix.greatest_error > 0)
+            section->figures[i]->matrix.greatest_error = greatest;
+}
 
 clr_section clr_load_section(clr_context *context, const clr_summary *summary, int column)
 {
@@ -69,6 +87,7 @@ clr_section clr_load_section(clr_context *context, const clr_summary *summary, i
     for (int i = 0; i < section.count; i++)
         section.figures[i] =
             clr_load_figures(context, summary->database, section.samples[i], &section.outcome);
+    share_scale_of_errors(&section);
     return section;
 }
 
@@ -95,6 +114,16 @@ static void name_for_targets(const clr_section *section, int curve, clr_curve_pl
     made->file = curve == CLR_ACCURACY_CURVE ? "score" : made->file;
 }
 
+/* Unless it is empty. */
+static void add_series(const clr_section *section, int sample, clr_series series, clr_plot *plot)
+{
+    series.style = section->samples[sample]->row;
+    series.label = section->summary->rows[series.style];
+    if (series.count > 0)
+        plot->series[plot->count++] = series;
+    plot->in_panels = plot->kind == CLR_TRACES && plot->count > CLR_FEW_SERIES;
+}
+
 clr_curve_plot clr_plot_of(const clr_section *section, int curve)
 {
     clr_curve_plot made = curves[curve];
@@ -108,11 +137,9 @@ clr_curve_plot clr_plot_of(const clr_section *section, int curve)
     bool spans_differ = false;
     for (int i = 0; i < section->count; i++) {
         clr_series series = section->figures[i]->curves[curve];
-        series.label = section->summary->rows[section->samples[i]->row];
-        series.style = section->samples[i]->row;
+        add_series(section, i, series, plot);
         if (series.count == 0)
             continue;
-        plot->series[plot->count++] = series;
         spans_differ |= span && span != section->figures[i]->span;
         span = CLR_MAX(span, section->figures[i]->span);
     }
@@ -120,4 +147,26 @@ clr_curve_plot clr_plot_of(const clr_section *section, int curve)
         plot->x_label = clr_format(section->context, "%s (means of %s%d)", plot->x_label,
                                    spans_differ ? "up to " : "", span);
     return made;
+}
+
+clr_plot clr_plot_of_logged(const clr_section *section, const char *name)
+{
+    enum { MOST_MARKED_POINTS = 25, WIDE_RANGE = 1000 };
+    clr_plot plot = {name, STREAM, "value", CLR_TRACES,
+                     .series = CLR_NEW(section->context, clr_series, section->count)};
+    double least = INFINITY, greatest = -INFINITY;
+    int most_points = 0;
+    for (int i = 0; i < section->count; i++) {
+        clr_series series =
+            clr_load_trace(section->context, section->summary->database, section->samples[i], name, 1);
+        add_series(section, i, series, &plot);
+        most_points = CLR_MAX(most_points, series.count);
+        for (const clr_point *p = series.points; series.count > 0 && p < series.points + series.count; p++) {
+            least = fmin(least, p->y);
+            greatest = fmax(greatest, p->y);
+        }
+    }
+    plot.kind = most_points > MOST_MARKED_POINTS ? CLR_TRACES : CLR_LINES;
+    plot.log_y = least > 0 && greatest > WIDE_RANGE * least;
+    return plot;
 }

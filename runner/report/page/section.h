@@ -5,7 +5,7 @@
 #include "report/figures/figures.h"
 
 /* These keep a page light enough for a browser. */
-enum { CLR_MOST_SECTIONS = 40, CLR_MOST_PLOTTED_METHODS = 24 };
+enum { CLR_MOST_SECTIONS = 40, CLR_MOST_PLOTTED_METHODS = 24, CLR_MOST_LOGGED = 24 };
 
 typedef struct {
     clr_context *context;
@@ -25,5 +25,7 @@ typedef struct {
 clr_section clr_load_section(clr_context *context, const clr_summary *summary, int column);
 /* With a series for each method that has that curve, so it may have none. */
 clr_curve_plot clr_plot_of(const clr_section *section, int curve);
+/* The same for a series in `metrics`. */
+clr_plot clr_plot_of_logged(const clr_section *section, const char *name);
 
 #endif
