@@ -23,6 +23,10 @@ _clrun() {
     fetch) words=$(_clrun_names "$program" dataset) ;;
     strategy | dataset | scenario | model | optimizer) words=$(_clrun_names "$program" "$previous") ;;
     esac
+    if [[ $previous == --tensorboard || $previous == --plots ]]; then
+        mapfile -t COMPREPLY < <(compgen -d -- "$word")
+        return
+    fi
     if ((COMP_CWORD == 2)) && [[ $word != -* && $previous =~ ^(predict|learn|show)$ ]]; then
         compopt -o plusdirs 2>/dev/null
         mapfile -t COMPREPLY < <(compgen -f -X '!*.learner' -- "$word")

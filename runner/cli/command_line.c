@@ -18,6 +18,8 @@ static const char usage[] =
     "  clrun query SQL [--format F]                read-only SQL\n"
     "  clrun show RUN_ID|FILE.learner              a file that repeats the run, or what a learner holds\n"
     "  clrun export RUN_ID -o FILE.learner         what it learnt; or its weights, as FILE.safetensors\n"
+    "  clrun export [RUN_ID] --tensorboard FOLDER  the curves and settings of all runs, or one, for "
+    "TensorBoard\n"
     "  clrun predict FILE.learner DATA [-o FILE]   predictions as CSV, for a table, an array or images\n"
     "  clrun learn FILE.learner DATA [-o NEW]      teach a learner one more task\n"
     "  clrun delete RUN_ID ...                     remove runs, after saying which; or by --method\n"
@@ -117,6 +119,7 @@ static const struct option options[] = {
     {"output", required_argument, NULL, FIRST_CODE + CLR_FLAG_OUTPUT},
     {"plots", required_argument, NULL, FIRST_CODE + CLR_FLAG_PLOTS},
     {"network-only", no_argument, NULL, FIRST_CODE + CLR_FLAG_NETWORK_ONLY},
+    {"tensorboard", required_argument, NULL, FIRST_CODE + CLR_FLAG_TENSORBOARD},
     {"task", required_argument, NULL, FIRST_CODE + CLR_FLAG_TASK},
     {"features", required_argument, NULL, FIRST_CODE + CLR_FLAG_FEATURES},
     {"labels", required_argument, NULL, FIRST_CODE + CLR_FLAG_LABELS},

@@ -34,6 +34,7 @@ typedef enum {
     CLR_FLAG_OUTPUT,
     CLR_FLAG_PLOTS,
     CLR_FLAG_NETWORK_ONLY,
+    CLR_FLAG_TENSORBOARD,
     CLR_FLAG_TASK,
     CLR_FLAG_FEATURES,
     CLR_FLAG_LABELS,
@@ -83,6 +84,12 @@ clr_statement *clr_find_run(const clr_session *session, const char *id);
 /* The settings that repeat it. `is_from_first_release` may be NULL. */
 const clr_value *clr_repeating_config(const clr_session *session, const clr_statement *run,
                                       bool *is_from_first_release);
+
+/* `run_id` is NULL for all runs but tuning trials. */
+void clr_export_events(const clr_session *session, const char *folder, const char *run_id);
+#define CLR_EXPORT_USAGE                                                                                    \
+    "export RUN_ID -o FILE.learner|FILE.safetensors|FOLDER/ [--network-only] [--db PATH], or clrun export " \
+    "[RUN_ID] --tensorboard FOLDER"
 
 void clr_require_learner_name(clr_context *context, const char *path);
 void clr_show_learner(clr_session *session, const char *path);

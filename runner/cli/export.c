@@ -189,7 +189,7 @@ static void write_folder(clr_context *context, const char *folder, clr_checkpoin
     printf("Wrote the folder %s. In Python, with that path as FOLDER: %s\n", folder, files.loading);
 }
 
-void clr_export_command(clr_session *session, const clr_command_line *line, clr_names words)
+static void export_learning(clr_session *session, const clr_command_line *line, clr_names words)
 {
     clr_context *context = session->context;
     const char *path = line->flags[CLR_FLAG_OUTPUT];
@@ -230,4 +230,19 @@ void clr_export_command(clr_session *session, const clr_command_line *line, clr_
     }
     clr_write_output(context, path, file.bytes, file.size);
     printf("Wrote %s\n", path);
+}
+
+void clr_export_command(clr_session *session, const clr_command_line *line, clr_names words)
+{
+    const char *folder = line->flags[CLR_FLAG_TENSORBOARD];
+    if (folder) {
+        clr_allow_flags(session->context, line,
+                        1U << CLR_FLAG_TENSORBOARD | 1U << CLR_FLAG_DB | 1U << CLR_FLAG_QUIET,
+                        "export --tensorboard");
+        clr_export_events(session, folder, words.count ? words.items[0] : NULL);
+    } else if (words.count) {
+        export_learning(session, line, words);
+    } else {
+        clr_fail(session->context, CLR_BAD_INPUT, "usage: clrun " CLR_EXPORT_USAGE);
+    }
 }

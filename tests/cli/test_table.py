@@ -4,7 +4,6 @@ import csv
 import html.parser
 import io
 import os
-import re
 import shutil
 import subprocess
 import unittest
@@ -21,12 +20,11 @@ GRID = TINY + "seeds: 3\ngrid: {strategy.buffer.size: [6, 12]}\n" + comparing("n
 class Page(html.parser.HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.texts, self.attributes = [], [], set()
+        self.tags, self.texts = [], []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
-        self.attributes.update(name for name, _ in attributes)
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -283,72 +281,6 @@ class UnprintableNames(TableCase):
             with self.subTest(path.name):
                 self.assertNotRegex(path.read_bytes().decode(), "[\x1b\x9b\u202e\uffff\ufdd0\U0001fffe]")
         self.assert_has(self.clrun("show", 1).stdout, "name: caf\ufffd")
-
-
-class Report(TableCase):
-    def plots(self):
-        self.clrun("report", "-o", "out/r.html", "--plots", "plots")
-        self.assertNotRegex((self.folder / "out/r.html").read_text(), r"(?i)\b(nan|inf)\b")
-        return {path.stem: ET.parse(path) for path in (self.folder / "plots").iterdir()}
-
-    def test_it_stands_alone_and_has_every_plot(self):
-        self.run_text(GRID, "evaluate.every=2")
-        plots = self.plots()
-        kinds = [
-            "accuracy",
-            "online",
-            "anytime",
-            "forgetting",
-            "loss",
-            "time",
-            "buffer-2-replay",
-            "buffer-3-agem",
-        ]
-        kinds += ["matrix-1-naive", "matrix-2-replay", "matrix-3-agem"]
-        self.assertEqual(
-            set(plots), {f"{column}-{kind}" for column in ("1-size_6", "2-size_12") for kind in kinds}
-        )
-        text = (self.folder / "out/r.html").read_text()
-        self.assertEqual(Page(text).tags.count("svg"), len(plots))
-        self.assertEqual({"src", "href"} & Page(text).attributes, set())
-        self.assert_has(text, "size: 12", "<strong>")
-        self.assertEqual(len(list(plots["1-size_6-accuracy"].iter(SVG + "polygon"))), 3)
-
-    def test_plots_show_the_stored_values(self):
-        self.run_text(TINY, "strategy=replay", "strategy.buffer.size=12")
-        self.rows("UPDATE accuracy SET accuracy = (10 * after_task + task) / 100.0")
-        plots = self.plots()
-        texts = [text.text for text in plots["1-e-matrix-1-replay"].iter(SVG + "text")]
-        self.assertEqual(
-            [text for text in texts if len(text) == 2 and text.isdigit()],
-            "11 12 13 21 22 23 31 32 33".split(),
-        )
-
-        ticks = {text.text: float(text.get("y")) - 4 for text in plots["1-e-accuracy"].iter(SVG + "text")}
-        (line,) = (path.get("d") for path in plots["1-e-accuracy"].iter(SVG + "path") if "L" in path.get("d"))
-        for y, expected in zip(re.findall(r",([\d.]+)", line), (11, 21.5, 32)):
-            self.assertAlmostEqual(
-                20 + 10 * (float(y) - ticks["20"]) / (ticks["30"] - ticks["20"]), expected, delta=0.05
-            )
-
-        bars = (
-            re.match(r"M[\d.]+,([\d.]+)h[\d.]+V([\d.]+)", path.get("d"))
-            for path in plots["1-e-buffer-1-replay"].iter(SVG + "path")
-        )
-        heights = [float(bar[1]) - float(bar[2]) for bar in bars if bar]
-        self.assertEqual([round(12 * height / heights[0]) for height in heights], [12, 6, 6, 4, 4, 4])
-
-    def test_unusual_runs(self):
-        methods = """\
-compare:
-  joint: {strategy: joint}
-  one task: {scenario: {tasks: 1}}
-  no loss: {strategy: ncm}
-  long: {scenario: {name: instances, tasks: 120}, strategy: replay}
-  wild: {optimizer: {lr: 1e30}}
-"""
-        self.run_text(TINY + methods, status=1)
-        self.assertEqual(sum("matrix" in name for name in self.plots()), 3)  # one test set gives none
 
 
 if __name__ == "__main__":

@@ -53,11 +53,10 @@ void clr_write_notice(clr_context *context, const clr_summary *summary, FILE *ou
     for (int i = 0; i < CLR_COUNT(states); i++)
         if (counts[i])
             clr_names_add(context, &reasons, clr_format(context, "%d %s", counts[i], states[i]));
-    fprintf(
-        out,
-        "<div class=\"notice\"><p>Only %d of %d runs had finished when this report was made (%s). Its tables"
-        " and plots show the finished runs alone.</p><details><summary>The other runs</summary><ul>\n",
-        finished, finished + lacking, clr_names_join(context, reasons, ", "));
+    fprintf(out,
+            "<div class=\"notice\"><p>When this report was made, %d of %d runs had no result: %s. The tables"
+            " and plots leave them out.</p><details><summary>Which runs</summary><ul>\n",
+            lacking, finished + lacking, clr_names_join(context, reasons, ", "));
     for (int i = 0; i < CLR_MIN(lines.count, MOST_LISTED); i++) {
         fputs("<li>", out);
         clr_write_markup(out, lines.items[i]);

@@ -23,6 +23,7 @@ typedef struct {
     const clr_summary *summary;
     const char *folder;
     FILE *out;
+    int figures;               /* so far */
     clr_names files, pictures; /* that go into the folder */
     clr_section section;       /* in hand */
 } page;
@@ -58,6 +59,7 @@ static void write_figure(page *p, const clr_plot *plot, const clr_heat_map *map,
     const char *file = safe_file_name(context, name);
     fprintf(p->out, "<figure>%s<figcaption>%s <button value=\"%s\">Save SVG</button></figcaption></figure>\n",
             clr_draft_text(context, svg), caption, file);
+    p->figures++;
     if (p->folder) {
         clr_names_add(context, &p->files, clr_format(context, "%s/%s", p->folder, file));
         clr_names_add(context, &p->pictures, clr_format(context, "%s", clr_draft_text(context, svg)));
@@ -207,13 +209,14 @@ static void write_settings(const page *p)
     }
 }
 
-/* Of several, only the first is unfolded. */
+/* Several are folded, but for the first if nothing is plotted above it. */
 static void write_section(page *p, int column)
 {
     const clr_summary *s = p->summary;
     p->section = clr_load_section(clr_context_child(s->database->context), s, column);
     if (s->column_count > 1) {
-        fprintf(p->out, "<details class=\"column\"%s><summary>", column == 0 ? " open" : "");
+        fprintf(p->out, "<details class=\"column\"%s><summary>",
+                p->figures == 0 && p->section.count ? " open" : "");
         clr_write_markup(p->out, s->columns[column].title);
         fputs("</summary>\n", p->out);
     }
@@ -254,14 +257,11 @@ void clr_write_report(const clr_summary *summary, const char *path, const char *
     fputs("<div class=\"scroll\">", out);
     clr_print_summary(summary, CLR_AS_HTML, out);
     fputs("</div><p class=\"note\">SD is the sample standard deviation over n seeds. The best of each column "
-          "is bold.</p>\n",
+          "is bold. In a plot, point at a name in the legend, or tap it, to see that curve alone.</p>\n",
           out);
     page p = {.summary = summary, .folder = folder, .out = out};
     write_grids(&p);
-    fprintf(
-        out,
-        "<h2>%s</h2><p class=\"note\">Point at a name in a legend, or tap it, to see that curve alone.</p>\n",
-        summary->column_count > 1 ? "Each column of the table" : "Plots");
+    fprintf(out, "<h2>%s</h2>\n", summary->column_count > 1 ? "Each column of the table" : "Plots");
     if (summary->column_count > CLR_MOST_SECTIONS)
         fprintf(out,
                 "<p class=\"note\">The plots cover the first %d columns; <code>--experiment</code> chooses "
