@@ -38,12 +38,10 @@ static panel panel_of(packed y, int left)
 
 static packed pack(panel_row *room, clr_strided y, int depth, int cols)
 {
-    packed result = {room, depth, cols};
-    for (int left = 0; left < cols; left += PANEL_WIDTH) {
-        panel p = panel_of(result, left);
-        fill_panel(&p, from_corner(y, 0, left));
-    }
-    return result;
+    for (int left = 0; left < cols; left += PANEL_WIDTH)
+        FOR_ISA(clr_pack_panel)
+        (room + packed_rows(depth, left), from_corner(y, 0, left), depth, CLR_MIN(PANEL_WIDTH, cols - left));
+    return (packed){room, depth, cols};
 }
 
 /* The same with a column for each token, and zeros up to a whole number of vectors. */
@@ -81,18 +79,18 @@ CLR_BODY vec share_of(vec x)
     return (vec)((vec_mask)vec_exp2(x) & ~(x < -60));
 }
 
-/* Turns [keys][2] scores, of which every other vector counts, into shares, but does not divide by their
+/* Turns one vector of each row of scores into shares, but does not divide by their
  * total. */
-static vec take_softmax(vec *scores, ptrdiff_t keys, float scale, vec *largest)
+static vec take_softmax(panel_row *scores, int v, ptrdiff_t keys, float scale, vec *largest)
 {
     enum { CHAINS = 4 };
     vec tops[CHAINS], total = {0};
     for (int c = 0; c < CHAINS; c++)
-        tops[c] = scores[0];
+        tops[c] = scores[0][v];
     for (ptrdiff_t key = 0; key < keys; key += CHAINS) {
         UNROLLED
         for (int c = 0; c < CHAINS; c++)
-            tops[c] = vec_max(scores[2 * CLR_MIN(key + c, keys - 1)], tops[c]);
+            tops[c] = vec_max(scores[CLR_MIN(key + c, keys - 1)][v], tops[c]);
     }
     const vec top = *largest = vec_max(vec_max(tops[0], tops[1]), vec_max(tops[2], tops[3]));
     const float factor = scale * (float)M_LOG2E;
@@ -101,14 +99,14 @@ static vec take_softmax(vec *scores, ptrdiff_t keys, float scale, vec *largest)
         vec shares[CHAINS];
         UNROLLED
         for (int c = 0; c < CHAINS; c++)
-            shares[c] = share_of((scores[2 * (key + c)] - top) * factor);
+            shares[c] = share_of((scores[key + c][v] - top) * factor);
         UNROLLED
         for (int c = 0; c < CHAINS; c++)
-            scores[2 * (key + c)] = shares[c];
+            scores[key + c][v] = shares[c];
         total += (shares[0] + shares[1]) + (shares[2] + shares[3]);
     }
     for (; key < keys; key++)
-        total += scores[2 * key] = share_of((scores[2 * key] - top) * factor);
+        total += scores[key][v] = share_of((scores[key][v] - top) * factor);
     return total;
 }
 
@@ -127,9 +125,9 @@ static void attend_panel(const clr_attend_args *a, int row, int first, clr_strid
     panel_row *scores = room + s.width;
     packed queries = pack_lanes(room, head_of(a->queries, s, row, s.queries, first), count, s.width);
     multiply(keys, s.keys, queries, false, (float *)scores, PANEL_WIDTH);
-    vec largest[2], totals[2];
+    vec largest[PANEL_VECTORS], totals[PANEL_VECTORS];
     for (int v = 0; v * LANES < count; v++)
-        totals[v] = take_softmax(*scores + v, s.keys, s.scale, &largest[v]);
+        totals[v] = take_softmax(scores, v, s.keys, s.scale, &largest[v]);
     ptrdiff_t own = clr_head_vector(s, row, s.queries, first);
     multiply((clr_strided){(const float *)scores, 1, PANEL_WIDTH}, count, values, false,
              a->out + own * s.width, (ptrdiff_t)s.heads * s.width);
@@ -158,11 +156,18 @@ static void attend_units(const void *opaque, int first, int last, int thread)
     }
 }
 
+static void attend_heads(const void *opaque, int first, int last, int thread)
+{
+    const clr_attend_args *a = ((const job *)opaque)->args;
+    int panels = CLR_CEIL_DIV(a->shape.queries, PANEL_WIDTH);
+    attend_units(opaque, first * panels, last * panels, thread);
+}
+
 static void share_heads(clr_cpu *cpu, clr_cpu_worker *worker, job work, int units, double cycles)
 {
     size_t team = (size_t)CLR_MIN(clr_cpu_team(cpu, cycles), units);
     work.workspace = clr_arena_take(&cpu->workspace, team * work.thread_rows * sizeof(panel_row));
-    clr_cpu_share(cpu, worker, &work, units, cycles);
+    clr_cpu_deal(cpu, worker, &work, units, cycles);
 }
 
 static double cycles_of(clr_attention_shape s, int rows)
@@ -174,7 +179,10 @@ void FOR_ISA(clr_attend)(clr_cpu *cpu, const clr_attend_args *args)
 {
     const clr_attention_shape s = args->shape;
     job work = {args, 2 * packed_rows(s.keys, s.width) + (size_t)s.width + (size_t)s.keys, NULL};
-    share_heads(cpu, attend_units, work, args->grid.rows * CLR_CEIL_DIV(s.queries, PANEL_WIDTH),
+    /* Each unit packs its head's keys, so heads stay whole where they are plenty. */
+    bool by_heads = args->grid.rows >= 4 * cpu->threads;
+    share_heads(cpu, by_heads ? attend_heads : attend_units, work,
+                args->grid.rows * (by_heads ? 1 : CLR_CEIL_DIV(s.queries, PANEL_WIDTH)),
                 cycles_of(s, args->grid.rows));
 }
 

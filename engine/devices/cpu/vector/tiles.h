@@ -1,39 +1,26 @@
-/* What dense products and attention are made of: a tile of x's rows times a packed panel of y, with the sums
- * in registers. Each output is one chain of multiply-adds in the order of the depth, so its bits depend
- * neither on the other rows nor on how the work is tiled or shared. */
+/* What dense products and attention are made of: a tile of x's rows times a panel of y, with the sums in
+ * registers. Each output is one chain of multiply-adds in the order of the depth, so its bits depend neither
+ * on the other rows nor on how the work is tiled or shared. */
 #ifndef CLR_CPU_VECTOR_TILES_H
 #define CLR_CPU_VECTOR_TILES_H
 
 #include "devices/cpu/vector/vector.h"
 
-enum { TILE_ROWS = REGISTERS == 32 ? 8 : 6, PANEL_WIDTH = 2 * LANES };
+/* Of the shapes that fit the registers, these load the least for each multiply-add. */
+enum { TILE_ROWS = 6, PANEL_VECTORS = REGISTERS == 32 ? 4 : 2, PANEL_WIDTH = PANEL_VECTORS * LANES };
 
-typedef vec panel_row[2];
+typedef vec panel_row[PANEL_VECTORS];
 
 /* A few columns of y, for a part of the depth. */
 typedef struct {
-    vec start[2]; /* of the sums: the bias, or zero */
-    panel_row *y; /* [depth] */
+    panel_row *y;      /* [depth] */
+    const float *bias; /* [width] or NULL */
     int depth, width;
     bool reads_out, relu;
 } panel;
 
-/* Copies the panel's values from `y`, which starts at its corner. Columns past its width are zero. */
-static inline void fill_panel(const panel *p, clr_strided y)
-{
-    panel_row *to = p->y;
-    const int depth = p->depth, width = p->width;
-    if (y.col_step == 1 && width == PANEL_WIDTH) {
-        for (int i = 0; i < depth; i++) {
-            to[i][0] = vec_load(y.data + i * y.row_step);
-            to[i][1] = vec_load(y.data + i * y.row_step + LANES);
-        }
-        return;
-    }
-    if (width < PANEL_WIDTH)
-        memset(to, 0, (size_t)depth * sizeof *to);
-    copy_block((float *)to, PANEL_WIDTH, y, depth, width);
-}
+/* Copies a panel from `y`, which starts at its corner, to `room`. Its last vector is padded with zeros. */
+panel FOR_ISA(clr_pack_panel)(panel_row *room, clr_strided y, int depth, int width);
 
 /* For at most TILE_ROWS rows. */
 void FOR_ISA(clr_multiply_tile)(int rows, const clr_strided *x, const panel *p, float *out,
