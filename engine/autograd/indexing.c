@@ -1,4 +1,5 @@
 #include "autograd/tracing.h"
+#include "devices/counting.h"
 
 #include <stdlib.h>
 
@@ -109,7 +110,10 @@ static const int32_t *top_positions(const char *op, const clr_tensor *x, int k, 
         clr_fail(x->engine->context, CLR_FAILED, "%s: cannot choose %d from each row of [%d, %d]", op, k,
                  x->rows, x->cols);
     int32_t *positions = CLR_DEVICE_SCRATCH(x->engine, int32_t, x->rows * k);
-    CLR_LAUNCH(x->engine, top_k, {x->rows, 1, x->cols}, .k = k, .x = x->data, .out = positions, .mask = mask);
+    uint64_t *room =
+        k > CLR_FEW_PICKS ? CLR_DEVICE_SCRATCH(x->engine, uint64_t, 2 * (size_t)clr_size(x)) : NULL;
+    CLR_LAUNCH(x->engine, top_k, {x->rows, 1, x->cols}, .k = k, .x = x->data, .out = positions, .mask = mask,
+               .room = room);
     return positions;
 }
 
@@ -140,7 +144,17 @@ static int larger_first(const void *a, const void *b, void *values)
 const int *clr_descending_order(const clr_tensor *x)
 {
     CLR_REQUIRE_TENSORS(x);
-    int *order = CLR_HOST_SCRATCH(x->engine, int, clr_size(x));
+    clr_engine *engine = x->engine;
+    int *order = CLR_HOST_SCRATCH(engine, int, clr_size(x));
+    if (engine->device->remote && !clr_only_counts(engine->device)) {
+        clr_mark mark = clr_mark_scratch(engine);
+        const clr_tensor *row = clr_tensor_over(engine, x->data, 1, clr_size(x));
+        clr_download(engine, order, top_positions(__func__, row, row->cols, NULL),
+                     (size_t)row->cols * sizeof *order);
+        clr_rewind(engine, mark);
+        return order;
+    }
+    /* For a whole row, the host's merge sort is quicker than the op's heap. */
     for (int i = 0; i < clr_size(x); i++)
         order[i] = i;
     qsort_r(order, (size_t)clr_size(x), sizeof *order, larger_first, clr_host_values(x));

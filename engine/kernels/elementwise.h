@@ -4,6 +4,12 @@
 
 #include "base/philox.h"
 
+/* Of an angle of at most a turn. */
+#ifndef CLR_SIN
+#define CLR_SIN sinf
+#define CLR_COS cosf
+#endif
+
 typedef enum {
     CLR_RELU,
     CLR_LEAKY_RELU, /* x * constant below 0 */
@@ -250,6 +256,12 @@ CLR_BODY void clr_add_scaled_at(const clr_add_scaled_args *a, int row, int col)
     a->out[i] += *a->factor * a->x[i];
 }
 
+/* words.v[i], in a way that lets the words stay in a GPU's registers. */
+CLR_BODY uint32_t clr_word_in(philox4x32_ctr_t words, int i)
+{
+    return i & 2 ? (i & 1 ? words.v[3] : words.v[2]) : (i & 1 ? words.v[1] : words.v[0]);
+}
+
 /* An item is four elements, one Philox block. The same stream gives the same mask, so this op is its own
  * backward pass. */
 typedef struct {
@@ -267,10 +279,11 @@ CLR_BODY void clr_dropout_at(const clr_dropout_args *a, int row, int col)
 {
     (void)col;
     philox4x32_ctr_t words = clr_philox(a->key, *a->index, (uint64_t)row);
-    for (int j = 0; j < clr_chunk_length(a->grid, row, a->total); j++) {
+    for (int j = 0; j < 4; j++) {
         ptrdiff_t i = (ptrdiff_t)row * 4 + j;
         bool kept = (float)(words.v[j] >> 8) / 16777216.0F >= a->rate;
-        clr_put(&a->out[i], a->x[i] * (kept ? 1 / (1 - a->rate) : 0), a->accumulate);
+        if (i < a->total)
+            clr_put(&a->out[i], a->x[i] * (kept ? 1 / (1 - a->rate) : 0), a->accumulate);
     }
 }
 
@@ -288,9 +301,9 @@ CLR_BODY void clr_normal_at(const clr_normal_args *a, int row, int col)
     (void)col;
     philox4x32_ctr_t words = clr_philox(a->key, *a->index, (uint64_t)row);
     for (int j = 0; j < clr_chunk_length(a->grid, row, a->total); j++) {
-        float radius = sqrtf(-2 * logf((float)((words.v[j & 2] >> 8) + 1) / 16777216.0F));
-        float angle = (float)(words.v[j | 1] >> 8) * (6.28318531F / 16777216.0F);
-        a->out[(ptrdiff_t)row * 4 + j] = radius * (j % 2 ? sinf(angle) : cosf(angle));
+        float radius = sqrtf(-2 * logf((float)((clr_word_in(words, j & 2) >> 8) + 1) / 16777216.0F));
+        float angle = (float)(clr_word_in(words, j | 1) >> 8) * (6.28318531F / 16777216.0F);
+        a->out[(ptrdiff_t)row * 4 + j] = radius * (j % 2 ? CLR_SIN(angle) : CLR_COS(angle));
     }
 }
 

@@ -77,22 +77,44 @@ typedef struct {
     clr_moments out;
 } clr_moments_args;
 
-/* The sum over a group of (x - centre), or of its square. */
+/* The sum over one channel of a set's i-th chunk of (x - centre), or of its square. */
+CLR_BODY double clr_chunk_moment(const clr_chunk_moments_args *a, int set, int i, int channel, double centre,
+                                 bool squared)
+{
+    int chunks = clr_chunks_in_set(a->set_size, a->grid.depth);
+    double count = clr_chunk_length(a->grid, i, a->set_size);
+    const float *sums = a->out + clr_item_index(a->grid, 2 * (set * chunks + i), channel);
+    double shift = a->x[clr_item_index(a->grid, set * a->set_size + i * a->grid.depth, channel)] - centre;
+    return squared ? sums[a->grid.cols] + shift * (2.0 * *sums + count * shift) : *sums + count * shift;
+}
+
+/* The same over a group. */
 CLR_BODY double clr_group_moment(const clr_chunk_moments_args *a, int set, int first, int width,
                                  double centre, bool squared)
 {
-    int chunks = clr_chunks_in_set(a->set_size, a->grid.depth);
     double total = 0;
-    for (int i = 0; i < chunks; i++) {
-        double count = clr_chunk_length(a->grid, i, a->set_size);
-        for (int c = first; c < first + width; c++) {
-            const float *sums = a->out + clr_item_index(a->grid, 2 * (set * chunks + i), c);
-            double shift = a->x[clr_item_index(a->grid, set * a->set_size + i * a->grid.depth, c)] - centre;
-            total +=
-                squared ? sums[a->grid.cols] + shift * (2.0 * *sums + count * shift) : *sums + count * shift;
-        }
-    }
+    for (int i = 0; i < clr_chunks_in_set(a->set_size, a->grid.depth); i++)
+        for (int c = first; c < first + width; c++)
+            total += clr_chunk_moment(a, set, i, c, centre, squared);
     return total;
+}
+
+/* For a group's channels `first`, first + step, ... The stored statistics move with channel 0. */
+CLR_BODY void clr_put_moments(const clr_moments_args *a, int set, int group, double mean, double variance,
+                              int first, int step)
+{
+    int width = a->chunks.grid.cols / a->grid.cols;
+    double count = (double)a->chunks.set_size * width;
+    variance = variance < 0 ? 0 : variance;
+    for (int c = group * width + first; c < (group + 1) * width; c += step) {
+        a->out.mean[set * a->out.set_step + c] = (float)mean;
+        a->out.inverse[set * a->out.set_step + c] = (float)(1 / sqrt(variance + a->epsilon));
+    }
+    if (a->momentum != 0 && first == 0) {
+        a->stored_mean[group] += a->momentum * ((float)mean - a->stored_mean[group]);
+        a->stored_variance[group] +=
+            a->momentum * ((float)(variance * count / (count - 1)) - a->stored_variance[group]);
+    }
 }
 
 CLR_BODY void clr_moments_at(const clr_moments_args *a, int row, int col)
@@ -104,16 +126,7 @@ CLR_BODY void clr_moments_at(const clr_moments_args *a, int row, int col)
         stored ? a->stored_mean[col] : clr_group_moment(&a->chunks, row, first, width, 0, false) / count;
     double variance = stored ? a->stored_variance[col]
                              : clr_group_moment(&a->chunks, row, first, width, mean, true) / count;
-    variance = variance < 0 ? 0 : variance;
-    for (int c = first; c < first + width; c++) {
-        a->out.mean[row * a->out.set_step + c] = (float)mean;
-        a->out.inverse[row * a->out.set_step + c] = (float)(1 / sqrt(variance + a->epsilon));
-    }
-    if (a->momentum != 0) {
-        a->stored_mean[col] += a->momentum * ((float)mean - a->stored_mean[col]);
-        a->stored_variance[col] +=
-            a->momentum * ((float)(variance * count / (count - 1)) - a->stored_variance[col]);
-    }
+    clr_put_moments(a, row, col, mean, variance, 0, 1);
 }
 
 /* out = (x - mean) inverse scale + shift + residual, then ReLU if asked. */

@@ -156,22 +156,25 @@ CLR_BODY float clr_noise_of(uint32_t word, bool is_second, bool is_uniform)
         return ((float)(is_second ? word >> 16 : word & 0xFFFF) - 32767.5F) / 32768;
     float radius = sqrtf(-2 * logf(((float)(word & 0xFFFF) + 0.5F) / 65536));
     float angle = ((float)(word >> 16 & 0x7FFF) - 16383.5F) * (3.14159265F / 32768);
-    return radius * (!is_second ? sinf(angle) : word >> 31 ? -cosf(angle) : cosf(angle));
+    return radius * (!is_second ? CLR_SIN(angle) : word >> 31 ? -CLR_COS(angle) : CLR_COS(angle));
+}
+
+CLR_BODY void clr_perturb_lane(const clr_perturb_args *a, clr_noise_stretch stretch, int lane)
+{
+    philox4x32_ctr_t words = clr_philox(a->key, *a->index, stretch.block + (uint64_t)lane);
+    for (int half = 0, at = lane; at < stretch.count; half++, at += CLR_NOISE_LANES) {
+        ptrdiff_t i = stretch.first + at;
+        float noise = clr_noise_of(clr_word_in(words, half / 2), half % 2, a->is_uniform);
+        float x = a->x[i] + (a->spread * noise - a->shrink * (a->x[i] - a->centre));
+        a->x[i] = a->gates ? x * clr_sigmoid_of(-*a->gate_scale * a->gates[i]) : x;
+    }
 }
 
 CLR_BODY void clr_perturb_at(const clr_perturb_args *a, int row, int col)
 {
     (void)col;
-    clr_noise_stretch stretch = clr_stretch_of(a, row);
-    for (int lane = 0; lane < CLR_NOISE_LANES; lane++) {
-        philox4x32_ctr_t words = clr_philox(a->key, *a->index, stretch.block + (uint64_t)lane);
-        for (int half = 0, at = lane; at < stretch.count; half++, at += CLR_NOISE_LANES) {
-            ptrdiff_t i = stretch.first + at;
-            float noise = clr_noise_of(words.v[half / 2], half % 2, a->is_uniform);
-            float x = a->x[i] + (a->spread * noise - a->shrink * (a->x[i] - a->centre));
-            a->x[i] = a->gates ? x * clr_sigmoid_of(-*a->gate_scale * a->gates[i]) : x;
-        }
-    }
+    for (int lane = 0; lane < CLR_NOISE_LANES; lane++)
+        clr_perturb_lane(a, clr_stretch_of(a, row), lane);
 }
 
 #endif

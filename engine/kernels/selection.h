@@ -40,8 +40,11 @@ typedef struct {
     int k;
     const float *x;
     int32_t *out;
-    float *mask; /* if not NULL, gets 1 at those positions and 0 elsewhere */
+    float *mask;    /* if not NULL, gets 1 at those positions and 0 elsewhere */
+    uint64_t *room; /* for more than a few picks, [2, rows, depth], in which a device may sort */
 } clr_top_k_args;
+
+enum { CLR_FEW_PICKS = 8 };
 
 CLR_BODY bool clr_ranks_below(const float *x, int i, int j)
 {
@@ -137,22 +140,32 @@ typedef struct {
     double *out;
 } clr_credit_targets_args;
 
+/* Adds the squared error of a row's k-th target, and says whether there is one. */
+CLR_BODY bool clr_add_error(const clr_credit_targets_args *a, int row, int k, double *errors)
+{
+    float x = a->x[(ptrdiff_t)row * a->grid.depth + k],
+          target = a->targets[(ptrdiff_t)row * a->grid.depth + k];
+    if (isnan(target))
+        return false;
+    double error = a->scales ? (double)x * a->scales[k] - target : (x > 0) != (target > 0);
+    *errors += error * error;
+    return true;
+}
+
+CLR_BODY void clr_add_credit(const clr_credit_targets_args *a, int row, double errors, int known)
+{
+    if (known > 0)
+        a->out[row] += a->scales ? errors / known : errors == 0;
+}
+
 CLR_BODY void clr_credit_targets_at(const clr_credit_targets_args *a, int row, int col)
 {
     (void)col;
     double errors = 0;
     int known = 0;
-    for (int k = 0; k < a->grid.depth; k++) {
-        float x = a->x[(ptrdiff_t)row * a->grid.depth + k],
-              target = a->targets[(ptrdiff_t)row * a->grid.depth + k];
-        if (isnan(target))
-            continue;
-        double error = a->scales ? (double)x * a->scales[k] - target : (x > 0) != (target > 0);
-        errors += error * error;
-        known++;
-    }
-    if (known > 0)
-        a->out[row] += a->scales ? errors / known : errors == 0;
+    for (int k = 0; k < a->grid.depth; k++)
+        known += clr_add_error(a, row, k, &errors);
+    clr_add_credit(a, row, errors, known);
 }
 
 typedef struct {
@@ -211,6 +224,15 @@ typedef struct {
     int32_t *out;
 } clr_herd_args;
 
+/* Features that are not finite leave no winner, and a `pick` of -1. Then it is the first that is free. */
+CLR_BODY int32_t clr_take_pick(const clr_herd_args *a, int32_t pick)
+{
+    for (int32_t i = 0; pick < 0; i++)
+        pick = a->taken[i] == 0 ? i : -1;
+    a->taken[pick] = 1;
+    return *a->out = pick;
+}
+
 CLR_BODY void clr_herd_at(const clr_herd_args *a, int row, int col)
 {
     (void)row, (void)col;
@@ -220,11 +242,7 @@ CLR_BODY void clr_herd_at(const clr_herd_args *a, int row, int col)
         if (a->winners[i] >= 0 && (pick < 0 || a->closeness[winner] > a->closeness[pick]))
             pick = winner;
     }
-    /* Features that are not finite leave no winner. */
-    for (int32_t i = 0; pick < 0; i++)
-        pick = a->taken[i] == 0 ? i : -1;
-    a->taken[pick] = 1;
-    *a->out = pick;
+    pick = clr_take_pick(a, pick);
     for (int i = 0; i < a->width; i++)
         a->target[i] += a->mean[i] - a->x[(ptrdiff_t)pick * a->width + i];
 }

@@ -330,8 +330,8 @@ static void credits(clr_op_suite *suite, int variant)
 static void target_credits(clr_op_suite *suite, int variant)
 {
     (void)variant;
-    enum { ROWS = 301, COLS = 3 };
-    static const float scales[COLS] = {1, 2, 0};
+    enum { ROWS = 301, COLS = 5 };
+    static const float scales[COLS] = {1, 2, 0, 3, 1};
     for (int is_scaled = 0; is_scaled < 2; is_scaled++) {
         clr_matrix x = clr_zero_matrix(suite, ROWS, COLS), expected = clr_zero_matrix(suite, ROWS, 1);
         float targets[ROWS * COLS], found[ROWS];

@@ -255,10 +255,10 @@ static void pool_plainly(image_case *c)
 
 static void pooling(clr_op_suite *suite, int maximum)
 {
-    static const window_shape shapes[] = {{2, {1, 3, 4}, 2, 2, 1, {1, 2, 2}, 1, 0, 1},
-                                          {2, {1, 9, 8}, 21, 21, 1, {1, 3, 3}, 2, 1, 1},
-                                          {1, {5, 4, 7}, 3, 3, 1, {2, 2, 2}, 3, 0, 1},
-                                          {1, {1, 4, 5}, 37, 37, 1, {1, 4, 5}, 1, 0, 1}};
+    static const window_shape shapes[] = {
+        {2, {1, 3, 4}, 2, 2, 1, {1, 2, 2}, 1, 0, 1},     {2, {1, 9, 8}, 21, 21, 1, {1, 3, 3}, 2, 1, 1},
+        {1, {5, 4, 7}, 3, 3, 1, {2, 2, 2}, 3, 0, 1},     {1, {1, 4, 5}, 37, 37, 1, {1, 4, 5}, 1, 0, 1},
+        {2, {1, 28, 31}, 3, 3, 1, {1, 28, 31}, 1, 0, 1}, {1, {1, 33, 31}, 70, 70, 1, {1, 1, 2}, 1, 0, 1}};
     for (int i = 0; i < CLR_COUNT(shapes); i++) {
         image_case c = {.suite = suite, .function = pool, .maximum = maximum};
         draw_windowed(&c, maximum ? "max pooling" : "average pooling", shapes[i]);
@@ -352,7 +352,8 @@ static void normalizations(clr_op_suite *suite, int kind)
     static const struct {
         int examples, pixels, channels, groups;
         double offset; /* of the inputs */
-    } shapes[] = {{2, 3, 4, 2, 0}, {3, 139, 21, 3, 100}, {1, 5, 38, 19, 0}, {5, 1, 7, 1, 0}};
+    } shapes[] = {
+        {2, 3, 4, 2, 0}, {3, 139, 21, 3, 100}, {1, 5, 38, 19, 0}, {5, 1, 7, 1, 0}, {2, 701, 6, 3, 0}};
     for (int i = 0; i < CLR_COUNT(shapes); i++) {
         int examples = shapes[i].examples, channels = shapes[i].channels, width = shapes[i].pixels * channels;
         clr_matrix stored = clr_draw_matrix(suite, 2, channels, true);

@@ -13,7 +13,8 @@ clr_op_suite *clr_op_suite_new(clr_context *context, clr_device *device)
 clr_op_case clr_op_case_at(int index)
 {
     const clr_op_case *const lists[] = {clr_direct_cases, clr_image_cases,  clr_colour_cases,
-                                        clr_token_cases,  clr_linalg_cases, clr_plasticity_cases};
+                                        clr_token_cases,  clr_linalg_cases, clr_plasticity_cases,
+                                        clr_long_cases};
     for (int i = 0; i < CLR_COUNT(lists); i++)
         for (const clr_op_case *listed = lists[i]; listed->name; listed++)
             if (index-- == 0)

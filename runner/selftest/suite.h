@@ -52,6 +52,6 @@ void clr_expect_gradient(clr_op_suite *suite, const char *what, const clr_tensor
  * name. */
 clr_op_case clr_function_case_at(int index);
 extern const clr_op_case clr_direct_cases[], clr_image_cases[], clr_colour_cases[], clr_token_cases[],
-    clr_linalg_cases[], clr_plasticity_cases[];
+    clr_linalg_cases[], clr_plasticity_cases[], clr_long_cases[];
 
 #endif

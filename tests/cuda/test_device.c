@@ -291,6 +291,18 @@ static void a_convnets_step_is_one_graph_too(clr_context *context)
     assert_int_equal(counts.calls, 40);
 }
 
+/* So the self-test tries each of them on hardware. The cases that go to NVIDIA's libraries are slow here. */
+static void the_op_cases_reach_every_kernel_that_cooperates(clr_context *context)
+{
+    clr_op_suite *suite = clr_op_suite_new(context, clr_open_device(context, gpu));
+    for (int i = 0; clr_op_case_at(i).name; i++)
+        if (!strstr(clr_op_case_at(i).name, "product") && !strstr(clr_op_case_at(i).name, "convolution"))
+            clr_op_suite_run(suite, clr_op_case_at(i));
+    for (int kernel = CLR_FIRST_COOPERATIVE; kernel < CLR_KERNEL_COUNT; kernel++)
+        if (!standin.ran[kernel])
+            fail_msg("no case launches %s", standin_kernel_name(kernel));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +311,7 @@ int main(void)
         GPU_TEST(the_data_is_uploaded_once_as_bytes),
         GPU_TEST(the_work_of_a_tasks_end_is_done_when_it_is_timed),
         GPU_TEST(the_graph_check_needs_a_graph),
+        GPU_TEST(the_op_cases_reach_every_kernel_that_cooperates),
         GPU_TEST(convolutions_go_through_a_small_workspace_in_pieces),
         GPU_TEST(a_convnets_step_is_one_graph_too),
         GPU_TEST(tf32_is_off_unless_asked_for),

@@ -1,8 +1,15 @@
 /* Tests also compile this file as C, to run these very kernels without a GPU. */
 #define CLR_BODY static __device__ __forceinline__
+/* sinf and cosf would need a stack, for angles far larger than ours. */
+#define CLR_SIN(angle) sinpif((angle)*0.318309886F)
+#define CLR_COS(angle) cospif((angle)*0.318309886F)
 #include "devices/cuda/kernels.h"
+#include "devices/cuda/kernels/normalization.h"
+#include "devices/cuda/kernels/plasticity.h"
 #include "devices/cuda/kernels/row_norm.h"
+#include "devices/cuda/kernels/selection.h"
 #include "devices/cuda/kernels/softmax.h"
+#include "devices/cuda/kernels/streaming.h"
 #include "devices/cuda/kernels/sums.h"
 
 /* A constant parameter is never copied to a thread's stack, even where it is indexed. */

@@ -6,7 +6,7 @@
 
 #include "kernels/ops.h"
 
-enum { CLR_WARP = 32, CLR_MOST_THREADS = 1024 };
+enum { CLR_FOUR = 4, CLR_WARP = 32, CLR_MOST_THREADS = 1024 };
 
 /* Of shared memory. */
 typedef union {
@@ -36,7 +36,18 @@ typedef struct {
     float *out;
 } clr_fold_args;
 
+/* A pass of a sort. The grid is {rows, values in each, the length of the runs in `from`}, which is a power of
+ * two. The last pass has no `to`, and gives the op's results. */
+typedef struct {
+    clr_grid grid;
+    clr_top_k_args whole;
+    uint64_t *from, *to;
+} clr_sort_pass_args;
+
 #pragma pack(pop)
+
+typedef clr_sort_pass_args clr_sort_tiles_args, clr_merge_runs_args;
+typedef clr_copy_args clr_transpose_args;
 
 CLR_BODY void clr_weight_lanes_at(const clr_weight_lanes_args *a, int row, int col)
 {
@@ -71,13 +82,40 @@ CLR_BODY void clr_fold_at(const clr_fold_args *a, int row, int col)
     KERNEL(log_softmax)             \
     KERNEL(log_softmax_backward)    \
     KERNEL(cross_entropy)           \
-    KERNEL(cross_entropy_backward)
+    KERNEL(cross_entropy_backward)  \
+    KERNEL(moments)                 \
+    KERNEL(moments_backward)        \
+    KERNEL(argmax)                  \
+    KERNEL(count_correct)           \
+    KERNEL(credit_winners)          \
+    KERNEL(credit_targets)          \
+    KERNEL(class_max)               \
+    KERNEL(closeness)               \
+    KERNEL(outflow)
 
 #define CLR_TEAM_KERNELS(KERNEL) \
     CLR_OPS_BY_TEAMS(KERNEL)     \
+    KERNEL(top_k)                \
+    KERNEL(herd)                 \
     KERNEL(sum)
 
-#define CLR_BLOCK_KERNELS(KERNEL) KERNEL(sum)
+#define CLR_BLOCK_KERNELS(KERNEL) \
+    KERNEL(sum)                   \
+    KERNEL(chunk_moments)         \
+    KERNEL(chunk_gradients)       \
+    KERNEL(normalize)             \
+    KERNEL(normalize_backward)    \
+    KERNEL(running_mean)          \
+    KERNEL(pull)                  \
+    KERNEL(perturb)               \
+    KERNEL(sort_tiles)            \
+    KERNEL(merge_runs)            \
+    KERNEL(unary)                 \
+    KERNEL(copy)                  \
+    KERNEL(transpose)             \
+    KERNEL(scatter_rows)          \
+    KERNEL(pool)                  \
+    KERNEL(pool_backward)
 
 #define CLR_ALL_KERNELS(ITEM, TEAM, BLOCK) \
     CLR_KERNELS(ITEM)                      \

@@ -1,5 +1,6 @@
 /* Checks each load and store of a kernel. Two threads may use one word only if both just read it, or if they
  * are of one block and a barrier lies between. */
+#include "standin/standin.h"
 #include "standin/threads.h"
 
 #include <string.h>

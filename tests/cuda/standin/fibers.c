@@ -1,6 +1,7 @@
 /* Threads that take turns. A fiber runs one after another on its stack, and only a thread that sleeps needs a
  * further fiber. swapcontext would cost two system calls a turn, so contexts only start fibers, and the
  * compiler's own jumps switch between them. */
+#include "standin/standin.h"
 #include "standin/threads.h"
 
 #include <string.h>

@@ -28,6 +28,15 @@
 #define blockIdx standin_block()
 #define threadIdx standin_thread()
 
+#define sinpif(turns) (float)sin(M_PI *(turns))
+#define cospif(turns) (float)cos(M_PI *(turns))
+#define __float_as_uint(value) \
+    (union {                   \
+        float given;           \
+        uint32_t bits;         \
+    }){value}                  \
+        .bits
+
 #define __syncthreads() standin_barrier(__LINE__)
 #define __shfl_xor_sync(mask, value, apart)                          \
     __extension__({                                                  \

@@ -26,12 +26,14 @@ typedef struct {
     int resources; /* alive */
     size_t allocated;
     bool used_tf32;
+    bool ran[CLR_KERNEL_COUNT + 1]; /* the last is for a test's own kernels */
     char violation[256];
 } standin_state;
 
 extern standin_state standin;
 /* A machine with two GPUs and nothing counted. */
 void standin_reset(void);
+const char *standin_kernel_name(int kernel);
 
 /* Between the stand-in's files. */
 

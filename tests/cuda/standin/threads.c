@@ -1,6 +1,7 @@
 /* Launches, barriers and shuffles. Blocks run one at a time, and both they and their threads start in
  * shuffled order. */
 #include "standin/threads.h"
+#include "standin/standin.h"
 
 typedef struct {
     unsigned mask, source;
@@ -112,15 +113,20 @@ static unsigned shuffled(uint64_t i, uint64_t count)
     return (unsigned)((i * 2654435761 + standin_now.launch / 7) % count);
 }
 
-static const char *name_of(const void *function)
+const char *standin_kernel_name(int kernel)
 {
 #define NAME(name) #name,
 #define NAME_OF_ITEM(name, taped) #name,
-    static const char *const names[] = {CLR_ALL_KERNELS(NAME_OF_ITEM, NAME, NAME)};
-    for (int kernel = 0; kernel < CLR_KERNEL_COUNT; kernel++)
-        if (clr_kernel_function(kernel) == function)
-            return names[kernel];
-    return "of a test";
+    static const char *const names[] = {CLR_ALL_KERNELS(NAME_OF_ITEM, NAME, NAME) "of a test"};
+    return names[kernel];
+}
+
+static int kernel_number(const void *function)
+{
+    int kernel = 0;
+    while (kernel < CLR_KERNEL_COUNT && clr_kernel_function(kernel) != function)
+        kernel++;
+    return kernel;
 }
 
 /* Threads that are asleep at the end, with no other fault, waited for one that did not come. */
@@ -134,8 +140,8 @@ static void report(void)
     const char *fault = launch.fault ? launch.fault
                         : shuffling  ? "shuffles with a lane that has exited or never comes"
                                      : "has a barrier that not all of its block reach";
-    standin_violate("the kernel %s %s%s", name_of(launch.work->kernel.function), fault,
-                    launch.in_shared_memory ? ", in shared memory" : "");
+    standin_violate("the kernel %s %s%s", standin_kernel_name(kernel_number(launch.work->kernel.function)),
+                    fault, launch.in_shared_memory ? ", in shared memory" : "");
     launch.fault = NULL;
     launch.in_shared_memory = false;
     launch.arrivals = 0;
@@ -182,6 +188,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     if (gridDim.z != 1 || blockDim.z != 1)
         return standin_violate("the stand-in has only two dimensions");
     standin.counts.launches++;
+    standin.ran[kernel_number(func)] = true;
     return standin_enqueue(stream, (standin_work){run_kernel, .kernel = {func, gridDim, blockDim, sharedMem,
                                                                          *(clr_kernel_args *)args[0]}});
 }

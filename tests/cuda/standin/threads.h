@@ -2,7 +2,9 @@
 #ifndef CLR_STANDIN_THREADS_H
 #define CLR_STANDIN_THREADS_H
 
-#include "standin/standin.h"
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* threads.c, for kernels. To one thread, the first four never change. */
 __attribute__((const)) dim3 standin_grid_size(void);

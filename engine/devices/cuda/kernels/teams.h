@@ -21,37 +21,51 @@ extern __shared__ clr_slot clr_shared[];
 #define CLR_IN_FOURS
 #endif
 
+/* No load can pass a store, which might be to the same place. So a thread that must wait for four loads at
+ * once makes them in one of these loops, and its stores in another. */
+#define CLR_EACH_OF_FOUR(k, is_wanted) \
+    CLR_IN_FOURS                       \
+    for (int k = 0; k < CLR_FOUR; k++) \
+        if (is_wanted)
+
 /* This lane's share of 0 .. count - 1. */
 #define CLR_EACH_OF_LANE(i, count) \
     CLR_IN_FOURS                   \
     for (int i = CLR_LANE; i < (count); i += CLR_LANES)
 
-/* The team's threads in this warp. */
+/* The threads of a team that is less than a warp. */
 CLR_BODY unsigned clr_team_mask(void)
 {
-    return CLR_LANES >= CLR_WARP ? ~0U : ((1U << blockDim.x) - 1) << (threadIdx.y * blockDim.x % CLR_WARP);
+    return ((1U << blockDim.x) - 1) << (threadIdx.y * blockDim.x % CLR_WARP);
 }
 
+#define CLR_JOIN_LANES(type, join, lanes, mask)           \
+    for (int apart = 1; apart < (lanes); apart *= 2) {    \
+        type other = __shfl_xor_sync(mask, value, apart); \
+        value = join;                                     \
+    }
+
 /* `join` combines `value` and `other`, and must not depend on which is which. */
-#define CLR_TEAM_FUNCTION(name, type, member, join)                              \
-    CLR_BODY type name(type value)                                               \
-    {                                                                            \
-        for (int apart = 1; apart < CLR_LANES && apart < CLR_WARP; apart *= 2) { \
-            type other = __shfl_xor_sync(clr_team_mask(), value, apart);         \
-            value = join;                                                        \
-        }                                                                        \
-        if (CLR_LANES <= CLR_WARP)                                               \
-            return value;                                                        \
-        if (CLR_LANE % CLR_WARP == 0)                                            \
-            clr_shared[CLR_LANE / CLR_WARP].member = value;                      \
-        __syncthreads();                                                         \
-        value = clr_shared[0].member;                                            \
-        for (int warp = 1; warp < CLR_LANES / CLR_WARP; warp++) {                \
-            type other = clr_shared[warp].member;                                \
-            value = join;                                                        \
-        }                                                                        \
-        __syncthreads();                                                         \
-        return value;                                                            \
+#define CLR_TEAM_FUNCTION(name, type, member, join)                \
+    CLR_BODY type name(type value)                                 \
+    {                                                              \
+        if (CLR_LANES < CLR_WARP) {                                \
+            CLR_JOIN_LANES(type, join, CLR_LANES, clr_team_mask()) \
+            return value;                                          \
+        }                                                          \
+        CLR_JOIN_LANES(type, join, CLR_WARP, ~0U)                  \
+        if (CLR_LANES == CLR_WARP)                                 \
+            return value;                                          \
+        if (CLR_LANE % CLR_WARP == 0)                              \
+            clr_shared[CLR_LANE / CLR_WARP].member = value;        \
+        __syncthreads();                                           \
+        value = clr_shared[0].member;                              \
+        for (int warp = 1; warp < CLR_LANES / CLR_WARP; warp++) {  \
+            type other = clr_shared[warp].member;                  \
+            value = join;                                          \
+        }                                                          \
+        __syncthreads();                                           \
+        return value;                                              \
     }
 CLR_TEAM_FUNCTION(clr_team_sum, float, single, value + other)
 CLR_TEAM_FUNCTION(clr_team_max, float, single, fmaxf(value, other)) /* passes over NaN */
