@@ -117,7 +117,7 @@ void clr_reset_optimizer(clr_task *task, const clr_tensor *mask)
     for (int i = 0; i < CLR_OPTIMIZER_STATES; i++) {
         clr_tensor *state = clr_optimizer_state(task->learner->optimizer, i);
         if (state)
-            clr_set_rows(state, 0, clr_mul(state, clr_shift(clr_scale(clr_detach(mask), -1), 1)));
+            clr_set_rows(state, 0, clr_mul(state, clr_one_minus(clr_detach(mask))));
     }
     clr_scope_clear(scope);
 }

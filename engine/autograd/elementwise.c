@@ -65,6 +65,12 @@ clr_tensor *clr_shift(clr_tensor *x, double offset)
     return clr_unary(CLR_SHIFT, x, offset);
 }
 
+clr_tensor *clr_one_minus(clr_tensor *x)
+{
+    CLR_REQUIRE_TENSORS(x);
+    return clr_shift(clr_scale(x, -1), 1);
+}
+
 clr_tensor *clr_at_least(clr_tensor *x, double floor)
 {
     CLR_REQUIRE_TENSORS(x);

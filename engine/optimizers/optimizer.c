@@ -272,7 +272,7 @@ static void update_by_factors(const clr_optimizer *optimizer, const clr_update *
                *factors = clr_tensor_over(
                    engine, optimizer->factors->data + (update->weights - optimizer->weights->data), 1,
                    update->grid.cols);
-    clr_tensor *kept = clr_mul(weights, clr_shift(clr_scale(factors, -1), 1));
+    clr_tensor *kept = clr_mul(weights, clr_one_minus(factors));
     optimizer->now.rule->update(optimizer->now.rule_options, update);
     clr_set_rows(weights, 0, clr_add(clr_mul(weights, factors), kept));
 }

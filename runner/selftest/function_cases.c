@@ -144,6 +144,7 @@ static double transposed_token(const clr_matrix *m, int row, int col)
     CASE(square, "rc rc", false, ONE, clr_square(x[0]), square(X))                                       \
     CASE(abs, "rc rc", false, ONE, clr_abs(x[0]), fabs(X))                                               \
     CASE(scale, "rc rc", false, ONE, clr_scale(x[0], -1.5), -1.5 * X)                                    \
+    CASE(one_minus, "rc rc", false, ONE, clr_one_minus(x[0]), 1 - X)                                     \
     CASE(shift, "rc rc", false, ONE, clr_shift(x[0], 3), X + 3)                                          \
     CASE(at_most, "rc rc", false, ONE, clr_at_most(x[0], 0.125), fmin(X, 0.125))                         \
     CASE(at_least, "rc rc", false, ONE, clr_at_least(x[0], 0.125), fmax(X, 0.125))                       \

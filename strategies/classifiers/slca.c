@@ -53,8 +53,7 @@ static void restore_other_outputs(clr_self *self, clr_task *task, const clr_batc
 {
     clr_tensor *is_new = clr_class_mask(clr_batch_slice(examples, 0, 1), CLR_NEW_CLASSES),
                *head = head_of(task);
-    clr_set_rows(head, 0,
-                 clr_add(clr_mul(head, is_new), clr_mul(self->before, clr_shift(clr_scale(is_new, -1), 1))));
+    clr_set_rows(head, 0, clr_add(clr_mul(head, is_new), clr_mul(self->before, clr_one_minus(is_new))));
 }
 
 /* The authors add 1e-4 to each variance. A large one needs more, to outweigh the rounding. */

@@ -8,7 +8,9 @@
     STATE(tensor, start)         /* the run's initial weights */                                     \
     STATE(tensors, columns)      /* the weights after each earlier task; the run's are the newest */ \
     STATE(parameters, adapters)  /* the newest column's, layer after layer, as [values, 1] */        \
-    STATE(tensors, old_adapters) /* the earlier columns' */
+    STATE(numbers, firsts)       /* for each layer, where its adapter starts in those */             \
+    STATE(tensors, old_matrices) /* the earlier columns' adapters */                                 \
+    STATE(numbers, layers)       /* for each hooked site, the layer whose output it is */
 CLR_DECLARE(FIELDS);
 
 /* A layer's output gains U relu(V (alpha h) + c), where h joins its input in all earlier columns. U is of the
@@ -16,35 +18,53 @@ CLR_DECLARE(FIELDS);
 enum { ALPHA, V, C, U, MATRICES };
 
 typedef struct {
-    int layer, first; /* of its values among the column's adapters */
     int rows[MATRICES], cols[MATRICES];
-} adapter;
+} adapter_shape;
 
-/* The adapter after `last` in a column, from 0; past the head's, its layer is -1. The first layer that
- * learns has none, as its input is the same in all columns. */
-static adapter next_adapter(clr_task *task, int column, adapter last)
+static int first_head(const clr_task *task)
 {
-    adapter next = {-1, last.first, {0}, {0}};
-    for (int m = 0; m < MATRICES; m++)
-        next.first += last.rows[m] * last.cols[m];
-    int head = clr_layer_count(task) - clr_head_count(task);
-    for (int i = last.layer + 1; i <= head; i++) {
-        clr_layer layer = clr_layer_at(task, i);
-        if (layer.weight <= 0 || layer.kind == CLR_NORM_LAYER || !layer.input || layer.input->rows == 0)
-            continue;
-        int channels = layer.input->shape.channels, joined = column * channels;
-        return (adapter){
-            i,
-            next.first,
-            {1, joined, 1, layer.weight_rows},
-            {joined, channels, channels, i == head ? clr_seen_outputs(task, column + 1) : layer.units}};
-    }
-    return next;
+    return clr_layer_count(task) - clr_head_count(task);
 }
 
-#define EACH_ADAPTER(a, task, column)                                                    \
-    for (adapter a = next_adapter(task, column, (adapter){.layer = -1}); (a).layer >= 0; \
-         (a) = next_adapter(task, column, a))
+/* The next layer that has an adapter, or -1. The first layer that learns has none, as its input is the same
+ * in all columns. The first head stands for all. */
+static int next_adapted(const clr_task *task, int last)
+{
+    for (int i = last + 1; i <= first_head(task); i++) {
+        clr_layer layer = clr_layer_at(task, i);
+        if (layer.weight > 0 && layer.kind != CLR_NORM_LAYER && layer.input && layer.input->rows > 0)
+            return i;
+    }
+    return -1;
+}
+
+#define EACH_ADAPTER(i, task) for (int i = next_adapted(task, -1); (i) >= 0; (i) = next_adapted(task, i))
+
+/* Columns count from 0. */
+static adapter_shape shape_of(const clr_task *task, int column, int index)
+{
+    clr_layer layer = clr_layer_at(task, index);
+    int channels = layer.input->shape.channels, joined = column * channels,
+        units = index == first_head(task) ? clr_seen_outputs(task, column + 1) : layer.units;
+    return (adapter_shape){{1, joined, 1, layer.weight_rows}, {joined, channels, channels, units}};
+}
+
+static int old_place(const clr_task *task, int column, int layer, int matrix)
+{
+    return (column * (first_head(task) + 1) + layer) * MATRICES + matrix;
+}
+
+static clr_tensor *matrix_of(clr_self *self, const clr_task *task, int column, int layer, int matrix)
+{
+    if (column < self->columns.count)
+        return clr_kept_at(&self->old_matrices, old_place(task, column, layer, matrix));
+    adapter_shape a = shape_of(task, column, layer);
+    int first = (int)clr_number_at(&self->firsts, layer);
+    for (int m = 0; m < matrix; m++)
+        first += a.rows[m] * a.cols[m];
+    return clr_reshape(clr_slice_rows(self->adapters, first, a.rows[matrix] * a.cols[matrix]), a.rows[matrix],
+                       a.cols[matrix]);
+}
 
 /* The layers that have adapters read these sites, or give them. */
 static clr_sites lateral_sites(clr_task *task, bool inputs)
@@ -52,8 +72,8 @@ static clr_sites lateral_sites(clr_task *task, bool inputs)
     const clr_site **sites =
         clr_host_scratch(clr_weights(task), (size_t)clr_layer_count(task) * sizeof(clr_site *));
     int count = 0;
-    EACH_ADAPTER(a, task, 0)
-        sites[count++] = inputs ? clr_layer_at(task, a.layer).input : clr_layer_at(task, a.layer).output;
+    EACH_ADAPTER(i, task)
+        sites[count++] = inputs ? clr_layer_at(task, i).input : clr_layer_at(task, i).output;
     return (clr_sites){count, sites};
 }
 
@@ -61,6 +81,8 @@ static void setup(clr_self *self, clr_task *task)
 {
     self->adapters = clr_parameters_new(task, clr_run_optimizer(task), 1, 1);
     clr_hook_sites(task, lateral_sites(task, false));
+    EACH_ADAPTER(i, task)
+        clr_set_number(task, &self->layers, clr_layer_at(task, i).output->index, i);
 }
 
 /* V and U are uniform within Xavier's bounds. */
@@ -68,13 +90,17 @@ static void draw_adapters(clr_self *self, clr_task *task)
 {
     clr_random random = clr_random_for(task, "pnn", self->columns.count);
     int size = 0;
-    EACH_ADAPTER(a, task, self->columns.count)
+    EACH_ADAPTER(layer, task) {
+        clr_set_number(task, &self->firsts, layer, size);
+        adapter_shape a = shape_of(task, self->columns.count, layer);
         for (int m = 0; m < MATRICES; m++)
             size += a.rows[m] * a.cols[m];
+    }
     if (size == 0)
         return;
     float *values = clr_host_scratch(self->adapters, (size_t)size * sizeof *values), *next = values;
-    EACH_ADAPTER(a, task, self->columns.count) {
+    EACH_ADAPTER(layer, task) {
+        adapter_shape a = shape_of(task, self->columns.count, layer);
         for (int m = 0; m < MATRICES; m++) {
             double high = m == ALPHA ? self->scale
                           : m == C   ? 0
@@ -88,19 +114,27 @@ static void draw_adapters(clr_self *self, clr_task *task)
     clr_set_rows(self->adapters, 0, clr_from_host(self->adapters, size, 1, values));
 }
 
+static void freeze_column(clr_self *self, clr_task *task)
+{
+    int column = self->columns.count;
+    EACH_ADAPTER(layer, task)
+        for (int m = 0; column > 0 && m < MATRICES; m++)
+            clr_keep_at(&self->old_matrices, old_place(task, column, layer, m),
+                        matrix_of(self, task, column, layer, m));
+    clr_keep_at(&self->columns, column, clr_weights(task));
+}
+
 static void add_column(clr_self *self, clr_task *task)
 {
     if (!self->start) {
         clr_keep(&self->start, clr_weights(task));
         return;
     }
-    clr_keep_at(&self->old_adapters, self->columns.count, self->adapters);
-    clr_keep_at(&self->columns, self->columns.count, clr_weights(task));
-    int head = clr_layer_count(task) - clr_head_count(task);
+    freeze_column(self, task);
     for (int i = 0; i < clr_part_count(task); i++) {
         if (!clr_part_at(task, i).in_head)
             clr_set_rows(clr_part_of(task, clr_weights(task), i), 0, clr_part_of(task, self->start, i));
-        else if (clr_part_at(task, i).layer == head + self->columns.count - 1)
+        else if (clr_part_at(task, i).layer == first_head(task) + self->columns.count - 1)
             clr_set_rate(task, clr_part_at(task, i).name, 0);
     }
     clr_reset_optimizer(task, NULL);
@@ -127,36 +161,23 @@ static clr_outputs run_columns(clr_self *self, clr_pass *pass)
     return (clr_outputs){clr_pass_body(pass), NULL};
 }
 
-static clr_tensor *lateral(clr_task *task, adapter a, clr_tensor *adapters, clr_tensor *h)
-{
-    clr_tensor *matrices[MATRICES];
-    for (int m = 0, first = a.first; m < MATRICES; first += a.rows[m] * a.cols[m], m++)
-        matrices[m] =
-            clr_reshape(clr_slice_rows(adapters, first, a.rows[m] * a.cols[m]), a.rows[m], a.cols[m]);
-    int rows = clr_rows(h), pixels = clr_cols(h) / a.rows[V];
-    h = clr_mul(clr_reshape(h, rows * pixels, a.rows[V]), matrices[ALPHA]);
-    h = clr_reshape(clr_relu(clr_add(clr_matmul(h, matrices[V]), matrices[C])), rows, pixels * a.cols[V]);
-    return clr_layer_at(task, a.layer).weight_site ? clr_layer_product(task, a.layer, h, matrices[U])
-                                                   : clr_as_logits(task, clr_matmul(h, matrices[U]));
-}
-
 /* The number of columns whose inputs have been handed on tells which one this pass is of. */
 static clr_tensor *add_lateral(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     clr_task *task = clr_pass_task(pass);
-    const clr_site *input = NULL;
-    EACH_ADAPTER(a, task, 0)
-        input = clr_layer_at(task, a.layer).output == site ? clr_layer_at(task, a.layer).input : input;
-    clr_tensor *h = input ? clr_recall(pass, input->name) : NULL;
+    int index = (int)clr_number_at(&self->layers, site->index);
+    clr_layer layer = clr_layer_at(task, index);
+    clr_tensor *h = clr_recall(pass, layer.input->name), *matrices[MATRICES];
     if (!h)
         return x;
-    int column = clr_shape_of(h).channels / input->shape.channels;
-    clr_tensor *adapters =
-        column < self->columns.count ? clr_kept_at(&self->old_adapters, column) : self->adapters;
-    EACH_ADAPTER(a, task, column)
-        if (clr_layer_at(task, a.layer).output == site)
-            return clr_add(x, lateral(task, a, adapters, h));
-    return x;
+    int joined = clr_shape_of(h).channels, channels = layer.input->shape.channels, rows = clr_rows(h),
+        pixels = clr_cols(h) / joined;
+    for (int m = 0; m < MATRICES; m++)
+        matrices[m] = matrix_of(self, task, joined / channels, index, m);
+    h = clr_mul(clr_reshape(h, rows * pixels, joined), matrices[ALPHA]);
+    h = clr_reshape(clr_relu(clr_add(clr_matmul(h, matrices[V]), matrices[C])), rows, pixels * channels);
+    return clr_add(x, layer.weight_site ? clr_layer_product(task, index, h, matrices[U])
+                                        : clr_as_logits(task, clr_matmul(h, matrices[U])));
 }
 
 CLR_STRATEGY(

@@ -90,8 +90,7 @@ static void choose(clr_self *self, clr_pass *pass)
         prompts = clr_concat_cols((clr_tensor *[]){general, prompts}, 2);
     }
     clr_remember(pass, "dualprompt.prompts", prompts);
-    clr_remember(pass, "dualprompt.distances",
-                 clr_shift(clr_scale(clr_row_sums(clr_mul(choices, cosines)), -1), 1));
+    clr_remember(pass, "dualprompt.distances", clr_one_minus(clr_row_sums(clr_mul(choices, cosines))));
 }
 
 static clr_tensor *prefix(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)

@@ -41,7 +41,7 @@ static void choose(clr_self *self, clr_pass *pass)
         clr_take_top_rows(clr_reshape(pool, self->pool, self->length * clr_cols(pool)), cosines, top);
     clr_remember(pass, "l2p.prompts", clr_reshape(chosen, clr_rows(chosen) * self->length, clr_cols(pool)));
     clr_remember(pass, "l2p.distances",
-                 clr_row_sums(clr_mul(clr_top_mask(cosines, top), clr_shift(clr_scale(cosines, -1), 1))));
+                 clr_row_sums(clr_mul(clr_top_mask(cosines, top), clr_one_minus(cosines))));
 }
 
 /* The prompts go before the tokens. After the last norm, their mean is put first, where the head reads. */

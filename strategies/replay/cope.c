@@ -52,11 +52,6 @@ static clr_tensor *affinities(const clr_self *self, clr_tensor *x, clr_tensor *y
     return clr_exp(clr_scale(clr_matmul(x, clr_transpose(y)), 1 / self->temperature));
 }
 
-static clr_tensor *one_minus(clr_tensor *x)
-{
-    return clr_shift(clr_scale(x, -1), 1);
-}
-
 static clr_tensor *share_of(clr_tensor *part, clr_tensor *rest)
 {
     return clr_div(part, clr_add(part, rest));
@@ -80,17 +75,18 @@ static clr_tensor *ppp_loss(clr_self *self, clr_step *step)
     clr_tensor *labels = clr_one_hot(clr_step_batch(step)), *classes = clr_transpose(labels);
     clr_tensor *same = clr_matmul(labels, classes), *itself = clr_identity(z, clr_rows(z));
     clr_tensor *to_all = clr_mul(affinities(self, z, self->prototypes), met_with(self, labels));
-    clr_tensor *to_class = clr_matmul(to_all, classes), *to_others = clr_matmul(to_all, one_minus(classes));
+    clr_tensor *to_class = clr_matmul(to_all, classes),
+               *to_others = clr_matmul(to_all, clr_one_minus(classes));
 
     /* The mean probability of its own class. The prototype stands in where j is i. */
-    clr_tensor *proxies =
-        clr_add(clr_mul(itself, to_class), clr_mul(one_minus(itself), affinities(self, z, clr_detach(z))));
+    clr_tensor *proxies = clr_add(clr_mul(itself, to_class),
+                                  clr_mul(clr_one_minus(itself), affinities(self, z, clr_detach(z))));
     clr_tensor *own = clr_div(clr_row_sums(clr_mul(same, share_of(proxies, to_others))), clr_row_sums(same));
 
     /* The probability that it is not of j's class, as a mean under j and under the prototype. */
     clr_tensor *apart =
         clr_scale(clr_add(share_of(to_others, affinities(self, z, z)), share_of(to_others, to_class)), 0.5);
-    clr_tensor *repulsion = clr_row_sums(clr_log(clr_add(same, clr_mul(one_minus(same), apart))));
+    clr_tensor *repulsion = clr_row_sums(clr_log(clr_add(same, clr_mul(clr_one_minus(same), apart))));
     double weight = self->repulsion > 0 ? self->repulsion : fmin(1, 20.0 / clr_rows(z));
     return clr_scale(clr_mean(clr_add(clr_log(own), clr_scale(repulsion, weight))), -1);
 }

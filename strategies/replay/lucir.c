@@ -93,7 +93,7 @@ static void add_terms(clr_self *self, clr_step *step)
         clr_row_sums(clr_mul(clr_unit_rows(clr_step_features(step)), clr_unit_rows(before)));
     clr_add_loss(step, "less_forget",
                  self->lambda * sqrt((double)clr_rows(self->old_classes) / clr_rows(self->new_classes)),
-                 clr_shift(clr_scale(clr_mean(cosines), -1), 1));
+                 clr_one_minus(clr_mean(cosines)));
     clr_add_loss(step, "margin", 1, margin_loss(self, step));
 }
 

@@ -86,7 +86,7 @@ static void distil(clr_self *self, clr_step *step)
     clr_pass *now = clr_step_pass(step), *old = clr_forward(task, self->teacher, clr_step_batch(step), sites);
     clr_tensor *cosines =
         clr_row_sums(clr_mul(clr_unit_rows(clr_pass_features(now)), clr_unit_rows(clr_pass_features(old))));
-    clr_add_loss(step, "flat", self->flat * self->factor, clr_shift(clr_scale(clr_mean(cosines), -1), 1));
+    clr_add_loss(step, "flat", self->flat * self->factor, clr_one_minus(clr_mean(cosines)));
     clr_tensor *sum = clr_full(cosines, 1, 1, 0);
     int maps = 0;
     for (int i = 0; i < sites.count; i++) {

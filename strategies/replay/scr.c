@@ -37,7 +37,7 @@ static clr_tensor *contrast(const clr_self *self, clr_task *task, const clr_batc
         clr_concat_rows((clr_tensor *[]){augmented, features_of(task, clr_batch_plain(batch))}, 2);
     clr_tensor *z = clr_unit_rows(clr_mlp_apply(self->projector, clr_mlp_weights(self->projector), views));
     clr_tensor *labels = clr_repeat_rows(clr_one_hot(batch), 2);
-    clr_tensor *others = clr_shift(clr_scale(clr_identity(z, clr_rows(z)), -1), 1);
+    clr_tensor *others = clr_one_minus(clr_identity(z, clr_rows(z)));
     clr_tensor *positives = clr_mul(others, clr_matmul(labels, clr_transpose(labels)));
     clr_tensor *similarities = clr_matmul(clr_scale(z, 1 / self->temperature), clr_transpose(z));
     clr_tensor *logs = clr_log_softmax(clr_mask_logits(similarities, others));

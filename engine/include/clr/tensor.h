@@ -81,6 +81,7 @@ clr_tensor *clr_square(clr_tensor *x);
 clr_tensor *clr_abs(clr_tensor *x);
 clr_tensor *clr_scale(clr_tensor *x, double factor);    /* x * factor */
 clr_tensor *clr_shift(clr_tensor *x, double offset);    /* x + offset */
+clr_tensor *clr_one_minus(clr_tensor *x);               /* 1 - x */
 clr_tensor *clr_at_least(clr_tensor *x, double floor);  /* max(x, floor) */
 clr_tensor *clr_at_most(clr_tensor *x, double ceiling); /* min(x, ceiling) */
 clr_tensor *clr_above(clr_tensor *x, double threshold); /* 1 where it is, and 0 elsewhere */
