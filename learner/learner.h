@@ -89,7 +89,7 @@ struct clr_learner {
     /* The task in hand. */
     const clr_batch *set; /* what it trains on, and NULL outside its training */
     int epochs;           /* if a strategy chose them, or 0 */
-    int steps_a_pass;
+    int64_t steps_a_pass;
     clr_position position;
     clr_patience patience;
     int64_t prepared_at; /* the step after which `before_test` last ran */

@@ -20,6 +20,8 @@ CLR_STRUCT(clr_first_settings, CLR_FIRST_FIELDS);
     OPTION(integer, steps, none, "or this many full batches for each task", .range = "[1, inf)",            \
            .replaces = "epochs")                                                                            \
     OPTION(integer, batch, 128, "new examples in each step", .range = "[1, inf)")                           \
+    OPTION(integer, repeats, none, "steps on each such batch, each with its own replay; 1 if not set",      \
+           .range = "[1, 1000]")                                                                            \
     OPTION(choice, last_batch, by_size,                                                                     \
            "what the short batch that ends a pass weighs: its share of a full one, or as much",             \
            .choices = "by_size|whole", .formerly = "whole")                                                 \
@@ -41,6 +43,11 @@ CLR_STRUCT(clr_first_settings, CLR_FIRST_FIELDS);
     OPTION(flag, keep_weights, false,                                                                       \
            "store the final weights and learner, so that `clrun export` need not train", .incidental = true)
 CLR_STRUCT(clr_train_settings, CLR_TRAIN_FIELDS);
+
+static inline int clr_repeats(const struct clr_train_settings *train)
+{
+    return train->repeats ? train->repeats : 1;
+}
 
 enum { CLR_ALL_TASKS, CLR_SEEN_TASKS, CLR_CURRENT_TASK, CLR_NO_TASKS };
 enum { CLR_DEAD_UNITS, CLR_WEIGHT_MAGNITUDE, CLR_EFFECTIVE_RANK };

@@ -213,7 +213,8 @@ void clr_online_before_step(clr_learner *learner, const clr_batch *examples)
     clr_online *online = learner->online;
     if (!online)
         return;
-    online->is_due = online->timing == BY_STEPS && learner->position.epoch == 0;
+    online->is_due = online->timing == BY_STEPS && learner->position.epoch == 0 &&
+                     learner->position.step % clr_repeats(learner->train) == 0;
     if (online->is_due && !online->logits_served &&
         (clr_allows_further_passes(learner->evaluate) || has_other_predictions(&learner->stack)))
         test_by_further_pass(learner, examples);

@@ -25,8 +25,9 @@ double clr_step_progress(const clr_step *step)
 double clr_epoch_progress(const clr_step *step)
 {
     clr_require_boundaries(step->learner->feed, "clr_epoch_progress");
-    int steps = step->learner->steps_a_pass;
-    return steps > 1 ? (double)(step->learner->position.step % steps) / steps : clr_step_progress(step);
+    int64_t steps = step->learner->steps_a_pass;
+    return steps > 1 ? (double)(step->learner->position.step % steps) / (double)steps
+                     : clr_step_progress(step);
 }
 
 double clr_step_fullness(const clr_step *step)
@@ -298,7 +299,8 @@ void clr_take_step(clr_learner *learner, clr_batch *examples)
     update_weights(&step);
     learner->feed->augment = NULL;
     learner->training_mode = CLR_TRAINING;
-    for (int i = 0; i < stack->buffer_count; i++)
+    bool is_last_repeat = (learner->position.step + 1) % clr_repeats(learner->train) == 0;
+    for (int i = 0; is_last_repeat && i < stack->buffer_count; i++)
         if (clr_buffer_takes_step(stack->buffers[i], examples, learner->position.epoch))
             clr_buffer_update(stack->buffers[i], examples);
     step.updated = true;

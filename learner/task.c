@@ -161,7 +161,7 @@ double clr_examples_met(const clr_task *task)
     double met = 0;
     for (int t = 0; t <= feed->task; t++) {
         const struct clr_train_settings *train = clr_training_of(learner, t);
-        double steps = t == feed->task ? (double)learner->position.step
+        double steps = t == feed->task ? ceil((double)learner->position.step / clr_repeats(train))
                        : train->steps  ? (double)train->steps
                                        : INFINITY;
         met += fmin(feed->stream->tasks[t].train.count, steps * train->batch);

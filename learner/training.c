@@ -35,21 +35,22 @@ static void train(clr_learner *learner)
     const clr_batch *set = divided.trained;
     clr_position *position = &learner->position;
     int batch = CLR_MIN(train->batch, set->rows), epochs = learner->epochs ? learner->epochs : train->epochs;
-    int steps_a_pass = epochs ? CLR_CEIL_DIV(set->rows, batch) : set->rows / batch;
+    int64_t repeats = clr_repeats(train),
+            steps_a_pass = repeats * (epochs ? CLR_CEIL_DIV(set->rows, batch) : set->rows / batch);
     bool in_order = learner->feed->stream->blurred && !learner->stack.chooses_set;
-    position->steps =
-        epochs ? (int64_t)epochs * steps_a_pass : (int64_t)train->steps * (clr_first_task(learner) + 1);
+    position->steps = epochs ? epochs * steps_a_pass : repeats * train->steps * (clr_first_task(learner) + 1);
     position->epochs = CLR_CEIL_DIV(position->steps, steps_a_pass);
     learner->steps_a_pass = steps_a_pass;
     while (position->step < position->steps && !clr_is_out_of_patience(learner)) {
         position->epoch = position->step / steps_a_pass;
         clr_mark pass = clr_mark_scratch(engine);
         const clr_batch *order = in_order ? set : clr_batch_shuffled(set, position->epoch);
-        for (int i = (int)(position->step % steps_a_pass);
-             i < steps_a_pass && position->step < position->steps; i++) {
+        for (int64_t i = position->step % steps_a_pass; i < steps_a_pass && position->step < position->steps;
+             i++) {
             clr_mark step = clr_mark_scratch(engine);
-            clr_batch *examples = clr_batch_over(learner->feed, order->examples + i * batch,
-                                                 CLR_MIN(batch, set->rows - i * batch));
+            int first = (int)(i / repeats) * batch;
+            clr_batch *examples =
+                clr_batch_over(learner->feed, order->examples + first, CLR_MIN(batch, set->rows - first));
             count_examples(learner, examples, &learner->cost);
             clr_online_before_step(learner, examples);
             engine->fullness = train->last_batch == CLR_LAST_WHOLE ? 1 : (double)examples->rows / batch;

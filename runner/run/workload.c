@@ -17,9 +17,11 @@ typedef struct {
 
 static training training_on(double examples, const struct clr_train_settings *train)
 {
+    double repeats = clr_repeats(train);
     if (train->steps)
-        return (training){train->steps * fmin(train->batch, examples), train->steps};
-    return (training){train->epochs * examples, train->epochs * ceil(examples / train->batch)};
+        return (training){repeats * train->steps * fmin(train->batch, examples), repeats * train->steps};
+    return (training){repeats * train->epochs * examples,
+                      repeats * train->epochs * ceil(examples / train->batch)};
 }
 
 static struct clr_train_settings for_first_task(clr_context *context, struct clr_train_settings train)

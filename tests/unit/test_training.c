@@ -162,6 +162,26 @@ static void a_step_buffer_takes_each_example_once(clr_context *context)
     assert_int_equal(learner->stack.buffers[0]->updates, 4);
 }
 
+static void a_repeated_batch_is_stored_after_its_last_step(clr_context *context)
+{
+    clr_learner *learner = spied(
+        context,
+        SMALL
+        "train: {repeats: 3, batch: 64}, strategy: [{name: replay, batch: 5, buffer: {update: step}}, spy]",
+        NULL);
+    clr_task_cost cost = clr_learn_task(learner, 0);
+    assert_true(cost.steps == 3 * 4 && cost.examples == 3 * 200);
+    assert_int_equal(learner->stack.buffers[0]->updates, 4);
+    assert_int_equal(learner->stack.buffers[0]->count, 200);
+    /* The first batch's steps have nothing to replay. */
+    assert_int_equal(cost.replayed, 3 * 3 * 5);
+    clr_indices examples = learner->feed->stream->tasks[0].train;
+    for (int i = 0; i < examples.count; i++)
+        assert_true(seen.uses[0][examples.items[i]] >= 3);
+    assert_int_equal(clr_learn_task(spied(context, SMALL "train: {repeats: 3, steps: 7}", NULL), 0).steps,
+                     21);
+}
+
 static void unseen_outputs_take_no_part(clr_context *context)
 {
     for (int all = 0; all < 2; all++) {
@@ -316,6 +336,7 @@ int main(void)
         TEST(steps_take_full_batches_and_epochs_take_all),
         TEST(old_examples_come_from_the_buffer_only),
         TEST(a_step_buffer_takes_each_example_once),
+        TEST(a_repeated_batch_is_stored_after_its_last_step),
         TEST(unseen_outputs_take_no_part),
         TEST(a_short_last_batch_weighs_its_share),
         TEST(a_short_last_batch_moves_the_statistics_by_its_share),
