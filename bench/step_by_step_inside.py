@@ -20,7 +20,7 @@ def compare_hat(clrun: Clrun, differences: Differences) -> None:
     scenario = {"name": "split", "tasks": TASKS, "setting": "task"}
     for slope in 400, 4:
         settings: dict[str, Any] = {"model": model, "scenario": scenario, "optimizer": {"lr": 0.05}}
-        run = Run(clrun, {"name": "hat", "slope": slope}, spy=True, passes=False, count=3 * BATCH, **settings)
+        run = Run(clrun, {"name": "hat", "sparsity": 0.75, "slope": slope}, spy=True, passes=False, count=3 * BATCH, **settings)
         kernel, kernel_bias, weight, bias, *heads = run.weights(0).values()
         peer = Hat([kernel.view(3, 3, SHAPE[-1], -1), kernel_bias[0], weight, bias[0]], 0.05, 0.75, slope)
         for task, embedding in enumerate(run.draws["clr_normal"], 1):
@@ -73,7 +73,7 @@ def follow_task(name: str, run: Run, peer: Any, task: int, differences: Differen
 
 def compare_lucir(clrun: Clrun, differences: Differences) -> None:
     """With one negative, as a task has only two classes."""
-    run, body = recorded(clrun, {"name": "lucir", "negatives": 1})
+    run, body = recorded(clrun, {"name": "lucir", "negatives": 1, "scale": 1})
     peer, (draws,) = Lucir(body, SGD, EXEMPLARS, 1), run.draws["clr_normal"]
     for task in range(1, TASKS + 1):
         peer.begin_task(

@@ -63,6 +63,8 @@ static const char *conflict(const clr_strategy *a, const clr_strategy *b)
         return "both define the base loss";
     if (a->forward && b->forward)
         return "both replace the forward pass";
+    if ((a->replaces_heads && b->needs_heads) || (b->replaces_heads && a->needs_heads))
+        return "one acts on the network's heads, which the other does not use";
     if (a->project && b->project)
         return "both project the gradient";
     return a->predict && b->predict ? "both make the predictions" : NULL;

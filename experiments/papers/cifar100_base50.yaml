@@ -21,7 +21,7 @@ compare:
     train: {epochs: 70, first: {optimizer: {lr: 0.04, weight_decay: 0.0025}}}
     published: {accuracy: 58.08, deviation: 0.59}
   lucir:
-    strategy: {name: lucir, buffer: {size: 2000, quota: fixed}}
+    strategy: {name: lucir, scale: 1, buffer: {size: 2000, quota: fixed}}
     model:
       shortcut: conv
       end: linear

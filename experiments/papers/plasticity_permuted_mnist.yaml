@@ -23,4 +23,4 @@ compare:
   l2_init:
     strategy: l2_init
   redo:
-    strategy: redo
+    strategy: {name: redo, examples: 256}

@@ -16,7 +16,7 @@ compare:
     strategy: {name: icarl, temperature: 2, buffer: {size: 2000}}
     published: {accuracy: 94.57}
   dgr:
-    strategy: dgr
+    strategy: {name: dgr, latent: 100, optimizer: {lr: 0.001}}
     published: {accuracy: 90.79}
   si (task):
     scenario: {setting: task}

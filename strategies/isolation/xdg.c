@@ -1,7 +1,7 @@
 #include <clr/strategy.h>
 
 #define FIELDS(OPTION, STATE)                                                                        \
-    OPTION(real, share, 0.8, "of each hidden layer's units that a task silences", .range = "[0, 1)") \
+    OPTION(real, share, 0.5, "of each hidden layer's units that a task silences", .range = "[0, 1)") \
     OPTION(flag, spare_bias, false,                                                                  \
            "a silenced unit still gives its bias, as in van de Ven and Tolias's code")               \
     STATE(numbers, biases) /* for each site at which one is spared, its part plus 1 */               \
@@ -80,6 +80,6 @@ CLR_STRATEGY(
     .component.paper =
         "Masse et al. 2018, Alleviating Catastrophic Forgetting Using Context-Dependent Gating and Synaptic "
         "Stabilization. Stack it with si or ewc for the paper's stabilization. Convolutions are not gated, "
-        "so in a ResNet only the features are. The default `share` is the paper's, for 2,000 units. In a "
-        "narrow network or a short training, the few units left learn less than naive does.",
+        "so in a ResNet only the features are. The paper's `share` is 0.8, of 2,000 units. In a narrow "
+        "network or a short training, the units that are left can learn less than naive does.",
     .settings = CLR_IN_TASK, .setup = setup, .grow = add_tasks, .site = gate, .site_is_pure = true);

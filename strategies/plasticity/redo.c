@@ -5,8 +5,8 @@
     OPTION(real, threshold, 0.025,                                                                          \
            "a unit is dormant if its mean absolute activation is at most this times its layer's",           \
            .range = "[0, 1)")                                                                               \
-    OPTION(integer, examples, 256,                                                                          \
-           "the period's last steps are measured, as many as hold this many examples", .range = "[1, inf)") \
+    OPTION(integer, examples, none,                                                                         \
+           "measure only the period's last steps, as many as hold this many examples", .range = "[1, inf)") \
     STATE(integer, steps) /* of this period */                                                              \
     STATE(integer, is_measuring)                                                                            \
     STATE(tensors, activities) /* for each layer, [1, units]: summed over the examples measured */
@@ -24,7 +24,8 @@ static void start_period(clr_self *self, clr_task *task)
 static void watch(clr_self *self, clr_step *step)
 {
     double later_steps = self->period - self->steps - 1;
-    self->is_measuring |= later_steps * clr_batch_size(clr_step_batch(step)) < self->examples;
+    self->is_measuring |=
+        !self->examples || later_steps * clr_batch_size(clr_step_batch(step)) < self->examples;
     if (self->is_measuring)
         clr_keep_sites(step, clr_hidden_sites(clr_step_task(step)));
 }
@@ -59,11 +60,11 @@ static void after_step(clr_self *self, clr_step *step)
     start_period(self, task);
 }
 
-CLR_STRATEGY(redo, .component.summary = "From time to time, replaces the hidden units that have gone dormant",
-             .component.paper =
-                 "Sokar et al. 2023, The Dormant Neuron Phenomenon in Deep Reinforcement Learning. "
-                 "Units are measured on the last steps' own examples, where the paper draws a batch "
-                 "from its replay buffer. It serves plasticity in long streams, and a unit that is "
-                 "dormant now may serve an old task, so it can keep less of those than naive.",
-             .check_options = "period: 4, threshold: 0.5, examples: 16", .setup = start_period,
-             .batch = watch, .after_step = after_step, .any_objective = true);
+CLR_STRATEGY(
+    redo, .component.summary = "From time to time, replaces the hidden units that have gone dormant",
+    .component.paper = "Sokar et al. 2023, The Dormant Neuron Phenomenon in Deep Reinforcement Learning. "
+                       "Units are measured on the period's own examples, where the paper draws a batch from "
+                       "its replay buffer. It serves plasticity in long streams, and a unit that is dormant "
+                       "now may serve an old task, so it can keep less of those than naive.",
+    .check_options = "period: 4, threshold: 0.5, examples: 16", .setup = start_period, .batch = watch,
+    .after_step = after_step, .any_objective = true);

@@ -26,5 +26,7 @@ static void project(clr_self *self, clr_step *step)
 
 CLR_STRATEGY(agem,
              .component.summary = "Projects the gradient so that the loss on stored examples does not rise",
-             .component.paper = "Chaudhry et al. 2019, Efficient Lifelong Learning with A-GEM",
+             .component.paper = "Chaudhry et al. 2019, Efficient Lifelong Learning with A-GEM. It only keeps "
+                                "the mean loss on stored examples from rising, and never trains old classes "
+                                "against new ones. So in the class setting it keeps little more than naive.",
              .project = project, .any_objective = true);

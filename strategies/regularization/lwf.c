@@ -34,4 +34,4 @@ CLR_STRATEGY(lwf, .component.summary = "Distils the previous model's outputs on 
              .component.paper = "Li and Hoiem 2017, Learning without Forgetting. There is no warm-up of the "
                                 "new head. It can end below naive where new inputs do not resemble old ones, "
                                 "or in the class setting, as nothing weighs old classes against new.",
-             .loss = distil, .task_end = task_end);
+             .needs_heads = true, .loss = distil, .task_end = task_end);

@@ -75,13 +75,15 @@ static clr_tensor *stable_logits(clr_self *self, clr_task *task, const clr_batch
     return clr_frozen_logits(task, self->stable, batch);
 }
 
-CLR_STRATEGY(
-    cls_er, .component.summary = "Replay, held to two moving averages of the weights; the slower predicts",
-    .component.paper =
-        "Arani et al. 2022, Learning Fast, Learning Slow: A General Continual Learning Method based on "
-        "Complementary Learning System. The squared error covers the outputs that are in the softmax, "
-        "which are the paper's under `outputs: all`. The averages include batch normalisation's "
-        "statistics and have no dropout, where the authors run them in training mode. One pass serves "
-        "both losses. The default `alpha` is that of the authors' code; on MNIST they use 0.75 to 2.",
-    .setup = setup, .batch = rehearse, .loss = keep_consistent, .after_step = consolidate,
-    .predict = stable_logits);
+CLR_STRATEGY(cls_er,
+             .component.summary = "Replay, held to two moving averages of the weights; the slower predicts",
+             .component.paper =
+                 "Arani et al. 2022, Learning Fast, Learning Slow: A General Continual Learning Method based "
+                 "on Complementary Learning System. The squared error covers the outputs that are in the "
+                 "softmax, which are the paper's under `outputs: all`. The averages include batch "
+                 "normalisation's statistics and have no dropout, where the authors run them in training "
+                 "mode. One pass serves both losses. The default `alpha` is that of the authors' code; on "
+                 "MNIST they use 0.75 to 2. The average that predicts trails the network by about 1 / (1 - "
+                 "`decay`) steps, so tasks of fewer than a few hundred steps need a lower `decay`.",
+             .setup = setup, .batch = rehearse, .loss = keep_consistent, .after_step = consolidate,
+             .predict = stable_logits);

@@ -114,13 +114,15 @@ static clr_tensor *nearest_prototype(clr_self *self, clr_task *task, const clr_b
 CLR_STRATEGY(
     cope, .component.summary = "Replay in a unit embedding, with a moving prototype for each class",
     .component.paper =
-        "De Lange and Tuytelaars 2021, Continual Prototype Evolution: Learning Online from "
-        "Non-Stationary Data Streams. As in the authors' latest code, prototypes are not scaled back to "
-        "length 1. Stored examples are drawn evenly over a buffer that is balanced by class, where the "
-        "authors draw a class first. Each batch gets one step. The repelling term grows with the batch, so "
-        "by default it is held to its size in the paper's steps of 10 + 10 examples; `repulsion: 1` is the "
-        "authors' loss for any batch. SGD's default rate is the paper's 0.01, as higher ones learn much "
-        "less.",
+        "De Lange and Tuytelaars 2021, Continual Prototype Evolution: Learning Online from Non-Stationary "
+        "Data Streams. As in the authors' latest code, prototypes are not scaled back to length 1. Stored "
+        "examples are drawn evenly over a buffer that is balanced by class, where the authors draw a class "
+        "first. Their `n_iter` is train.repeats, but here each of those steps moves the prototypes. The "
+        "repelling term grows with the batch, so by default it is held to its size in the paper's steps of "
+        "10 + 10 examples; `repulsion: 1` is the authors' loss for any batch. SGD's default rate is the "
+        "paper's 0.01, as 0.1 learns less. The prototypes trail the network by about 100 steps, so in "
+        "shorter tasks it learns new classes poorly.",
     .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .sgd_rate = 0.01, .stops_gradients = true,
-    .check_options = "width: 8, temperature: 0.5", .setup = setup, .grow = add_prototypes, .batch = rehearse,
+    /* At 0.1, a tiny run magnifies a change in the last bit a thousandfold, which no device could match. */
+    .check_options = "width: 8, temperature: 0.5", .replaces_heads = true, .setup = setup, .grow = add_prototypes, .batch = rehearse,
     .criterion = ppp_loss, .after_step = evolve, .predict = nearest_prototype, .predicts_only_taught = true);

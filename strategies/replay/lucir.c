@@ -10,7 +10,7 @@
     OPTION(real, margin, 0.5, "by which an exemplar's cosine to its class should beat those to new classes", \
            .range = "[0, 2]")                                                                                \
     OPTION(integer, negatives, 2, "nearest new classes that the margin applies to", .range = "[1, inf)")     \
-    OPTION(real, scale, 1, "the cosines' learnt factor at the start", .range = "(0, inf)")                   \
+    OPTION(real, scale, 4, "the cosines' learnt factor at the start", .range = "(0, inf)")                   \
     STATE(parameters, new_classes) /* [classes, features] */                                                 \
     STATE(tensor, old_classes)     /* frozen */                                                              \
     STATE(parameters, eta)         /* the learnt scale */                                                    \
@@ -105,9 +105,6 @@ static void keep_teacher(clr_self *self, clr_task *task)
 CLR_STRATEGY(
     lucir, .component.summary = "A cosine head, distillation of the features, and a margin for exemplars",
     .component.paper =
-        "Hou et al. 2019, Learning a Unified Classifier Incrementally via Rebalancing. It is the form that "
-        "predicts with its head. As in the authors' code, new classes start from their mean features, old "
-        "ones are frozen, and there is no balanced fine-tuning. The paper's ResNet has `end: linear`. After "
-        "only a few passes, a lower `lambda` learns new classes better.",
-    .settings = CLR_IN_CLASS, .needs_each_task = true, .setup = setup, .task_begin = add_classes,
+        "Hou et al. 2019, Learning a Unified Classifier Incrementally via Rebalancing. It is the form that predicts with its head. As in the authors' code, new classes start from their mean features, old ones are frozen, and there is no balanced fine-tuning. The paper's ResNet has `end: linear`, and its `scale` starts at 1. After only a few passes, a lower `lambda` learns new classes better.",
+    .settings = CLR_IN_CLASS, .needs_each_task = true, .replaces_heads = true, .setup = setup, .task_begin = add_classes,
     .training_set = with_exemplars, .forward = cosine_head, .loss = add_terms, .task_end = keep_teacher);

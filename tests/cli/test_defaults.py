@@ -97,6 +97,16 @@ class Digits(Case):
         found = self.percent(SPLIT + methods, "train={batch: 64, epochs: 2}")
         self.assertGreater(found["cope"], max(60, found["plain"]))
 
+    def test_defaults_beat_the_papers_in_a_short_training_of_a_narrow_network(self):
+        methods = """compare:
+          hat: {}
+          hat's paper: {strategy: {name: hat, sparsity: 0.75}}
+          xdg: {}
+          xdg's paper: {strategy: {name: xdg, share: 0.8}}"""
+        found = self.percent(SPLIT + methods, "scenario={name: permuted, tasks: 2, setting: task}")
+        for name in "hat", "xdg":
+            self.assertGreater(found[name], found[f"{name}'s paper"] + 5)
+
     def test_looking_ahead_does_not_stop_learning(self):
         words = ["scenario.tasks=1", "dataset.standardize=true", "model.hidden=[32, 32]"]
         words += ["train={batch: 128, steps: 200}"]

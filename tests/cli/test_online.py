@@ -89,6 +89,12 @@ class Online(Case):
         for method, value in self.rows("SELECT method, online_accuracy FROM summary"):
             self.assertAlmostEqual(value, sum(asked[method]) / 2)
 
+    def test_a_repeated_batch_is_judged_before_its_first_step(self):
+        text = f"{IMAGES}modules: [{self.write('witness.c', WITNESS.replace('< 10', '% 3 == 0'))}]"
+        self.run_text(text, "strategy=witness", "train.repeats=3", "train.log_every=1")
+        witnessed = self.column("SELECT sum(value) / 48 FROM metrics WHERE name = 'right' GROUP BY task")
+        self.assertEqual(self.by_method()["witness"], witnessed)
+
     def test_examples_are_tested_as_they_are_and_not_augmented(self):
         text = IMAGES + "compare: {plain: {}, cropped: {train: {augment: {crop: 2}}}}\nstrategy: naive\n"
         self.run_text(text, "optimizer.lr=0", "--db", "free.db")

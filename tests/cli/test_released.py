@@ -16,6 +16,7 @@ RELEASES = sorted((SOURCE / "tests/released").glob("[0-9]*"))
 CORRECTED_DEFAULTS = [
     "sgd: lr = 0.01",
     "wa: shrink_only = false",
+    "dgr: latent = 100",
     "slda: shrinkage = 0.0001",
     "ranpac: ridge = 0.001",
     "models: normalize = none",
@@ -31,6 +32,7 @@ CORRECTED_METHODS = {
     "mir",
     "bic",
     "wa",
+    "dgr",
     "slda",
     "ranpac",
     "mine",
