@@ -181,5 +181,5 @@ CLR_STRATEGY(
         "model: {zero_head: true}, optimizer: {name: sgd, lr: 0.01, momentum: 0.9, weight_decay: 0.0005, "
         "reset: true, "
         "schedule: {name: step, milestones: [18]}}, train: {batch: 128, epochs: 20, recompute: true}",
-    .check_options = "samples: 8, epochs: 2", .needs_heads = true, .setup = setup, .grow = grow, .task_begin = note_head,
-    .criterion = among_new_classes, .task_end = end, .predict = aligned_logits);
+    .check_options = "samples: 8, epochs: 2", .needs_heads = true, .setup = setup, .grow = grow,
+    .task_begin = note_head, .criterion = among_new_classes, .task_end = end, .predict = aligned_logits);

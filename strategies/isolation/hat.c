@@ -1,16 +1,16 @@
 #include <clr/plasticity.h>
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                              \
+#define FIELDS(OPTION, STATE)                                                                             \
     OPTION(real, sparsity, 0.1, "weight of the share of the free units that a task opens; the paper's c", \
-           .range = "[0, inf)")                                                                            \
-    OPTION(real, slope, 400, "of the gates in tests; within each pass it rises to this from its inverse",   \
-           .range = "[1, 10000]")                                                                          \
-    OPTION(optimizer, optimizer, sgd, "of the embeddings; by default with lr 0.05", .preset = "lr=0.05")   \
-    STATE(parameters, embedding) /* this task's, [1, units], one hidden layer after another */             \
-    STATE(tensor, learnt_gates)  /* [tasks, units] */                                                      \
-    STATE(tensor, used)          /* [1, units]: the largest of those */                                    \
-    STATE(tensor, annealed)      /* [1, units]: the gates in this step */                                  \
+           .range = "[0, inf)")                                                                           \
+    OPTION(real, slope, 400, "of the gates in tests; within each pass it rises to this from its inverse", \
+           .range = "[1, 10000]")                                                                         \
+    OPTION(optimizer, optimizer, sgd, "of the embeddings; by default with lr 0.05", .preset = "lr=0.05")  \
+    STATE(parameters, embedding) /* this task's, [1, units], one hidden layer after another */            \
+    STATE(tensor, learnt_gates)  /* [tasks, units] */                                                     \
+    STATE(tensor, used)          /* [1, units]: the largest of those */                                   \
+    STATE(tensor, annealed)      /* [1, units]: the gates in this step */                                 \
     STATE(tensor, derivative)    /* of those by the embedding, compensated */
 CLR_DECLARE(FIELDS);
 
@@ -122,6 +122,12 @@ CLR_STRATEGY(
     hat,
     .component.summary = "Learns gates on the hidden units, and freezes what earlier tasks' gates opened",
     .component.paper =
-        "Serra et al. 2018, Overcoming Catastrophic Forgetting with Hard Attention to the Task. The gates scale each weight's step, which under plain SGD is the same as its gradient. Units that join a residual sum have no gates and count as used, and batch statistics are the first task's. A task whose passes are one step each anneals over all of them. The paper's `sparsity` is 0.75, which suits wide networks, long training and many tasks; otherwise it closes units before they have learnt. A task starts with half of the units closed, so in a short training or a narrow network it can learn a little less than naive does.",
+        "Serra et al. 2018, Overcoming Catastrophic Forgetting with Hard Attention to the Task. The gates "
+        "scale each weight's step, which under plain SGD is the same as its gradient. Units that join a "
+        "residual sum have no gates and count as used, and batch statistics are the first task's. A task "
+        "whose passes are one step each anneals over all of them. The paper's `sparsity` is 0.75, which "
+        "suits wide networks, long training and many tasks; otherwise it closes units before they have "
+        "learnt. A task starts with half of the units closed, so in a short training or a narrow network it "
+        "can learn a little less than naive does.",
     .settings = CLR_IN_TASK, .needs_each_task = true, .setup = setup, .task_begin = draw_embedding,
     .batch = anneal, .site = gate, .site_is_pure = true, .loss = ask_for_sparsity, .task_end = protect);

@@ -60,11 +60,11 @@ static void after_step(clr_self *self, clr_step *step)
     start_period(self, task);
 }
 
-CLR_STRATEGY(
-    redo, .component.summary = "From time to time, replaces the hidden units that have gone dormant",
-    .component.paper = "Sokar et al. 2023, The Dormant Neuron Phenomenon in Deep Reinforcement Learning. "
-                       "Units are measured on the period's own examples, where the paper draws a batch from "
-                       "its replay buffer. It serves plasticity in long streams, and a unit that is dormant "
-                       "now may serve an old task, so it can keep less of those than naive.",
-    .check_options = "period: 4, threshold: 0.5, examples: 16", .setup = start_period, .batch = watch,
-    .after_step = after_step, .any_objective = true);
+CLR_STRATEGY(redo, .component.summary = "From time to time, replaces the hidden units that have gone dormant",
+             .component.paper =
+                 "Sokar et al. 2023, The Dormant Neuron Phenomenon in Deep Reinforcement Learning. "
+                 "Units are measured on the period's own examples, where the paper draws a batch from "
+                 "its replay buffer. It serves plasticity in long streams, and a unit that is dormant "
+                 "now may serve an old task, so it can keep less of those than naive.",
+             .check_options = "period: 4, threshold: 0.5, examples: 16", .setup = start_period,
+             .batch = watch, .after_step = after_step, .any_objective = true);

@@ -123,7 +123,11 @@ CLR_STRATEGY(
     dualprompt,
     .component.summary = "Prefixes a transformer's attention with a general prompt and one for each task",
     .component.paper =
-        "Wang et al. 2022, DualPrompt: Complementary Prompting for Rehearsal-free Continual Learning. In tests each example chooses among the tasks so far; the authors' code lets the batch vote, among all tasks. A stored example is trained with its own task's expert. Initial values are normal, not uniform. The default rate is the paper's, for about 1,000 steps in each task; with far fewer it gains little over naive unless the rate is raised.",
+        "Wang et al. 2022, DualPrompt: Complementary Prompting for Rehearsal-free Continual Learning. In "
+        "tests each example chooses among the tasks so far; the authors' code lets the batch vote, among all "
+        "tasks. A stored example is trained with its own task's expert. Initial values are normal, not "
+        "uniform. The default rate is the paper's, for about 1,000 steps in each task; with far fewer it "
+        "gains little over naive unless the rate is raised.",
     .needs_transformer = true, .needs_each_task = true,
     .pretrained_defaults =
         "model: {freeze: all, zero_head: true}, optimizer: {name: adam, lr: 0.0028125, clip: 1, reset: "

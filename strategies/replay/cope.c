@@ -124,5 +124,6 @@ CLR_STRATEGY(
         "shorter tasks it learns new classes poorly.",
     .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .sgd_rate = 0.01, .stops_gradients = true,
     /* At 0.1, a tiny run magnifies a change in the last bit a thousandfold, which no device could match. */
-    .check_options = "width: 8, temperature: 0.5", .replaces_heads = true, .setup = setup, .grow = add_prototypes, .batch = rehearse,
-    .criterion = ppp_loss, .after_step = evolve, .predict = nearest_prototype, .predicts_only_taught = true);
+    .check_options = "width: 8, temperature: 0.5", .replaces_heads = true, .setup = setup,
+    .grow = add_prototypes, .batch = rehearse, .criterion = ppp_loss, .after_step = evolve,
+    .predict = nearest_prototype, .predicts_only_taught = true);

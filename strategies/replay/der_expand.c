@@ -126,5 +126,5 @@ CLR_STRATEGY(
         "training starts from zero, on the exemplars without augmentation, and counts steps: 480 are "
         "the paper's 30 epochs of 2,000.",
     .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .needs_each_task = true, .check_options = "steps: 10",
-    .replaces_heads = true, .setup = setup, .task_begin = expand, .training_set = with_exemplars, .forward = join_bodies,
-    .loss = add_auxiliary_loss, .task_end = balance_head);
+    .replaces_heads = true, .setup = setup, .task_begin = expand, .training_set = with_exemplars,
+    .forward = join_bodies, .loss = add_auxiliary_loss, .task_end = balance_head);

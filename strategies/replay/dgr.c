@@ -8,8 +8,8 @@
     OPTION(integers, hidden, 400 400,                                                                  \
            "widths of the encoder's layers, which the decoder mirrors; the model's by default",        \
            .range = "[1, 1000000]", .inherits = "model.hidden")                                        \
-    OPTION(integer, latent, 10, "size of the VAE's code", .range = "[1, 1000000]")                    \
-    OPTION(optimizer, optimizer, adam, "of the VAE; by default with lr 0.003", .preset = "lr=0.003")                                                   \
+    OPTION(integer, latent, 10, "size of the VAE's code", .range = "[1, 1000000]")                     \
+    OPTION(optimizer, optimizer, adam, "of the VAE; by default with lr 0.003", .preset = "lr=0.003")   \
     STATE(mlp, encoder)                                                                                \
     STATE(mlp, decoder)                                                                                \
     STATE(tensor, old_decoder) /* the weights after the previous task */                               \
@@ -100,6 +100,9 @@ static void task_end(clr_self *self, clr_task *task)
 
 CLR_STRATEGY(dgr, .component.summary = "Replays samples of a VAE, labelled by the previous classifier",
              .component.paper =
-                 "Shin et al. 2017, Continual Learning with Deep Generative Replay, with a VAE for the GAN as in van de Ven and Tolias 2019. Theirs has `latent: 100` and a rate of 0.001, and needs thousands of steps in each task. With only a few hundred, even the default VAE's samples are rough, and replaying them can leave less than naive keeps.",
-             .check_options = "latent: 4, hidden: [12], optimizer: {eps: 0.001}", .needs_heads = true, .setup = setup,
-             .criterion = criterion, .loss = replay, .task_end = task_end);
+                 "Shin et al. 2017, Continual Learning with Deep Generative Replay, with a VAE for the "
+                 "GAN as in van de Ven and Tolias 2019. Theirs has `latent: 100` and a rate of 0.001, "
+                 "and needs thousands of steps in each task. With only a few hundred, even the default "
+                 "VAE's samples are rough, and replaying them can leave less than naive keeps.",
+             .check_options = "latent: 4, hidden: [12], optimizer: {eps: 0.001}", .needs_heads = true,
+             .setup = setup, .criterion = criterion, .loss = replay, .task_end = task_end);

@@ -105,6 +105,10 @@ static void keep_teacher(clr_self *self, clr_task *task)
 CLR_STRATEGY(
     lucir, .component.summary = "A cosine head, distillation of the features, and a margin for exemplars",
     .component.paper =
-        "Hou et al. 2019, Learning a Unified Classifier Incrementally via Rebalancing. It is the form that predicts with its head. As in the authors' code, new classes start from their mean features, old ones are frozen, and there is no balanced fine-tuning. The paper's ResNet has `end: linear`, and its `scale` starts at 1. After only a few passes, a lower `lambda` learns new classes better.",
-    .settings = CLR_IN_CLASS, .needs_each_task = true, .replaces_heads = true, .setup = setup, .task_begin = add_classes,
-    .training_set = with_exemplars, .forward = cosine_head, .loss = add_terms, .task_end = keep_teacher);
+        "Hou et al. 2019, Learning a Unified Classifier Incrementally via Rebalancing. It is the form that "
+        "predicts with its head. As in the authors' code, new classes start from their mean features, old "
+        "ones are frozen, and there is no balanced fine-tuning. The paper's ResNet has `end: linear`, and "
+        "its `scale` starts at 1. After only a few passes, a lower `lambda` learns new classes better.",
+    .settings = CLR_IN_CLASS, .needs_each_task = true, .replaces_heads = true, .setup = setup,
+    .task_begin = add_classes, .training_set = with_exemplars, .forward = cosine_head, .loss = add_terms,
+    .task_end = keep_teacher);

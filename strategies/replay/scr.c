@@ -100,5 +100,6 @@ CLR_STRATEGY(
         "`review`. They skip the first step, whose buffer is empty, and give a class with no stored "
         "example a random mean; here it is not predicted. With a buffer of 0 it is `naive`.",
     .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .task_free = true, .task_free_with = "review=false",
-    .check_options = "batch: 6, width: 8", .replaces_heads = true, .setup = setup, .batch = rehearse, .criterion = criterion,
-    .task_end = task_end, .before_test = find_means, .predict = nearest_mean, .predicts_only_taught = true);
+    .check_options = "batch: 6, width: 8", .replaces_heads = true, .setup = setup, .batch = rehearse,
+    .criterion = criterion, .task_end = task_end, .before_test = find_means, .predict = nearest_mean,
+    .predicts_only_taught = true);

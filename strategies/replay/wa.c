@@ -104,5 +104,5 @@ CLR_STRATEGY(
         "Incremental Learning. By default exemplars join every step, and the new classes' weights are "
         "then seldom the larger, so there is seldom anything to align: the metric `alignment` tells. "
         "To compare with the paper, set `mix` and `clip`. That recipe needs long training.",
-    .settings = CLR_IN_CLASS, .needs_heads = true, .task_begin = task_begin, .training_set = with_exemplars, .batch = rehearse,
-    .after_step = clip, .criterion = criterion, .loss = distil, .task_end = align);
+    .settings = CLR_IN_CLASS, .needs_heads = true, .task_begin = task_begin, .training_set = with_exemplars,
+    .batch = rehearse, .after_step = clip, .criterion = criterion, .loss = distil, .task_end = align);

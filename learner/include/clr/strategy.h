@@ -66,7 +66,8 @@ typedef struct {
     bool needs_all_steps;
     /* It uses the sites of `vit`, and refuses a model that lacks the site `tokens`. */
     bool needs_transformer;
-    /* It classifies without the network's heads, so it cannot be stacked with one that `needs_heads`, which is one that calls clr_head or changes their weights. */
+    /* It classifies without the network's heads, so it cannot be stacked with one that `needs_heads`, which
+     * is one that calls clr_head or changes their weights. */
     bool replaces_heads, needs_heads;
     /* The defaults of a run that has `model.weights`, which are usually its paper's:
      * "model: {freeze: all}, optimizer: {name: adam, lr: 0.001}, train: {batch: 16}". Its own options go
