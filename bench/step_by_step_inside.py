@@ -20,7 +20,14 @@ def compare_hat(clrun: Clrun, differences: Differences) -> None:
     scenario = {"name": "split", "tasks": TASKS, "setting": "task"}
     for slope in 400, 4:
         settings: dict[str, Any] = {"model": model, "scenario": scenario, "optimizer": {"lr": 0.05}}
-        run = Run(clrun, {"name": "hat", "sparsity": 0.75, "slope": slope}, spy=True, passes=False, count=3 * BATCH, **settings)
+        run = Run(
+            clrun,
+            {"name": "hat", "sparsity": 0.75, "slope": slope},
+            spy=True,
+            passes=False,
+            count=3 * BATCH,
+            **settings,
+        )
         kernel, kernel_bias, weight, bias, *heads = run.weights(0).values()
         peer = Hat([kernel.view(3, 3, SHAPE[-1], -1), kernel_bias[0], weight, bias[0]], 0.05, 0.75, slope)
         for task, embedding in enumerate(run.draws["clr_normal"], 1):

@@ -107,6 +107,15 @@ class Digits(Case):
         for name in "hat", "xdg":
             self.assertGreater(found[name], found[f"{name}'s paper"] + 5)
 
+    def test_redo_measures_the_whole_period(self):
+        words = ["strategy={name: redo, period: 4, threshold: 0.8}", "train={batch: 300, steps: 4}"]
+        default, whole, last = (
+            self.fresh_rows("SELECT weights_hash FROM runs", SPLIT, *words, f"strategy.examples={count}")
+            for count in ("none", 1200, 256)
+        )
+        self.assertEqual(default, whole)
+        self.assertNotEqual(default, last)
+
     def test_looking_ahead_does_not_stop_learning(self):
         words = ["scenario.tasks=1", "dataset.standardize=true", "model.hidden=[32, 32]"]
         words += ["train={batch: 128, steps: 200}"]

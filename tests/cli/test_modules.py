@@ -304,7 +304,7 @@ class Refusals(ModuleCase):
             "[agem, gem]": "agem and gem cannot be stacked: both project",
             "[icarl, er_ace]": "icarl and er_ace cannot be stacked: both define the base loss",
             "[der_expand, lwf]": "der_expand and lwf cannot be stacked: one acts on the network's heads",
-            "[wa, lucir]": "wa and lucir cannot be stacked: one acts on the network's heads",
+            "[dgr, lucir]": "dgr and lucir cannot be stacked: one acts on the network's heads",
             "[slda, ewc]": "slda and ewc cannot be stacked: one replaces the whole step",
             "[replay, packnet]": "packnet cannot serve the class setting; set scenario.setting to task",
         }

@@ -93,6 +93,11 @@ class Resuming(ResumeCase):
         self.assert_has(self.clrun(*self.words).stderr, "resuming after step 30")
         self.assert_as_if_unbroken()
 
+    def test_between_the_steps_on_one_batch(self):
+        self.stop(5, signal.SIGINT, "train.repeats=3")
+        self.assert_has(self.clrun(*self.words, "train.repeats=3").stderr, "resuming after step 2")
+        self.assert_as_if_unbroken("train.repeats=3")
+
     def test_a_kill_goes_back_to_the_last_checkpoint(self):
         self.stop(8, signal.SIGKILL, "checkpoint_every=0")
         self.assert_has(self.clrun(*self.words).stderr, "resuming after step 4")
