@@ -236,8 +236,7 @@ void clr_export_command(clr_session *session, const clr_command_line *line, clr_
 {
     const char *folder = line->flags[CLR_FLAG_TENSORBOARD];
     if (folder) {
-        clr_allow_flags(session->context, line,
-                        1U << CLR_FLAG_TENSORBOARD | 1U << CLR_FLAG_DB | 1U << CLR_FLAG_QUIET,
+        clr_allow_flags(session->context, line, FLAG(TENSORBOARD) | FLAG(DB) | FLAG(QUIET),
                         "export --tensorboard");
         clr_export_events(session, folder, words.count ? words.items[0] : NULL);
     } else if (words.count) {

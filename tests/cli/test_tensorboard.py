@@ -63,7 +63,8 @@ class TensorBoard(Case):
             events.append(data[12:end])
             data = data[end + 4 :]
         self.assertEqual(inside(events[0], 3), b"brain.Event:2")
-        self.assertEqual(inside(events[1], 7, 1), 1)  # the session starts
+        if len(events) > 1:
+            self.assertEqual(inside(events[1], 7, 1), 1)  # the session starts
         return events[2:]
 
     def scalars(self, path):
@@ -123,10 +124,15 @@ class TensorBoard(Case):
 
         before = self.scalars(first)
         self.rows("UPDATE metrics SET value = 7 WHERE run_id = 1")
-        (new,) = set(self.export()) - {second, *others}
+        (new,) = set(self.export()) - {first, second, *others}
+        self.assertEqual(self.events(first), [])
         self.assertGreater(new.name, first.name)  # or a running TensorBoard would not read it
         self.assertEqual(self.scalars(new)["logged_by_step/loss"], [(5, 7), (10, 7), (15, 7)])
         self.assertEqual(self.scalars(new)["by_task/accuracy"], before["by_task/accuracy"])
+        for value in range(4):
+            self.rows("UPDATE metrics SET value = ? WHERE run_id = 1", value)
+            ours = sorted(set(self.export()) - {second, *others})
+        self.assertEqual([bool(self.events(path)) for path in ours], [False, False, False, True])
         self.assertEqual([path.read_text() for path in others], ["somebody's"] * 2)
 
     def test_names_are_safe_and_kept_apart(self):

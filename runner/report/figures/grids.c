@@ -207,9 +207,8 @@ static clr_names varied_settings(clr_context *context, const clr_sample *samples
     return settings;
 }
 
-clr_grid_plots *clr_plot_grids(clr_context *context, const clr_summary *summary)
+static void plot_measure(clr_context *context, const clr_summary *summary, clr_grid_plots *made)
 {
-    clr_grid_plots *made = CLR_NEW(context, clr_grid_plots, 1);
     const clr_sample *end = summary->samples + summary->sample_count;
     for (const clr_sample *first = summary->samples, *next = first; first < end; first = next) {
         while (next < end && next->experiment == first->experiment)
@@ -219,5 +218,12 @@ clr_grid_plots *clr_plot_grids(clr_context *context, const clr_summary *summary)
         for (int i = 0; i < settings.count; i++)
             plot_setting(&(sweep){context, summary, settings.items[i], .count = count, .made = made}, first);
     }
+}
+
+clr_grid_plots *clr_plot_grids(clr_context *context, const clr_summary *summary)
+{
+    clr_grid_plots *made = CLR_NEW(context, clr_grid_plots, 1);
+    for (; summary; summary = summary->next)
+        plot_measure(context, summary, made);
     return made;
 }

@@ -1,4 +1,4 @@
-/* A summary's measure as curves over the values of its grids. */
+/* A summary's measures as curves over the values of its grids. */
 #ifndef CLR_REPORT_GRIDS_H
 #define CLR_REPORT_GRIDS_H
 

@@ -152,14 +152,15 @@ clr_events clr_begin_events(clr_context *context, double time)
     return e;
 }
 
-bool clr_are_our_events(const void *bytes, size_t size)
+size_t clr_own_first_record(const void *bytes, size_t size)
 {
     /* What follows the first event's time. */
     static const char mark[] = "\x1a\x0d"
                                "brain.Event:2"
                                "\x52\x07\x0a\x05" WRITER;
     size_t start = HEADER_BYTES + 1 + sizeof(double);
-    return size >= start + strlen(mark) && memcmp((const char *)bytes + start, mark, strlen(mark)) == 0;
+    size_t end = start + strlen(mark) + sizeof(uint32_t);
+    return size >= end && memcmp((const char *)bytes + start, mark, strlen(mark)) == 0 ? end : 0;
 }
 
 typedef struct {

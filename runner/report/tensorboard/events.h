@@ -23,7 +23,7 @@ void clr_add_markdown(clr_events *events, const char *tag, double time, const ch
  * group. */
 void clr_add_hyperparameters(clr_events *events, double time, const char *group, const clr_value *settings);
 
-/* Whether a file that starts with these bytes was begun by clr_begin_events. */
-bool clr_are_our_events(const void *bytes, size_t size);
+/* The size of the first record, which holds no values, if clr_begin_events wrote it. Otherwise 0. */
+size_t clr_own_first_record(const void *bytes, size_t size);
 
 #endif

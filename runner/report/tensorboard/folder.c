@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
-enum { MOST_NAME_BYTES = 100 };
+enum { MOST_NAME_BYTES = 100, EMPTIED_FILES_KEPT = 3 };
 #define PREFIX "events.out.tfevents."
 #define SUFFIX ".clrun"
 
@@ -30,44 +30,73 @@ const char *clr_safe_folder_name(clr_context *context, const char *text)
     return at > name ? (const char *)name : "_";
 }
 
-/* A TensorBoard that is running reads no file twice, and takes files in the order of their names. So new
- * events get a new name, which comes after the last. */
-void clr_store_events(clr_context *context, const char *folder, const clr_events *events)
+/* An event file that an export wrote. */
+typedef struct {
+    const char *path;
+    const void *bytes;
+    size_t size, first_record;
+} own_file;
+
+typedef struct {
+    own_file *files; /* oldest first */
+    int count;
+    unsigned long long last_number; /* in a name like theirs, whoever wrote the file */
+} contents;
+
+static contents contents_of(clr_context *context, const char *folder)
 {
     const char **names = NULL;
     int count = 0, error = clr_list_folder(context, folder, &names, &count);
     if (error && error != ENOENT)
         clr_fail(context, CLR_BAD_INPUT, "cannot write in %s: %s", folder, strerror(error));
-    clr_names outdated = {0};
-    bool is_current = false;
-    unsigned long long last = 0;
-    for (int i = 0; !error && i < count; i++) {
+    contents c = {.files = CLR_NEW(context, own_file, count)};
+    for (int i = 0; i < count; i++) {
         if (strncmp(names[i], PREFIX, strlen(PREFIX)) != 0 || !clr_ends_with(names[i], SUFFIX))
             continue;
-        const char *path = clr_format(context, "%s/%s", folder, names[i]);
-        const void *bytes = NULL;
-        size_t size = 0;
         unsigned long long number = strtoull(names[i] + strlen(PREFIX), NULL, 10);
-        last = CLR_MAX(last, number);
-        if (clr_map_file(context, path, &bytes, &size) != 0 || !clr_are_our_events(bytes, size))
-            continue;
-        if (!is_current && size == events->size && memcmp(bytes, events->bytes, size) == 0)
-            is_current = true;
-        else
-            clr_names_add(context, &outdated, path);
+        c.last_number = CLR_MAX(c.last_number, number);
+        own_file file = {.path = clr_format(context, "%s/%s", folder, names[i])};
+        if (clr_map_file(context, file.path, &file.bytes, &file.size) == 0)
+            file.first_record = clr_own_first_record(file.bytes, file.size);
+        if (file.first_record > 0)
+            c.files[c.count++] = file;
     }
-    if (!is_current) {
-        /* TensorBoard would open a partial file that had the usual name in its own. */
-        const char *draft = clr_format(context, "%s/.clrun-export-%d", folder, (int)getpid());
-        const char *path = clr_format(context, "%s/" PREFIX "%010llu" SUFFIX, folder, last + 1);
-        clr_write_output(context, draft, events->bytes, events->size);
-        if (rename(draft, path) != 0) {
-            error = errno;
-            unlink(draft);
-            clr_fail(context, CLR_BAD_INPUT, "cannot write %s: %s", path, strerror(error));
+    return c;
+}
+
+/* By way of a name that is not like an event file's, or TensorBoard would open it half written. */
+static void put_file(clr_context *context, const char *folder, const char *path, const void *bytes,
+                     size_t size)
+{
+    const char *draft = clr_format(context, "%s/.clrun-export-%d", folder, (int)getpid());
+    clr_write_output(context, draft, bytes, size);
+    if (rename(draft, path) == 0)
+        return;
+    int error = errno;
+    unlink(draft);
+    clr_fail(context, CLR_BAD_INPUT, "cannot write %s: %s", path, strerror(error));
+}
+
+/* A TensorBoard that is running reads no file twice, and takes files in the order of their names. So new
+ * events get a name that comes after the last. Its Python reader stops for good if the file in hand is gone,
+ * so earlier files are emptied first, and removed some exports later. */
+void clr_store_events(clr_context *context, const char *folder, const clr_events *events)
+{
+    contents c = contents_of(context, folder);
+    const own_file *newest = c.count ? &c.files[c.count - 1] : NULL;
+    if (newest && newest->size == events->size && memcmp(newest->bytes, events->bytes, events->size) == 0)
+        c.count--;
+    else
+        put_file(context, folder,
+                 clr_format(context, "%s/" PREFIX "%010llu" SUFFIX, folder, c.last_number + 1), events->bytes,
+                 events->size);
+    for (int i = 0; i < c.count; i++) {
+        const own_file *old = &c.files[i];
+        if (i < c.count - EMPTIED_FILES_KEPT) {
+            if (unlink(old->path) != 0 && errno != ENOENT)
+                clr_fail(context, CLR_BAD_INPUT, "cannot remove %s: %s", old->path, strerror(errno));
+        } else if (old->size > old->first_record) {
+            put_file(context, folder, old->path, old->bytes, old->first_record);
         }
     }
-    for (int i = 0; i < outdated.count; i++)
-        if (unlink(outdated.items[i]) != 0 && errno != ENOENT)
-            clr_fail(context, CLR_BAD_INPUT, "cannot remove %s: %s", outdated.items[i], strerror(errno));
 }
