@@ -112,7 +112,7 @@ class Regression(Case):
         )
         self.clrun("report", "-o", "r.html")
         page = (self.folder / "r.html").read_text()
-        self.assertIn("RMSE over tasks", page)
+        self.assert_has(page, "RMSE over tasks", "<h3>Targets</h3>", "<tr><td>price</td>")
         self.assertNotIn("accuracy", page.lower())
 
     def test_tuning_takes_the_least_error_or_the_metric(self):

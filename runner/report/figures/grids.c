@@ -2,6 +2,7 @@
 
 #include "report/figures/grid_axis.h"
 #include "report/figures/traces.h"
+#include "report/statistics/variants.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -29,17 +30,11 @@ typedef struct {
     clr_grid_plots *made;
 } sweep;
 
-/* "batch=16, hidden=[8, 8]" has two: a comma begins a part only if a name and an equals sign follow it. */
 static clr_names parts_of(clr_context *context, const char *variant)
 {
     clr_names parts = {0};
-    for (const char *start = variant, *at = variant; *start; at++) {
-        bool is_between = strncmp(at, ", ", 2) == 0 && at[2 + strcspn(at + 2, "=, []{}:")] == '=';
-        if (*at && !is_between)
-            continue;
-        clr_names_add(context, &parts, clr_format(context, "%.*s", (int)(at - start), start));
-        start = is_between ? at + 2 : at;
-    }
+    for (const char *at = variant; *at; at = clr_next_grid_value(at))
+        clr_names_add(context, &parts, clr_format(context, "%.*s", (int)clr_grid_value_length(at), at));
     return parts;
 }
 

@@ -228,7 +228,8 @@ static void write_section(page *p, int column)
         write_curves(p);
         write_logged(p);
         write_details(p);
-        if (strcmp(p->section.outcome.column, "accuracy") == 0)
+        if (strcmp(p->section.outcome.column,
+                   clr_measure_names[p->section.samples[0]->objective->main_measure]) == 0)
             write_classes(p);
         write_tasks(p);
         write_settings(p);

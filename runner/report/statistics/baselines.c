@@ -1,6 +1,8 @@
 /* Which sample each cell of a summary is compared with. A variant is values such as "batch=16, size=200". */
 #include "report/statistics/summary.h"
 
+#include "report/statistics/variants.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -11,33 +13,18 @@ typedef struct {
     bool *has_fixed;   /* [samples] */
 } comparison;
 
-/* Of the first value. A list or a mapping has commas of its own. */
-static size_t value_length(const char *values)
-{
-    size_t length = 0;
-    for (int depth = 0; values[length] && (depth > 0 || values[length] != ','); length++)
-        depth += (strchr("[{", values[length]) != NULL) - (strchr("]}", values[length]) != NULL);
-    return length;
-}
-
-static const char *next_value(const char *values)
-{
-    values += value_length(values);
-    return values + strspn(values, ", ");
-}
-
 static bool has_value(const char *values, const char *value)
 {
-    size_t length = value_length(value);
-    for (; *values; values = next_value(values))
-        if (value_length(values) == length && strncmp(values, value, length) == 0)
+    size_t length = clr_grid_value_length(value);
+    for (; *values; values = clr_next_grid_value(values))
+        if (clr_grid_value_length(values) == length && strncmp(values, value, length) == 0)
             return true;
     return false;
 }
 
 static bool are_among(const char *values, const char *some, const char *others)
 {
-    for (; *values; values = next_value(values))
+    for (; *values; values = clr_next_grid_value(values))
         if (!has_value(some, values) && !has_value(others, values))
             return false;
     return true;
@@ -57,8 +44,8 @@ static _Noreturn void refuse(const clr_summary *s, const char *name)
     for (int r = 0; r < s->row_count; r++)
         clr_names_add(context, &known, s->rows[r]);
     for (int c = 0; c < CLR_MIN(s->column_count, MOST_VARIANTS); c++)
-        for (const char *at = s->columns[c].variant; *at; at = next_value(at)) {
-            const char *value = clr_format(context, "%.*s", (int)value_length(at), at);
+        for (const char *at = s->columns[c].variant; *at; at = clr_next_grid_value(at)) {
+            const char *value = clr_format(context, "%.*s", (int)clr_grid_value_length(at), at);
             if (!clr_names_have_exact(known, value))
                 clr_names_add(context, &known, value);
         }
