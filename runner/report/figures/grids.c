@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SERIES = 24, MOST_NAMED_VALUES = 8 };
+enum { MOST_FACETS = 12, MOST_SERIES = 24, MOST_NAMED_VALUES = 8 };
 
 /* A sample, as seen along one setting. */
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     cell *cells; /* of one experiment */
     int count;
     clr_grid_axis axis;
-    clr_names facets[CLR_MOST_GRID_PLOTS]; /* the combinations of the other settings */
+    clr_names facets[MOST_FACETS]; /* the combinations of the other settings */
     int facet_count;
     clr_grid_plots *made;
 } sweep;
@@ -79,7 +79,7 @@ static void find_facets(sweep *s)
             if (!c->value || !c->sample->tally.count || c->others.count != length ||
                 is_in_a_facet(c, s->facets, s->facet_count))
                 continue;
-            if (s->facet_count == CLR_MOST_GRID_PLOTS)
+            if (s->facet_count == MOST_FACETS)
                 s->made->is_partial = true;
             else
                 s->facets[s->facet_count++] = c->others;

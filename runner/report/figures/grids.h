@@ -5,7 +5,7 @@
 #include "report/figures/svg.h"
 #include "report/statistics/summary.h"
 
-enum { CLR_MOST_GRID_PLOTS = 24 };
+enum { CLR_MOST_GRID_PLOTS = 36 };
 
 typedef struct {
     clr_plot plots[CLR_MOST_GRID_PLOTS];

@@ -42,12 +42,11 @@ typedef struct {
 typedef struct {
     const char *title, *x_label, *y_label;
     clr_plot_kind kind;
-    bool log_x, log_y;  /* where the values allow it */
-    bool in_panels;     /* each series has a small plot of its own, and all have the same axes */
-    clr_series *series; /* stacked ones all have the same x values */
-    int count;
+    bool log_x, log_y;     /* where the values allow it */
+    bool in_panels;        /* each series has a small plot of its own, and all have the same axes */
+    clr_series *series;    /* stacked ones all have the same x values */
     const clr_mark *marks; /* from left to right, in place of the ticks of x */
-    int mark_count;
+    int count, mark_count;
     double also_shown[2]; /* values of y that the axis covers too, if they differ */
 } clr_plot;
 
