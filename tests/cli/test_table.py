@@ -4,6 +4,7 @@ import csv
 import html.parser
 import io
 import os
+import re
 import shutil
 import subprocess
 import unittest
