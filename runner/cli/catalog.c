@@ -63,7 +63,7 @@ static const clr_field *experiment_keys(void)
          .help = "values that are all run and reported, such as {strategy.buffer.size: [200, 500]}"},
         {CLR_FIELD_TEXT, .name = "tune", .default_text = "none",
          .help = "values of which the best on validation data is used, such as {optimizer.lr: [0.01, 0.1]}"},
-        {CLR_FIELD_END},
+        {.kind = CLR_FIELD_END},
     };
     return keys;
 }

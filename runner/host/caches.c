@@ -23,9 +23,9 @@ static const struct {
     const char *patterns[5]; /* of its files, and then NULL */
     const char *subfolder;   /* that has some of them, or NULL */
 } caches[CLR_CACHES] = {
-    [CLR_FEATURE_CACHE] = {"features", {HASH}},
-    [CLR_IMAGE_CACHE] = {"images", {HASH ".pixels", HASH ".pixels.part", HASH ".pixels.lock"}},
-    [CLR_MODULE_CACHE] = {"modules", {HASH ".so", "partial-??????"}},
+    [CLR_FEATURE_CACHE] = {"features", {HASH}, NULL},
+    [CLR_IMAGE_CACHE] = {"images", {HASH ".pixels", HASH ".pixels.part", HASH ".pixels.lock"}, NULL},
+    [CLR_MODULE_CACHE] = {"modules", {HASH ".so", "partial-??????"}, NULL},
     [CLR_DEBUGGING_CACHE] = {"debugging",
                              {"results.db", "results.db-wal", "results.db-shm", HASH "*.ckpt*"},
                              "results.db-checkpoints"},

@@ -80,7 +80,7 @@ static clr_measure logged_measure(clr_database *database, clr_names logged, cons
     if (found < 0 && clr_find_measure(name))
         clr_fail(context, CLR_BAD_INPUT,
                  "--metric %s: no run has logged a series of %s, so it takes no ending", text, name);
-    if (found < 0)
+    if (found < 0 || logged.count == 0)
         refuse_unknown(context, logged, name);
     clr_measure m = value_of_series(database, logged.items[found], CLR_MAX(which, LAST));
     if (direction >= 0) {

@@ -10,13 +10,13 @@
 
 enum { MOST_CELLS = 2000000 };
 
-static int find_name(clr_context *context, clr_names names, const char *name, const char *option)
+static const char *find_name(clr_context *context, clr_names names, const char *name, const char *option)
 {
     int found = clr_names_prefer_exact(names, name);
-    if (found < 0)
+    if (found < 0 || names.count == 0)
         clr_fail(context, CLR_BAD_INPUT, "%s: there is no '%s'; %s", option, name,
                  clr_names_advice(context, names, name));
-    return found;
+    return names.items[found];
 }
 
 static const char *copy_of(const clr_statement *row, int column)
@@ -43,7 +43,7 @@ static clr_names choose_experiments(clr_database *database, clr_names wanted)
         return all;
     clr_names parts = clr_names_listed(context, wanted, all);
     for (int i = 0; i < parts.count; i++) {
-        const char *name = all.items[find_name(context, all, parts.items[i], "--experiment")];
+        const char *name = find_name(context, all, parts.items[i], "--experiment");
         if (!clr_names_have_exact(chosen, name))
             clr_names_add(context, &chosen, name);
     }
@@ -201,7 +201,7 @@ static void choose_methods(clr_summary *s, clr_names wanted)
     clr_sample *kept = CLR_NEW(context, clr_sample, s->sample_count);
     int count = 0;
     for (int p = 0; p < parts.count; p++) {
-        const char *name = known.items[find_name(context, known, parts.items[p], "--only")];
+        const char *name = find_name(context, known, parts.items[p], "--only");
         for (int i = 0; i < s->sample_count; i++) {
             if (labels[i] && (strcmp(labels[i], name) == 0 || strcmp(s->samples[i].method, name) == 0)) {
                 kept[count++] = s->samples[i];

@@ -54,14 +54,16 @@ typedef struct {
 
 static results lay_out(const clr_summary *first, clr_table_format format)
 {
+    clr_context *context = first->database->context;
+    int columns = first->column_count;
     results t = {.first = first, .shared_count = format == CLR_AS_LATEX ? 0 : -1};
     for (const clr_summary *s = first; s; s = s->next) {
         t.measures++;
         for (int i = 0; i < s->sample_count; i++)
             t.shared_count = clr_shared_count(t.shared_count, s->samples[i].tally);
     }
-    t.columns = CLR_NEW(first->database->context, result_column, first->column_count * t.measures);
-    for (int c = 0; c < first->column_count; c++)
+    t.columns = CLR_NEW(context, result_column, columns * t.measures);
+    for (int c = 0; c < columns; c++)
         for (const clr_summary *s = first; s; s = s->next)
             t.columns[t.count++] = (result_column){s, c, best_mean(s, c)};
     return t;
