@@ -69,11 +69,12 @@ class Process(NamedTuple):
         return self.succeeded().output.strip().splitlines()[-1].split()
 
 
-def pip_cublas_folders() -> list[str]:
-    """With these, clrun finds PyTorch's cuBLAS even if its environment is not activated."""
+def pip_library_folders() -> list[str]:
+    """With these, clrun finds PyTorch's cuBLAS and cuDNN even if its environment is not activated."""
     package = importlib.util.find_spec("nvidia")
     roots = (package and package.submodule_search_locations) or []
-    return [str(path.parent) for root in roots for path in Path(root).glob("*/lib/libcublas.so.*")]
+    patterns = ("*/lib/libcublas.so.*", "*/lib/libcudnn.so.*")
+    return [str(path.parent) for root in roots for pattern in patterns for path in Path(root).glob(pattern)]
 
 
 def find_sanitizer() -> Optional[str]:
@@ -86,7 +87,7 @@ class Check:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.program, self.device = arguments.clrun.absolute(), arguments.device
         self.data, self.logs, self.scratch = arguments.data, arguments.logs, scratch
-        libraries = [*filter(None, [os.environ.get("LD_LIBRARY_PATH")]), *pip_cublas_folders()]
+        libraries = [*filter(None, [os.environ.get("LD_LIBRARY_PATH")]), *pip_library_folders()]
         self.environment = {
             **os.environ,
             "CLRUN_DATA": str(scratch),

@@ -16,4 +16,10 @@ if(CLR_CUDA)
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit 11.8 REQUIRED)
+  # Only cuDNN 9 has this header. The library itself is found when the plug-in loads.
+  find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_PATH ENV CONDA_PREFIX
+    PATH_SUFFIXES include DOC "The folder of cuDNN 9's headers")
+  if(NOT CUDNN_INCLUDE_DIR)
+    message(STATUS "No headers of cuDNN 9: the CUDA plug-in will run no convnets")
+  endif()
 endif()

@@ -66,8 +66,52 @@ void clr_bias_backward(clr_tensor *y, clr_tensor *bias, bool rectified)
     sum_sets(y, bias, chunks.out, sets, chunks.grid.rows / sets);
 }
 
+static bool measures_batch(const clr_norm *norm)
+{
+    return !norm->groups && !norm->uses_stored;
+}
+
+static clr_batch_shape batch_shape(const clr_tensor *x, const clr_norm *norm)
+{
+    return (clr_batch_shape){x->rows, x->cols / norm->scale->cols, norm->scale->cols};
+}
+
+static void sum_to_parameters(const clr_tensor *y, const clr_norm *norm, const float *totals, int sets)
+{
+    if (norm->shift->tracked)
+        sum_sets(y, norm->shift, totals, sets, 1);
+    if (norm->scale->tracked)
+        sum_sets(y, norm->scale, totals + norm->scale->cols, sets, 1);
+}
+
+/* Says whether the device has done all of the backward rule in a way of its own. */
+static bool leave_backward_to_device(clr_tensor *y)
+{
+    clr_device *device = y->engine->device;
+    const normalization *forward = y->node.saved;
+    const clr_norm *norm = &forward->norm;
+    clr_tensor *x = y->node.inputs[0];
+    if (!device->normalize_batch_backward || !measures_batch(norm))
+        return false;
+    float *totals = rows_of_pairs(y->engine, 1, norm->scale->cols), *to_x = clr_room_for_gradient(y, x);
+    if (!device->normalize_batch_backward(
+            device, &(clr_batch_norm_backward_args){
+                        batch_shape(x, norm), CLR_NORM_EPSILON, x->data, norm->scale->data,
+                        forward->moments.mean, forward->moments.inverse, norm->relu ? y->data : NULL,
+                        y->node.gradient, to_x, totals + norm->scale->cols, totals}))
+        return false;
+    sum_to_parameters(y, norm, totals, 1);
+    if (x->tracked)
+        clr_hand_gradient(x, to_x);
+    if (norm->residual && norm->residual->tracked)
+        clr_hand_gradient(norm->residual, y->node.gradient);
+    return true;
+}
+
 static void normalize_backward(clr_tensor *y)
 {
+    if (leave_backward_to_device(y))
+        return;
     clr_engine *engine = y->engine;
     const normalization *forward = y->node.saved;
     const clr_norm *norm = &forward->norm;
@@ -81,10 +125,7 @@ static void normalize_backward(clr_tensor *y)
     CLR_LAUNCH(engine, moments_backward, {sets, groups, chunks.grid.rows / sets * (channels / groups)},
                .chunks = chunks, .scale = norm->scale->data, .stored = norm->uses_stored, .totals = totals,
                .corrections = corrections);
-    if (norm->shift->tracked)
-        sum_sets(y, norm->shift, totals, sets, 1);
-    if (norm->scale->tracked)
-        sum_sets(y, norm->scale, totals + channels, sets, 1);
+    sum_to_parameters(y, norm, totals, sets);
 
     /* One input takes over the memory of y's gradient. */
     clr_tensor *heir = norm->residual && norm->residual->tracked ? norm->residual : x;
@@ -104,7 +145,7 @@ static void normalize_backward(clr_tensor *y)
 static void trace_normalization(clr_trace *trace, clr_tensor *y)
 {
     const clr_norm *norm = &((const normalization *)y->node.saved)->norm;
-    if (!norm->groups && !norm->uses_stored)
+    if (measures_batch(norm))
         clr_trace_mixing(trace);
     clr_trace_groups(trace, y, y->node.inputs[0], y->rows);
     clr_trace_groups(trace, y, norm->residual, y->rows);
@@ -112,7 +153,12 @@ static void trace_normalization(clr_trace *trace, clr_tensor *y)
     clr_trace_weight(trace, y, norm->shift, 1);
 }
 
-static clr_moments find_moments(const clr_tensor *x, const clr_norm *norm, int sets)
+static float momentum_of(const clr_engine *engine, const clr_norm *norm)
+{
+    return norm->updates_stored && !norm->uses_stored ? CLR_NORM_MOMENTUM * (float)engine->fullness : 0;
+}
+
+static void find_moments(const clr_tensor *x, const clr_norm *norm, int sets, clr_moments moments)
 {
     clr_engine *engine = x->engine;
     int channels = norm->scale->cols, groups = norm->groups ? norm->groups : channels;
@@ -123,15 +169,21 @@ static clr_moments find_moments(const clr_tensor *x, const clr_norm *norm, int s
         chunks.out = rows_of_pairs(engine, chunks.grid.rows, channels);
         engine->device->launch(engine->device, CLR_OP_chunk_moments, &chunks);
     }
-    float *table = rows_of_pairs(engine, sets, channels);
-    clr_moments moments = {table, table + (ptrdiff_t)sets * channels, norm->groups ? channels : 0};
     CLR_LAUNCH(engine, moments, {sets, groups, 4 * (chunks.grid.rows / sets) * (channels / groups)},
-               .chunks = chunks, .epsilon = CLR_NORM_EPSILON,
-               .momentum = norm->updates_stored && !norm->uses_stored
-                               ? CLR_NORM_MOMENTUM * (float)engine->fullness
-                               : 0,
+               .chunks = chunks, .epsilon = CLR_NORM_EPSILON, .momentum = momentum_of(engine, norm),
                .stored_mean = norm->stored_mean, .stored_variance = norm->stored_variance, .out = moments);
-    return moments;
+}
+
+static bool leave_to_device(const clr_tensor *x, const clr_norm *norm, clr_moments moments, clr_tensor *y)
+{
+    clr_device *device = x->engine->device;
+    return device->normalize_batch && measures_batch(norm) &&
+           device->normalize_batch(
+               device, &(clr_batch_norm_args){batch_shape(x, norm), CLR_NORM_EPSILON,
+                                              momentum_of(x->engine, norm), x->data, norm->scale->data,
+                                              norm->shift->data, norm->residual ? norm->residual->data : NULL,
+                                              norm->relu, norm->stored_mean, norm->stored_variance,
+                                              moments.mean, moments.inverse, y->data});
 }
 
 clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm)
@@ -141,11 +193,15 @@ clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm)
     norm.uses_stored = !norm.groups && (norm.uses_stored || clr_size(x) == channels);
     norm.updates_stored &= !norm.groups;
     clr_tensor *y = clr_shaped_like(clr_scratch_tensor(x->engine, x->rows, x->cols), x);
-    clr_moments moments = find_moments(x, &norm, sets);
-    CLR_LAUNCH(x->engine, normalize, chunks_of(x, channels, sets, MAPPED),
-               .set_size = clr_size(x) / channels / sets, .x = x->data, .scale = norm.scale->data,
-               .shift = norm.shift->data, .residual = norm.residual ? norm.residual->data : NULL,
-               .moments = moments, .relu = norm.relu, .out = y->data);
+    float *table = rows_of_pairs(x->engine, sets, channels);
+    clr_moments moments = {table, table + (ptrdiff_t)sets * channels, norm.groups ? channels : 0};
+    if (!leave_to_device(x, &norm, moments, y)) {
+        find_moments(x, &norm, sets, moments);
+        CLR_LAUNCH(x->engine, normalize, chunks_of(x, channels, sets, MAPPED),
+                   .set_size = clr_size(x) / channels / sets, .x = x->data, .scale = norm.scale->data,
+                   .shift = norm.shift->data, .residual = norm.residual ? norm.residual->data : NULL,
+                   .moments = moments, .relu = norm.relu, .out = y->data);
+    }
     clr_save(y, &(normalization){norm, moments}, sizeof(normalization));
     return clr_record_traced(y, normalize_backward, trace_normalization, x,
                              norm.scale->tracked ? norm.scale : norm.shift, norm.residual);

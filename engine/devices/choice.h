@@ -4,12 +4,25 @@
 
 #include "devices/device.h"
 
+/* What the operands of products, convolutions and attention are rounded to. */
+typedef enum { CLR_SINGLE, CLR_TF32, CLR_BF16, CLR_PRECISIONS } clr_precision;
+
+static inline const char *clr_precision_name(clr_precision precision)
+{
+    return precision == CLR_BF16 ? "bf16" : precision == CLR_TF32 ? "tf32" : "single precision";
+}
+
+/* A GPU has two workspaces: for operands in the form that NVIDIA's libraries take, and for cuDNN itself. */
+typedef struct {
+    size_t operands, library;
+} clr_workspace_bytes;
+
 typedef struct {
     int index;
     double memory; /* a cap in bytes, or 0 */
-    bool tf32;
+    clr_precision precision;
     bool no_graphs;
-    int workspace; /* values for convolutions, if not the default: small tests then use pieces */
+    int scores_at_once; /* of attention, if not the default: small tests then use pieces */
 } clr_cuda_options;
 
 /* All that libclr-cuda.so exports, under the name clr_cuda. */
@@ -19,6 +32,9 @@ typedef struct {
     void (*prepare)(clr_context *context);
     /* Fails with CLR_UNAVAILABLE if the driver or the GPU is missing. */
     clr_device *(*open)(clr_context *context, clr_cuda_options options);
+    /* These two need no GPU. The first says why the libraries at hand cannot convolve, or returns NULL. */
+    const char *(*refusal)(const clr_window *window);
+    clr_workspace_bytes (*most_workspace)(clr_cuda_options options, clr_op op, const void *args);
 } clr_cuda_plugin;
 
 typedef struct {

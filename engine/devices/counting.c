@@ -39,7 +39,26 @@ static void download(clr_device *device, void *host, const void *from, size_t by
 
 static void launch(clr_device *device, clr_op op, const void *args)
 {
-    (void)device, (void)op, (void)args;
+    clr_counting_device *counter = (clr_counting_device *)device;
+    const clr_cuda_plugin *gpu = counter->stands_for.plugin;
+    if (!gpu)
+        return;
+    clr_workspace_bytes needs = gpu->most_workspace(counter->stands_for.cuda, op, args);
+    counter->workspace.operands = CLR_MAX(counter->workspace.operands, needs.operands);
+    counter->workspace.library = CLR_MAX(counter->workspace.library, needs.library);
+}
+
+/* Being asked and declining takes the memory of both ways. */
+static bool decline(clr_device *device, const clr_batch_norm_backward_args *args)
+{
+    (void)device, (void)args;
+    return false;
+}
+
+void clr_count_as(clr_counting_device *counter, clr_device_choice device)
+{
+    counter->stands_for = device;
+    counter->device.normalize_batch_backward = device.plugin ? decline : NULL;
 }
 
 bool clr_only_counts(const clr_device *device)

@@ -9,6 +9,29 @@
 
 typedef struct clr_device clr_device;
 
+/* Batch normalisation by the batch's own statistics, as a whole. The fields mean what they do in
+ * kernels/normalization.h, and have no padding either. */
+#pragma pack(push, 4)
+typedef struct {
+    int examples, pixels, channels; /* the second is of one example */
+} clr_batch_shape;
+
+typedef struct {
+    clr_batch_shape shape;
+    float epsilon, momentum;
+    const float *x, *scale, *shift, *residual;
+    clr_bool relu;
+    float *stored_mean, *stored_variance, *mean, *inverse, *out;
+} clr_batch_norm_args;
+
+typedef struct {
+    clr_batch_shape shape;
+    float epsilon;
+    const float *x, *scale, *mean, *inverse, *rectified;
+    float *gradient, *to_x, *to_scale, *to_shift;
+} clr_batch_norm_backward_args;
+#pragma pack(pop)
+
 struct clr_device {
     const char *kind;     /* "cpu" or "cuda" */
     const char *hardware; /* the processor's model */
@@ -31,6 +54,9 @@ struct clr_device {
     /* `args` points at the op's clr_<name>_args. */
     void (*launch)(clr_device *device, clr_op op, const void *args);
     void (*submit)(clr_device *device);
+    /* Optional. If one returns false, it has done nothing, and ops must do the work. */
+    bool (*normalize_batch)(clr_device *device, const clr_batch_norm_args *args);
+    bool (*normalize_batch_backward)(clr_device *device, const clr_batch_norm_backward_args *args);
 };
 
 static inline void *clr_allocate_block(void *device, size_t bytes)

@@ -57,27 +57,19 @@ typedef struct {
     float *out;
 } clr_convolve_to_weights_args;
 
-/* The terms of the output pixels first, first + step, ... */
-CLR_BODY float clr_weight_gradient(const clr_convolve_to_weights_args *a, int row, int col, int first,
-                                   int step)
+CLR_BODY void clr_convolve_to_weights_at(const clr_convolve_to_weights_args *a, int row, int col)
 {
     const clr_window *w = &a->window;
     int channels = w->channels / w->groups,
         channel = col / (w->filters / w->groups) * channels + row % channels;
     clr_place tap = clr_tap_place(w, row / channels);
     float sum = 0;
-    for (int output = first; output < a->grid.depth; output += step) {
+    for (int output = 0; output < a->grid.depth; output++) {
         ptrdiff_t pixel = clr_pixel_across(w, clr_output_place(w, output), tap, false);
         if (pixel >= 0)
             sum += a->x[pixel * w->channels + channel] * a->gradient[(ptrdiff_t)output * w->filters + col];
     }
-    return sum;
-}
-
-CLR_BODY void clr_convolve_to_weights_at(const clr_convolve_to_weights_args *a, int row, int col)
-{
-    clr_put(&a->out[clr_item_index(a->grid, row, col)], clr_weight_gradient(a, row, col, 0, 1),
-            a->accumulate);
+    clr_put(&a->out[clr_item_index(a->grid, row, col)], sum, a->accumulate);
 }
 
 /* A row for each output pixel from `first` on, of all the values that it reads. */

@@ -5,9 +5,11 @@
 #include "optimizers/optimizer.h"
 #include "stack.h"
 
-#define CUDA(OPTION, STATE)                                                        \
-    OPTION(flag, tf32, false, "faster products, from operands rounded to 10 bits") \
-    OPTION(flag, graphs, true, "replay repeated steps as CUDA graphs, with the same bits")
+#define CUDA(OPTION, STATE)                                                                 \
+    OPTION(flag, tf32, false,                                                               \
+           "faster products, convolutions and attention, from operands rounded to 10 bits") \
+    OPTION(flag, graphs, true, "replay repeated steps as CUDA graphs, with the same bits")  \
+    OPTION(flag, bf16, false, "as `tf32`, but faster still, with operands rounded to bfloat16's 7 bits")
 CLR_STRUCT(cuda, CUDA);
 static CLR_TABLE(cuda_options, cuda, CUDA);
 

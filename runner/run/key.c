@@ -43,7 +43,10 @@ static void add_revisions(keying *k, clr_table *table, const clr_value *settings
 static clr_hash key_of(clr_context *scope, const clr_session *session, const clr_run *run, const char *seed)
 {
     clr_device_choice device = clr_session_device(session, run->settings);
-    const char *kind = !device.plugin ? "cpu" : device.cuda.tf32 ? "cuda with tf32" : "cuda";
+    const char *kind = !device.plugin ? "cpu"
+                       : device.cuda.precision == CLR_SINGLE
+                           ? "cuda"
+                           : clr_format(scope, "cuda with %s", clr_precision_name(device.cuda.precision));
     const char *const parts[] = {run->experiment,         run->method, run->keyed, seed,
                                  run->data->checksum.hex, kind};
     keying k = {scope, session->registry, {""}};

@@ -18,7 +18,10 @@ clr_device_choice clr_session_device(const clr_session *session, const clr_value
     const clr_value *cuda = clr_value_get(settings, "cuda"), *cap = clr_value_get(settings, "device_memory");
     clr_device_choice device = session->device;
     device.cuda.memory = cap ? cap->number : 0;
-    device.cuda.tf32 = clr_value_get(cuda, "tf32")->number != 0;
+    const clr_value *bf16 = clr_value_get(cuda, "bf16"); /* an older run's settings lack it */
+    device.cuda.precision = bf16 && bf16->number != 0                  ? CLR_BF16
+                            : clr_value_get(cuda, "tf32")->number != 0 ? CLR_TF32
+                                                                       : CLR_SINGLE;
     device.cuda.no_graphs = clr_value_get(cuda, "graphs")->number == 0;
     return device;
 }
@@ -58,13 +61,25 @@ clr_driver *clr_run_driver(clr_context *context, const clr_session *session, con
     return driver;
 }
 
+static void require_libraries(clr_context *scope, const clr_cuda_plugin *gpu, const clr_network *network)
+{
+    const clr_requests *layers = &network->structure.layers;
+    for (int i = 0; gpu && i < layers->count; i++) {
+        const char *refusal =
+            layers->items[i]->kind == CLR_ASKS_CONV ? gpu->refusal(&layers->items[i]->window) : NULL;
+        if (refusal)
+            clr_fail(scope, CLR_BAD_INPUT, "the model's layer %s: %s", layers->items[i]->name, refusal);
+    }
+}
+
 /* Building the tasks and the network's layout finds whatever does not fit the data. */
 static void check_against_data(clr_session *session, clr_run *run)
 {
     clr_check_stop(session->context);
     clr_context *scope = clr_context_child(session->context);
     const clr_stream *stream = clr_run_stream(scope, run);
-    clr_network_for(scope, session->registry, run->settings, stream);
+    require_libraries(scope, session->device.plugin,
+                      clr_network_for(scope, session->registry, run->settings, stream));
     clr_augmentation_for(scope, clr_value_get(clr_value_get(run->settings, "train"), "augment"), run->data);
     const clr_value *tasks = clr_value_get(clr_value_get(run->settings, "validation"), "tasks");
     if (tasks && tasks->number > stream->task_count)

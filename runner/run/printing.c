@@ -54,7 +54,8 @@ static void show_models(const clr_session *session, clr_run_list runs)
                 scope, clr_network_for(scope, session->registry, run->settings, stream), stream->data,
                 stdout);
         if (!session->lists_sites)
-            clr_print_memory(scope, session->registry, run->settings, stream, stdout);
+            clr_print_memory(scope, session->registry, run->settings, stream,
+                             clr_session_device(session, run->settings), stdout);
         clr_context_free(scope);
     }
     putchar('\n');

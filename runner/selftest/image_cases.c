@@ -39,7 +39,7 @@ static void expect_output(image_case *c, int cols)
 static void rectify(image_case *c)
 {
     for (int i = 0; c->relu && i < c->y.rows * c->y.cols; i++)
-        c->weighting.values[i] *= fabs(c->y.values[i]) > 1e-3;
+        c->weighting.values[i] *= fabs(c->y.values[i]) > 1e-3 + 2 * c->suite->slack;
     clr_place_matrix(c->suite, &c->weighting);
     for (int i = 0; c->relu && i < c->y.rows * c->y.cols; i++) {
         c->weighting.values[i] *= c->y.values[i] > 0;
@@ -144,6 +144,21 @@ static clr_tensor *convolve(const image_case *c, clr_tensor *const *inputs)
     return clr_convolve(inputs[X], &c->window, inputs[WEIGHT], inputs[BIAS], c->relu);
 }
 
+static void check_convolutions(clr_op_suite *suite, const window_shape *shapes, int count)
+{
+    for (int i = 0; i < count; i++) {
+        image_case c = {.suite = suite, .function = convolve, .relu = i % 2};
+        draw_windowed(&c, "convolution", shapes[i]);
+        draw_input(&c, WEIGHT, clr_taps(&c.window) * c.window.channels / c.window.groups, c.window.filters);
+        if (i % 3 != 2)
+            draw_input(&c, BIAS, 1, c.window.filters);
+        convolve_plainly(&c, false);
+        rectify(&c);
+        convolve_plainly(&c, true);
+        compare(&c, i == 0);
+    }
+}
+
 static void convolutions(clr_op_suite *suite, int variant)
 {
     (void)variant;
@@ -156,18 +171,20 @@ static void convolutions(clr_op_suite *suite, int variant)
         {1, {1, 6, 5}, 3, 6, 3, {1, 5, 5}, 1, 2, 1},    {2, {5, 4, 6}, 5, 17, 1, {3, 2, 3}, 2, 1, 1},
         {1, {1, 2, 2}, 4, 9, 1, {1, 1, 1}, 1, 2, 1},    {1, {1, 1, 1}, 1, 1, 1, {1, 1, 1}, 1, 0, 1},
         {2, {3, 4, 41}, 1, 1, 1, {2, 3, 3}, 1, 2, 2},   {2, {1, 5, 5}, 32, 6, 2, {1, 3, 3}, 1, 1, 1},
-        {1, {1, 6, 7}, 3, 48, 3, {1, 2, 2}, 2, 1, 1},   {3, {1, 20, 19}, 2, 3, 1, {1, 2, 1}, 1, 0, 1}};
-    for (int i = 0; i < CLR_COUNT(shapes); i++) {
-        image_case c = {.suite = suite, .function = convolve, .relu = i % 2};
-        draw_windowed(&c, "convolution", shapes[i]);
-        draw_input(&c, WEIGHT, clr_taps(&c.window) * c.window.channels / c.window.groups, c.window.filters);
-        if (i % 3 != 2)
-            draw_input(&c, BIAS, 1, c.window.filters);
-        convolve_plainly(&c, false);
-        rectify(&c);
-        convolve_plainly(&c, true);
-        compare(&c, i == 0);
-    }
+        {1, {1, 6, 7}, 3, 48, 3, {1, 2, 2}, 2, 1, 1},   {3, {1, 20, 19}, 2, 3, 1, {1, 2, 1}, 1, 0, 1},
+        {3, {1, 6, 7}, 12, 20, 1, {1, 3, 3}, 1, 1, 1},  {2, {1, 1, 45}, 4, 8, 1, {1, 1, 5}, 2, 2, 1}};
+    check_convolutions(suite, shapes, CLR_COUNT(shapes));
+}
+
+/* Windows that tile their input. */
+static void patches(clr_op_suite *suite, int variant)
+{
+    (void)variant;
+    static const window_shape shapes[] = {{1, {1, 2, 4}, 1, 2, 1, {1, 2, 2}, 2, 0, 1},
+                                          {3, {1, 6, 27}, 3, 11, 1, {1, 3, 3}, 3, 0, 1},
+                                          {2, {3, 4, 5}, 7, 9, 1, {1, 1, 1}, 1, 0, 1},
+                                          {2, {1, 1, 12}, 2, 5, 1, {1, 1, 1}, 1, 0, 1}};
+    check_convolutions(suite, shapes, CLR_COUNT(shapes));
 }
 
 static void unfolding(clr_op_suite *suite, int variant)
@@ -352,8 +369,8 @@ static void normalizations(clr_op_suite *suite, int kind)
     static const struct {
         int examples, pixels, channels, groups;
         double offset; /* of the inputs */
-    } shapes[] = {
-        {2, 3, 4, 2, 0}, {3, 139, 21, 3, 100}, {1, 5, 38, 19, 0}, {5, 1, 7, 1, 0}, {2, 701, 6, 3, 0}};
+    } shapes[] = {{2, 3, 4, 2, 0}, {3, 139, 21, 3, 100}, {1, 5, 38, 19, 0}, {5, 1, 7, 1, 0},
+                  {2, 9, 8, 4, 0}, {3, 50, 20, 5, 3},    {2, 701, 6, 3, 0}};
     for (int i = 0; i < CLR_COUNT(shapes); i++) {
         int examples = shapes[i].examples, channels = shapes[i].channels, width = shapes[i].pixels * channels;
         clr_matrix stored = clr_draw_matrix(suite, 2, channels, true);
@@ -372,7 +389,7 @@ static void normalizations(clr_op_suite *suite, int kind)
         clr_place_matrix(suite, &c.inputs[X]);
         draw_input(&c, WEIGHT, 1, channels);
         draw_input(&c, BIAS, 1, channels);
-        if (i < 2)
+        if (i < 2 || i == 5)
             draw_input(&c, RESIDUAL, examples, width);
         expect_output(&c, width);
         clr_matrix stats = measure_units(&c);
@@ -502,6 +519,7 @@ static void resizing_levels(clr_op_suite *suite, int variant)
 }
 
 const clr_op_case clr_image_cases[] = {{"convolution", convolutions, 0},
+                                       {"patches", patches, 0},
                                        {"unfold", unfolding, 0},
                                        {"sum_along", sums_along_axes, 0},
                                        {"max_pool", pooling, true},

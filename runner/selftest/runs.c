@@ -12,6 +12,7 @@
 
 #define CPU_TOLERANCE 1e-4
 #define TF32_TOLERANCE 0.02
+#define BF16_TOLERANCE 0.05
 
 const clr_value *clr_settings_of(clr_context *context, const clr_registry *registry, const char *yaml)
 {
@@ -89,6 +90,16 @@ static const struct {
      " residual: {layers: [conv: {kernel: 1}, elu, conv: {kernel: 1, groups: 2}, layer_norm]}]}"},
 };
 
+enum { CONVNET = 3 };
+
+static bool can_run(clr_subject subject, int recipe)
+{
+    const clr_cuda_plugin *gpu = subject.device.plugin;
+    const clr_window grouped = {.groups = 2};
+    return clr_serves(subject.strategy, recipes[recipe].setting) &&
+           (recipe != CONVNET || !gpu || !gpu->refusal(&grouped));
+}
+
 static clr_driver *observed_driver(clr_subject subject, const char *recipe, clr_observer observer)
 {
     clr_context *context = subject.context;
@@ -147,7 +158,7 @@ static void compare_scores(pair p, int task, const char *when)
                      when, i / outputs, i % outputs, task, actual[i], expected[i]);
 }
 
-/* Unless the two must agree exactly, near ties may change one prediction, or three under TF32. */
+/* Unless the two must agree exactly, near ties may change one prediction, or three if one rounds operands. */
 static void learn_side_by_side(pair p, const char *name)
 {
     clr_driver_facts facts = clr_driver_describe(p.peer);
@@ -173,7 +184,7 @@ static int64_t compare_devices(clr_subject subject, clr_device_choice peer, doub
 {
     int64_t graphs = 0;
     for (int i = 0; i < CLR_COUNT(recipes); i++) {
-        if (!clr_serves(subject.strategy, recipes[i].setting))
+        if (!can_run(subject, i))
             continue;
         clr_subject scoped = {clr_context_child(subject.context), subject.device, subject.strategy};
         clr_driver *driver = driver_on(scoped, recipes[i].yaml, subject.device);
@@ -209,13 +220,10 @@ void clr_check_graphs(clr_subject subject)
         clr_fail(subject.context, CLR_FAILED, "no graph was launched");
 }
 
-void clr_check_tf32(clr_subject subject)
+void clr_check_near_cpu(clr_subject subject)
 {
-    subject.device.cuda.tf32 = true;
-    learn_side_by_side((pair){subject.context, driver_on(subject, recipes[0].yaml, subject.device),
-                              driver_on(subject, recipes[0].yaml, (clr_device_choice){.cpu.threads = 1}),
-                              TF32_TOLERANCE},
-                       "TF32");
+    compare_devices(subject, (clr_device_choice){.cpu.threads = 1},
+                    subject.device.cuda.precision == CLR_BF16 ? BF16_TOLERANCE : TF32_TOLERANCE);
 }
 
 /* Its data takes 3.8 MB. `memory` is a cap, or 0. */

@@ -16,7 +16,7 @@ enum { MOST_PROCESSES = 30 }; /* each pays about a second to start CUDA */
 typedef struct {
     int begun; /* lines and headings */
     bool in_line, finished;
-    int passed, failed;
+    int passed, failed, skipped;
 } tally;
 
 typedef struct {
@@ -59,6 +59,13 @@ static void end_line(const report *r, bool passed, const char *remark)
     r->tally->in_line = false;
 }
 
+static void skip_line(const report *r, const char *cause)
+{
+    fprintf(r->out, "skipped: %s\n", r->tally->skipped++ ? "as above" : cause);
+    fflush(r->out);
+    r->tally->in_line = false;
+}
+
 static void open_device(void *argument)
 {
     const report *r = argument;
@@ -75,7 +82,8 @@ static void add_line(report *r, const char *name, void (*body)(void *))
     r->remark = "";
     fprintf(r->out, "  %-44s", name);
     fflush(r->out);
-    bool passed = clr_try(r->context, body, r) == CLR_OK;
+    clr_status status = clr_try(r->context, body, r);
+    bool passed = status == CLR_OK;
     const char *remark = passed ? r->remark : clr_format(r->context, "%s", clr_error(r->context));
     clr_context_free(r->subject.context);
     if (!passed) {
@@ -83,14 +91,21 @@ static void add_line(report *r, const char *name, void (*body)(void *))
         r->spoilt = clr_try(r->context, open_device, r) != CLR_OK;
         clr_context_free(r->subject.context);
     }
-    end_line(r, passed, remark);
+    if (status == CLR_UNAVAILABLE && !r->spoilt) /* the device works, and lacks a library */
+        skip_line(r, remark);
+    else
+        end_line(r, passed, remark);
 }
 
 static void run_op_case(void *argument)
 {
     const report *r = argument;
     clr_context *context = r->subject.context;
-    clr_op_suite_run(clr_op_suite_new(context, clr_open_device(context, r->device)), r->op_case);
+    static const double slacks[CLR_PRECISIONS] = {
+        [CLR_TF32] = 0x1p-9, [CLR_BF16] = 0x1p-6}; /* four roundings */
+    clr_op_suite *suite = clr_op_suite_new(context, clr_open_device(context, r->device));
+    suite->slack = slacks[r->device.cuda.precision];
+    clr_op_suite_run(suite, r->op_case);
 }
 
 static void run_check(void *argument)
@@ -146,6 +161,21 @@ static void add_timings(report *r)
     }
 }
 
+/* The subject's strategy is replay. */
+static void check_precision(report *r, clr_precision precision)
+{
+    r->device.cuda.precision = precision;
+    add_heading(r, clr_format(r->context, "With %s: true", clr_precision_name(precision)));
+    for (int i = 0; (r->op_case = clr_op_case_at(i)).name; i++)
+        if (clr_case_has_operands(r->op_case))
+            add_line(r, r->op_case.name, run_op_case);
+    r->check = clr_check_near_cpu;
+    add_line(r, "runs near the CPU", run_check);
+    r->check = clr_check_graphs;
+    add_line(r, "the same bits with graphs", run_check);
+    r->device.cuda.precision = CLR_SINGLE;
+}
+
 static void add_gpu_checks(report *r)
 {
     check_strategies(r, "The same bits with graphs and with plain launches", clr_check_graphs);
@@ -155,8 +185,8 @@ static void add_gpu_checks(report *r)
     r->subject.strategy = (const clr_strategy *)clr_family_find(&clr_strategies, "replay");
     r->check = clr_check_eviction;
     add_line(r, "data evicted in the middle of a run", run_check);
-    r->check = clr_check_tf32;
-    add_line(r, "tf32: true, near the CPU", run_check);
+    check_precision(r, CLR_TF32);
+    check_precision(r, CLR_BF16);
 }
 
 static void add_remaining_lines(void *argument)
@@ -197,6 +227,8 @@ bool clr_selftest(clr_context *context, clr_device_choice device, FILE *out)
     }
     if (!t->finished)
         fprintf(out, "\nStopped after %d faults or crashes; the other lines were not run\n", MOST_PROCESSES);
+    if (t->skipped)
+        fprintf(out, "\n%d lines were skipped, and no run had a convnet\n", t->skipped);
     fprintf(out, "\n%d passed and %d failed, in %.0f s\n", t->passed, t->failed, clr_seconds() - start);
     return t->failed == 0;
 }

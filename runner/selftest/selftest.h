@@ -26,7 +26,8 @@ void clr_check_graphs(clr_subject subject);
 void clr_check_streaming(clr_subject subject);
 void clr_check_eviction(clr_subject subject);
 void clr_check_resuming(clr_subject subject);
-void clr_check_tf32(clr_subject subject);
+/* The subject's device rounds operands. */
+void clr_check_near_cpu(clr_subject subject);
 
 /* Seconds for one steady step of replay on a 784-`hidden`-`hidden`-10 network. */
 double clr_time_step(clr_subject subject, int hidden, int batch);

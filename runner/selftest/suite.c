@@ -22,6 +22,12 @@ clr_op_case clr_op_case_at(int index)
     return clr_function_case_at(index);
 }
 
+bool clr_case_has_operands(clr_op_case op_case)
+{
+    return strcmp(op_case.name, "product") == 0 || strcmp(op_case.name, "convolution") == 0 ||
+           strcmp(op_case.name, "patches") == 0 || strcmp(op_case.name, "attention") == 0;
+}
+
 void clr_op_suite_run(clr_op_suite *suite, clr_op_case op_case)
 {
     clr_rewind(suite->engine, (clr_mark){0});
@@ -51,6 +57,7 @@ clr_matrix clr_draw_matrix(clr_op_suite *suite, int rows, int cols, bool positiv
     clr_matrix matrix = clr_zero_matrix(suite, rows, cols);
     for (int i = 0; i < rows * cols; i++) {
         double draw = 3.5 * clr_random_uniform(&suite->random) - 1.75;
+        draw = suite->slack > 0 ? round(draw * 64) / 64 : draw;
         matrix.values[i] = draw < 0 && !positive ? draw - 0.25 : fabs(draw) + 0.25;
     }
     clr_place_matrix(suite, &matrix);
@@ -72,8 +79,12 @@ void clr_expect_close(clr_op_suite *suite, const char *what, const clr_tensor *a
     clr_place_matrix(suite, &expected);
     clr_require_fit(actual->rows == expected.rows && actual->cols == expected.cols, what, actual,
                     expected.tensor);
+    double largest = 4; /* as a term may be, though terms cancel */
+    for (int i = 0; suite->slack > 0 && i < expected.rows * expected.cols; i++)
+        largest = fmax(largest, fabs(expected.values[i]));
     clr_mismatch worst;
-    clr_allclose(actual, expected.tensor, (clr_tolerance){tolerance, tolerance, true}, &worst);
+    clr_allclose(actual, expected.tensor,
+                 (clr_tolerance){tolerance, tolerance + suite->slack * largest, true}, &worst);
     conclude(suite, what, actual, worst);
 }
 
@@ -91,6 +102,8 @@ void clr_expect_integers(clr_op_suite *suite, const char *what, const int32_t *o
 
 void clr_expect_gradient(clr_op_suite *suite, const char *what, const clr_tensor *x, clr_gradient_check check)
 {
+    if (suite->slack > 0) /* rounding would swamp the differences */
+        return;
     clr_mismatch worst;
     clr_check_gradient(x, check, &worst);
     conclude(suite, what, x, worst);

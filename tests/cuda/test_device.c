@@ -117,17 +117,6 @@ static void the_graph_check_needs_a_graph(clr_context *context)
     assert_fails_with(context, check_graphs_without_any, context, "no graph was launched");
 }
 
-static void tf32_is_off_unless_asked_for(clr_context *context)
-{
-    for (int asked = 0; asked < 2; asked++) {
-        clr_learner *learner =
-            clr_quiet_learner(context, TINY, (clr_device_choice){&clr_cuda, .cuda.tf32 = asked});
-        clr_evaluate(learner, 0);
-        assert_int_equal(standin.used_tf32, asked);
-        assert_non_null(strstr(learner->engine->device->kernels, asked ? "TF32 on" : "TF32 off"));
-    }
-}
-
 /* More different lists than graphs are kept, more commands than a list holds, and more bytes than are pinned,
  * with no wait asked for in between. */
 static void work_past_every_capacity_keeps_its_order(clr_context *context)
@@ -273,22 +262,20 @@ static void failing_any_call_gives_a_clean_error_and_no_leak(clr_context *contex
     print_message("failed each of %d calls\n", calls);
 }
 
-static void convolutions_go_through_a_small_workspace_in_pieces(clr_context *context)
-{
-    clr_device_choice device = gpu;
-    device.cuda.workspace = 301; /* some windows fit several times, and some not once */
-    clr_op_suite *suite = clr_op_suite_new(context, clr_open_device(context, device));
-    assert_string_equal(clr_image_cases[0].name, "convolution");
-    clr_op_suite_run(suite, clr_image_cases[0]);
-    assert_in_range(((clr_gpu *)suite->engine->device)->workspace_values, 1, 301);
-}
+#define CONVNET \
+    "model: {name: convnet, layers: [conv: {filters: 4, stride: 2}, batch_norm, relu, conv: {filters: 4}]}"
 
-static void a_convnets_step_is_one_graph_too(clr_context *context)
+static void convnets_and_transformers_steps_are_one_graph_at_each_precision(clr_context *context)
 {
-    standin_counts counts = last_twenty_steps(
-        context, "model: {name: convnet, layers: [conv: {stride: 2}, batch_norm, relu, max_pool]}", gpu);
-    assert_int_equal(counts.graph_launches, 20);
-    assert_int_equal(counts.calls, 40);
+    static const char *const models[] = {
+        CONVNET, "model: {name: vit, resize: 6, patch: 3, width: 4, depth: 1, heads: 2}"};
+    for (int i = 0; i < CLR_COUNT(models) * CLR_PRECISIONS; i++) {
+        standin_counts counts =
+            last_twenty_steps(context, clr_format(context, "scenario: {tasks: 1}, %s", models[i % 2]),
+                              (clr_device_choice){&clr_cuda, .cuda.precision = i / 2});
+        assert_int_equal(counts.graph_launches, 20);
+        assert_int_equal(counts.calls, 40);
+    }
 }
 
 /* So the self-test tries each of them on hardware. The cases that go to NVIDIA's libraries are slow here. */
@@ -312,9 +299,7 @@ int main(void)
         GPU_TEST(the_work_of_a_tasks_end_is_done_when_it_is_timed),
         GPU_TEST(the_graph_check_needs_a_graph),
         GPU_TEST(the_op_cases_reach_every_kernel_that_cooperates),
-        GPU_TEST(convolutions_go_through_a_small_workspace_in_pieces),
-        GPU_TEST(a_convnets_step_is_one_graph_too),
-        GPU_TEST(tf32_is_off_unless_asked_for),
+        GPU_TEST(convnets_and_transformers_steps_are_one_graph_at_each_precision),
         GPU_TEST(work_past_every_capacity_keeps_its_order),
         GPU_TEST(data_that_does_not_fit_streams_with_the_same_bits),
         GPU_TEST(running_out_of_memory_says_how_much_and_what_to_reduce),

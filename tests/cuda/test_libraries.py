@@ -7,8 +7,8 @@ import unittest
 from support import LIBRARY, Case, compile_command
 
 PLUG_IN = LIBRARY.parent / "libclr-cuda.so"
-FUNCTIONS = """cublasCreate_v2 cublasDestroy_v2 cublasGetStatusString cublasGetVersion_v2 cublasSetMathMode
-               cublasSetStream_v2 cublasSetWorkspace_v2 cublasSgemm_v2""".split()
+FUNCTIONS = """cublasCreate_v2 cublasDestroy_v2 cublasGetStatusString cublasGetVersion_v2 cublasSetStream_v2
+               cublasSetWorkspace_v2 cublasGemmStridedBatchedEx cublasGemmEx""".split()
 MOCK = """
 #include <stdio.h>
 __attribute__((constructor)) static void announce(void) { fputs("the mock is loaded\\n", stderr); }
@@ -73,7 +73,7 @@ class Search(Case):
         self.env["CUDA_HOME"] = "cuda"
         self.assertNotIn("the mock is loaded", self.attempt())
         self.env["CUDA_HOME"] = str(self.folder / "cuda")
-        self.assert_has(self.attempt(), "needs another cuBLAS", path, "cublasSgemm_v2")
+        self.assert_has(self.attempt(), "needs another cuBLAS", path, "cublasGemmEx")
         self.write(path, "not a library")
         self.assert_has(self.attempt(), "finds no usable", f"{path}: file too short")
 

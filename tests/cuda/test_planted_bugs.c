@@ -1,4 +1,4 @@
-/* The stand-in and the suite must notice bugs that a GPU would punish. The linker sends two of the plug-in's
+/* The stand-in and the suite must notice bugs that a GPU would punish. The linker sends one of the plug-in's
  * calls through here, to be spoilt on the way. */
 #include "support/support.h"
 
@@ -10,21 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static enum { NO_BUG, SWAPPED_OPERANDS, MISSING_WAIT } bug;
+static enum { NO_BUG, MISSING_WAIT } bug;
 
 // NOLINTBEGIN(clang-diagnostic-reserved-identifier)
-__typeof__(cublasSgemm_v2) __real_cublasSgemm_v2, __wrap_cublasSgemm_v2;
 __typeof__(cudaStreamSynchronize) __real_cudaStreamSynchronize, __wrap_cudaStreamSynchronize;
-
-cublasStatus_t __wrap_cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
-                                     cublasOperation_t transb, int m, int n, int k, const float *alpha,
-                                     const float *A, int lda, const float *B, int ldb, const float *beta,
-                                     float *C, int ldc)
-{
-    bool swap = bug == SWAPPED_OPERANDS;
-    return __real_cublasSgemm_v2(handle, transa, transb, m, n, k, alpha, swap ? B : A, lda, swap ? A : B, ldb,
-                                 beta, C, ldc);
-}
 
 cudaError_t __wrap_cudaStreamSynchronize(cudaStream_t stream)
 {
@@ -42,14 +31,6 @@ static void run_all_cases(void *suite)
 {
     for (int i = 0; clr_op_case_at(i).name; i++)
         clr_op_suite_run(suite, clr_op_case_at(i));
-}
-
-static void a_swapped_gemm_operand(clr_context *context)
-{
-    bug = SWAPPED_OPERANDS;
-    assert_fails_with(context, run_all_cases, new_suite(context),
-                      "product [1, 5] x [5, 37], form 0: 37 of [1, 37] differ");
-    bug = NO_BUG;
 }
 
 static void a_missing_wait(clr_context *context)
@@ -184,10 +165,9 @@ static void launches_past_the_limits(clr_context *context)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_swapped_gemm_operand),    TEST(a_missing_wait),         TEST(a_host_read_of_device_memory),
-        TEST(two_writers_of_one_output), TEST(a_transpose_in_place),   TEST(a_host_address_in_a_kernel),
-        TEST(a_write_past_the_end),      TEST(a_read_of_fresh_memory), TEST(threads_that_cooperate_badly),
-        TEST(launches_past_the_limits),
+        TEST(a_missing_wait),         TEST(a_host_read_of_device_memory), TEST(two_writers_of_one_output),
+        TEST(a_transpose_in_place),   TEST(a_host_address_in_a_kernel),   TEST(a_write_past_the_end),
+        TEST(a_read_of_fresh_memory), TEST(threads_that_cooperate_badly), TEST(launches_past_the_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

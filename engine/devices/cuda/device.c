@@ -1,11 +1,12 @@
 /* Opening and closing a GPU, and checking the status of calls. */
+#include "devices/cuda/cudnn/calls.h"
 #include "devices/cuda/gpu.h"
 
 #include <stdio.h>
 
 #define VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10
 
-static void check(clr_gpu *gpu, const char *function, const char *problem)
+void clr_gpu_check(clr_gpu *gpu, const char *function, const char *problem)
 {
     if (!problem)
         return;
@@ -25,12 +26,12 @@ static const char *cublas_problem(cublasStatus_t status)
 
 void clr_check_cuda(clr_gpu *gpu, const char *function, cudaError_t status)
 {
-    check(gpu, function, cuda_problem(status));
+    clr_gpu_check(gpu, function, cuda_problem(status));
 }
 
 void clr_check_cublas(clr_gpu *gpu, const char *function, cublasStatus_t status)
 {
-    check(gpu, function, cublas_problem(status));
+    clr_gpu_check(gpu, function, cublas_problem(status));
 }
 
 /* Closing cannot fail a run, whose results are in by then. After one failure the others are its echoes. */
@@ -55,11 +56,14 @@ static void close_gpu(void *resource)
     RELEASE(cudaGraphDestroy, gpu->captured);
     for (int i = 0; i < CLR_MOST_GRAPHS; i++)
         RELEASE(cudaGraphExecDestroy, gpu->known[i].graph);
+    warn(gpu, "cuDNN", clr_cudnn_close(gpu));
     if (gpu->blas)
         warn(gpu, "cublasDestroy", cublas_problem(clr_cublas.cublasDestroy(gpu->blas)));
     for (int i = 0; i < gpu->block_count; i++)
         RELEASE(cudaFree, gpu->blocks[i]);
     RELEASE(cudaFree, gpu->cache);
+    RELEASE(cudaFree, gpu->operands.memory);
+    RELEASE(cudaFree, gpu->library_workspace.memory);
     RELEASE(cudaFree, gpu->lane_sums);
     RELEASE(cudaFree, gpu->blas_workspace);
     RELEASE(cudaFreeHost, gpu->pinned);
@@ -113,8 +117,6 @@ static void start_blas(clr_gpu *gpu, const struct cudaDeviceProp *properties)
     gpu->blas = blas;
     CLR_CUBLAS(gpu, cublasSetStream, blas, gpu->stream);
     CLR_CUBLAS(gpu, cublasSetWorkspace, blas, gpu->blas_workspace, bytes);
-    CLR_CUBLAS(gpu, cublasSetMathMode, blas,
-               gpu->options.tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
 }
 
 static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
@@ -128,6 +130,9 @@ static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
     struct cudaDeviceProp properties;
     CLR_CUDA(gpu, cudaSetDevice, options.index);
     CLR_CUDA(gpu, cudaGetDeviceProperties, &properties, options.index);
+    if (options.precision == CLR_BF16 && properties.major < 8)
+        clr_fail(context, CLR_UNAVAILABLE, "cuda.bf16 needs a GPU of sm_80 or later, and the %s is sm_%d%d",
+                 properties.name, properties.major, properties.minor);
     load_kernels(gpu, &properties);
     cudaStream_t stream = NULL;
     CLR_CUDA(gpu, cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
@@ -142,8 +147,10 @@ static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
         .kind = "cuda",
         .hardware = clr_format(context, "%s, sm_%d%d", properties.name, properties.major, properties.minor),
         .kernels =
-            clr_format(context, "CUDA %d.%d, driver %d.%d, cuBLAS %d, TF32 %s", VERSION_PARTS(CUDART_VERSION),
-                       VERSION_PARTS(driver), blas_version, options.tf32 ? "on" : "off"),
+            clr_format(context, "CUDA %d.%d, driver %d.%d, cuBLAS %d, %s, %s", VERSION_PARTS(CUDART_VERSION),
+                       VERSION_PARTS(driver), blas_version,
+                       clr_cudnn_absence ? "no cuDNN" : clr_format(context, "cuDNN %d", clr_cudnn_version()),
+                       clr_precision_name(options.precision)),
         .remote = true,
         .staged = &gpu->staged,
         .allocate = clr_gpu_allocate,
@@ -154,9 +161,12 @@ static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
         .download = clr_gpu_download,
         .launch = clr_gpu_launch,
         .submit = clr_gpu_submit,
+        .normalize_batch = clr_cudnn_normalize,
+        .normalize_batch_backward = clr_cudnn_normalize_backward,
     };
     gpu->staged = clr_device_arena(context, &gpu->device);
     return &gpu->device;
 }
 
-const clr_cuda_plugin clr_cuda = {CLR_DEVICE_INTERFACE, clr_load_nvidia_libraries, open_gpu};
+const clr_cuda_plugin clr_cuda = {CLR_DEVICE_INTERFACE, clr_load_nvidia_libraries, open_gpu, clr_gpu_refusal,
+                                  clr_gpu_most_workspace};

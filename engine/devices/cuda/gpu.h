@@ -13,12 +13,10 @@
 #include <cuda_runtime_api.h>
 
 enum {
-    CLR_GEMM = CLR_KERNEL_COUNT, /* a command for cuBLAS, with a product's arguments */
     CLR_MOST_COMMANDS = 1024,
     CLR_MOST_GRAPHS = 64,
     CLR_PINNED_BYTES = 16 << 20,
     CLR_LANE_SUMS = 1 << 18,
-    CLR_WORKSPACE_VALUES = 1 << 24,
 };
 
 /* A launch has `slices` rows of `blocks` blocks, and a block `height` rows of `width` threads. */
@@ -26,7 +24,13 @@ typedef struct {
     int blocks, slices, width, height;
 } clr_launch_shape;
 
+typedef struct clr_gpu clr_gpu;
+typedef struct clr_cudnn_state clr_cudnn_state;
+typedef void clr_library_call(clr_gpu *gpu, const void *args);
+
+/* A launch of one of our kernels or, if there is a `call`, that with arguments of its own kind. */
 typedef struct {
+    clr_library_call *call;
     int32_t kernel;
     clr_launch_shape shape;
     clr_kernel_args args;
@@ -40,19 +44,27 @@ typedef struct {
     cudaGraphExec_t graph;
 } clr_known_list;
 
+/* Memory that each command may overwrite. */
 typedef struct {
+    char *memory;
+    size_t bytes;
+} clr_gpu_workspace;
+
+struct clr_gpu {
     clr_device device;
     clr_context *context;
     clr_cuda_options options;
     bool failed;
     cudaStream_t stream;
     cublasHandle_t blas;
+    clr_cudnn_state *cudnn; /* NULL until it is needed */
     void *blas_workspace, *lane_sums;
 
     /* memory.c */
     void **blocks;
     int block_count, block_capacity;
-    size_t used; /* by the blocks and the cache, which is what the cap limits */
+    size_t used; /* by the blocks, the workspaces and the cache, which is what the cap limits */
+    clr_gpu_workspace operands, library_workspace;
     void *cache;
     size_t cache_bytes;
     const void **cache_user;
@@ -67,10 +79,6 @@ typedef struct {
         int block;    /* of `staged` */
     } pending;
 
-    /* convolution.c */
-    float *workspace;
-    int workspace_values;
-
     /* commands.c and submit.c */
     clr_gpu_command commands[CLR_MOST_COMMANDS];
     int command_count;
@@ -78,7 +86,7 @@ typedef struct {
     int64_t submits;
     bool capturing;
     cudaGraph_t captured;
-} clr_gpu;
+};
 
 extern __attribute__((visibility("default"))) const clr_cuda_plugin clr_cuda;
 
@@ -87,17 +95,27 @@ extern __attribute__((visibility("default"))) const clr_cuda_plugin clr_cuda;
 #define CLR_CUBLAS(gpu, function, ...) clr_check_cublas(gpu, #function, clr_cublas.function(__VA_ARGS__))
 void clr_check_cuda(clr_gpu *gpu, const char *function, cudaError_t status);
 void clr_check_cublas(clr_gpu *gpu, const char *function, cublasStatus_t status);
+/* The same, unless `problem` is NULL. */
+void clr_gpu_check(clr_gpu *gpu, const char *function, const char *problem);
 
 /* Memory that every run needs, outside the cap. */
 void clr_gpu_allocate_fixed(clr_gpu *gpu, void **memory, size_t bytes);
+/* Makes a workspace hold `bytes`. If it is too small, it moves after a wait, and takes clr_workspace_size. */
+void clr_gpu_reserve(clr_gpu *gpu, clr_gpu_workspace *workspace, size_t bytes);
+size_t clr_workspace_size(size_t bytes);
 /* Sends the staged values that are still in pinned memory. */
 void clr_gpu_send_pending(clr_gpu *gpu);
 /* Submits, and returns once the GPU is idle. */
 void clr_gpu_wait(clr_gpu *gpu);
-/* Add to the list of commands. The last says whether `op` is one of a convolution's. */
+/* Add to the list of commands. The second says whether `op` is one for NVIDIA's libraries. */
 void clr_gpu_add(clr_gpu *gpu, int kernel, const void *args);
-void clr_gpu_add_product(clr_gpu *gpu, clr_product_args args);
-bool clr_gpu_add_convolution(clr_gpu *gpu, clr_op op, const void *args);
+bool clr_gpu_add_library_op(clr_gpu *gpu, clr_op op, const void *args);
+void clr_gpu_add_call(clr_gpu *gpu, clr_library_call *call, const void *args, size_t bytes);
+#define CLR_ADD_CALL(gpu, call, args)                                                                 \
+    do {                                                                                              \
+        _Static_assert(sizeof(args) <= sizeof(clr_kernel_args), "a command must hold the arguments"); \
+        clr_gpu_add_call(gpu, call, &(args), sizeof(args));                                           \
+    } while (0)
 /* clr_gpu_add gives each item a thread. The first of these gives it a team for `terms` terms, the second
  * takes any shape, and the third chooses for an op. */
 void clr_gpu_add_teams(clr_gpu *gpu, int kernel, const void *args, int terms);
@@ -105,6 +123,10 @@ void clr_gpu_add_blocks(clr_gpu *gpu, int kernel, const void *args, clr_launch_s
 void clr_gpu_add_op(clr_gpu *gpu, clr_op op, const void *args);
 /* Puts one command on the stream. */
 void clr_gpu_issue(clr_gpu *gpu, clr_gpu_command *command);
+
+/* Members of clr_cuda_plugin. */
+const char *clr_gpu_refusal(const clr_window *window);
+clr_workspace_bytes clr_gpu_most_workspace(clr_cuda_options options, clr_op op, const void *args);
 
 /* The members of clr_device. */
 void *clr_gpu_allocate(clr_device *device, size_t bytes);

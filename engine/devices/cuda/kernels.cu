@@ -7,6 +7,7 @@
 #include "devices/cuda/kernels/normalization.h"
 #include "devices/cuda/kernels/plasticity.h"
 #include "devices/cuda/kernels/row_norm.h"
+#include "devices/cuda/kernels/scores.h"
 #include "devices/cuda/kernels/selection.h"
 #include "devices/cuda/kernels/softmax.h"
 #include "devices/cuda/kernels/streaming.h"

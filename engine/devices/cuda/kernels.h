@@ -4,6 +4,8 @@
 #ifndef CLR_CUDA_KERNELS_H
 #define CLR_CUDA_KERNELS_H
 
+#include "devices/cuda/kernels/conversion.h"
+#include "devices/cuda/kernels/weight_slices.h"
 #include "kernels/ops.h"
 
 enum { CLR_FOUR = 4, CLR_WARP = 32, CLR_MOST_THREADS = 1024 };
@@ -19,22 +21,21 @@ typedef union {
 /* As the ops' arguments, these have no padding. */
 #pragma pack(push, 4)
 
-/* The grid is {lanes, the weight's size}. */
+/* Attention's scores of the heads from `first` on, and what follows from them. The grid is {heads, queries, a
+ * row's length}, and a row has zeros after its keys. A result may take the place of the floats that it comes
+ * from. */
 typedef struct {
     clr_grid grid;
-    clr_convolve_to_weights_args whole;
-    float *out;
-} clr_weight_lanes_args;
-
-/* The reverse of `unfold`: adds `count` of its rows to the inputs that they came from. The grid is {input
- * pixels, channels, taps}. */
-typedef struct {
-    clr_grid grid;
-    clr_window window;
-    int first, count;
-    const float *rows;
-    float *out;
-} clr_fold_args;
+    clr_attention_shape shape;
+    int first;
+    const float *scores; /* not yet scaled */
+    float *log_sums;
+    clr_matrices shares; /* the softmax */
+    /* In the backward pass: the gradients of the shares, and of the scores. */
+    const float *gains, *agreements;
+    clr_matrices slopes;
+} clr_scores_args;
+typedef clr_scores_args clr_share_out_args, clr_share_out_backward_args;
 
 /* A pass of a sort. The grid is {rows, values in each, the length of the runs in `from`}, which is a power of
  * two. The last pass has no `to`, and gives the op's results. */
@@ -49,30 +50,11 @@ typedef struct {
 typedef clr_sort_pass_args clr_sort_tiles_args, clr_merge_runs_args;
 typedef clr_copy_args clr_transpose_args;
 
-CLR_BODY void clr_weight_lanes_at(const clr_weight_lanes_args *a, int row, int col)
-{
-    int filters = a->whole.grid.cols;
-    a->out[clr_item_index(a->grid, row, col)] =
-        clr_weight_gradient(&a->whole, col / filters, col % filters, row, a->grid.rows);
-}
-
-CLR_BODY void clr_fold_at(const clr_fold_args *a, int row, int col)
-{
-    clr_place place = clr_input_place(&a->window, row);
-    float sum = 0;
-    for (int tap = 0; tap < a->grid.depth; tap++) {
-        int output = clr_pixel_across(&a->window, place, clr_tap_place(&a->window, tap), true) - a->first;
-        if (output >= 0 && output < a->count)
-            sum += a->rows[clr_item_index(a->grid, output * a->grid.depth + tap, col)];
-    }
-    a->out[clr_item_index(a->grid, row, col)] += sum;
-}
-
 /* An op's kernel has the op's number. */
-#define CLR_KERNELS(KERNEL)     \
-    CLR_OPS(KERNEL)             \
-    KERNEL(weight_lanes, false) \
-    KERNEL(fold, false)
+#define CLR_KERNELS(KERNEL)      \
+    CLR_OPS(KERNEL)              \
+    KERNEL(weight_slices, false) \
+    KERNEL(convert, false)
 
 /* Ops whose items go to teams if the grid is deep. */
 #define CLR_OPS_BY_TEAMS(KERNEL)    \
@@ -97,6 +79,8 @@ CLR_BODY void clr_fold_at(const clr_fold_args *a, int row, int col)
     CLR_OPS_BY_TEAMS(KERNEL)     \
     KERNEL(top_k)                \
     KERNEL(herd)                 \
+    KERNEL(share_out)            \
+    KERNEL(share_out_backward)   \
     KERNEL(sum)
 
 #define CLR_BLOCK_KERNELS(KERNEL) \

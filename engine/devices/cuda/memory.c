@@ -1,9 +1,11 @@
-/* The GPU's memory: blocks that last as long as the device, and one cached array that gives way to them. */
+/* The GPU's memory: blocks that last as long as the device, workspaces, and one cached array that gives way
+ * to them. */
 #include "devices/cuda/gpu.h"
 
-/* The cache leaves this much for what CUDA and cuBLAS allocate themselves: code that is loaded late, and
- * graphs. */
+/* The cache leaves this much for what CUDA and its libraries allocate themselves: code that is loaded late,
+ * and graphs. */
 enum { LIBRARY_HEADROOM = 256 << 20 };
+enum { SMALLEST_WORKSPACE = 64 << 10 };
 
 static size_t free_on_gpu(clr_gpu *gpu)
 {
@@ -57,17 +59,48 @@ static void evict_cache(clr_gpu *gpu)
     CLR_CUDA(gpu, cudaFree, cache);
 }
 
-void *clr_gpu_allocate(clr_device *device, size_t bytes)
+static void *allocate_under_cap(clr_gpu *gpu, size_t bytes)
 {
-    clr_gpu *gpu = (clr_gpu *)device;
-    CLR_RESERVE(gpu->context, gpu->blocks, gpu->block_capacity, gpu->block_count + 1);
     if (gpu->cache && !fits_with_cache(gpu, bytes))
         evict_cache(gpu);
     void *memory = (double)bytes <= free_under_cap(gpu) ? try_allocate(gpu, bytes) : NULL;
     if (!memory)
         out_of_memory(gpu, bytes, "reduce train.batch, evaluate.batch, the strategy's batch or the model");
     gpu->used += bytes;
+    return memory;
+}
+
+void *clr_gpu_allocate(clr_device *device, size_t bytes)
+{
+    clr_gpu *gpu = (clr_gpu *)device;
+    CLR_RESERVE(gpu->context, gpu->blocks, gpu->block_capacity, gpu->block_count + 1);
+    void *memory = allocate_under_cap(gpu, bytes);
     return gpu->blocks[gpu->block_count++] = memory;
+}
+
+/* Up to a quarter more, so that needs that grow slowly seldom move a workspace. */
+size_t clr_workspace_size(size_t bytes)
+{
+    size_t unit = SMALLEST_WORKSPACE;
+    while (8 * unit <= bytes)
+        unit *= 2;
+    return CLR_CEIL_DIV(bytes, unit) * unit;
+}
+
+/* Commands hold a workspace's address, so no later list is taken for a graph that uses the old memory. */
+void clr_gpu_reserve(clr_gpu *gpu, clr_gpu_workspace *workspace, size_t bytes)
+{
+    if (bytes <= workspace->bytes)
+        return;
+    if (workspace->memory) {
+        clr_gpu_wait(gpu);
+        clr_gpu_workspace old = *workspace;
+        *workspace = (clr_gpu_workspace){0};
+        gpu->used -= old.bytes;
+        CLR_CUDA(gpu, cudaFree, old.memory);
+    }
+    workspace->memory = allocate_under_cap(gpu, clr_workspace_size(bytes));
+    workspace->bytes = clr_workspace_size(bytes);
 }
 
 const void *clr_gpu_share(clr_device *device, const void *host, size_t bytes)

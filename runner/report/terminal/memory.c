@@ -15,7 +15,7 @@ enum { MOST_TASKS = 200, MOST_SECONDS = 60 };
 
 typedef struct {
     double network, kept; /* lasting: the weights and the optimizer; all else */
-    double scratch, host;
+    double scratch, workspace, host;
     double cache;
     bool cache_is_on_disk;
 } memory_needs;
@@ -25,6 +25,7 @@ typedef struct {
     const clr_registry *registry;
     const clr_value *settings;
     const clr_stream *stream;
+    clr_device_choice device;
     memory_needs *needs; /* shared with the parent */
 } acting;
 
@@ -34,6 +35,7 @@ static void act_out(void *argument)
     alarm(MOST_SECONDS);
     double inherited = (double)clr_peak_resident_bytes();
     clr_counting_device *counter = clr_counting_device_new(a->context);
+    clr_count_as(counter, a->device);
     clr_driver *driver =
         clr_driver_new(counter->engine, a->registry, a->settings, a->stream, (clr_observer){0});
     double network = counter->lasting_bytes;
@@ -44,6 +46,7 @@ static void act_out(void *argument)
     *a->needs = (memory_needs){network,
                                counter->lasting_bytes - network,
                                clr_counted_scratch_bytes(counter),
+                               (double)(counter->workspace.operands + counter->workspace.library),
                                (double)clr_peak_resident_bytes() - inherited,
                                cache.bytes,
                                cache.is_on_disk};
@@ -55,10 +58,10 @@ static const char *megabytes(clr_context *context, double bytes)
 }
 
 void clr_print_memory(clr_context *context, const clr_registry *registry, const clr_value *settings,
-                      const clr_stream *stream, FILE *out)
+                      const clr_stream *stream, clr_device_choice device, FILE *out)
 {
     memory_needs *needs = clr_shared_memory(context, sizeof *needs);
-    acting a = {context, registry, settings, stream, needs};
+    acting a = {context, registry, settings, stream, device, needs};
     fflush(out);
     const char *problem = clr_try_in_child(context, act_out, &a);
     if (problem) {
@@ -70,12 +73,15 @@ void clr_print_memory(clr_context *context, const clr_registry *registry, const 
     }
     double data = (double)clr_dataset_bytes(stream->data), cache = needs->cache_is_on_disk ? 0 : needs->cache;
     fprintf(out, "  Peak memory: %s\n",
-            megabytes(context, data + cache + needs->network + needs->kept + needs->scratch + needs->host));
+            megabytes(context, data + cache + needs->network + needs->kept + needs->scratch +
+                                   needs->workspace + needs->host));
     fprintf(out, "    data %s; weights and optimizers %s; kept by the strategy %s;\n",
             megabytes(context, data), megabytes(context, needs->network), megabytes(context, needs->kept));
     if (needs->cache > 0)
         fprintf(out, "    cached features %s%s;\n", megabytes(context, needs->cache),
                 needs->cache_is_on_disk ? ", on disk and not counted" : "");
+    if (needs->workspace > 0)
+        fprintf(out, "    workspace on the GPU at most %s;\n", megabytes(context, needs->workspace));
     fprintf(out, "    activations and gradients %s; other %s\n", megabytes(context, needs->scratch),
             megabytes(context, needs->host));
 }

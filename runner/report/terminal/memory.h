@@ -2,12 +2,13 @@
 #ifndef CLR_REPORT_MEMORY_H
 #define CLR_REPORT_MEMORY_H
 
+#include "devices/choice.h"
 #include "options/resolve.h"
 #include "scenarios/stream.h"
 
 #include <stdio.h>
 
 void clr_print_memory(clr_context *context, const clr_registry *registry, const clr_value *settings,
-                      const clr_stream *stream, FILE *out);
+                      const clr_stream *stream, clr_device_choice device, FILE *out);
 
 #endif

@@ -1,12 +1,13 @@
-/* cuBLAS: a handle's rules, and a true column-major product. */
-#include "standin/standin.h"
+/* cuBLAS: a handle's rules, and true column-major products whose operands are rounded as a GPU rounds them.
+ */
+#include "standin/libraries.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct cublasContext {
     cudaStream_t stream;
     bool has_workspace;
-    cublasMath_t mode;
 };
 
 static cublasStatus_t status_of(cudaError_t status)
@@ -60,58 +61,126 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t
     return status_of(standin_call());
 }
 
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)
-{
-    handle->mode = mode;
-    return status_of(standin_call());
-}
+typedef struct {
+    const void *data;
+    bool is_transposed;
+    int leading;
+    long long step; /* between the batch's matrices */
+} matrix;
 
-static void multiply(const standin_work *work)
+typedef struct {
+    int m, n, k, count;
+    matrix a, b, c;
+    float alpha, beta;
+    bool is_bf16;
+    clr_precision precision;
+} gemm;
+
+/* op(x), as dense columns. */
+static void unpack(const gemm *g, matrix x, int index, int rows, int cols, float *out)
 {
-    const standin_gemm g = work->gemm;
-    ptrdiff_t a_row = g.transpose_a ? g.lda : 1, a_col = g.transpose_a ? 1 : g.lda;
-    ptrdiff_t b_row = g.transpose_b ? g.ldb : 1, b_col = g.transpose_b ? 1 : g.ldb;
-    for (ptrdiff_t j = 0; j < g.n; j++) {
-        float *restrict column = g.c + j * g.ldc;
-        for (ptrdiff_t i = 0; i < g.m; i++)
-            column[i] = g.beta == 0 ? 0 : g.beta * column[i]; /* with 0, C is not read */
-        for (ptrdiff_t l = 0; l < g.k; l++) {
-            float factor = g.alpha * g.b[l * b_row + j * b_col];
-            for (ptrdiff_t i = 0; i < g.m; i++)
-                column[i] += g.a[i * a_row + l * a_col] * factor;
+    ptrdiff_t row_step = x.is_transposed ? x.leading : 1, col_step = x.is_transposed ? 1 : x.leading;
+    for (ptrdiff_t j = 0; j < cols; j++) {
+        for (ptrdiff_t i = 0; i < rows; i++) {
+            ptrdiff_t at = index * x.step + i * row_step + j * col_step;
+            *out++ = g->precision == CLR_SINGLE ? ((const float *)x.data)[at]
+                                                : standin_operand(x.data, at, g->is_bf16, g->precision);
         }
     }
 }
 
-/* `rows` x `cols` as it is stored. Returns the end of its memory. */
-static const float *check_matrix(const char *name, const float *data, int rows, int cols, int leading)
+static void multiply(const standin_work *work)
 {
-    size_t span = (size_t)(cols - 1) * (size_t)leading + (size_t)rows;
-    if (rows < 1 || cols < 1 || leading < rows)
-        standin_violate("GEMM's %s is %d x %d with a leading dimension of %d", name, rows, cols, leading);
-    else if (!standin_on_device(data, span * sizeof *data))
-        standin_violate("GEMM's %s is not within one allocation on the device", name);
-    return *standin.violation ? data : data + span;
+    gemm g;
+    memcpy(&g, work->call, sizeof g);
+    float *a = malloc(((size_t)g.m + (size_t)g.n) * (size_t)g.k * sizeof *a), *b = a + (ptrdiff_t)g.m * g.k;
+    for (int index = 0; index < g.count; index++) {
+        unpack(&g, g.a, index, g.m, g.k, a);
+        unpack(&g, g.b, index, g.k, g.n, b);
+        for (ptrdiff_t j = 0; j < g.n; j++) {
+            float *restrict column = (float *)g.c.data + index * g.c.step + j * g.c.leading;
+            for (ptrdiff_t i = 0; i < g.m; i++)
+                column[i] = g.beta == 0 ? 0 : g.beta * column[i]; /* with 0, C is not read */
+            for (ptrdiff_t l = 0; l < g.k; l++) {
+                float factor = g.alpha * b[l + j * g.k];
+                for (ptrdiff_t i = 0; i < g.m; i++)
+                    column[i] += a[i + l * g.m] * factor;
+            }
+        }
+    }
+    free(a);
 }
 
-cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
-                           int n, int k, const float *alpha, const float *A, int lda, const float *B, int ldb,
-                           const float *beta, float *C, int ldc)
+/* op(x) is `rows` x `cols`. */
+static standin_region check_matrix(const gemm *g, const char *name, const matrix *x, int rows, int cols)
 {
-    bool ta = transa != CUBLAS_OP_N, tb = transb != CUBLAS_OP_N;
-    const float *a_end = check_matrix("A", A, ta ? k : m, ta ? m : k, lda);
-    const float *b_end = check_matrix("B", B, tb ? n : k, tb ? k : n, ldb),
-                *c_end = check_matrix("C", C, m, n, ldc);
-    if ((A < c_end && C < a_end) || (B < c_end && C < b_end))
-        standin_violate("GEMM's result overlaps an operand");
+    bool is_result = x == &g->c;
+    size_t size = g->is_bf16 && !is_result ? sizeof(uint16_t) : sizeof(float);
+    int height = x->is_transposed ? cols : rows, width = x->is_transposed ? rows : cols;
+    size_t span = (size_t)(width - 1) * (size_t)x->leading + (size_t)height;
+    if (height < 1 || width < 1 || x->leading < height)
+        standin_violate("GEMM's %s is %d x %d with a leading dimension of %d", name, height, width,
+                        x->leading);
+    if ((uintptr_t)x->data % size != 0)
+        standin_violate("GEMM's %s is misaligned", name);
+    if (g->count > 1 && (x->step < 0 || (is_result && (size_t)x->step < span)))
+        standin_violate("the matrices of GEMM's %s overlap", name);
+    if (g->is_bf16 && !is_result &&
+        ((uintptr_t)x->data | (size_t)x->leading * size | (size_t)x->step * size) % 16)
+        standin.unaligned_operands++;
+    return (standin_region){name, x->data, ((size_t)(g->count - 1) * (size_t)x->step + span) * size,
+                            is_result};
+}
+
+/* Of cuBLAS's combinations of types, those whose results are floats. CUBLAS_COMPUTE_32F_FAST_16BF only allows
+ * rounding, so here it does none. */
+static bool has_types(cudaDataType a, cudaDataType b, cudaDataType c, cublasComputeType_t compute)
+{
+    bool is_fast = compute == CUBLAS_COMPUTE_32F_FAST_TF32 || compute == CUBLAS_COMPUTE_32F_FAST_16BF;
+    return a == b && c == CUDA_R_32F &&
+           (compute == CUBLAS_COMPUTE_32F ? a == CUDA_R_32F || a == CUDA_R_16BF : is_fast && a == CUDA_R_32F);
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa,
+                                          cublasOperation_t transb, int m, int n, int k, const void *alpha,
+                                          const void *A, cudaDataType Atype, int lda, long long strideA,
+                                          const void *B, cudaDataType Btype, int ldb, long long strideB,
+                                          const void *beta, void *C, cudaDataType Ctype, int ldc,
+                                          long long strideC, int batchCount, cublasComputeType_t computeType,
+                                          cublasGemmAlgo_t algo)
+{
+    gemm g = {m,
+              n,
+              k,
+              batchCount,
+              {A, transa != CUBLAS_OP_N, lda, strideA},
+              {B, transb != CUBLAS_OP_N, ldb, strideB},
+              {C, false, ldc, strideC},
+              *(const float *)alpha,
+              *(const float *)beta,
+              Atype == CUDA_R_16BF,
+              computeType == CUBLAS_COMPUTE_32F_FAST_TF32 ? CLR_TF32 : CLR_SINGLE};
+    g.precision = g.is_bf16 ? CLR_BF16 : g.precision;
+    if (!has_types(Atype, Btype, Ctype, computeType) || algo != CUBLAS_GEMM_DEFAULT || batchCount < 1)
+        standin_violate("GEMM does not take this combination of types, algorithm and count");
+    const standin_region regions[] = {check_matrix(&g, "A", &g.a, m, k), check_matrix(&g, "B", &g.b, k, n),
+                                      check_matrix(&g, "C", &g.c, m, n)};
+    standin_check_regions("GEMM", regions, CLR_COUNT(regions));
     if (standin_is_capturing() && !handle->has_workspace)
         standin_violate("a captured GEMM with no workspace would allocate in its graph");
     cudaError_t status = standin_call();
     if (status != cudaSuccess)
         return status_of(status);
-    standin.counts.launches++;
-    standin.used_tf32 |= handle->mode == CUBLAS_TF32_TENSOR_OP_MATH;
-    return status_of(standin_enqueue(
-        handle->stream,
-        (standin_work){multiply, .gemm = {ta, tb, m, n, k, lda, ldb, ldc, *alpha, *beta, A, B, C}}));
+    standin.products[g.precision]++;
+    return status_of(standin_enqueue_call(handle->stream, multiply, &g, sizeof g));
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                            int n, int k, const void *alpha, const void *A, cudaDataType Atype, int lda,
+                            const void *B, cudaDataType Btype, int ldb, const void *beta, void *C,
+                            cudaDataType Ctype, int ldc, cublasComputeType_t computeType,
+                            cublasGemmAlgo_t algo)
+{
+    return cublasGemmStridedBatchedEx(handle, transa, transb, m, n, k, alpha, A, Atype, lda, 0, B, Btype, ldb,
+                                      0, beta, C, Ctype, ldc, 0, 1, computeType, algo);
 }

@@ -1,4 +1,5 @@
-/* A strict stand-in for the CUDA and cuBLAS functions that the plug-in calls, built on NVIDIA's headers.
+/* A strict stand-in for the CUDA, cuBLAS and cuDNN functions that the plug-in calls, built on NVIDIA's
+ * headers.
  *
  * The host cannot read its memory, which starts as NaN. Work waits until the host does. A kernel's blocks run
  * in shuffled order, a block's threads run together, and each load and store is checked. What would be
@@ -17,7 +18,7 @@ typedef struct {
 typedef struct {
     /* The machine. */
     int driver, gpus;
-    bool lacks_code;
+    bool lacks_code, lacks_engines;
     size_t memory;
     int failing_call; /* the value of counts.calls at which a call fails, or 0 */
 
@@ -25,7 +26,8 @@ typedef struct {
     standin_counts counts;
     int resources; /* alive */
     size_t allocated;
-    bool used_tf32;
+    int products[CLR_PRECISIONS], convolutions[CLR_PRECISIONS], norms; /* calls of the libraries */
+    int unaligned_operands;         /* of bfloat16, which tensor cores would take slowly */
     bool ran[CLR_KERNEL_COUNT + 1]; /* the last is for a test's own kernels */
     char violation[256];
 } standin_state;
@@ -65,14 +67,6 @@ void standin_open_memory(bool open);
 /* Makes every word of device memory one that no thread has touched. */
 void standin_forget_threads(void);
 
-typedef struct {
-    bool transpose_a, transpose_b;
-    int m, n, k, lda, ldb, ldc;
-    float alpha, beta;
-    const float *a, *b;
-    float *c;
-} standin_gemm;
-
 typedef struct standin_work {
     void (*run)(const struct standin_work *work);
     union {
@@ -87,7 +81,7 @@ typedef struct standin_work {
             size_t shared_bytes;
             clr_kernel_args args;
         } kernel;
-        standin_gemm gemm;
+        char call[192]; /* the arguments of one of the libraries' */
     };
 } standin_work;
 

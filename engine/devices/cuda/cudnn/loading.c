@@ -1,0 +1,48 @@
+#include "devices/cuda/cudnn/functions.h"
+#include "devices/cuda/search.h"
+
+#include "base/libraries.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+
+clr_cudnn_functions clr_cudnn;
+
+/* The library that we load only passes calls on to the parts beside it, and ends the process if one is
+ * missing. */
+static const char *fault_of(clr_context *context, void *library)
+{
+#define FIND(name)                                           \
+    if (!clr_find_function(library, #name, &clr_cudnn.name)) \
+        return dlerror();
+    CLR_CUDNN_FUNCTIONS(FIND)
+    static const char *const parts[] = {"graph", "ops", "heuristic", "engines_precompiled",
+                                        "engines_runtime_compiled"};
+    Dl_info found;
+    dladdr(dlsym(library, "cudnnCreate"), &found);
+    int folder = (int)(strrchr(found.dli_fname, '/') - found.dli_fname);
+    for (int i = 0; i < CLR_COUNT(parts); i++) {
+        const char *path =
+            clr_format(context, "%.*s/libcudnn_%s.so.%d", folder, found.dli_fname, parts[i], CUDNN_MAJOR);
+        if (access(path, R_OK) != 0)
+            return clr_format(context, "%s is missing", path);
+    }
+    return NULL;
+}
+
+const char *clr_load_cudnn(clr_context *context)
+{
+    clr_library_search search = {context, fault_of, ""};
+    if (!clr_search_for(&search, clr_format(context, "libcudnn.so.%d", CUDNN_MAJOR)))
+        return clr_format(context,
+                          "convolutions on a GPU need cuDNN %d, and the CUDA plug-in finds no usable one; "
+                          "activate a Python environment that has PyTorch for CUDA or nvidia-cudnn-cu%d from "
+                          "pip, add the library's folder to LD_LIBRARY_PATH, or use --device cpu%s",
+                          CUDNN_MAJOR, CUDART_VERSION / 1000, search.rejected);
+    /* Some of its algorithms load this by name, which finds a copy that is loaded already. */
+    search.fault_of = NULL;
+    clr_search_for(&search,
+                   clr_format(context, "libcublasLt.so.%zu", clr_cudnn.cudnnGetCudartVersion() / 1000));
+    return NULL;
+}
