@@ -263,7 +263,7 @@ static void failing_any_call_gives_a_clean_error_and_no_leak(clr_context *contex
 }
 
 #define CONVNET \
-    "model: {name: convnet, layers: [conv: {filters: 4, stride: 2}, batch_norm, relu, conv: {filters: 4}]}"
+    "model: {name: convnet, layers: [conv: {filters: 4, stride: 2}, batch_norm, relu, conv: {kernel: 2}]}"
 
 static void convnets_and_transformers_steps_are_one_graph_at_each_precision(clr_context *context)
 {

@@ -173,7 +173,7 @@ static void the_stand_in_refuses_what_cudnn_refuses(clr_context *context)
                                      {CUDNN_ATTR_TENSOR_DIMENSIONS, Y, 0, 3},
                                      {CUDNN_ATTR_TENSOR_DIMENSIONS, X, 0, 0},
                                      {CUDNN_ATTR_TENSOR_DIMENSIONS, W, 0, 7},
-                                     {CUDNN_ATTR_TENSOR_STRIDES, X, 1, 0},
+                                     {CUDNN_ATTR_TENSOR_STRIDES, X, 1, -1},
                                      {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, X, 0, 0},
                                      {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, X, 0, 2},
                                      {CUDNN_ATTR_TENSOR_DATA_TYPE, W, 0, CUDNN_DATA_BFLOAT16},
@@ -185,17 +185,19 @@ static void the_stand_in_refuses_what_cudnn_refuses(clr_context *context)
                                      {CUDNN_ATTR_CONVOLUTION_DILATIONS, 0, 0, 2},
                                      {CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 0, 1, 0},
                                      {CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 0, 1, 2}};
+    int differences = 0;
     for (int real = 0; real < 2; real++) {
         use_cudnn(real);
         for (int i = 0; i < CLR_COUNT(changes); i++) {
             spoiling = changes[i];
             int plans =
                 count_plans(context, (attempt){NULL, CLR_SINGLE, {2, {1, 6, 6}, 8, 8, 1, 3, 1, 1, 1}, 1});
+            differences += plans != (i == 0);
             if (plans != (i == 0))
-                fail_msg("with change %d, %s has %d plans", i, real ? "cuDNN" : "the stand-in", plans);
+                print_error("with change %d, %s has %d plans\n", i, real ? "cuDNN" : "the stand-in", plans);
         }
     }
-    spoiling = (change){0};
+    assert_int_equal(differences, 0);
 }
 
 static void load(void *context)

@@ -14,8 +14,9 @@ static bool has_patches(const clr_window *w)
 {
     bool tiles = w->groups == 1 && w->axes[0].kernel == 1;
     for (const clr_window_axis *axis = w->axes; axis < w->axes + CLR_AXES; axis++)
-        tiles &= axis->padding == 0 && axis->dilation == 1 && axis->stride == axis->kernel &&
-                 axis->in == axis->out * axis->kernel;
+        tiles &= axis->padding == 0 && axis->in == axis->out * axis->kernel &&
+                 (axis->dilation == 1 || axis->kernel == 1) &&
+                 (axis->stride == axis->kernel || axis->out == 1);
     return tiles;
 }
 

@@ -150,7 +150,7 @@ static bool all_from(const struct value *v, int64_t least)
 static cudnnStatus_t check_tensor(const struct value *v)
 {
     int64_t size = v[TYPE].choice == CUDNN_DATA_BFLOAT16 ? 2 : 4;
-    REQUIRE(v[SIZES].count == v[STEPS].count && all_from(&v[SIZES], 1) && all_from(&v[STEPS], 1), BAD_PARAM);
+    REQUIRE(v[SIZES].count == v[STEPS].count && all_from(&v[SIZES], 1) && all_from(&v[STEPS], 0), BAD_PARAM);
     REQUIRE(*v[ALIGNMENT].at > 0 && *v[ALIGNMENT].at % size == 0, BAD_PARAM);
     return CUDNN_STATUS_SUCCESS;
 }

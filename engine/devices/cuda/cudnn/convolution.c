@@ -104,8 +104,7 @@ static descriptor describe_graph(clr_gpu *gpu, const clr_convolution *problem)
     SET(operation, kind->window, BACKEND_DESCRIPTOR, 1, &window);
     SET(operation, kind->alpha, FLOAT, 1, &(float){1});
     SET(operation, kind->beta, FLOAT, 1, &(float){0});
-    if (!CLR_CUDNN_AGREES(gpu, cudnnBackendFinalize, operation))
-        return NULL;
+    finished(gpu, operation);
     descriptor graph = clr_push_descriptor(gpu, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     SET(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, 1, &operation);
     SET(graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, HANDLE, 1, &gpu->cudnn->handle);
