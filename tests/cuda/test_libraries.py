@@ -1,8 +1,10 @@
-"""The real plug-in's search for cuBLAS. The loader's cache is off, as on a machine that was never set up."""
+"""The real plug-in's search for cuBLAS and cuDNN. The loader's cache is off, as on a machine that was never set up."""
 
+import os
 import re
 import shutil
 import unittest
+from pathlib import Path
 
 from support import LIBRARY, Case, compile_command
 
@@ -35,8 +37,8 @@ class Search(Case):
     def attempt(self):
         return self.refused("selftest", "--device", "cuda")
 
-    def mock(self, functions):
-        source = self.write("mock.c", MOCK + "".join(f"void {name}(void) {{}}\n" for name in functions))
+    def mock(self, functions, definition="void {}(void) {{}}"):
+        source = self.write("mock.c", MOCK + "\n".join(map(definition.format, functions)))
         self.call(compile_command()[0], "-shared", "-fPIC", source, "-o", "mock.so")
         return (self.folder / "mock.so").read_bytes()
 
@@ -76,6 +78,27 @@ class Search(Case):
         self.assert_has(self.attempt(), "needs another cuBLAS", path, "cublasGemmEx")
         self.write(path, "not a library")
         self.assert_has(self.attempt(), "finds no usable", f"{path}: file too short")
+
+    @unittest.skipUnless("CUDNN_LOADER" in os.environ, "needs cuDNN's headers")
+    def test_cudnn_is_found_in_pips_package_if_its_parts_are_there(self):
+        """With no driver clrun says nothing of cuDNN, so another program with the same loader stands in."""
+        original = Path(os.environ["CUDNN_LOADER"]).read_bytes()
+        loader = self.write("loader", original.replace(b"libcudnn.so", b"libcudnz.so"))
+        Path(self.folder, loader).chmod(0o755)
+        functions = {name.decode() for name in re.findall(rb"\0(cudnn[A-Z]\w+)(?=\0)", original)}
+        mock = self.mock(functions, "long {}(void) {{ return 0; }}")
+        folder = self.folder / "venv" / PACKAGES / "cudnn/lib"
+        self.env.update(VIRTUAL_ENV=str(self.folder / "venv"), ASAN_OPTIONS="detect_leaks=0")
+
+        def says():
+            return self.call("sh", "-c", "./loader; true")
+
+        self.assert_has(says(), "need cuDNN 9", "nvidia-cudnn-cu", "LD_LIBRARY_PATH", "--device cpu")
+        self.write_all(folder, {"libcudnz.so.9": mock})
+        self.assert_has(says(), "finds no usable", f"{folder}/libcudnn_graph.so.9 is missing")
+        parts = ("graph", "ops", "heuristic", "engines_precompiled", "engines_runtime_compiled")
+        self.write_all(folder, {f"libcudnn_{part}.so.9": "" for part in parts})
+        self.assert_has(says(), f"{folder}/libcudnz.so.9 cannot plan")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include "devices/cuda/cudnn/calls.h"
 #include "standin/libraries.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 enum { SKIPPED = 77, FIRST_WITHOUT_GPU = 90800 };
@@ -14,7 +15,8 @@ static clr_cudnn_functions standin_cudnn;
 static cudnnBackendDescriptor_t h100, latest_choice;
 static int executions, on_tensor_cores;
 
-static void describe_h100(void)
+/* Another version may want other fields. */
+static bool describe_h100(void)
 {
     static const char json[] =
         "{\"deviceVer\":900,\"multiProcessorCount\":132,\"warpSize\":32,\"maxSharedMemoryPerBlock\":49152,"
@@ -25,11 +27,11 @@ static void describe_h100(void)
         "\"maxBlockSize\":[1024,1024,64],\"memClockRateKHz\":2619000,\"maxGridSize\":[2147483647,65535,65535]"
         ","
         "\"supportCoopLaunch\":1,\"pciDeviceId\":0,\"isTccDriver\":0,\"cudaDeviceId\":0,\"driverVer\":13000,"
-        "\"deviceName\":\"NVIDIA H100\"}";
-    assert_false(real_cudnn.cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &h100));
-    assert_false(real_cudnn.cudnnBackendSetAttribute(h100, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
-                                                     CUDNN_TYPE_CHAR, sizeof json - 1, json));
-    assert_false(real_cudnn.cudnnBackendFinalize(h100));
+        "\"memoryBusWidth\":5120,\"deviceName\":\"NVIDIA H100\"}";
+    return !real_cudnn.cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &h100) &&
+           !real_cudnn.cudnnBackendSetAttribute(h100, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                                                CUDNN_TYPE_CHAR, sizeof json - 1, json) &&
+           !real_cudnn.cudnnBackendFinalize(h100);
 }
 
 /* One value of one attribute is changed, at the `skipped` + 1-th time that it is set. */
@@ -203,8 +205,15 @@ static void the_stand_in_refuses_what_cudnn_refuses(clr_context *context)
 static void load(void *context)
 {
     const char *absence = clr_load_cudnn(context);
-    if (absence || real_cudnn.cudnnGetVersion() < FIRST_WITHOUT_GPU)
-        clr_fail(context, CLR_UNAVAILABLE, "%s", absence ? absence : "this cuDNN needs a GPU");
+    if (absence)
+        clr_fail(context, CLR_UNAVAILABLE, "%s", absence);
+    /* Later versions link this part to the driver, and end the process without one. */
+    Dl_info found;
+    dladdr(*(void **)&real_cudnn.cudnnCreate, &found);
+    const char *part = clr_format(context, "%.*s/libcudnn_engines_runtime_compiled.so.9",
+                                  (int)(strrchr(found.dli_fname, '/') - found.dli_fname), found.dli_fname);
+    if (real_cudnn.cudnnGetVersion() < FIRST_WITHOUT_GPU || !dlopen(part, RTLD_LAZY) || !describe_h100())
+        clr_fail(context, CLR_UNAVAILABLE, "%s cannot plan without a GPU", found.dli_fname);
 }
 
 int main(void)
@@ -219,7 +228,6 @@ int main(void)
     if (status != CLR_OK)
         return SKIPPED;
     standin_cudnn = clr_cudnn;
-    describe_h100();
     const struct CMUnitTest tests[] = {TEST(every_kind_of_convolution_has_a_plan_at_each_precision),
                                        TEST(the_stand_in_refuses_what_cudnn_refuses)};
     return cmocka_run_group_tests(tests, NULL, NULL);
