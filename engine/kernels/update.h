@@ -46,9 +46,10 @@ CLR_BODY void clr_sgd_at(const clr_sgd_args *a, int row, int col)
 
 /* A running mean with no gradient decays until it is stuck among the denormals, which processors handle many
  * times more slowly. It is far too small to move a weight well before that. */
+#define CLR_VANISHED 1e-34F
 CLR_BODY float clr_unless_vanished(float mean)
 {
-    return fabsf(mean) < 1e-34F ? 0 : mean;
+    return fabsf(mean) < CLR_VANISHED ? 0 : mean;
 }
 
 typedef struct {

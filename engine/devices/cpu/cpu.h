@@ -7,13 +7,13 @@
 typedef struct clr_cpu clr_cpu;
 typedef void clr_cpu_launcher(clr_cpu *cpu, clr_op op, const void *args);
 
-/* The sum of a matrix's rows, as SGD left them. The next product with a background needs just that sum, and
- * then need not read the other rows. Its bits are the same either way. */
+/* The sum of the rows in each half of a matrix, as SGD left them. The next product with a background needs
+ * just those sums, and then need not read the other rows. Its bits are the same either way. */
 enum { CLR_MOST_TOTALS = 4096 };
 typedef struct {
     const float *matrix; /* NULL as soon as anything may have changed it */
     int rows, cols;
-    float sums[CLR_MOST_TOTALS];
+    float sums[2][CLR_MOST_TOTALS];
 } clr_row_totals;
 
 struct clr_cpu {

@@ -1,6 +1,7 @@
 /* The product for an x of a few rows, where packing y would cost more than using it. A zero in x skips a row
  * of y. The sums are made in the order of dense.c, or of sparse.c where that applies, and so have their bits.
  */
+#include "devices/cpu/vector/halves.h"
 #include "devices/cpu/vector/strips.h"
 
 /* Of one strip, between two turns. */
@@ -23,6 +24,24 @@ typedef struct {
     strip_sums *kept; /* for each strip */
 } job;
 
+CLR_BODY void finish_strip(int vectors, const job *work, strip s, vec *sums, const vec *totals)
+{
+    const clr_product_args *a = work->args;
+    const bool relu = a->relu;
+    float *out = work->out + s.left;
+    if (work->splits) {
+        EACH_VECTOR(v) {
+            vec bias = a->bias ? load_in_strip(a->bias + s.left, v, vectors, s.width) : vec_splat(0);
+            vec total = work->totals ? load_in_strip(work->totals + s.left, v, vectors, s.width) : totals[v];
+            sums[v] += work->background == 0 ? bias : vec_fma(vec_splat(work->background), total, bias);
+            if (a->accumulate)
+                sums[v] += load_in_strip(out, v, vectors, s.width);
+        }
+    }
+    EACH_VECTOR(v)
+        store_in_strip(out, v, vectors, s.width, relu ? vec_relu(sums[v]) : sums[v]);
+}
+
 CLR_BODY void add_rows(int vectors, const job *work, strip s, strip_sums *kept, int first, int end)
 {
     const clr_product_args *a = work->args;
@@ -33,7 +52,7 @@ CLR_BODY void add_rows(int vectors, const job *work, strip s, strip_sums *kept, 
     vec sums[STRIP_VECTORS], totals[STRIP_VECTORS];
     EACH_VECTOR(v) {
         sums[v] = first > 0       ? kept->sums[v]
-                  : a->accumulate ? load_in_strip(out, v, vectors, s.width)
+                  : a->accumulate && !work->splits ? load_in_strip(out, v, vectors, s.width)
                                   : vec_splat(0);
         if (first == 0 && a->bias && !work->splits)
             sums[v] += load_in_strip(a->bias + s.left, v, vectors, s.width);
@@ -41,13 +60,13 @@ CLR_BODY void add_rows(int vectors, const job *work, strip s, strip_sums *kept, 
     }
     for (int i = first; i < end && !work->adds_totals; i++) {
         fetch_strip(y + list[i + FETCHED_AHEAD] * step, vectors);
-        vec factor = vec_splat(x[list[i]] - background);
+        vec factor = vec_fetch_splat(x + list[i]) - background;
         EACH_VECTOR(v)
             sums[v] = vec_fma(factor, load_in_strip(y + list[i] * step, v, vectors, s.width), sums[v]);
     }
     for (int i = first; i < end && work->adds_totals; i++) {
         fetch_strip(y + list[i + FETCHED_AHEAD] * step, vectors);
-        vec factor = vec_splat(x[i]) - background;
+        vec factor = vec_fetch_splat(x + i) - background;
         EACH_VECTOR(v) {
             vec terms = load_in_strip(y + i * step, v, vectors, s.width);
             KEEP_IN_REGISTER(terms);
@@ -55,24 +74,13 @@ CLR_BODY void add_rows(int vectors, const job *work, strip s, strip_sums *kept, 
             totals[v] += terms;
         }
     }
+    if (end == work->count) {
+        finish_strip(vectors, work, s, sums, totals);
+        return;
+    }
     EACH_VECTOR(v) {
         kept->sums[v] = sums[v];
         kept->totals[v] = totals[v];
-    }
-}
-
-static void finish_strip(const job *work, strip s, const strip_sums *kept)
-{
-    const clr_product_args *a = work->args;
-    for (int v = 0, vectors = CLR_CEIL_DIV(s.width, LANES); v < vectors; v++) {
-        vec sum = kept->sums[v];
-        if (work->splits) {
-            vec bias = a->bias ? load_in_strip(a->bias + s.left, v, vectors, s.width) : vec_splat(0);
-            vec total =
-                work->totals ? load_in_strip(work->totals + s.left, v, vectors, s.width) : kept->totals[v];
-            sum += work->background == 0 ? bias : vec_fma(vec_splat(work->background), total, bias);
-        }
-        store_in_strip(work->out + s.left, v, vectors, s.width, a->relu ? vec_relu(sum) : sum);
     }
 }
 
@@ -84,10 +92,8 @@ static void multiply_strips(const void *opaque, int first, int last, int thread)
     do {
         int end = last - first == 1 ? work->count : CLR_MIN(done + ROWS_IN_TURN, work->count);
         for (int number = first; number < last; number++) {
-            strip s = strip_of(work->args->grid.cols, number);
+            strip s = strip_of(work->args->grid.cols, STRIP_VECTORS, number);
             FOR_STRIP_WIDTH(s.width, add_rows, work, s, &work->kept[number], done, end)
-            if (end == work->count)
-                finish_strip(work, s, &work->kept[number]);
         }
         done = end;
     } while (done < work->count);
@@ -125,37 +131,87 @@ static void multiply_columns(const void *opaque, int first, int last, int thread
     }
 }
 
-bool FOR_ISA(clr_few_rows_product)(clr_cpu *cpu, const clr_product_args *args)
+static void take_row(job *work, int row)
+{
+    const clr_product_args *a = work->args;
+    work->x = a->x.data + row * a->x.row_step;
+    work->out = a->out + clr_item_index(a->grid, row, 0);
+}
+
+static void list_terms(job *work)
+{
+    work->count =
+        list_places(work->adds_totals ? NULL : work->x, work->background, 0, work->args->grid.depth, work->list);
+}
+
+static int32_t *take_list(clr_cpu *cpu, int places)
+{
+    return clr_arena_take(&cpu->workspace, ((size_t)places + LIST_SLACK) * sizeof(int32_t));
+}
+
+static void multiply_by_columns(clr_cpu *cpu, const clr_product_args *args)
 {
     _Static_assert(FETCHED_AHEAD >= 3, "the last four columns may reach past their list");
-    clr_grid grid = args->grid;
-    job work = {.args = args, .splits = splits_background(args)};
-    work.background = work.splits ? args->x_sparsity.background : 0;
-    const clr_row_totals *known = &cpu->totals;
-    if (known->matrix == args->y.data && known->rows == grid.depth && known->cols == grid.cols &&
-        args->y.row_step == grid.cols)
-        work.totals = known->sums;
-    work.adds_totals = work.background != 0 && !work.totals;
-    bool by_columns = args->is_gradient && args->y.row_step == 1 && !args->bias && !args->relu;
-    if (grid.rows > (work.adds_totals ? 1 : FEW_ROWS) || args->x.col_step != 1 ||
-        (args->y.col_step != 1 && !by_columns))
-        return false;
-    int strips = count_strips(grid.cols), listed = by_columns ? grid.cols : grid.depth;
-    work.list = clr_arena_take(&cpu->workspace, ((size_t)listed + LIST_SLACK) * sizeof *work.list);
-    work.kept = clr_arena_take(&cpu->workspace, (size_t)strips * sizeof *work.kept);
+    const clr_grid grid = args->grid;
+    job work = {.args = args, .list = take_list(cpu, grid.cols)};
     for (int row = 0; row < grid.rows; row++) {
-        work.x = args->x.data + row * args->x.row_step;
-        work.out = args->out + clr_item_index(grid, row, 0);
-        if (by_columns) {
-            if (!args->accumulate)
-                memset(work.out, 0, (size_t)grid.cols * sizeof *work.out);
-            work.count = list_places(args->wanted ? args->wanted + clr_item_index(grid, row, 0) : NULL, 0, 0,
-                                     listed, work.list);
-            clr_cpu_share(cpu, multiply_columns, &work, work.count, 0.15 * work.count * grid.depth);
-        } else {
-            work.count = list_places(work.adds_totals ? NULL : work.x, work.background, 0, listed, work.list);
-            clr_cpu_share(cpu, multiply_strips, &work, strips, 0.15 * work.count * grid.cols);
+        take_row(&work, row);
+        if (!args->accumulate)
+            memset(work.out, 0, (size_t)grid.cols * sizeof *work.out);
+        work.count = list_places(args->wanted ? args->wanted + clr_item_index(grid, row, 0) : NULL, 0, 0,
+                                 grid.cols, work.list);
+        clr_cpu_share(cpu, multiply_columns, &work, work.count, 0.15 * work.count * grid.depth);
+    }
+}
+
+static void multiply_halves(const void *jobs, int first, int last, int thread)
+{
+    for (int half = first; half < last; half++) {
+        job work = ((const job *)jobs)[half];
+        for (int row = 0; row < work.args->grid.rows; row++) {
+            take_row(&work, row);
+            list_terms(&work);
+            multiply_strips(&work, 0, count_strips(work.args->grid.cols, STRIP_VECTORS), thread);
         }
     }
+}
+
+/* `common` is what the halves' jobs share. */
+static void multiply_by_strips(clr_cpu *cpu, const clr_product_args *args, const job *common)
+{
+    const int strips = count_strips(args->grid.cols, STRIP_VECTORS);
+    halves h;
+    cut_in_halves(cpu, args, &h);
+    job jobs[2];
+    for (int half = 0; half < h.count; half++) {
+        job *work = &jobs[half];
+        *work = *common;
+        work->args = &h.parts[half];
+        work->totals = h.totals[half];
+        work->list = take_list(cpu, work->args->grid.depth);
+        work->kept = clr_arena_take(&cpu->workspace, (size_t)strips * sizeof *work->kept);
+        for (int row = 0; !h.is_shared && row < args->grid.rows; row++) {
+            take_row(work, row);
+            list_terms(work);
+            clr_cpu_share(cpu, multiply_strips, work, strips, 0.15 * work->count * args->grid.cols);
+        }
+    }
+    if (h.is_shared)
+        share_halves(cpu, multiply_halves, jobs, &h);
+}
+
+bool FOR_ISA(clr_few_rows_product)(clr_cpu *cpu, const clr_product_args *args)
+{
+    job common = {.splits = splits_background(args)};
+    common.background = common.splits ? args->x_sparsity.background : 0;
+    common.adds_totals = common.background != 0 && !knows_totals(cpu, args);
+    if (args->grid.rows > (common.adds_totals ? 1 : FEW_ROWS) || args->x.col_step != 1)
+        return false;
+    if (args->is_gradient && args->y.row_step == 1 && !args->bias && !args->relu)
+        multiply_by_columns(cpu, args);
+    else if (args->y.col_step == 1)
+        multiply_by_strips(cpu, args, &common);
+    else
+        return false;
     return true;
 }

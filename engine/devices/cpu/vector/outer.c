@@ -2,183 +2,61 @@
  * optimizers' updates by such a sum, which is then never written out. A row of it adds the rows of y for
  * which x is not its background c, to c (the sum of y's rows). Plain SGD does not touch a row of weights that
  * has none. */
-#include "devices/cpu/vector/strips.h"
+#include "devices/cpu/vector/outer.h"
+#include "devices/cpu/vector/halves.h"
 
 enum {
-    PIECE_VALUES = 2048
-}; /* of a gradient, which stay in the first-level cache until an update reads them */
+    PIECE_VALUES = 1024, /* of a gradient, which stay in the first-level cache until an update reads them */
+    PIECE_STEP = 12,     /* rows: whole blocks, and often whole cache lines */
+    BLOCK_TURN = 4 * PIECE_STEP,
+};
 
 typedef struct {
-    clr_product_args product; /* with an update, its `out` is the weights or is not used */
+    outer_sum sum;
+    outer_kernel *kernel;
+    float *out; /* NULL if the sum goes to an update in pieces */
+    bool skips; /* a row with no term */
+    int turn;   /* rows that are taken in each strip before the next */
     clr_op op;
-    const void *update; /* the arguments of `op`, unless that is the product */
-    float background;
-    const float *any; /* zero for each row that is left out; or NULL */
-    vec *packed;      /* for each strip, y's rows and then what all rows share */
-    uint32_t *marks;  /* for each row, a word with a bit for each term */
-    char *workspace;  /* for each thread, a piece and a list */
-    size_t thread_bytes;
-    int piece_rows;
-    float *totals; /* of the new weights' rows; or NULL */
+    const void *update;               /* the arguments of `op` */
+    float (*totals)[CLR_MOST_TOTALS]; /* of each half of the new weights' rows; or NULL */
+    char *workspace;                  /* for each thread, marks, a list and a piece */
+    size_t list_bytes, thread_bytes;
 } job;
 
-static vec *packed_strip(const job *work, int number)
+static void pack_strips(const outer_sum *sum, ptrdiff_t y_step, int most)
 {
-    return work->packed + (ptrdiff_t)number * (work->product.grid.depth + 1) * STRIP_VECTORS;
-}
-
-static void pack_strips(const job *work)
-{
-    const clr_product_args *a = &work->product;
-    for (int number = 0; number < count_strips(a->grid.cols); number++) {
-        strip s = strip_of(a->grid.cols, number);
-        vec *packed = packed_strip(work, number);
+    const outer_sum a = *sum;
+    for (int number = 0; number < count_strips(a.grid.cols, most); number++) {
+        strip s = strip_of(a.grid.cols, most, number);
         for (int v = 0, vectors = CLR_CEIL_DIV(s.width, LANES); v < vectors; v++) {
-            vec total = {0};
-            for (ptrdiff_t i = 0; i < a->grid.depth; i++) {
-                packed[i * STRIP_VECTORS + v] =
-                    load_in_strip(a->y.data + i * a->y.row_step + s.left, v, vectors, s.width);
-                total += packed[i * STRIP_VECTORS + v];
-            }
-            packed[a->grid.depth * STRIP_VECTORS + v] =
-                work->background == 0 ? vec_splat(0) : total * work->background;
+            vec total = {0}, *packed = a.packed + (ptrdiff_t)number * (a.grid.depth + 1) * most + v;
+            for (ptrdiff_t i = 0; i < a.grid.depth; i++, packed += most)
+                total += *packed = load_in_strip(a.y + i * y_step + s.left, v, vectors, s.width);
+            *packed = a.background == 0 ? vec_splat(0) : total * a.background;
         }
     }
 }
 
-/* Also gives each row a value that is zero if it has no mark. */
-static void mark_rows(const job *work, float *any)
+/* Also lists the rows, and counts them. */
+static int mark_rows(const job *work, int first, int last, uint32_t *marks, int32_t *list)
 {
     typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
-    const clr_product_args a = work->product;
-    for (int row = 0; row < a.grid.rows; row += LANES) {
-        int count = CLR_MIN(LANES, a.grid.rows - row);
-        vec_bits marks = {0};
+    const outer_sum a = work->sum;
+    int32_t *end = list;
+    for (int row = first; row < last; row += LANES) {
+        const int count = CLR_MIN(LANES, last - row);
+        const uint32_t wanted = (1U << count) - 1;
+        vec_bits bits = {0};
         for (ptrdiff_t i = a.grid.depth - 1; i >= 0; i--) {
-            const float *x = a.x.data + i * a.x.col_step + row;
-            marks += marks -
-                     (vec_bits)((count == LANES ? vec_load(x) : vec_load_part(x, count)) != work->background);
+            const float *x = a.x + i * a.x_step + row;
+            bits += bits - (vec_bits)((count == LANES ? vec_load(x) : vec_load_part(x, count)) != a.background);
         }
-        memcpy(work->marks + row, &marks, sizeof marks);
-        vec_store(any + row, __builtin_convertvector((vec_mask)marks, vec));
+        memcpy(marks + row, &bits, sizeof bits);
+        vec any = __builtin_convertvector((vec_mask)bits, vec);
+        end = append_places(end, work->skips ? wanted & vec_differences(any, vec_splat(0)) : wanted, row);
     }
-}
-
-CLR_BODY void sum_row(int vectors, const job *work, const vec *packed, int row, vec *sums)
-{
-    const clr_product_args *a = &work->product;
-    const float *x = a->x.data + row;
-    if (a->grid.depth == 1) {
-        EACH_VECTOR(v)
-            sums[v] = vec_fma(vec_splat(*x), packed[v], vec_splat(0));
-        return;
-    }
-    EACH_VECTOR(v)
-        sums[v] = packed[a->grid.depth * STRIP_VECTORS + v];
-    for (uint32_t bits = work->marks[row]; bits; bits &= bits - 1) {
-        ptrdiff_t i = __builtin_ctz(bits);
-        const vec *terms = packed + i * STRIP_VECTORS;
-        __asm__("" : "+r"(terms)); /* or GCC works the address out again for each vector */
-        vec factor = vec_splat(x[i * a->x.col_step]) - work->background;
-        EACH_VECTOR(v)
-            sums[v] = vec_fma(factor, terms[v], sums[v]);
-    }
-}
-
-CLR_BODY vec descended(vec weights, vec gradient, float rate, float decay)
-{
-    KEEP_IN_REGISTER(weights);
-    return weights - rate * (decay != 0 ? gradient + decay * weights : gradient);
-}
-
-/* `out` is where the row `top` goes. */
-CLR_BODY void apply_rows(int vectors, const job *shared, int number, const int32_t *list, int count,
-                         float *out, int top)
-{
-    const job work = *shared; /* which no store can change */
-    const clr_sgd_args *sgd = work.op == CLR_OP_sgd ? work.update : NULL;
-    const float rate = sgd ? *sgd->rate : 0, decay = sgd ? sgd->weight_decay : 0;
-    const ptrdiff_t cols = work.product.grid.cols;
-    const strip s = strip_of(work.product.grid.cols, number);
-    const vec *packed = packed_strip(&work, number);
-    vec totals[STRIP_VECTORS];
-    EACH_VECTOR(v)
-        totals[v] = work.totals ? load_in_strip(work.totals + s.left, v, vectors, s.width) : vec_splat(0);
-    for (int i = 0; i < count; i++) {
-        float *row = out + (list[i] - top) * cols + s.left;
-        if (out == work.product.out)
-            fetch_strip(out + list[i + FETCHED_AHEAD] * cols + s.left, vectors);
-        vec sums[STRIP_VECTORS];
-        sum_row(vectors, &work, packed, list[i], sums);
-        if (decay != 0) {
-            EACH_VECTOR(v)
-                sums[v] = descended(load_in_strip(row, v, vectors, s.width), sums[v], rate, decay);
-        } else if (sgd) {
-            EACH_VECTOR(v)
-                sums[v] = descended(load_in_strip(row, v, vectors, s.width), sums[v], rate, 0);
-        } else if (work.product.accumulate) {
-            EACH_VECTOR(v)
-                sums[v] += load_in_strip(row, v, vectors, s.width);
-        }
-        EACH_VECTOR(v)
-            store_in_strip(row, v, vectors, s.width, sums[v]);
-        if (work.totals) {
-            EACH_VECTOR(v)
-                totals[v] += sums[v];
-        }
-    }
-    if (work.totals) {
-        EACH_VECTOR(v)
-            store_in_strip(work.totals + s.left, v, vectors, s.width, totals[v]);
-    }
-}
-
-/* The same for SGD by one example, whose row of y stays in registers. */
-CLR_BODY void descend_rows(int vectors, const job *work, int number, const int32_t *list, int count,
-                           float decay)
-{
-    const float rate = *((const clr_sgd_args *)work->update)->rate, *x = work->product.x.data;
-    const ptrdiff_t cols = work->product.grid.cols;
-    const strip s = strip_of(work->product.grid.cols, number);
-    float *weights = work->product.out + s.left;
-    vec y[STRIP_VECTORS], totals[STRIP_VECTORS];
-    EACH_VECTOR(v) {
-        y[v] = packed_strip(work, number)[v];
-        totals[v] = work->totals ? load_in_strip(work->totals + s.left, v, vectors, s.width) : vec_splat(0);
-    }
-    for (int i = 0; i < count; i++) {
-        fetch_strip(weights + list[i + FETCHED_AHEAD] * cols, vectors);
-        float *row = weights + list[i] * cols;
-        const vec factor = vec_splat(x[list[i]]), last = load_in_strip(row, vectors - 1, vectors, s.width);
-        EACH_VECTOR(v) {
-            vec moved = descended(v == vectors - 1 ? last : load_in_strip(row, v, vectors, s.width),
-                                  vec_fma(factor, y[v], vec_splat(0)), rate, decay);
-            store_in_strip(row, v, vectors, s.width, moved);
-            totals[v] += moved;
-        }
-    }
-    if (work->totals) {
-        EACH_VECTOR(v)
-            store_in_strip(work->totals + s.left, v, vectors, s.width, totals[v]);
-    }
-}
-
-static void descend_strips(const job *work, const int32_t *list, int count)
-{
-    const float decay = ((const clr_sgd_args *)work->update)->weight_decay;
-    for (int cols = work->product.grid.cols, number = 0; number < count_strips(cols); number++) {
-        if (decay == 0)
-            FOR_STRIP_WIDTH(strip_of(cols, number).width, descend_rows, work, number, list, count, 0)
-        else
-            FOR_STRIP_WIDTH(strip_of(cols, number).width, descend_rows, work, number, list, count, decay)
-    }
-}
-
-static void apply_strips(const job *work, const int32_t *list, int count, float *out, int top)
-{
-    int cols = work->product.grid.cols;
-    for (int number = 0; number < count_strips(cols); number++)
-        FOR_STRIP_WIDTH(strip_of(cols, number).width, apply_rows, work, number, list, count, out, top)
+    return end_list(list, end, first);
 }
 
 /* The weights from `at` on, by a piece of their gradient. */
@@ -186,14 +64,12 @@ static void update_piece(const job *work, ptrdiff_t at, const float *piece, int 
 {
     if (work->op == CLR_OP_momentum) {
         clr_momentum_args a = *(const clr_momentum_args *)work->update;
-        a.grid = (clr_grid){1, count, 0};
         a.gradient.values = piece;
         a.weights += at;
         a.velocity += at;
         FOR_ISA(clr_momentum_values)(&a, 0, count, 0);
     } else {
         clr_adam_args a = *(const clr_adam_args *)work->update;
-        a.grid = (clr_grid){1, count, 0};
         a.gradient.values = piece;
         a.weights += at;
         a.mean += at;
@@ -202,59 +78,115 @@ static void update_piece(const job *work, ptrdiff_t at, const float *piece, int 
     }
 }
 
-static void apply_range(const void *opaque, int first, int last, int thread)
+static void apply_rows(const job *work, int first, int last, int thread, float *totals)
 {
-    const job *work = opaque;
-    const int cols = work->product.grid.cols;
-    float *piece = (void *)(work->workspace + (size_t)thread * work->thread_bytes);
-    int32_t *list = (void *)(piece + (ptrdiff_t)work->piece_rows * cols);
-    int count = list_places(work->any, 0, first, last, list);
-    int turn = work->piece_rows ? work->piece_rows : count_strips(cols) > 1 ? ROWS_IN_TURN : count;
-    for (int done = 0; done < count; done += turn) {
-        int rows = CLR_MIN(turn, count - done);
-        if (work->piece_rows) {
-            apply_strips(work, list + done, rows, piece, list[done]);
-            update_piece(work, (ptrdiff_t)list[done] * cols, piece, rows * cols);
-        } else if (work->op == CLR_OP_sgd && work->product.grid.depth == 1) {
-            descend_strips(work, list + done, rows);
-        } else {
-            apply_strips(work, list + done, rows, work->product.out, 0);
-        }
+    const outer_sum *sum = &work->sum;
+    char *room = work->workspace + (size_t)thread * work->thread_bytes;
+    uint32_t *marks = (void *)room;
+    int32_t *list = (void *)(room + work->list_bytes);
+    float *piece = (void *)(room + 2 * work->list_bytes);
+    int count = work->kernel == FOR_ISA(clr_outer_by_marks) && sum->grid.depth > 1
+                    ? mark_rows(work, first, last, marks, list)
+                    : list_places(work->skips ? sum->x : NULL, 0, first, last, list);
+    outer_rows rows = {.marks = marks, .out = work->out ? work->out : piece, .fetches = work->out};
+    rows.totals = totals ? memset(totals, 0, (size_t)sum->grid.cols * sizeof *totals) : NULL;
+    for (int done = 0; done < count; done += rows.count) {
+        rows.list = list + done;
+        rows.count = CLR_MIN(work->turn, count - done);
+        rows.top = work->out ? 0 : list[done];
+        work->kernel(sum, &rows);
+        if (!work->out)
+            update_piece(work, (ptrdiff_t)rows.top * sum->grid.cols, piece, rows.count * sum->grid.cols);
     }
 }
 
-static void run(clr_cpu *cpu, job *work, bool skips, double cycles_per_value)
+static void apply_range(const void *opaque, int first, int last, int thread)
 {
-    const clr_product_args *a = &work->product;
-    clr_grid grid = a->grid;
-    work->background = splits_background(a) ? a->x_sparsity.background : 0;
-    work->packed =
-        clr_arena_take(&cpu->workspace, (size_t)count_strips(grid.cols) * ((size_t)grid.depth + 1) *
-                                            STRIP_VECTORS * sizeof(vec));
-    pack_strips(work);
-    const float *any = a->x.data;
-    if (grid.depth > 1) {
-        size_t bytes = ((size_t)grid.rows + LANES) * sizeof(float);
-        float *marked = clr_arena_take(&cpu->workspace, bytes);
-        work->marks = clr_arena_take(&cpu->workspace, bytes);
-        mark_rows(work, marked);
-        any = marked;
-    }
-    work->any = skips && work->background == 0 ? any : NULL;
-    double share = splits_background(a) ? 1 - (double)a->x_sparsity.share : 1;
-    double cycles = (double)grid.rows * grid.cols * (cycles_per_value + 0.5 * share * grid.depth / LANES);
-    size_t values = (size_t)work->piece_rows * (size_t)grid.cols + (size_t)grid.rows + LIST_SLACK;
-    work->thread_bytes = CLR_CEIL_DIV(values * sizeof(float), CACHE_LINE) * CACHE_LINE;
-    int team = clr_cpu_team(cpu, cycles);
+    apply_rows(opaque, first, last, thread, NULL);
+}
+
+static void apply_halves(const void *opaque, int first, int last, int thread)
+{
+    const job *work = opaque;
+    for (int half = first, rows = work->sum.grid.rows; half < last; half++)
+        apply_rows(work, half_start(rows, half), half_start(rows, half + 1), thread,
+                   work->totals ? work->totals[half] : NULL);
+}
+
+/* Whether skipping the zeros of x would cost more than it saves, to judge by its first and last terms. */
+static bool suits_blocks(const outer_sum *sum)
+{
+    const clr_grid grid = sum->grid;
+    if (grid.depth <= FEW_ROWS || grid.rows < BLOCK_ROWS || sum->background != 0)
+        return false;
+    const float *last = sum->x + (grid.depth - 1) * sum->x_step;
+    int others = 0;
+    for (int row = 0; row < grid.rows; row++)
+        others += (sum->x[row] != 0) + (last[row] != 0);
+    return grid.cols <= 2 * LANES || others > 0.3 * 2 * grid.rows;
+}
+
+static void prepare_kernel(clr_cpu *cpu, job *work, ptrdiff_t y_step)
+{
+    outer_sum *sum = &work->sum;
+    const clr_grid grid = sum->grid;
+    const bool in_blocks = suits_blocks(sum), descends = grid.depth == 1 && sum->use >= DESCEND;
+    const int most = in_blocks ? BLOCK_VECTORS : STRIP_VECTORS, strips = count_strips(grid.cols, most);
+    const int step = in_blocks ? PIECE_STEP : PIECE_STEP / 3;
+    work->kernel = in_blocks  ? FOR_ISA(clr_outer_by_blocks)
+                   : descends ? FOR_ISA(clr_outer_descent)
+                              : FOR_ISA(clr_outer_by_marks);
+    work->skips = !in_blocks && sum->background == 0 && (sum->use == ADD || sum->use == DESCEND);
+    work->turn = !work->out    ? CLR_CEIL_DIV(PIECE_VALUES / step, grid.cols) * step
+                 : strips == 1 ? grid.rows
+                 : in_blocks   ? BLOCK_TURN
+                               : ROWS_IN_TURN;
+    if (descends)
+        return;
+    sum->packed =
+        clr_arena_take(&cpu->workspace, (size_t)strips * (size_t)((grid.depth + 1) * most) * sizeof(vec));
+    pack_strips(sum, y_step, most);
+}
+
+static size_t in_whole_lines(size_t values)
+{
+    return CLR_CEIL_DIV(values * sizeof(float), CACHE_LINE) * CACHE_LINE;
+}
+
+/* `work` has its use, and `a` the factors. */
+static void run(clr_cpu *cpu, job *work, const clr_product_args *a, double cycles_per_value)
+{
+    const clr_grid grid = a->grid;
+    const bool splits = splits_background(a);
+    outer_sum *sum = &work->sum;
+    sum->grid = grid;
+    sum->x = a->x.data;
+    sum->x_step = a->x.col_step;
+    sum->y = a->y.data;
+    sum->background = splits ? a->x_sparsity.background : 0;
+    prepare_kernel(cpu, work, a->y.row_step);
+
+    const bool in_halves = splits && shares_halves(cpu, grid.rows, grid.cols, grid.depth, a->x_sparsity);
+    double share = splits ? 1 - (double)a->x_sparsity.share : 1;
+    double cycles = in_halves
+                        ? INFINITY
+                        : (double)grid.rows * grid.cols * (cycles_per_value + 0.5 * share * grid.depth / LANES);
+    int team = in_halves ? 2 : clr_cpu_team(cpu, cycles);
+    work->list_bytes = in_whole_lines((size_t)grid.rows + LIST_SLACK);
+    work->thread_bytes =
+        2 * work->list_bytes + (work->out ? 0 : in_whole_lines((size_t)work->turn * (size_t)grid.cols));
     work->workspace = clr_arena_take(&cpu->workspace, (size_t)team * work->thread_bytes);
-    if (work->op == CLR_OP_sgd && work->background != 0 && team == 1 && grid.depth <= FEW_ROWS &&
+    if (work->op == CLR_OP_sgd && sum->background != 0 && (in_halves || team == 1) &&
         grid.cols <= CLR_MOST_TOTALS) {
-        cpu->totals.matrix = a->out;
+        cpu->totals.matrix = work->out;
         cpu->totals.rows = grid.rows;
         cpu->totals.cols = grid.cols;
-        work->totals = memset(cpu->totals.sums, 0, (size_t)grid.cols * sizeof(float));
+        work->totals = cpu->totals.sums;
     }
-    clr_cpu_share(cpu, apply_range, work, grid.rows, cycles);
+    if (in_halves || work->totals)
+        clr_cpu_share(cpu, apply_halves, work, count_halves(grid.rows), cycles);
+    else
+        clr_cpu_share(cpu, apply_range, work, grid.rows, cycles);
 }
 
 bool FOR_ISA(clr_outer_product)(clr_cpu *cpu, const clr_product_args *args)
@@ -262,7 +194,8 @@ bool FOR_ISA(clr_outer_product)(clr_cpu *cpu, const clr_product_args *args)
     if (args->x.row_step != 1 || args->y.col_step != 1 || args->grid.depth > CLR_MOST_FACTOR_ROWS ||
         args->bias || args->relu)
         return false;
-    run(cpu, &(job){.product = *args, .op = CLR_OP_product}, args->accumulate, 0.2);
+    job work = {.sum.use = args->accumulate ? ADD : STORE, .out = args->out, .op = CLR_OP_product};
+    run(cpu, &work, args, 0.2);
     return true;
 }
 
@@ -273,13 +206,14 @@ void FOR_ISA(clr_update_from_factors)(clr_cpu *cpu, clr_op op, const void *args)
     clr_factors factors = op == CLR_OP_sgd        ? sgd->gradient.factors
                           : op == CLR_OP_momentum ? ((const clr_momentum_args *)args)->gradient.factors
                                                   : ((const clr_adam_args *)args)->gradient.factors;
-    job work = {.product = {grid, .x = {factors.x, 1, grid.rows}, .y = {factors.y, grid.cols, 1},
-                            .x_sparsity = factors.x_sparsity},
-                .op = op,
-                .update = args};
-    if (op == CLR_OP_sgd)
-        work.product.out = sgd->weights;
-    else /* four rows are often whole cache lines */
-        work.piece_rows = CLR_CEIL_DIV(PIECE_VALUES / 4, grid.cols) * 4;
-    run(cpu, &work, op == CLR_OP_sgd && sgd->weight_decay == 0, op == CLR_OP_adam ? 2 : 0.3);
+    const clr_product_args product = {grid, .x = {factors.x, 1, grid.rows}, .y = {factors.y, grid.cols, 1},
+                                      .x_sparsity = factors.x_sparsity};
+    job work = {.sum.use = STORE, .op = op, .update = args};
+    if (op == CLR_OP_sgd) {
+        work.out = sgd->weights;
+        work.sum.use = sgd->weight_decay == 0 ? DESCEND : DESCEND_AND_DECAY;
+        work.sum.rate = *sgd->rate;
+        work.sum.decay = sgd->weight_decay;
+    }
+    run(cpu, &work, &product, op == CLR_OP_adam ? 1.2 : 0.3);
 }

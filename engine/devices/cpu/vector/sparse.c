@@ -3,9 +3,9 @@
  *     x y = (x - c) y + c (the sum of y's rows)
  *
  * A word of bits marks the terms of x - c that are not zero, and each of those adds one row of y. The rows of
- * y that a word covers are packed to stay in the first-level cache while all rows of x pass. The identity
- * holds for any x, so a wrong hint costs time only. */
-#include "devices/cpu/vector/vector.h"
+ * y that a word covers are packed to stay in the first-level cache while all rows of x pass. A small batch
+ * reads them where they lie, if their sum is known. The identity holds for any x, so a wrong hint costs time only. */
+#include "devices/cpu/vector/halves.h"
 
 enum {
     WORD = 64,
@@ -16,13 +16,14 @@ enum {
 /* Some rows of x. Each thread marks its own. */
 typedef struct {
     const clr_product_args *args;
+    const float *totals; /* of y's rows, or NULL */
     int top, rows;
     uint64_t (*marks)[BLOCK_ROWS]; /* for each word of the depth */
     vec *sums;                     /* [rows, vectors], between two words */
 } block;
 
 typedef struct {
-    const clr_product_args *args;
+    halves halves;
     size_t thread_bytes;
     char *workspace; /* for each thread, sums and then marks */
 } job;
@@ -116,9 +117,18 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
     const clr_product_args a = *b->args;
     const int last = width - LANES;
     vec shared[MOST_VECTORS] = {{0}}, packed[WORD * MOST_VECTORS], sums[MOST_VECTORS];
+    const bool packs = b->rows > CLR_MOST_FACTOR_ROWS || (a.x_sparsity.background != 0 && !b->totals) || NODIRECT;
+    const ptrdiff_t step = packs ? vectors * LANES : a.y.row_step;
+    const int last_term = packs ? (vectors - 1) * LANES : last;
+    if (!packs && b->totals) {
+        EACH_VECTOR(v)
+            shared[v] = vec_load(b->totals + left + column_of(v, vectors, last));
+    }
     for (ptrdiff_t done = 0; done < a.grid.depth; done += WORD) {
         bool ends = done + WORD >= a.grid.depth;
-        pack_word(vectors, &a, left, last, done, packed, shared);
+        const float *y = packs ? (const float *)packed : a.y.data + done * step + left;
+        if (packs)
+            pack_word(vectors, &a, left, last, done, packed, shared);
         if (ends)
             share_totals(vectors, &a, left, last, shared);
         const uint64_t *marks = b->marks[done / WORD];
@@ -132,15 +142,15 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
                     sums[v] = kept[v];
             } else {
                 EACH_VECTOR(v)
-                    sums[v] = a.accumulate ? vec_load(out + column_of(v, vectors, last)) : vec_splat(0);
+                    sums[v] = vec_splat(0);
             }
             for (uint64_t bits = marks[row]; bits; bits &= bits - 1) {
-                ptrdiff_t i = __builtin_ctzll(bits);
-                const vec *terms = packed + i * vectors;
+                ptrdiff_t i = (unsigned)__builtin_ctzll(bits);
+                const float *terms = y + i * step;
                 __asm__("" : "+r"(terms)); /* or GCC works the address out again for each vector */
-                vec factor = vec_splat(x[i * a.x.col_step]) - a.x_sparsity.background;
+                vec factor = vec_fetch_splat(x + i * a.x.col_step) - a.x_sparsity.background;
                 EACH_VECTOR(v)
-                    sums[v] = vec_fma(factor, terms[v], sums[v]);
+                    sums[v] = vec_fma(factor, vec_load(terms + column_of(v, vectors, last_term)), sums[v]);
             }
             if (!ends) {
                 EACH_VECTOR(v)
@@ -149,6 +159,10 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
             }
             EACH_VECTOR(v)
                 sums[v] += shared[v];
+            if (a.accumulate) {
+                EACH_VECTOR(v)
+                    sums[v] += vec_load(out + column_of(v, vectors, last));
+            }
             EACH_VECTOR(v)
                 vec_store(out + column_of(v, vectors, last), a.relu ? vec_relu(sums[v]) : sums[v]);
         }
@@ -182,17 +196,30 @@ static void multiply_block(const block *b)
     }
 }
 
-static void multiply_range(const void *opaque, int first, int last, int thread)
+static void multiply_half(const job *work, int half, int first, int last, int thread)
 {
-    const job *work = opaque;
     vec *sums = (void *)(work->workspace + (size_t)thread * work->thread_bytes);
     int blocks = CLR_CEIL_DIV(last - first, BLOCK_ROWS), block_rows = CLR_CEIL_DIV(last - first, blocks);
-    block b = {work->args, first, 0, (void *)(sums + (ptrdiff_t)BLOCK_ROWS * MOST_VECTORS), sums};
+    block b = {&work->halves.parts[half], work->halves.totals[half], first, 0, (void *)(sums + (ptrdiff_t)BLOCK_ROWS * MOST_VECTORS), sums};
     for (; b.top < last; b.top += b.rows) {
         b.rows = CLR_MIN(block_rows, last - b.top);
         (b.args->x.col_step == 1 ? mark_rows : mark_transposed_rows)(&b);
         multiply_block(&b);
     }
+}
+
+static void multiply_range(const void *opaque, int first, int last, int thread)
+{
+    const job *work = opaque;
+    for (int half = 0; half < work->halves.count; half++)
+        multiply_half(work, half, first, last, thread);
+}
+
+static void multiply_halves(const void *opaque, int first, int last, int thread)
+{
+    const job *work = opaque;
+    for (int half = first; half < last; half++)
+        multiply_half(work, half, 0, work->halves.parts[half].grid.rows, thread);
 }
 
 bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args)
@@ -201,11 +228,14 @@ bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args)
     if (!splits_background(args))
         return false;
     double cycles = (double)grid.rows * grid.depth * (1 - (double)args->x_sparsity.share) * grid.cols / LANES;
-    job work = {args,
-                BLOCK_ROWS *
-                    (MOST_VECTORS * sizeof(vec) + (size_t)CLR_CEIL_DIV(grid.depth, WORD) * sizeof(uint64_t)),
-                NULL};
-    work.workspace = clr_arena_take(&cpu->workspace, (size_t)clr_cpu_team(cpu, cycles) * work.thread_bytes);
-    clr_cpu_share(cpu, multiply_range, &work, grid.rows, cycles);
+    job work = {.thread_bytes = BLOCK_ROWS *
+                    (MOST_VECTORS * sizeof(vec) + (size_t)CLR_CEIL_DIV(grid.depth, WORD) * sizeof(uint64_t))};
+    cut_in_halves(cpu, args, &work.halves);
+    int team = work.halves.is_shared ? 2 : clr_cpu_team(cpu, cycles);
+    work.workspace = clr_arena_take(&cpu->workspace, (size_t)team * work.thread_bytes);
+    if (work.halves.is_shared)
+        share_halves(cpu, multiply_halves, &work, &work.halves);
+    else
+        clr_cpu_share(cpu, multiply_range, &work, grid.rows, cycles);
     return true;
 }

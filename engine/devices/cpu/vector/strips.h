@@ -21,14 +21,15 @@ typedef struct {
     int left, width;
 } strip;
 
-CLR_BODY int count_strips(int cols)
+/* A strip has `most` vectors at most. */
+CLR_BODY int count_strips(int cols, int most)
 {
-    return CLR_CEIL_DIV(cols, STRIP_VECTORS * LANES);
+    return CLR_CEIL_DIV(cols, most * LANES);
 }
 
-CLR_BODY strip strip_of(int cols, int number)
+CLR_BODY strip strip_of(int cols, int most, int number)
 {
-    int strips = count_strips(cols), all = CLR_CEIL_DIV(cols, LANES);
+    int strips = count_strips(cols, most), all = CLR_CEIL_DIV(cols, LANES);
     if (strips == 1)
         return (strip){0, cols};
     int each = all / strips, more = all % strips, left = (number * each + CLR_MIN(number, more)) * LANES;
@@ -58,22 +59,23 @@ CLR_BODY void fetch_strip(const float *row, int vectors)
 }
 
 /* Calls function(vectors, ...) with a constant, which keeps a row of the strip in registers. */
-#define STRIP_CASE(vectors, function, ...)                          \
-    case vectors:                                                   \
-        if ((vectors) <= STRIP_VECTORS)                             \
-            function(CLR_MIN(vectors, STRIP_VECTORS), __VA_ARGS__); \
+#define STRIP_CASE(vectors, most, function, ...) \
+    case vectors: \
+        if ((vectors) <= (most)) \
+            function(CLR_MIN(vectors, most), __VA_ARGS__); \
         break;
-#define FOR_STRIP_WIDTH(width, ...)       \
+#define FOR_WIDTH_UP_TO(most, width, ...) \
     switch (CLR_CEIL_DIV(width, LANES)) { \
-        STRIP_CASE(1, __VA_ARGS__)        \
-        STRIP_CASE(2, __VA_ARGS__)        \
-        STRIP_CASE(3, __VA_ARGS__)        \
-        STRIP_CASE(4, __VA_ARGS__)        \
-        STRIP_CASE(5, __VA_ARGS__)        \
-        STRIP_CASE(6, __VA_ARGS__)        \
-        STRIP_CASE(7, __VA_ARGS__)        \
-        STRIP_CASE(8, __VA_ARGS__)        \
+        STRIP_CASE(1, most, __VA_ARGS__) \
+        STRIP_CASE(2, most, __VA_ARGS__) \
+        STRIP_CASE(3, most, __VA_ARGS__) \
+        STRIP_CASE(4, most, __VA_ARGS__) \
+        STRIP_CASE(5, most, __VA_ARGS__) \
+        STRIP_CASE(6, most, __VA_ARGS__) \
+        STRIP_CASE(7, most, __VA_ARGS__) \
+        STRIP_CASE(8, most, __VA_ARGS__) \
     }
+#define FOR_STRIP_WIDTH(...) FOR_WIDTH_UP_TO(STRIP_VECTORS, __VA_ARGS__)
 
 /* Appends first + i for each set bit i, and returns the list's new end. */
 CLR_BODY int32_t *append_places(int32_t *end, uint32_t bits, int first)
@@ -92,8 +94,16 @@ CLR_BODY int32_t *append_places(int32_t *end, uint32_t bits, int first)
 #endif
 }
 
+/* Counts a list's places. It goes on with a few that may be fetched, which are `spare`. */
+CLR_BODY int end_list(const int32_t *list, int32_t *end, int spare)
+{
+    for (int i = 0; i < FETCHED_AHEAD; i++)
+        end[i] = spare;
+    return (int)(end - list);
+}
+
 /* Lists the places from `first` to before `last` at which x is not `background`, or all if it is NULL, and
- * counts them. The list goes on with a few that may be fetched. */
+ * counts them. */
 static inline int list_places(const float *x, float background, int first, int last, int32_t *list)
 {
     int32_t *end = list;
@@ -106,9 +116,7 @@ static inline int list_places(const float *x, float background, int first, int l
     }
     for (int i = first; !x && i < last; i++)
         *end++ = i;
-    for (int i = 0; i < FETCHED_AHEAD; i++)
-        end[i] = first;
-    return (int)(end - list);
+    return end_list(list, end, first);
 }
 
 #endif

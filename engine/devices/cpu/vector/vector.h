@@ -92,6 +92,14 @@ CLR_BODY vec vec_splat(float x)
     return x - (vec){0};
 }
 
+/* The same from memory. GCC would otherwise do arithmetic on the one value first, which takes more steps. */
+CLR_BODY vec vec_fetch_splat(const float *x)
+{
+    vec v = vec_splat(*x);
+    KEEP_IN_REGISTER(v);
+    return v;
+}
+
 /* a * b + c */
 CLR_BODY vec vec_fma(vec a, vec b, vec c)
 {

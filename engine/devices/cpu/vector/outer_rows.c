@@ -1,0 +1,100 @@
+/* Sums of outer products, a row at a time, so that a row or a term that is not needed costs nothing. */
+#include "devices/cpu/vector/outer.h"
+
+CLR_BODY void load_totals(int vectors, const outer_rows *rows, strip s, vec *totals)
+{
+    EACH_VECTOR(v)
+        totals[v] = rows->totals ? load_in_strip(rows->totals + s.left, v, vectors, s.width) : vec_splat(0);
+}
+
+CLR_BODY void store_totals(int vectors, const outer_rows *rows, strip s, const vec *totals)
+{
+    if (!rows->totals)
+        return;
+    EACH_VECTOR(v)
+        store_in_strip(rows->totals + s.left, v, vectors, s.width, totals[v]);
+}
+
+CLR_BODY void add_marked(int vectors, const outer_sum *sum, const vec *packed, uint32_t marks, const float *x,
+                         vec *sums)
+{
+    EACH_VECTOR(v)
+        sums[v] = packed[sum->grid.depth * STRIP_VECTORS + v];
+    for (; marks; marks &= marks - 1) {
+        size_t i = (unsigned)__builtin_ctz(marks);
+        const vec *terms = packed + i * STRIP_VECTORS;
+        __asm__("" : "+r"(terms)); /* or GCC works the address out again for each vector */
+        vec factor = vec_fetch_splat(x + (ptrdiff_t)i * sum->x_step) - sum->background;
+        EACH_VECTOR(v)
+            sums[v] = vec_fma(factor, terms[v], sums[v]);
+    }
+}
+
+/* The copies tell the compiler that no store changes them. */
+CLR_BODY void sum_rows(int vectors, const outer_sum sum, const outer_rows rows, strip s, const vec *packed)
+{
+    const ptrdiff_t cols = sum.grid.cols;
+    float *out = rows.out + s.left;
+    vec totals[STRIP_VECTORS], sums[STRIP_VECTORS];
+    load_totals(vectors, &rows, s, totals);
+    for (const int32_t *row = rows.list; row < rows.list + rows.count; row++) {
+        if (rows.fetches)
+            fetch_strip(out + row[FETCHED_AHEAD] * cols, vectors);
+        if (sum.grid.depth == 1) {
+            EACH_VECTOR(v)
+                sums[v] = vec_fma(vec_splat(sum.x[*row]), packed[v], vec_splat(0));
+        } else {
+            add_marked(vectors, &sum, packed, rows.marks[*row], sum.x + *row, sums);
+        }
+        use_row(vectors, &sum, out + (*row - rows.top) * cols, s.width, sums);
+        if (rows.totals) {
+            EACH_VECTOR(v)
+                totals[v] += sums[v];
+        }
+    }
+    store_totals(vectors, &rows, s, totals);
+}
+
+void FOR_ISA(clr_outer_by_marks)(const outer_sum *sum, const outer_rows *rows)
+{
+    const vec *packed = sum->packed;
+    for (int number = 0; number < count_strips(sum->grid.cols, STRIP_VECTORS); number++) {
+        strip s = strip_of(sum->grid.cols, STRIP_VECTORS, number);
+        FOR_STRIP_WIDTH(s.width, sum_rows, *sum, *rows, s, packed)
+        packed += (ptrdiff_t)(sum->grid.depth + 1) * STRIP_VECTORS;
+    }
+}
+
+/* The row of y stays in registers. */
+CLR_BODY void descend_rows(int vectors, const outer_sum sum, const outer_rows rows, strip s, bool decays)
+{
+    const ptrdiff_t cols = sum.grid.cols;
+    float *weights = rows.out + s.left;
+    vec y[STRIP_VECTORS], totals[STRIP_VECTORS];
+    EACH_VECTOR(v)
+        y[v] = load_in_strip(sum.y + s.left, v, vectors, s.width);
+    load_totals(vectors, &rows, s, totals);
+    for (const int32_t *at = rows.list; at < rows.list + rows.count; at++) {
+        fetch_strip(weights + at[FETCHED_AHEAD] * cols, vectors);
+        float *row = weights + *at * cols;
+        const vec factor = vec_splat(sum.x[*at]), last = load_in_strip(row, vectors - 1, vectors, s.width);
+        EACH_VECTOR(v) {
+            vec moved = descended(v == vectors - 1 ? last : load_in_strip(row, v, vectors, s.width),
+                                  vec_fma(factor, y[v], vec_splat(0)), sum.rate, sum.decay, decays);
+            store_in_strip(row, v, vectors, s.width, moved);
+            totals[v] += moved;
+        }
+    }
+    store_totals(vectors, &rows, s, totals);
+}
+
+void FOR_ISA(clr_outer_descent)(const outer_sum *sum, const outer_rows *rows)
+{
+    for (int number = 0; number < count_strips(sum->grid.cols, STRIP_VECTORS); number++) {
+        strip s = strip_of(sum->grid.cols, STRIP_VECTORS, number);
+        if (sum->use == DESCEND)
+            FOR_STRIP_WIDTH(s.width, descend_rows, *sum, *rows, s, false)
+        else
+            FOR_STRIP_WIDTH(s.width, descend_rows, *sum, *rows, s, true)
+    }
+}
