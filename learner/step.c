@@ -168,12 +168,9 @@ void clr_log_loss(clr_step *step, const clr_tensor *loss)
 
 /* Cuts the importance so that the step's penalties together, whose curvature is `factor` times that, do not
  * overshoot. The earlier ones are served first. */
-static clr_tensor *within_reach(clr_step *step, clr_tensor *importance, double factor)
+static clr_tensor *within_reach(clr_step *step, clr_tensor *importance, double factor, double steepest)
 {
     clr_learner *learner = step->learner;
-    double steepest = clr_optimizer_steepest(learner->optimizer);
-    if (isinf(steepest))
-        return importance;
     importance = clr_at_most(clr_detach(importance), steepest / factor);
     clr_tensor *curvature = clr_scale(importance, factor);
     if (step->has_penalty) {
@@ -183,8 +180,14 @@ static clr_tensor *within_reach(clr_step *step, clr_tensor *importance, double f
         curvature = clr_add(learner->curvature, clr_scale(importance, factor));
     }
     clr_keep(&learner->curvature, curvature);
-    step->has_penalty = true;
     return importance;
+}
+
+static clr_tensor *room_for_curvature(clr_learner *learner)
+{
+    if (!learner->curvature || learner->curvature->cols != learner->weights->cols)
+        clr_keep(&learner->curvature, clr_full(learner->weights, 1, learner->weights->cols, 0));
+    return learner->curvature;
 }
 
 void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor *importance,
@@ -195,16 +198,26 @@ void clr_add_penalty(clr_step *step, const char *name, double weight, clr_tensor
     require_phase(step, step->gradient && !step->updated, "clr_add_penalty", "in the `regularize` hook");
     clr_tensor *gradient = clr_step_gradient(step);
     clr_scope *scope = clr_scope_begin(gradient);
-    if (weight > 0)
-        importance = within_reach(step, importance, 2 * weight);
     if (clr_size(anchor) == 1)
         anchor = clr_add(clr_full(gradient, 1, gradient->cols, 0), clr_detach(anchor));
     clr_require_fit(anchor->rows == 1 && anchor->cols == gradient->cols, __func__, gradient, anchor);
     clr_require_fit(importance->rows == 1 && (importance->cols == 1 || importance->cols == gradient->cols),
                     __func__, gradient, importance);
+    double factor = 2 * weight, ceiling = INFINITY,
+           steepest = weight > 0 ? clr_optimizer_steepest(step->learner->optimizer) : INFINITY;
+    clr_tensor *curvature = NULL;
+    if (isfinite(steepest)) {
+        if (step->has_penalty || importance->cols == 1) {
+            importance = within_reach(step, importance, factor, steepest);
+        } else { /* the pull does the same in its own pass */
+            ceiling = steepest / factor;
+            curvature = room_for_curvature(step->learner);
+        }
+        step->has_penalty = true;
+    }
     clr_tensor *pulled = weight != 0 ? gradient : clr_full(gradient, 1, gradient->cols, 0);
     clr_journal_add(step->learner->journal, name,
-                    clr_pull(step->learner->weights, importance, anchor, 2 * weight, pulled));
+                    clr_pull(step->learner->weights, importance, anchor, factor, pulled, ceiling, curvature));
     clr_scope_clear(scope);
 }
 
@@ -266,6 +279,14 @@ clr_tensor *clr_weighed_for_step(clr_tensor *loss)
     return loss->engine->fullness < 1 ? clr_scale(loss, loss->engine->fullness) : loss;
 }
 
+static bool has_hooks_after_backward(const clr_stack *stack)
+{
+    for (const clr_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++)
+        if (entry->hooks->regularize || entry->hooks->project || entry->hooks->after_step)
+            return true;
+    return false;
+}
+
 static void update_weights(clr_step *step)
 {
     clr_learner *learner = step->learner;
@@ -276,7 +297,8 @@ static void update_weights(clr_step *step)
     clr_step_gather(step);
     clr_step_forward(step);
     clr_journal_add_loss(learner->journal, step->loss);
-    step->gradient = clr_gradient_for_update(clr_weighed_for_step(step->loss), learner->weights);
+    step->gradient = clr_gradient_for_update(clr_weighed_for_step(step->loss), learner->weights,
+                                             has_hooks_after_backward(&learner->stack));
     learner->step_gradient = step->gradient;
     clr_own_weights_after_backward(learner);
     CLR_CALL_EACH(learner, regularize, step);

@@ -1,12 +1,14 @@
 /* Dense layers' gradients that are kept as their two factors, until somebody needs the values. */
 #include "autograd/tensor.h"
 
-/* Hooks and other updates may change a layer's inputs before its own update, and a gradient's memory is used
- * again. */
-static const float *copy_of(const clr_tensor *shape, const float *values)
+/* Hooks may change a layer's inputs before its update, and other updates may if the inputs are weights. */
+static const float *steady_values(const clr_tensor *x)
 {
-    float *copy = CLR_DEVICE_SCRATCH(shape->engine, float, clr_size(shape));
-    CLR_LAUNCH(shape->engine, move_rows, clr_flat_grid(shape), .x = values, .out = copy);
+    clr_engine *engine = x->engine;
+    if (!engine->results_may_change && clr_arena_holds(&engine->device_scratch, x->data))
+        return x->data;
+    float *copy = CLR_DEVICE_SCRATCH(engine, float, clr_size(x));
+    CLR_LAUNCH(engine, move_rows, clr_flat_grid(x), .x = x->data, .out = copy);
     return copy;
 }
 
@@ -24,10 +26,11 @@ bool clr_keep_factors(const clr_tensor *y)
     clr_factored_slice *kept = CLR_HOST_SCRATCH(engine, clr_factored_slice, 1);
     *kept = (clr_factored_slice){.slice = weight->flat.slice,
                                  .grid = {x->cols, y->cols, y->rows},
-                                 .factors = {copy_of(x, x->data), copy_of(y, y->node.gradient), x->sparsity},
+                                 .factors = {steady_values(x), y->node.gradient, x->sparsity},
                                  .values = values,
                                  .next = whole->flat.factored};
     whole->flat.factored = kept;
+    clr_hold_gradient(y);
     return true;
 }
 

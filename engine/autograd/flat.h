@@ -59,7 +59,7 @@ static inline int clr_used_cols(const clr_layout *layout, const clr_slice *slice
  * layout of only what is in use. It is not recorded. */
 clr_tensor *clr_used_dot(const clr_layout *layout, int offset, const clr_tensor *x, const clr_tensor *y);
 
-/* A slice of a gradient that has not been written out. The factors are copies, in scratch memory. */
+/* A slice of a gradient that has not been written out. The factors are in scratch memory. */
 typedef struct clr_factored_slice {
     int slice;
     clr_grid grid;

@@ -47,7 +47,7 @@ static int end_of_run(const clr_tensor *weights, int *next)
 }
 
 clr_tensor *clr_pull(const clr_tensor *weights, const clr_tensor *importance, const clr_tensor *anchor,
-                     double factor, clr_tensor *gradient)
+                     double factor, clr_tensor *gradient, double ceiling, clr_tensor *curvature)
 {
     clr_engine *engine = weights->engine;
     const clr_layout *layout = weights->flat.layout;
@@ -60,7 +60,8 @@ clr_tensor *clr_pull(const clr_tensor *weights, const clr_tensor *importance, co
         CLR_LAUNCH(engine, pull, lanes_over(total), .total = total, .factor = (float)factor,
                    .is_even = is_even, .importance = importance->data + (is_even ? 0 : first),
                    .weights = weights->data + first, .anchor = anchor->data + first,
-                   .gradient = gradient->data + first, .sums = sums + lanes);
+                   .gradient = gradient->data + first, .sums = sums + lanes,
+                   .curvature = curvature ? curvature->data + first : NULL, .ceiling = (float)ceiling);
         lanes += lanes_over(total).rows * CLR_SPAN;
     }
     return clr_sum(clr_tensor_over(engine, sums, 1, lanes));

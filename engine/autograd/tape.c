@@ -69,6 +69,14 @@ float *clr_room_for_gradient(const clr_tensor *result, const clr_tensor *x)
     return take_room(result, clr_size(x));
 }
 
+void clr_hold_gradient(const clr_tensor *y)
+{
+    clr_gradient_rooms *all = &y->engine->gradients;
+    for (int i = 0; i < all->count; i++)
+        if (all->rooms[i].memory == y->node.gradient)
+            all->rooms[i] = all->rooms[--all->count];
+}
+
 /* Gives `x` a gradient in this pass. Says whether it had one already. */
 static bool join_pass(clr_tensor *x)
 {
@@ -208,12 +216,13 @@ static clr_tensor *partial_gradient(clr_tensor *scalar, clr_tensor *x)
     return clr_found_gradient(x);
 }
 
-clr_tensor *clr_gradient_for_update(clr_tensor *scalar, clr_tensor *weights)
+clr_tensor *clr_gradient_for_update(clr_tensor *scalar, clr_tensor *weights, bool results_may_change)
 {
     clr_engine *engine = scalar->engine;
     /* A GPU is quicker with one update of all weights than with one for each layer. */
     engine->factored_pass = engine->device->remote ? 0 : engine->pass + 1;
     engine->factored_weights = weights;
+    engine->results_may_change = results_may_change;
     return partial_gradient(scalar, weights);
 }
 

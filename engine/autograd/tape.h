@@ -67,8 +67,11 @@ bool clr_has_quick_example_gradients(const clr_tensor *result, const clr_tensor 
 
 /* As clr_gradient for flat weights, but slices that are not reached stay uninitialised, so idle heads cost
  * nothing, and dense layers' may be left as factors. An optimizer takes it so; clr_complete_gradient makes it
- * whole for others. The pass leaves no other tensor's gradient to be found, but for those that no op made. */
-clr_tensor *clr_gradient_for_update(clr_tensor *scalar, clr_tensor *weights);
+ * whole for others. The pass leaves no other tensor's gradient to be found, but for those that no op made.
+ * `results_may_change` in place before the gradient's last use. */
+clr_tensor *clr_gradient_for_update(clr_tensor *scalar, clr_tensor *weights, bool results_may_change);
+/* For the rule of `y`: its gradient's memory serves no other in this pass. */
+void clr_hold_gradient(const clr_tensor *y);
 void clr_complete_gradient(clr_tensor *gradient);
 /* A gradient's two halves: a backward pass that may end at `x`, which may be NULL, and what the last pass
  * found. */

@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include <stdint.h>
+
 /* Under AddressSanitizer, free arena memory and a guard after each request are poisoned. */
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -52,6 +54,14 @@ void *clr_arena_take(clr_arena *arena, size_t bytes)
     if (!arena->remote)
         ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
+}
+
+bool clr_arena_holds(const clr_arena *arena, const void *memory)
+{
+    for (const clr_arena_block *b = arena->blocks; b < arena->blocks + arena->block_count; b++)
+        if ((uintptr_t)memory - (uintptr_t)b->memory < b->size)
+            return true;
+    return false;
 }
 
 void clr_arena_rewind(clr_arena *arena, clr_arena_mark mark)

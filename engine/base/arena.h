@@ -29,6 +29,8 @@ typedef struct {
 clr_arena clr_host_arena(clr_context *context);
 /* Uninitialised memory, at a multiple of 64 bytes (256 if remote) from the start of its block. */
 void *clr_arena_take(clr_arena *arena, size_t bytes) __attribute__((returns_nonnull));
+/* Whether `memory` lies in one of its blocks. */
+bool clr_arena_holds(const clr_arena *arena, const void *memory);
 /* Gives back all that was taken since `arena->top` was `mark`. */
 void clr_arena_rewind(clr_arena *arena, clr_arena_mark mark);
 

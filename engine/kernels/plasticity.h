@@ -62,6 +62,8 @@ typedef struct {
     const float *importance, *weights, *anchor;
     float *gradient;
     float *sums; /* each lane's, of importance (weights - anchor)^2 */
+    float *curvature; /* NULL; or an uneven importance is first cut to `ceiling`, and this gets factor times that */
+    float ceiling;
 } clr_pull_args;
 
 CLR_BODY float clr_pull_one(const clr_pull_args *a, ptrdiff_t i, float importance)
@@ -71,6 +73,13 @@ CLR_BODY float clr_pull_one(const clr_pull_args *a, ptrdiff_t i, float importanc
     return pull * shift;
 }
 
+CLR_BODY float clr_cut_importance(const clr_pull_args *a, ptrdiff_t i)
+{
+    float importance = a->importance[i] > a->ceiling ? a->ceiling : a->importance[i];
+    a->curvature[i] = importance * a->factor;
+    return importance;
+}
+
 CLR_BODY void clr_pull_span(const clr_pull_args *a, int row, int col, int count)
 {
     float sums[CLR_SPAN], even = *a->importance;
@@ -78,6 +87,8 @@ CLR_BODY void clr_pull_span(const clr_pull_args *a, int row, int col, int count)
         sums[j] = 0;
     if (a->is_even)
         CLR_ALONG_LANES(a, row, col, count, sums[j] += clr_pull_one(a, i, even));
+    else if (a->curvature)
+        CLR_ALONG_LANES(a, row, col, count, sums[j] += clr_pull_one(a, i, clr_cut_importance(a, i)));
     else
         CLR_ALONG_LANES(a, row, col, count, sums[j] += clr_pull_one(a, i, a->importance[i]));
     CLR_ACROSS(j, count)

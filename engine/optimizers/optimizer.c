@@ -286,7 +286,9 @@ void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_posi
     int count = list_updates(optimizer, gradient, rate, updates);
     if (count > 0 && optimizer->now.common->clip > 0)
         clip(gradient, updates, count, optimizer->now.common->clip);
-    for (const clr_update *update = updates; update < updates + count; update++) {
+    /* From the last layer, as the small ones are still in the cache from the backward pass. */
+    while (count > 0) {
+        const clr_update *update = &updates[--count];
         for (int i = 0; i < CLR_OPTIMIZER_STATES && update->step == 1 && update->state[i]; i++)
             clr_fill(update->engine, update->state[i], update->grid.rows * update->grid.cols, 0);
         if (optimizer->uses_factors)

@@ -63,9 +63,9 @@ static void check_product(clr_op_suite *suite, clr_grid grid, int form)
 
 static void products(clr_op_suite *suite, int sparse)
 {
-    static const clr_grid awkward[] = {{1, 1, 1},     {1, 37, 5},    {9, 1, 33},
-                                       {7, 10, 1},    {20, 100, 67}, {13, 33, 257},
-                                       {65, 209, 70}, {201, 48, 9},  {530, 35, 19}};
+    static const clr_grid awkward[] = {{1, 1, 1},     {1, 37, 5},    {9, 1, 33},    {7, 10, 1},
+                                       {20, 100, 67}, {13, 33, 257}, {65, 209, 70}, {201, 48, 9},
+                                       {530, 35, 19}, {2, 39, 259}};
     for (int i = 0; i < CLR_COUNT(awkward); i++)
         for (int form = 0; form < GRADIENT; form++)
             check_product(suite, awkward[i], form | sparse);

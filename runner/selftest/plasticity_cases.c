@@ -16,8 +16,12 @@ static void update_mean(clr_op_suite *suite, int count)
     clr_expect_close(suite, "the largest mean", found, largest, 1e-5);
 }
 
-static void pull(clr_op_suite *suite, int is_even)
+enum { UNEVEN, EVEN, CUT };
+
+static void pull(clr_op_suite *suite, int kind)
 {
+    const bool is_even = kind == EVEN;
+    const double ceiling = kind == CUT ? 0.75 : INFINITY;
     enum { FIRST = 9001, STATISTICS = 6, COUNT = FIRST + STATISTICS + 21 };
     clr_slice slices[] = {
         {.offset = 0}, {.offset = FIRST, .role = CLR_ROLE_MEAN}, {.offset = FIRST + STATISTICS}};
@@ -26,12 +30,19 @@ static void pull(clr_op_suite *suite, int is_even)
     clr_matrix importance = clr_draw_matrix(suite, 1, is_even ? 1 : COUNT, true);
     const clr_layout layout = {slices, CLR_COUNT(slices), .size = COUNT};
     w.tensor->flat.layout = &layout;
-    const clr_tensor *found = clr_pull(w.tensor, importance.tensor, anchor.tensor, 0.5, g.tensor);
+    clr_matrix curvature = clr_draw_matrix(suite, 1, COUNT, false);
+    const clr_tensor *found = clr_pull(w.tensor, importance.tensor, anchor.tensor, 0.5, g.tensor, ceiling,
+                                       kind == CUT ? curvature.tensor : NULL);
     for (int i = 0; i < COUNT; i++) {
-        double shift = i >= FIRST && i < FIRST + STATISTICS ? 0 : w.values[i] - anchor.values[i];
-        g.values[i] += 0.5 * importance.values[is_even ? 0 : i] * shift;
-        *sum.values += importance.values[is_even ? 0 : i] * shift * shift;
+        if (i >= FIRST && i < FIRST + STATISTICS)
+            continue;
+        double shift = w.values[i] - anchor.values[i],
+               cut = fmin(importance.values[is_even ? 0 : i], ceiling);
+        g.values[i] += 0.5 * cut * shift;
+        *sum.values += cut * shift * shift;
+        curvature.values[i] = kind == CUT ? 0.5 * cut : curvature.values[i];
     }
+    clr_expect_close(suite, "the curvature", curvature.tensor, curvature, 1e-6);
     clr_expect_close(suite, "pull", g.tensor, g, 1e-5);
     clr_expect_close(suite, "the penalty", found, sum, 1e-5);
 }
@@ -104,8 +115,9 @@ static void perturb(clr_op_suite *suite, int is_uniform)
 
 const clr_op_case clr_plasticity_cases[] = {{"running mean of a few", update_mean, 5},
                                             {"running mean", update_mean, 9001},
-                                            {"pull", pull, false},
-                                            {"pull evenly", pull, true},
+                                            {"pull", pull, UNEVEN},
+                                            {"pull evenly", pull, EVEN},
+                                            {"pull below a ceiling", pull, CUT},
                                             {"outflow", outflow, 1},
                                             {"outflow in groups", outflow, 3},
                                             {"normal perturbation", perturb, false},

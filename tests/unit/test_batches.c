@@ -46,7 +46,8 @@ static void check(clr_context *context, sample s, const char *kernels, clr_rando
     for (int i = 0; i < s.examples; i++)
         examples[i] = i;
     const clr_network *alone = network_for(context, s, (clr_cpu_options){1, kernels, false}),
-                      *shared = network_for(context, s, (clr_cpu_options){3, kernels, true});
+                      *shared = network_for(context, s,
+                                            (clr_cpu_options){s.sparse_share > 0 ? 2 : 3, kernels, true});
     const clr_tensor *all = outputs_of(alone, s, examples, s.examples);
     size_t bytes = (size_t)all->cols * sizeof(float);
     assert_true(isfinite(clr_item(clr_sum((clr_tensor *)all))));

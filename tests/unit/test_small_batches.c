@@ -2,14 +2,16 @@
 #include "support/support.h"
 
 #include "base/random.h"
+#include "devices/cpu/cpu.h"
 
 #include <clr/strategy.h>
 
 typedef enum { UNASKED, BEFORE_UPDATE, AFTER_UPDATE } moment;
 
-#define FIELDS(OPTION, STATE)                                             \
-    OPTION(integer, asks, 0, "the moment at which it reads the gradient") \
-    OPTION(flag, twice, false, "adds a second pass to the loss")          \
+#define FIELDS(OPTION, STATE)                                                  \
+    OPTION(integer, asks, 0, "the moment at which it reads the gradient")      \
+    OPTION(flag, twice, false, "adds a second pass to the loss")               \
+    OPTION(flag, spoils, false, "changes the head's inputs before the update") \
     OPTION(flag, shrinks, false, "changes the weights after each step")
 CLR_DECLARE(FIELDS);
 
@@ -41,6 +43,9 @@ static void loss(clr_self *self, clr_step *step)
 static void regularize(clr_self *self, clr_step *step)
 {
     read_gradient(self, step, BEFORE_UPDATE);
+    clr_tensor *features = clr_detach(clr_step_features(step));
+    if (self->spoils)
+        clr_add_scaled(features, clr_full(features, 1, 1, 1), features);
 }
 
 static void after_step(clr_self *self, clr_step *step)
@@ -76,13 +81,11 @@ typedef struct {
 } outcome;
 
 /* A remote device is given no factors. */
-static outcome learn(clr_context *context, const char *settings, const char *options, moment asks,
-                     bool remote)
+static outcome learn(clr_context *context, const char *settings, const char *strategy, bool remote)
 {
-    const char *yaml = clr_format(context,
-                                  "scenario: {name: permuted, tasks: 2}, model: {hidden: [40, 21]}, %s, "
-                                  "strategy: {name: reader, asks: %d, %s}",
-                                  settings, asks, options);
+    const char *yaml = clr_format(
+        context, "scenario: {name: permuted, tasks: 2}, model: {hidden: [40, 21, 21]}, %s, strategy: %s",
+        settings, strategy);
     clr_learner *learner = new_learner(
         context, (learner_recipe){yaml, &clr_strategy_reader.component, sparse_data(context), 0, 1});
     clr_device *device = learner->engine->device;
@@ -95,6 +98,11 @@ static outcome learn(clr_context *context, const char *settings, const char *opt
     return (outcome){clr_weights_hash(learner), seen.factored_updates, seen.sizes};
 }
 
+static const char *reader_that(clr_context *context, moment asks, const char *options)
+{
+    return clr_format(context, "{name: reader, asks: %d, %s}", asks, options);
+}
+
 static void a_run_learns_the_same_with_factors_as_with_values(clr_context *context)
 {
     static const struct {
@@ -103,6 +111,7 @@ static void a_run_learns_the_same_with_factors_as_with_values(clr_context *conte
     } cases[] = {
         {"train: {batch: 1}", "", true},
         {"train: {batch: 1}", "shrinks: true", true},
+        {"train: {batch: 1}", "spoils: true", true},
         {"train: {batch: 5}, optimizer: {weight_decay: 0.1}", "", true},
         {"train: {batch: 2}, optimizer: {momentum: 0.9, rates: {head: 0}}", "", true},
         {"train: {batch: 3}, optimizer: adamw", "", true},
@@ -110,14 +119,20 @@ static void a_run_learns_the_same_with_factors_as_with_values(clr_context *conte
         {"train: {batch: 2}", "twice: true", false},
     };
     for (int i = 0; i < CLR_COUNT(cases); i++) {
-        outcome plain = learn(context, cases[i].settings, cases[i].options, BEFORE_UPDATE, true);
+        outcome plain =
+            learn(context, cases[i].settings, reader_that(context, BEFORE_UPDATE, cases[i].options), true);
         assert_int_equal(plain.factored_updates, 0);
         for (moment asks = UNASKED; asks <= AFTER_UPDATE; asks++) {
-            outcome found = learn(context, cases[i].settings, cases[i].options, asks, false);
+            outcome found =
+                learn(context, cases[i].settings, reader_that(context, asks, cases[i].options), false);
             assert_memory_equal(&found.weights, &plain.weights, sizeof plain.weights);
             assert_int_equal(found.factored_updates > 0, cases[i].is_factored && asks != BEFORE_UPDATE);
             if (asks != UNASKED && !strstr(cases[i].settings, "clip"))
                 assert_near(found.sizes, plain.sizes, 0);
+        }
+        if (!*cases[i].options) { /* with no hooks, the factors are not copied */
+            outcome found = learn(context, cases[i].settings, "naive", false);
+            assert_memory_equal(&found.weights, &plain.weights, sizeof plain.weights);
         }
     }
 }
@@ -127,6 +142,7 @@ typedef struct {
     clr_sparsity sparsity;
     clr_op op;
     float decay;
+    double threshold; /* below which a normal draw gives the background */
 } layer;
 
 /* The weights after two updates, and the outputs of a few examples after each. */
@@ -139,8 +155,9 @@ static const clr_tensor *updated(clr_context *context, clr_cpu_options options, 
                *values = clr_full(peer, 1, size, 0), *results[3];
     const clr_adam_rates rates = {0.125F, 1.5F, 1};
     for (int step = 0; step < 2; step++) {
-        clr_tensor *x = clr_shift(clr_relu(clr_shift(clr_normal(peer, l.grid.depth, l.grid.rows), -1)),
-                                  l.sparsity.background),
+        clr_tensor *x = clr_shift(
+                       clr_relu(clr_shift(clr_normal(peer, l.grid.depth, l.grid.rows), -l.threshold)),
+                       l.sparsity.background),
                    *y = clr_normal(peer, l.grid.depth, l.grid.cols);
         clr_update_gradient gradient = {values->data, {x->data, y->data, l.sparsity}};
         clr_grid grid = from_factors ? l.grid : clr_flat_grid(values);
@@ -155,7 +172,7 @@ static const clr_tensor *updated(clr_context *context, clr_cpu_options options, 
         else
             CLR_LAUNCH(engine, adam, grid, &rates, gradient, 0.25F, 0.125F, 0.5F, l.decay, weights->data,
                        states->data, states->data + size);
-        x->rows = CLR_MIN(x->rows, 1 + 2 * step);
+        x->rows = CLR_MIN(x->rows, step ? 2 + l.grid.rows % 9 : 1);
         x->sparsity = l.sparsity;
         results[step] = clr_matmul(x, weights);
     }
@@ -169,17 +186,18 @@ static void every_kernel_set_updates_alike_from_factors(clr_context *context)
     clr_random random = clr_random_stream(0, "layers", 0);
 #define BELOW(bound) (int)clr_random_below(&random, bound)
     for (int set = 0; clr_cpu_kernel_set(set); set++) {
-        for (int round = 0; round < 60; round++) {
+        for (int round = 0; round < 90; round++) {
             clr_context *scope = clr_context_child(context);
-            layer l = {{1 + BELOW(70), 1 + BELOW(BELOW(3) ? 300 : 20),
+            layer l = {{BELOW(3) ? 1 + BELOW(70) : 250 + BELOW(90), 1 + BELOW(BELOW(3) ? 300 : 20),
                         BELOW(2) ? 1 : 1 + BELOW(CLR_MOST_FACTOR_ROWS)},
                        {BELOW(2) ? -0.5F : 0, BELOW(3) ? 0.84F : 0},
                        ops[BELOW(4)],
-                       BELOW(2) ? 0.25F : 0};
+                       BELOW(2) ? 0.25F : 0,
+                       BELOW(3) ? 1 : -1};
             const char *kernels = clr_cpu_kernel_set(set);
             const clr_tensor *plain = updated(scope, (clr_cpu_options){1, kernels, false}, l, false),
                              *found =
-                                 updated(scope, (clr_cpu_options){round % 4 ? 1 : 3, kernels, true}, l, true);
+                                 updated(scope, (clr_cpu_options){1 + round % 3, kernels, true}, l, true);
             assert_memory_equal(found->data, plain->data, (size_t)clr_size(plain) * sizeof(float));
             clr_context_free(scope);
         }
@@ -212,10 +230,38 @@ static void a_product_sees_every_change_after_an_update(clr_context *context)
     }
 }
 
+/* After a product whose threads took a half of its inputs each, the next inputs are gathered in that way. */
+static void inputs_are_the_same_when_gathered_in_halves(clr_context *context)
+{
+    enum { ROWS = 9, COLS = 300 };
+    uint8_t bytes[ROWS * COLS];
+    int32_t map[COLS];
+    clr_gather_row rows[ROWS];
+    for (int i = 0; i < ROWS * COLS; i++) {
+        bytes[i] = (uint8_t)(i * 7);
+        map[i % COLS] = i % COLS * 11 % COLS - 1;
+        rows[i % ROWS] = (clr_gather_row){ROWS - 1 - i % ROWS, i % ROWS % 2 - 1};
+    }
+    for (int set = 0; clr_cpu_kernel_set(set); set++) {
+        clr_device *device = clr_cpu_device(context, (clr_cpu_options){2, clr_cpu_kernel_set(set), true});
+        const clr_tensor *peer = &(clr_tensor){.engine = clr_engine_new(context, device, 0)};
+        clr_tensor *x = clr_full(peer, ROWS, COLS, -1), *plain = clr_full(peer, ROWS, COLS, -2);
+        x->sparsity = (clr_sparsity){-1, 1};
+        clr_matmul(x, clr_full(peer, COLS, CLR_SPARSE_COLS, 1));
+        assert_ptr_equal(((const clr_cpu *)device)->halved_inputs, x->data);
+        const float *half = clr_full(peer, 1, COLS, 0.5)->data;
+        for (int i = 0; i < 2; i++)
+            CLR_LAUNCH(peer->engine, gather, {ROWS, COLS, 0}, .bytes = bytes, .rows = rows, .maps = map,
+                       .scale = half, .shift = half, .uniform = true, .out = (i ? x : plain)->data);
+        assert_memory_equal(x->data, plain->data, sizeof(float[ROWS][COLS]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {TEST(a_run_learns_the_same_with_factors_as_with_values),
                                        TEST(every_kernel_set_updates_alike_from_factors),
-                                       TEST(a_product_sees_every_change_after_an_update)};
+                                       TEST(a_product_sees_every_change_after_an_update),
+                                       TEST(inputs_are_the_same_when_gathered_in_halves)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

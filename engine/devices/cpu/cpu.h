@@ -23,7 +23,8 @@ struct clr_cpu {
     bool eager, use_blas;
     clr_cpu_launcher *launch;
     clr_arena staged;
-    clr_arena workspace; /* rewound after each op */
+    clr_arena workspace;        /* rewound after each op */
+    const float *halved_inputs; /* of the last product whose threads took a half of their columns each */
     clr_row_totals totals;
 };
 

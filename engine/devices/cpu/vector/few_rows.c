@@ -51,9 +51,9 @@ CLR_BODY void add_rows(int vectors, const job *work, strip s, strip_sums *kept, 
     float *out = work->out + s.left;
     vec sums[STRIP_VECTORS], totals[STRIP_VECTORS];
     EACH_VECTOR(v) {
-        sums[v] = first > 0       ? kept->sums[v]
+        sums[v] = first > 0                        ? kept->sums[v]
                   : a->accumulate && !work->splits ? load_in_strip(out, v, vectors, s.width)
-                                  : vec_splat(0);
+                                                   : vec_splat(0);
         if (first == 0 && a->bias && !work->splits)
             sums[v] += load_in_strip(a->bias + s.left, v, vectors, s.width);
         totals[v] = first > 0 ? kept->totals[v] : vec_splat(0);
@@ -140,8 +140,8 @@ static void take_row(job *work, int row)
 
 static void list_terms(job *work)
 {
-    work->count =
-        list_places(work->adds_totals ? NULL : work->x, work->background, 0, work->args->grid.depth, work->list);
+    work->count = list_places(work->adds_totals ? NULL : work->x, work->background, 0, work->args->grid.depth,
+                              work->list);
 }
 
 static int32_t *take_list(clr_cpu *cpu, int places)

@@ -1,27 +1,31 @@
 /* Gathers examples of bytes that share one scale and one shift. */
-#include "devices/cpu/vector/vector.h"
+#include "devices/cpu/vector/halves.h"
 
-enum { ROWS_AHEAD = 4 };
+enum { ROWS_AHEAD = 4, LEAST_HALVED_ROWS = 8, WIDEST_MAPPED_EXAMPLE = 16384 };
 
-CLR_BODY void convert(const clr_gather_args *a, const uint8_t *restrict stored, float *restrict out)
+typedef struct {
+    int left, right;
+} columns;
+
+CLR_BODY void convert(const clr_gather_args *a, const uint8_t *restrict stored, float *restrict out,
+                      columns wanted)
 {
-    const int cols = a->grid.cols;
     const float scale = *a->scale, shift = *a->shift;
-    for (int i = 0; i < cols; i++)
+    for (int i = wanted.left; i < wanted.right; i++)
         out[i] = (float)stored[i] * scale + shift;
 }
 
 /* Converts in stored order, which vectorises, and then moves the values with no branch: the one before the
  * first is what a map's -1 stands for. */
-static void map_in_memory(const clr_gather_args *a, const uint8_t *stored, const int32_t *map, float *out)
+static void map_in_memory(const clr_gather_args *a, const uint8_t *stored, const int32_t *map, float *out,
+                          columns wanted)
 {
-    const int cols = a->grid.cols;
     _Alignas(CACHE_LINE) float room[LANES + WIDEST_MAPPED_EXAMPLE];
     float *converted = room + LANES;
     converted[-1] = *a->shift;
-    convert(a, stored, converted);
+    convert(a, stored, converted, (columns){0, a->grid.cols});
     UNROLLED
-    for (int i = 0; i < cols; i++)
+    for (int i = wanted.left; i < wanted.right; i++)
         out[i] = converted[map[i]];
 }
 
@@ -30,11 +34,12 @@ static void map_in_memory(const clr_gather_args *a, const uint8_t *stored, const
  * registers whole. */
 enum { PAGE = 2 * sizeof(vec), MOST_PAGES = 8 };
 
-static void map_example(const clr_gather_args *a, const uint8_t *stored, const int32_t *map, float *out)
+static void map_example(const clr_gather_args *a, const uint8_t *stored, const int32_t *map, float *out,
+                        columns wanted)
 {
     const int cols = a->grid.cols;
     if (cols < LANES || cols % 4 || cols > MOST_PAGES * PAGE) {
-        map_in_memory(a, stored, map, out);
+        map_in_memory(a, stored, map, out, wanted);
         return;
     }
     __m512i pages[MOST_PAGES][2];
@@ -44,8 +49,8 @@ static void map_example(const clr_gather_args *a, const uint8_t *stored, const i
         pages[i / 2][i % 2] = _mm512_maskz_loadu_epi32((__mmask16)((1U << words) - 1), stored + first);
     }
     const float scale = *a->scale, shift = *a->shift;
-    for (int next = 0; next < cols; next += LANES) {
-        int first = CLR_MIN(next, cols - LANES);
+    for (int next = wanted.left; next < wanted.right; next += LANES) {
+        int first = CLR_MIN(next, wanted.right - LANES);
         vec_mask feature = (vec_mask)_mm512_loadu_si512(map + first);
         __m512i words[MOST_PAGES];
         UNROLLED
@@ -67,10 +72,8 @@ static void map_example(const clr_gather_args *a, const uint8_t *stored, const i
 #define map_example map_in_memory
 #endif
 
-void FOR_ISA(clr_gather_bytes)(const void *job, int first, int last, int thread)
+static void gather(const clr_gather_args *a, int first, int last, columns wanted)
 {
-    (void)thread;
-    const clr_gather_args *a = job;
     for (int row = first, fetched = first; row < last; row++) {
         for (; fetched <= CLR_MIN(row + ROWS_AHEAD, last - 1); fetched++)
             for (int i = 0; i < a->grid.cols; i += CACHE_LINE)
@@ -79,8 +82,36 @@ void FOR_ISA(clr_gather_bytes)(const void *job, int first, int last, int thread)
         const uint8_t *stored = a->bytes + clr_item_index(a->grid, source.example, 0);
         float *out = a->out + clr_item_index(a->grid, row, 0);
         if (source.view < 0)
-            convert(a, stored, out);
+            convert(a, stored, out, wanted);
         else
-            map_example(a, stored, a->maps + clr_item_index(a->grid, source.view, 0), out);
+            map_example(a, stored, a->maps + clr_item_index(a->grid, source.view, 0), out, wanted);
     }
+}
+
+static void gather_rows(const void *job, int first, int last, int thread)
+{
+    (void)thread;
+    const clr_gather_args *a = job;
+    gather(a, first, last, (columns){0, a->grid.cols});
+}
+
+static void gather_halves(const void *job, int first, int last, int thread)
+{
+    (void)thread;
+    const clr_gather_args *a = job;
+    gather(a, 0, a->grid.rows, (columns){half_start(a->grid.cols, first), half_start(a->grid.cols, last)});
+}
+
+/* Steps repeat, so each thread can write the half that it will read. */
+bool FOR_ISA(clr_gather_bytes)(clr_cpu *cpu, const clr_gather_args *args)
+{
+    const clr_grid grid = args->grid;
+    if (!args->bytes || !args->uniform || (args->maps && grid.cols > WIDEST_MAPPED_EXAMPLE))
+        return false;
+    if (args->out == cpu->halved_inputs && grid.rows >= LEAST_HALVED_ROWS &&
+        grid.rows <= CLR_MOST_FACTOR_ROWS)
+        clr_cpu_share(cpu, gather_halves, args, count_halves(grid.cols), INFINITY);
+    else
+        clr_cpu_share(cpu, gather_rows, args, grid.rows, 2.0 * grid.rows * grid.cols);
+    return true;
 }

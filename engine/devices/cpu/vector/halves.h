@@ -23,7 +23,8 @@ CLR_BODY int half_start(int rows, int half)
 static inline bool shares_halves(const clr_cpu *cpu, int rows, int cols, int examples, clr_sparsity x)
 {
     const double least_cycles = 16e3, terms = examples * (1 - (double)x.share);
-    double cycles = (double)rows * cols * (0.3 * (x.background != 0 || terms > 1 ? 1 : terms) + terms / LANES);
+    double cycles =
+        (double)rows * cols * (0.3 * (x.background != 0 || terms > 1 ? 1 : terms) + terms / LANES);
     return cpu->threads > 1 && count_halves(rows) == 2 && examples <= CLR_MOST_FACTOR_ROWS &&
            (cycles >= least_cycles || cpu->eager) && clr_cpu_team(cpu, cycles / 4) <= 2;
 }
@@ -65,6 +66,7 @@ static inline void cut_in_halves(clr_cpu *cpu, const clr_product_args *a, halves
     second->bias = NULL;
     second->accumulate = !h->is_shared;
     if (h->is_shared) {
+        cpu->halved_inputs = a->x.data;
         second->relu = false;
         second->out = clr_arena_take(&cpu->workspace, (size_t)(grid.rows * grid.cols) * sizeof(float));
     }

@@ -32,7 +32,6 @@ static clr_cpu_worker *const body_workers[] = {CLR_OPS(LIST_WORKER)};
 
 static clr_cpu_worker *tuned_worker(clr_op op, const void *args)
 {
-    const clr_gather_args *gather = args;
     const clr_sum_args *sum = args;
     const clr_binary_args *binary = args;
     const clr_unary_args *unary = args;
@@ -68,11 +67,6 @@ static clr_cpu_worker *tuned_worker(clr_op op, const void *args)
         return FOR_ISA(clr_closeness_rows);
     case CLR_OP_sum:
         return sum->x.col_step == 1 ? FOR_ISA(clr_sum_columns) : NULL;
-    case CLR_OP_gather:
-        return gather->bytes && gather->uniform &&
-                       (!gather->maps || gather->grid.cols <= WIDEST_MAPPED_EXAMPLE)
-                   ? FOR_ISA(clr_gather_bytes)
-                   : NULL;
     default:
         return FOR_ISA(clr_span_workers)[op];
     }
@@ -129,6 +123,8 @@ void FOR_ISA(clr_launch)(clr_cpu *cpu, clr_op op, const void *args)
         FOR_ISA(clr_attend_backward)(cpu, args);
         return;
     }
+    if (op == CLR_OP_gather && FOR_ISA(clr_gather_bytes)(cpu, args))
+        return;
     clr_grid grid = *(const clr_grid *)args;
     if ((op == CLR_OP_sgd || op == CLR_OP_momentum || op == CLR_OP_adam) && grid.depth > 0) {
         FOR_ISA(clr_update_from_factors)(cpu, op, args);
@@ -136,7 +132,6 @@ void FOR_ISA(clr_launch)(clr_cpu *cpu, clr_op op, const void *args)
     }
     clr_cpu_worker *tuned = tuned_worker(op, args);
     double terms = (double)grid.rows * grid.cols * CLR_MAX(grid.depth, 1);
-    bool by_columns = grid.rows == 1 && tuned != FOR_ISA(clr_gather_bytes);
-    clr_cpu_share(cpu, tuned ? tuned : body_workers[op], args, by_columns ? grid.cols : grid.rows,
+    clr_cpu_share(cpu, tuned ? tuned : body_workers[op], args, grid.rows == 1 ? grid.cols : grid.rows,
                   terms * cycles_per_term(op));
 }

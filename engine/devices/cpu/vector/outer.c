@@ -50,7 +50,7 @@ static int mark_rows(const job *work, int first, int last, uint32_t *marks, int3
         vec_bits bits = {0};
         for (ptrdiff_t i = a.grid.depth - 1; i >= 0; i--) {
             const float *x = a.x + i * a.x_step + row;
-            bits += bits - (vec_bits)((count == LANES ? vec_load(x) : vec_load_part(x, count)) != a.background);
+            bits += bits - (vec_bits)(vec_load_some(x, count) != a.background);
         }
         memcpy(marks + row, &bits, sizeof bits);
         vec any = __builtin_convertvector((vec_mask)bits, vec);
@@ -85,7 +85,7 @@ static void apply_rows(const job *work, int first, int last, int thread, float *
     uint32_t *marks = (void *)room;
     int32_t *list = (void *)(room + work->list_bytes);
     float *piece = (void *)(room + 2 * work->list_bytes);
-    int count = work->kernel == FOR_ISA(clr_outer_by_marks) && sum->grid.depth > 1
+    int count = work->kernel == FOR_ISA(clr_outer_by_marks)
                     ? mark_rows(work, first, last, marks, list)
                     : list_places(work->skips ? sum->x : NULL, 0, first, last, list);
     outer_rows rows = {.marks = marks, .out = work->out ? work->out : piece, .fetches = work->out};
@@ -130,18 +130,18 @@ static void prepare_kernel(clr_cpu *cpu, job *work, ptrdiff_t y_step)
 {
     outer_sum *sum = &work->sum;
     const clr_grid grid = sum->grid;
-    const bool in_blocks = suits_blocks(sum), descends = grid.depth == 1 && sum->use >= DESCEND;
+    const bool in_blocks = suits_blocks(sum), has_one_term = grid.depth == 1 && sum->use != ADD;
     const int most = in_blocks ? BLOCK_VECTORS : STRIP_VECTORS, strips = count_strips(grid.cols, most);
     const int step = in_blocks ? PIECE_STEP : PIECE_STEP / 3;
-    work->kernel = in_blocks  ? FOR_ISA(clr_outer_by_blocks)
-                   : descends ? FOR_ISA(clr_outer_descent)
-                              : FOR_ISA(clr_outer_by_marks);
-    work->skips = !in_blocks && sum->background == 0 && (sum->use == ADD || sum->use == DESCEND);
+    work->kernel = in_blocks      ? FOR_ISA(clr_outer_by_blocks)
+                   : has_one_term ? FOR_ISA(clr_outer_of_one)
+                                  : FOR_ISA(clr_outer_by_marks);
+    work->skips &= !in_blocks;
     work->turn = !work->out    ? CLR_CEIL_DIV(PIECE_VALUES / step, grid.cols) * step
                  : strips == 1 ? grid.rows
                  : in_blocks   ? BLOCK_TURN
                                : ROWS_IN_TURN;
-    if (descends)
+    if (has_one_term)
         return;
     sum->packed =
         clr_arena_take(&cpu->workspace, (size_t)strips * (size_t)((grid.depth + 1) * most) * sizeof(vec));
@@ -163,20 +163,22 @@ static void run(clr_cpu *cpu, job *work, const clr_product_args *a, double cycle
     sum->x = a->x.data;
     sum->x_step = a->x.col_step;
     sum->y = a->y.data;
-    sum->background = splits ? a->x_sparsity.background : 0;
+    const float background = splits ? a->x_sparsity.background : 0;
+    sum->background = grid.depth > 1 ? background : 0; /* one term is no dearer whole */
+    work->skips = background == 0 && (sum->use == ADD || sum->use == DESCEND);
     prepare_kernel(cpu, work, a->y.row_step);
 
     const bool in_halves = splits && shares_halves(cpu, grid.rows, grid.cols, grid.depth, a->x_sparsity);
     double share = splits ? 1 - (double)a->x_sparsity.share : 1;
-    double cycles = in_halves
-                        ? INFINITY
-                        : (double)grid.rows * grid.cols * (cycles_per_value + 0.5 * share * grid.depth / LANES);
+    double cycles =
+        in_halves ? INFINITY
+                  : (double)grid.rows * grid.cols * (cycles_per_value + 0.5 * share * grid.depth / LANES);
     int team = in_halves ? 2 : clr_cpu_team(cpu, cycles);
     work->list_bytes = in_whole_lines((size_t)grid.rows + LIST_SLACK);
     work->thread_bytes =
         2 * work->list_bytes + (work->out ? 0 : in_whole_lines((size_t)work->turn * (size_t)grid.cols));
     work->workspace = clr_arena_take(&cpu->workspace, (size_t)team * work->thread_bytes);
-    if (work->op == CLR_OP_sgd && sum->background != 0 && (in_halves || team == 1) &&
+    if (work->op == CLR_OP_sgd && background != 0 && (in_halves || team == 1) &&
         grid.cols <= CLR_MOST_TOTALS) {
         cpu->totals.matrix = work->out;
         cpu->totals.rows = grid.rows;

@@ -58,8 +58,8 @@ typedef void outer_kernel(const outer_sum *sum, const outer_rows *rows);
 
 /* By the marked terms, from strips of STRIP_VECTORS. */
 outer_kernel FOR_ISA(clr_outer_by_marks);
-/* SGD by one term. It needs neither marks nor packing. */
-outer_kernel FOR_ISA(clr_outer_descent);
+/* Of one term, for any use but ADD. It needs neither marks nor packing. */
+outer_kernel FOR_ISA(clr_outer_of_one);
 /* By all terms, from strips of BLOCK_VECTORS. The rows are neighbours, and the sum has at least BLOCK_ROWS.
  * There is no background, and there are no totals. */
 outer_kernel FOR_ISA(clr_outer_by_blocks);

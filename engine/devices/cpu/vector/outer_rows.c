@@ -18,8 +18,7 @@ CLR_BODY void store_totals(int vectors, const outer_rows *rows, strip s, const v
 CLR_BODY void add_marked(int vectors, const outer_sum *sum, const vec *packed, uint32_t marks, const float *x,
                          vec *sums)
 {
-    EACH_VECTOR(v)
-        sums[v] = packed[sum->grid.depth * STRIP_VECTORS + v];
+    __asm__("" : "+r"(x));
     for (; marks; marks &= marks - 1) {
         size_t i = (unsigned)__builtin_ctz(marks);
         const vec *terms = packed + i * STRIP_VECTORS;
@@ -35,17 +34,21 @@ CLR_BODY void sum_rows(int vectors, const outer_sum sum, const outer_rows rows, 
 {
     const ptrdiff_t cols = sum.grid.cols;
     float *out = rows.out + s.left;
-    vec totals[STRIP_VECTORS], sums[STRIP_VECTORS];
+    vec totals[STRIP_VECTORS], shared[STRIP_VECTORS], sums[STRIP_VECTORS];
     load_totals(vectors, &rows, s, totals);
+    EACH_VECTOR(v)
+        shared[v] = packed[sum.grid.depth * STRIP_VECTORS + v];
+    /* Each row's loop ends in a branch that is hard to predict. With its marks at hand, that costs less. */
+    uint32_t coming = rows.marks[*rows.list];
     for (const int32_t *row = rows.list; row < rows.list + rows.count; row++) {
+        const uint32_t marks = coming;
+        coming = rows.marks[row[1]];
+        __asm__ volatile("" : "+r"(coming));
         if (rows.fetches)
             fetch_strip(out + row[FETCHED_AHEAD] * cols, vectors);
-        if (sum.grid.depth == 1) {
-            EACH_VECTOR(v)
-                sums[v] = vec_fma(vec_splat(sum.x[*row]), packed[v], vec_splat(0));
-        } else {
-            add_marked(vectors, &sum, packed, rows.marks[*row], sum.x + *row, sums);
-        }
+        EACH_VECTOR(v)
+            sums[v] = shared[v];
+        add_marked(vectors, &sum, packed, marks, sum.x + *row, sums);
         use_row(vectors, &sum, out + (*row - rows.top) * cols, s.width, sums);
         if (rows.totals) {
             EACH_VECTOR(v)
@@ -65,7 +68,8 @@ void FOR_ISA(clr_outer_by_marks)(const outer_sum *sum, const outer_rows *rows)
     }
 }
 
-/* The row of y stays in registers. */
+/* The row of y stays in registers. A row's last vector is loaded before the row before is stored: it overlaps
+ * another of its own, or that row if it is only a part. */
 CLR_BODY void descend_rows(int vectors, const outer_sum sum, const outer_rows rows, strip s, bool decays)
 {
     const ptrdiff_t cols = sum.grid.cols;
@@ -74,10 +78,12 @@ CLR_BODY void descend_rows(int vectors, const outer_sum sum, const outer_rows ro
     EACH_VECTOR(v)
         y[v] = load_in_strip(sum.y + s.left, v, vectors, s.width);
     load_totals(vectors, &rows, s, totals);
+    vec coming = load_in_strip(weights + *rows.list * cols, vectors - 1, vectors, s.width);
     for (const int32_t *at = rows.list; at < rows.list + rows.count; at++) {
         fetch_strip(weights + at[FETCHED_AHEAD] * cols, vectors);
         float *row = weights + *at * cols;
-        const vec factor = vec_splat(sum.x[*at]), last = load_in_strip(row, vectors - 1, vectors, s.width);
+        const vec factor = vec_splat(sum.x[*at]), last = coming;
+        coming = load_in_strip(weights + at[1] * cols, vectors - 1, vectors, s.width);
         EACH_VECTOR(v) {
             vec moved = descended(v == vectors - 1 ? last : load_in_strip(row, v, vectors, s.width),
                                   vec_fma(factor, y[v], vec_splat(0)), sum.rate, sum.decay, decays);
@@ -88,11 +94,26 @@ CLR_BODY void descend_rows(int vectors, const outer_sum sum, const outer_rows ro
     store_totals(vectors, &rows, s, totals);
 }
 
-void FOR_ISA(clr_outer_descent)(const outer_sum *sum, const outer_rows *rows)
+CLR_BODY void store_rows(int vectors, const outer_sum sum, const outer_rows rows, strip s)
+{
+    vec y[STRIP_VECTORS];
+    EACH_VECTOR(v)
+        y[v] = load_in_strip(sum.y + s.left, v, vectors, s.width);
+    for (const int32_t *at = rows.list; at < rows.list + rows.count; at++) {
+        float *row = rows.out + (ptrdiff_t)(*at - rows.top) * sum.grid.cols + s.left;
+        const vec factor = vec_splat(sum.x[*at]);
+        EACH_VECTOR(v)
+            store_in_strip(row, v, vectors, s.width, vec_fma(factor, y[v], vec_splat(0)));
+    }
+}
+
+void FOR_ISA(clr_outer_of_one)(const outer_sum *sum, const outer_rows *rows)
 {
     for (int number = 0; number < count_strips(sum->grid.cols, STRIP_VECTORS); number++) {
         strip s = strip_of(sum->grid.cols, STRIP_VECTORS, number);
-        if (sum->use == DESCEND)
+        if (sum->use == STORE)
+            FOR_STRIP_WIDTH(s.width, store_rows, *sum, *rows, s)
+        else if (sum->use == DESCEND)
             FOR_STRIP_WIDTH(s.width, descend_rows, *sum, *rows, s, false)
         else
             FOR_STRIP_WIDTH(s.width, descend_rows, *sum, *rows, s, true)

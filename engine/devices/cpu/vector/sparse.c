@@ -4,7 +4,8 @@
  *
  * A word of bits marks the terms of x - c that are not zero, and each of those adds one row of y. The rows of
  * y that a word covers are packed to stay in the first-level cache while all rows of x pass. A small batch
- * reads them where they lie, if their sum is known. The identity holds for any x, so a wrong hint costs time only. */
+ * reads them where they lie, if their sum is known. The identity holds for any x, so a wrong hint costs time
+ * only. */
 #include "devices/cpu/vector/halves.h"
 
 enum {
@@ -117,7 +118,7 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
     const clr_product_args a = *b->args;
     const int last = width - LANES;
     vec shared[MOST_VECTORS] = {{0}}, packed[WORD * MOST_VECTORS], sums[MOST_VECTORS];
-    const bool packs = b->rows > CLR_MOST_FACTOR_ROWS || (a.x_sparsity.background != 0 && !b->totals) || NODIRECT;
+    const bool packs = b->rows > CLR_MOST_FACTOR_ROWS || (a.x_sparsity.background != 0 && !b->totals);
     const ptrdiff_t step = packs ? vectors * LANES : a.y.row_step;
     const int last_term = packs ? (vectors - 1) * LANES : last;
     if (!packs && b->totals) {
@@ -200,7 +201,12 @@ static void multiply_half(const job *work, int half, int first, int last, int th
 {
     vec *sums = (void *)(work->workspace + (size_t)thread * work->thread_bytes);
     int blocks = CLR_CEIL_DIV(last - first, BLOCK_ROWS), block_rows = CLR_CEIL_DIV(last - first, blocks);
-    block b = {&work->halves.parts[half], work->halves.totals[half], first, 0, (void *)(sums + (ptrdiff_t)BLOCK_ROWS * MOST_VECTORS), sums};
+    block b = {&work->halves.parts[half],
+               work->halves.totals[half],
+               first,
+               0,
+               (void *)(sums + (ptrdiff_t)BLOCK_ROWS * MOST_VECTORS),
+               sums};
     for (; b.top < last; b.top += b.rows) {
         b.rows = CLR_MIN(block_rows, last - b.top);
         (b.args->x.col_step == 1 ? mark_rows : mark_transposed_rows)(&b);
@@ -228,8 +234,8 @@ bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args)
     if (!splits_background(args))
         return false;
     double cycles = (double)grid.rows * grid.depth * (1 - (double)args->x_sparsity.share) * grid.cols / LANES;
-    job work = {.thread_bytes = BLOCK_ROWS *
-                    (MOST_VECTORS * sizeof(vec) + (size_t)CLR_CEIL_DIV(grid.depth, WORD) * sizeof(uint64_t))};
+    job work = {.thread_bytes = BLOCK_ROWS * (MOST_VECTORS * sizeof(vec) +
+                                              (size_t)CLR_CEIL_DIV(grid.depth, WORD) * sizeof(uint64_t))};
     cut_in_halves(cpu, args, &work.halves);
     int team = work.halves.is_shared ? 2 : clr_cpu_team(cpu, cycles);
     work.workspace = clr_arena_take(&cpu->workspace, (size_t)team * work.thread_bytes);

@@ -59,21 +59,21 @@ CLR_BODY void fetch_strip(const float *row, int vectors)
 }
 
 /* Calls function(vectors, ...) with a constant, which keeps a row of the strip in registers. */
-#define STRIP_CASE(vectors, most, function, ...) \
-    case vectors: \
-        if ((vectors) <= (most)) \
+#define STRIP_CASE(vectors, most, function, ...)           \
+    case vectors:                                          \
+        if ((vectors) <= (most))                           \
             function(CLR_MIN(vectors, most), __VA_ARGS__); \
         break;
 #define FOR_WIDTH_UP_TO(most, width, ...) \
     switch (CLR_CEIL_DIV(width, LANES)) { \
-        STRIP_CASE(1, most, __VA_ARGS__) \
-        STRIP_CASE(2, most, __VA_ARGS__) \
-        STRIP_CASE(3, most, __VA_ARGS__) \
-        STRIP_CASE(4, most, __VA_ARGS__) \
-        STRIP_CASE(5, most, __VA_ARGS__) \
-        STRIP_CASE(6, most, __VA_ARGS__) \
-        STRIP_CASE(7, most, __VA_ARGS__) \
-        STRIP_CASE(8, most, __VA_ARGS__) \
+        STRIP_CASE(1, most, __VA_ARGS__)  \
+        STRIP_CASE(2, most, __VA_ARGS__)  \
+        STRIP_CASE(3, most, __VA_ARGS__)  \
+        STRIP_CASE(4, most, __VA_ARGS__)  \
+        STRIP_CASE(5, most, __VA_ARGS__)  \
+        STRIP_CASE(6, most, __VA_ARGS__)  \
+        STRIP_CASE(7, most, __VA_ARGS__)  \
+        STRIP_CASE(8, most, __VA_ARGS__)  \
     }
 #define FOR_STRIP_WIDTH(...) FOR_WIDTH_UP_TO(STRIP_VECTORS, __VA_ARGS__)
 

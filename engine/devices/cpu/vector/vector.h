@@ -42,7 +42,7 @@
 #define KEEP_IN_REGISTER(v) (void)(v)
 #endif
 
-enum { CACHE_LINE = 64, WIDEST_MAPPED_EXAMPLE = 16384 };
+enum { CACHE_LINE = 64 };
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(LANES * sizeof(float))));
@@ -85,6 +85,20 @@ CLR_BODY void vec_store_part(float *to, vec v, int count)
         if (i < count)
             to[i] = v[i];
 #endif
+}
+
+/* The same two, for a count that is usually LANES. */
+CLR_BODY vec vec_load_some(const float *from, int count)
+{
+    return count == LANES ? vec_load(from) : vec_load_part(from, count);
+}
+
+CLR_BODY void vec_store_some(float *to, vec v, int count)
+{
+    if (count == LANES)
+        vec_store(to, v);
+    else
+        vec_store_part(to, v, count);
 }
 
 CLR_BODY vec vec_splat(float x)
@@ -254,6 +268,8 @@ bool FOR_ISA(clr_outer_product)(clr_cpu *cpu, const clr_product_args *args);
 bool FOR_ISA(clr_few_rows_product)(clr_cpu *cpu, const clr_product_args *args);
 bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args);
 void FOR_ISA(clr_dense_product)(clr_cpu *cpu, const clr_product_args *args);
+/* Gathers if the examples are bytes with one scaling, and says whether it did. */
+bool FOR_ISA(clr_gather_bytes)(clr_cpu *cpu, const clr_gather_args *args);
 /* An optimizer's op whose gradient is given by its factors. */
 void FOR_ISA(clr_update_from_factors)(clr_cpu *cpu, clr_op op, const void *args);
 void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
@@ -265,8 +281,8 @@ void FOR_ISA(clr_attend)(clr_cpu *cpu, const clr_attend_args *args);
 void FOR_ISA(clr_attend_backward)(clr_cpu *cpu, const clr_attend_backward_args *args);
 extern clr_cpu_worker *const FOR_ISA(clr_span_workers)[CLR_OP_COUNT]; /* NULL for other ops */
 clr_cpu_worker FOR_ISA(clr_dot_rows), FOR_ISA(clr_closeness_rows), FOR_ISA(clr_sum_columns),
-    FOR_ISA(clr_gather_bytes), FOR_ISA(clr_gelu_items), FOR_ISA(clr_gelu_backward_items),
-    FOR_ISA(clr_sgd_values), FOR_ISA(clr_momentum_values), FOR_ISA(clr_adam_values),
-    FOR_ISA(clr_outflow_items), FOR_ISA(clr_perturb_items);
+    FOR_ISA(clr_gelu_items), FOR_ISA(clr_gelu_backward_items), FOR_ISA(clr_sgd_values),
+    FOR_ISA(clr_momentum_values), FOR_ISA(clr_adam_values), FOR_ISA(clr_outflow_items),
+    FOR_ISA(clr_perturb_items);
 
 #endif
