@@ -95,8 +95,8 @@ clr_tensor *clr_gelu_over(clr_tensor *spent);
 /* x weight + bias, then ReLU if asked. `weight` is [inputs, outputs]; `bias` may be NULL. */
 clr_tensor *clr_linear(clr_tensor *x, clr_tensor *weight, clr_tensor *bias, bool relu);
 /* Adds factor importance (weights - anchor) to `gradient`, and returns sum(importance (weights - anchor)^2).
- * Both leave out the stored statistics. All are flat rows, but `importance` may be a scalar. If it is not, and there is
- * a `curvature`, the importance is cut to `ceiling`, and `curvature` gets factor times that. */
+ * Both leave out the stored statistics. All are flat rows, but `importance` may be a scalar. If it is not,
+ * and there is a `curvature`, the importance is cut to `ceiling`, and `curvature` gets factor times that. */
 clr_tensor *clr_pull(const clr_tensor *weights, const clr_tensor *importance, const clr_tensor *anchor,
                      double factor, clr_tensor *gradient, double ceiling, clr_tensor *curvature);
 /* Launches that op on so many rows, and sets its grid. */

@@ -44,7 +44,7 @@ typedef struct {
     uint64_t training_acts; /* times so far that a pass has done, or may have done, what a test would not */
     uint64_t factored_pass; /* the pass in which dense layers may leave their gradients as factors */
     const clr_tensor *factored_weights; /* for which they may */
-    bool results_may_change; /* in place, while those factors are in use */
+    bool results_may_change;            /* in place, while those factors are in use */
     /* Two for each multiply-add of the products, convolutions and attention that have been asked for, as if
      * no kernel skipped any and nothing were cached or computed twice. */
     double flops;

@@ -61,8 +61,9 @@ typedef struct {
     clr_bool is_even; /* `importance` is one value for all */
     const float *importance, *weights, *anchor;
     float *gradient;
-    float *sums; /* each lane's, of importance (weights - anchor)^2 */
-    float *curvature; /* NULL; or an uneven importance is first cut to `ceiling`, and this gets factor times that */
+    float *sums;      /* each lane's, of importance (weights - anchor)^2 */
+    float *curvature; /* NULL; or an uneven importance is first cut to `ceiling`, and this gets factor times
+                         that */
     float ceiling;
 } clr_pull_args;
 

@@ -166,8 +166,10 @@ static void multiply_by_columns(clr_cpu *cpu, const clr_product_args *args)
 
 static void multiply_halves(const void *jobs, int first, int last, int thread)
 {
+    int32_t list[MOST_SPLIT_DEPTH + LIST_SLACK]; /* the workspace would pass from one cache to the other */
     for (int half = first; half < last; half++) {
         job work = ((const job *)jobs)[half];
+        work.list = list;
         for (int row = 0; row < work.args->grid.rows; row++) {
             take_row(&work, row);
             list_terms(&work);
@@ -188,7 +190,7 @@ static void multiply_by_strips(clr_cpu *cpu, const clr_product_args *args, const
         *work = *common;
         work->args = &h.parts[half];
         work->totals = h.totals[half];
-        work->list = take_list(cpu, work->args->grid.depth);
+        work->list = h.is_shared ? NULL : take_list(cpu, work->args->grid.depth);
         work->kept = clr_arena_take(&cpu->workspace, (size_t)strips * sizeof *work->kept);
         for (int row = 0; !h.is_shared && row < args->grid.rows; row++) {
             take_row(work, row);

@@ -13,10 +13,11 @@ CLR_BODY int count_halves(int rows)
     return rows < 256 ? 1 : 2;
 }
 
-/* Where a half starts, or where the one before it ends. */
+/* Where a half starts, or where the one before it ends. The first is a little larger, as the thread that
+ * hands out the work begins sooner. */
 CLR_BODY int half_start(int rows, int half)
 {
-    return half == 0 ? 0 : half == count_halves(rows) ? rows : (rows + 64) / 128 * 64;
+    return half == 0 ? 0 : half == count_halves(rows) ? rows : rows / 30 * 16;
 }
 
 /* Whether each half of a weight of rows x cols has a thread. The product and the update both ask. */

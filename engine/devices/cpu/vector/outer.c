@@ -9,6 +9,7 @@ enum {
     PIECE_VALUES = 1024, /* of a gradient, which stay in the first-level cache until an update reads them */
     PIECE_STEP = 12,     /* rows: whole blocks, and often whole cache lines */
     BLOCK_TURN = 4 * PIECE_STEP,
+    LISTED_ROWS = 16 * BLOCK_TURN, /* at a time */
 };
 
 typedef struct {
@@ -20,8 +21,8 @@ typedef struct {
     clr_op op;
     const void *update;               /* the arguments of `op` */
     float (*totals)[CLR_MOST_TOTALS]; /* of each half of the new weights' rows; or NULL */
-    char *workspace;                  /* for each thread, marks, a list and a piece */
-    size_t list_bytes, thread_bytes;
+    char *pieces;                     /* one for each thread */
+    size_t piece_bytes;
 } job;
 
 static void pack_strips(const outer_sum *sum, ptrdiff_t y_step, int most)
@@ -52,7 +53,7 @@ static int mark_rows(const job *work, int first, int last, uint32_t *marks, int3
             const float *x = a.x + i * a.x_step + row;
             bits += bits - (vec_bits)(vec_load_some(x, count) != a.background);
         }
-        memcpy(marks + row, &bits, sizeof bits);
+        memcpy(marks + (row - first), &bits, sizeof bits);
         vec any = __builtin_convertvector((vec_mask)bits, vec);
         end = append_places(end, work->skips ? wanted & vec_differences(any, vec_splat(0)) : wanted, row);
     }
@@ -78,25 +79,32 @@ static void update_piece(const job *work, ptrdiff_t at, const float *piece, int 
     }
 }
 
+static void apply_listed(const job *work, outer_rows rows, int count)
+{
+    const int cols = work->sum.grid.cols;
+    for (; count > 0; count -= rows.count, rows.list += rows.count) {
+        rows.count = CLR_MIN(work->turn, count);
+        rows.top = work->out ? 0 : *rows.list;
+        work->kernel(&work->sum, &rows);
+        if (!work->out)
+            update_piece(work, (ptrdiff_t)rows.top * cols, rows.out, rows.count * cols);
+    }
+}
+
 static void apply_rows(const job *work, int first, int last, int thread, float *totals)
 {
-    const outer_sum *sum = &work->sum;
-    char *room = work->workspace + (size_t)thread * work->thread_bytes;
-    uint32_t *marks = (void *)room;
-    int32_t *list = (void *)(room + work->list_bytes);
-    float *piece = (void *)(room + 2 * work->list_bytes);
-    int count = work->kernel == FOR_ISA(clr_outer_by_marks)
-                    ? mark_rows(work, first, last, marks, list)
-                    : list_places(work->skips ? sum->x : NULL, 0, first, last, list);
-    outer_rows rows = {.marks = marks, .out = work->out ? work->out : piece, .fetches = work->out};
-    rows.totals = totals ? memset(totals, 0, (size_t)sum->grid.cols * sizeof *totals) : NULL;
-    for (int done = 0; done < count; done += rows.count) {
-        rows.list = list + done;
-        rows.count = CLR_MIN(work->turn, count - done);
-        rows.top = work->out ? 0 : list[done];
-        work->kernel(sum, &rows);
-        if (!work->out)
-            update_piece(work, (ptrdiff_t)rows.top * sum->grid.cols, piece, rows.count * sum->grid.cols);
+    uint32_t marks[LISTED_ROWS];
+    int32_t list[LISTED_ROWS + LIST_SLACK];
+    outer_rows rows = {.list = list, .marks = marks, .fetches = work->out};
+    rows.out = work->out ? work->out : (void *)(work->pieces + (size_t)thread * work->piece_bytes);
+    rows.totals = totals ? memset(totals, 0, (size_t)work->sum.grid.cols * sizeof *totals) : NULL;
+    for (int end; first < last; first = end) {
+        end = CLR_MIN(first + LISTED_ROWS, last);
+        rows.marked = first;
+        apply_listed(work, rows,
+                     work->kernel == FOR_ISA(clr_outer_by_marks)
+                         ? mark_rows(work, first, end, marks, list)
+                         : list_places(work->skips ? work->sum.x : NULL, 0, first, end, list));
     }
 }
 
@@ -148,11 +156,6 @@ static void prepare_kernel(clr_cpu *cpu, job *work, ptrdiff_t y_step)
     pack_strips(sum, y_step, most);
 }
 
-static size_t in_whole_lines(size_t values)
-{
-    return CLR_CEIL_DIV(values * sizeof(float), CACHE_LINE) * CACHE_LINE;
-}
-
 /* `work` has its use, and `a` the factors. */
 static void run(clr_cpu *cpu, job *work, const clr_product_args *a, double cycles_per_value)
 {
@@ -174,10 +177,11 @@ static void run(clr_cpu *cpu, job *work, const clr_product_args *a, double cycle
         in_halves ? INFINITY
                   : (double)grid.rows * grid.cols * (cycles_per_value + 0.5 * share * grid.depth / LANES);
     int team = in_halves ? 2 : clr_cpu_team(cpu, cycles);
-    work->list_bytes = in_whole_lines((size_t)grid.rows + LIST_SLACK);
-    work->thread_bytes =
-        2 * work->list_bytes + (work->out ? 0 : in_whole_lines((size_t)work->turn * (size_t)grid.cols));
-    work->workspace = clr_arena_take(&cpu->workspace, (size_t)team * work->thread_bytes);
+    if (!work->out) {
+        work->piece_bytes =
+            CLR_CEIL_DIV((size_t)work->turn * (size_t)grid.cols * sizeof(float), CACHE_LINE) * CACHE_LINE;
+        work->pieces = clr_arena_take(&cpu->workspace, (size_t)team * work->piece_bytes);
+    }
     if (work->op == CLR_OP_sgd && background != 0 && (in_halves || team == 1) &&
         grid.cols <= CLR_MOST_TOTALS) {
         cpu->totals.matrix = work->out;

@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
     const int32_t *list;
     int count;
-    const uint32_t *marks; /* for each row of the sum, a word with a bit for each term */
+    const uint32_t *marks; /* for each row from `marked` on, a word with a bit for each term */
+    int marked;
     float *out;
     int top;       /* the row that goes to `out` */
     bool fetches;  /* `out` has all rows */

@@ -39,10 +39,10 @@ CLR_BODY void sum_rows(int vectors, const outer_sum sum, const outer_rows rows, 
     EACH_VECTOR(v)
         shared[v] = packed[sum.grid.depth * STRIP_VECTORS + v];
     /* Each row's loop ends in a branch that is hard to predict. With its marks at hand, that costs less. */
-    uint32_t coming = rows.marks[*rows.list];
+    uint32_t coming = rows.marks[*rows.list - rows.marked];
     for (const int32_t *row = rows.list; row < rows.list + rows.count; row++) {
         const uint32_t marks = coming;
-        coming = rows.marks[row[1]];
+        coming = rows.marks[row[1] - rows.marked];
         __asm__ volatile("" : "+r"(coming));
         if (rows.fetches)
             fetch_strip(out + row[FETCHED_AHEAD] * cols, vectors);
@@ -94,6 +94,67 @@ CLR_BODY void descend_rows(int vectors, const outer_sum sum, const outer_rows ro
     store_totals(vectors, &rows, s, totals);
 }
 
+#if LANES == 16 && defined(__AVX512F__)
+/* The same for whole rows that are neighbours. Most of their vectors straddle two cache lines, which doubles
+ * the cost of a store, so the results are shifted into whole lines. */
+CLR_BODY void descend_lines(int vectors, const outer_sum sum, const outer_rows rows, strip s, bool decays)
+{
+    const int rest = s.width - (vectors - 1) * LANES;
+    const vec_mask lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    float *row = rows.out + (ptrdiff_t)*rows.list * s.width;
+    int filled =
+        (int)((uintptr_t)row / sizeof(float) % LANES); /* lanes of the line that come before the row */
+    __mmask16 own = (__mmask16)(-1U << filled);
+    vec y[STRIP_VECTORS], totals[STRIP_VECTORS], line = {0};
+    EACH_VECTOR(v) {
+        int count = v == vectors - 1 ? rest : LANES;
+        y[v] = vec_load_some(sum.y + (ptrdiff_t)v * LANES, count);
+        totals[v] = rows.totals ? vec_load_some(rows.totals + (ptrdiff_t)v * LANES, count) : vec_splat(0);
+    }
+    for (const float *x = sum.x + *rows.list, *end = x + rows.count; x < end; x++, row += s.width) {
+        fetch_strip(row + (ptrdiff_t)FETCHED_AHEAD * s.width, vectors);
+        vec moved[STRIP_VECTORS];
+        EACH_VECTOR(v) {
+            const float *at = row + (ptrdiff_t)v * LANES;
+            moved[v] = descended(v == vectors - 1 ? vec_load_part(at, rest) : vec_load(at),
+                                 vec_fma(vec_splat(*x), y[v], vec_splat(0)), sum.rate, sum.decay, decays);
+            totals[v] += moved[v];
+        }
+        const __m512i shift = (__m512i)(lanes + (LANES - filled));
+        float *to = row - filled;
+        line = _mm512_mask_permutexvar_ps(line, (__mmask16)(-1U << filled), shift, moved[0]);
+        EACH_VECTOR(v) {
+            if (v < vectors - 1 || filled + rest >= LANES) {
+                _mm512_mask_store_ps(to + (ptrdiff_t)v * LANES, v ? UINT16_MAX : own, line);
+                line = _mm512_permutex2var_ps(moved[v], shift, moved[CLR_MIN(v + 1, vectors - 1)]);
+            }
+        }
+        own = UINT16_MAX;
+        filled = (filled + rest) % LANES;
+    }
+    vec_store_part(row - filled, line, filled);
+    if (!rows.totals)
+        return;
+    EACH_VECTOR(v)
+        vec_store_some(rows.totals + (ptrdiff_t)v * LANES, totals[v], v == vectors - 1 ? rest : LANES);
+}
+
+static bool descend_in_lines(const outer_sum *sum, const outer_rows *rows)
+{
+    const strip s = {0, sum->grid.cols};
+    if (sum->use == STORE || s.width <= LANES || count_strips(s.width, STRIP_VECTORS) > 1 ||
+        rows->list[rows->count - 1] - *rows->list >= rows->count)
+        return false;
+    if (sum->use == DESCEND)
+        FOR_STRIP_WIDTH(s.width, descend_lines, *sum, *rows, s, false)
+    else
+        FOR_STRIP_WIDTH(s.width, descend_lines, *sum, *rows, s, true)
+    return true;
+}
+#else
+#define descend_in_lines(sum, rows) false
+#endif
+
 CLR_BODY void store_rows(int vectors, const outer_sum sum, const outer_rows rows, strip s)
 {
     vec y[STRIP_VECTORS];
@@ -109,6 +170,8 @@ CLR_BODY void store_rows(int vectors, const outer_sum sum, const outer_rows rows
 
 void FOR_ISA(clr_outer_of_one)(const outer_sum *sum, const outer_rows *rows)
 {
+    if (descend_in_lines(sum, rows))
+        return;
     for (int number = 0; number < count_strips(sum->grid.cols, STRIP_VECTORS); number++) {
         strip s = strip_of(sum->grid.cols, STRIP_VECTORS, number);
         if (sum->use == STORE)

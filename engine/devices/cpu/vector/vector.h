@@ -42,7 +42,7 @@
 #define KEEP_IN_REGISTER(v) (void)(v)
 #endif
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, MOST_SPLIT_DEPTH = 4096 };
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(LANES * sizeof(float))));
@@ -257,9 +257,8 @@ CLR_BODY void copy_block(float *to, ptrdiff_t to_step, clr_strided from, int row
 /* Whether a product takes x as a background and what differs from that. Its bits depend on this. */
 CLR_BODY bool splits_background(const clr_product_args *a)
 {
-    enum { MOST_ROWS_OF_Y = 4096 };
     return a->x_sparsity.share >= CLR_LEAST_BACKGROUND_SHARE && a->y.col_step == 1 &&
-           a->grid.cols >= 2 * LANES && a->grid.depth <= MOST_ROWS_OF_Y;
+           a->grid.cols >= 2 * LANES && a->grid.depth <= MOST_SPLIT_DEPTH;
 }
 
 /* Ops that are written by hand for speed; the others run their shared bodies. */
