@@ -26,7 +26,10 @@ CLR_BODY void clr_pull_by_block(const clr_pull_args *a)
 {
     float sum = 0;
     CLR_EACH_IN_CHUNK(i, a)
-        sum += clr_pull_one(a, i, a->importance[a->is_even ? 0 : i]);
+        sum += clr_pull_one(a, i,
+                            a->is_even     ? *a->importance
+                            : a->curvature ? clr_cut_importance(a, i)
+                                           : a->importance[i]);
     sum = clr_column_sum(sum);
     if (CLR_DOWN == 0)
         a->sums[clr_item_index(a->grid, (int)blockIdx.x, CLR_LANE)] = sum;
