@@ -67,11 +67,15 @@ class WithStandIn(Case):
         self.assertRegex(self.refused_text(with_convnet, "--device", "cuda"), "layer .*: there is no cuDNN")
         self.assertFalse(list(self.folder.rglob("*.db")))
         self.run_text(f"{IMAGES}{methods}}}", "--device", "cuda")
-        self.assertEqual(self.column("SELECT status FROM runs WHERE kernels LIKE '%no cuDNN%'"), ["finished"] * 2)
+        self.assertEqual(
+            self.column("SELECT status FROM runs WHERE kernels LIKE '%no cuDNN%'"), ["finished"] * 2
+        )
 
     def test_a_dry_run_counts_the_workspace(self):
         convnet = f"{IMAGES}model: {CONVNET}"
-        self.assertIn("workspace on the GPU at most 4", self.run_text(convnet, "--dry-run", "--device", "cuda").stdout)
+        self.assertIn(
+            "workspace on the GPU at most 4", self.run_text(convnet, "--dry-run", "--device", "cuda").stdout
+        )
         self.assertNotIn("workspace", self.run_text(convnet, "--dry-run").stdout)
 
     def test_running_out_of_memory_fails_that_run_alone(self):

@@ -272,7 +272,7 @@ static void convnets_and_transformers_steps_are_one_graph_at_each_precision(clr_
     for (int i = 0; i < CLR_COUNT(models) * CLR_PRECISIONS; i++) {
         standin_counts counts =
             last_twenty_steps(context, clr_format(context, "scenario: {tasks: 1}, %s", models[i % 2]),
-                              (clr_device_choice){&clr_cuda, .cuda.precision = i / 2});
+                              (clr_device_choice){&clr_cuda, .cuda.precision = (clr_precision)(i / 2)});
         assert_int_equal(counts.graph_launches, 20);
         assert_int_equal(counts.calls, 40);
     }

@@ -1,4 +1,4 @@
-"""The real plug-in's search for cuBLAS and cuDNN. The loader's cache is off, as on a machine that was never set up."""
+"""The real plug-in's search for NVIDIA's libraries, as on a machine that was never set up."""
 
 import os
 import re

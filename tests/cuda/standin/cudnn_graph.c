@@ -70,18 +70,18 @@ static const attribute attributes[][MOST_ATTRIBUTES] = {
 /* Best first, as cuDNN ranks them: with no regard for what its caller can accept. */
 static const struct engine {
     int notes;
-    size_t workspace;
     enum { TAKES_ALL, NO_PLAN, NO_GROUPS, NO_DILATION, AS_LAST_RESORT } limit;
-} engines[] = {{NOTE(TENSOR_CORE) | NOTE(DOWN_CONVERT_INPUTS), 0, TAKES_ALL},
-               {NOTE(NONDETERMINISTIC), 0, TAKES_ALL},
-               {NOTE(REDUCED_PRECISION_REDUCTION), 0, TAKES_ALL},
-               {NOTE(FFT), (size_t)1 << 40, TAKES_ALL},
-               {NOTE(WINOGRAD), 0, NO_PLAN},
-               {NOTE(TENSOR_CORE), 3000, NO_GROUPS},
-               {0, 1000, NO_DILATION},
-               {NOTE(STRICT_NAN_PROP), 0, AS_LAST_RESORT}};
+    size_t workspace;
+} engines[] = {{NOTE(TENSOR_CORE) | NOTE(DOWN_CONVERT_INPUTS), TAKES_ALL, 0},
+               {NOTE(NONDETERMINISTIC), TAKES_ALL, 0},
+               {NOTE(REDUCED_PRECISION_REDUCTION), TAKES_ALL, 0},
+               {NOTE(FFT), TAKES_ALL, (size_t)1 << 40},
+               {NOTE(WINOGRAD), NO_PLAN, 0},
+               {NOTE(TENSOR_CORE), NO_GROUPS, 3000},
+               {0, NO_DILATION, 1000},
+               {NOTE(STRICT_NAN_PROP), AS_LAST_RESORT, 0}};
 
-typedef struct descriptor {
+typedef struct node {
     cudnnBackendDescriptorType_t type;
     bool is_final, has_run;
     struct value {
@@ -89,41 +89,41 @@ typedef struct descriptor {
         union {
             int64_t at[CUDNN_DIM_MAX];
             void *pointers[CUDNN_DIM_MAX];
-            const struct descriptor *part;
+            const struct node *part;
             int choice;
             float real;
         };
     } values[MOST_ATTRIBUTES];
-    const struct descriptor *operation; /* cuDNN does not promise to copy it, so it must stay alive */
-    standin_convolution problem;        /* of an operation */
+    const struct node *operation; /* cuDNN does not promise to copy it, so it must stay alive */
+    standin_convolution problem;  /* of an operation */
     const struct engine *engine;
-} descriptor;
+} node;
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
-                                           cudnnBackendDescriptor_t *created)
+                                           cudnnBackendDescriptor_t *descriptor)
 {
     STANDIN_ENTER_CUDNN();
     REQUIRE((int)descriptorType < CLR_COUNT(attributes), NOT_SUPPORTED);
-    descriptor *d = *created = calloc(1, sizeof *d);
+    node *d = *descriptor = calloc(1, sizeof *d);
     d->type = descriptorType;
     standin.resources++;
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t destroyed)
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)
 {
-    free(destroyed);
+    free(descriptor);
     standin.resources--;
     return standin_cudnn_call();
 }
 
-cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t target,
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
                                        cudnnBackendAttributeName_t attributeName,
                                        cudnnBackendAttributeType_t attributeType, int64_t elementCount,
                                        const void *arrayOfElements)
 {
     STANDIN_ENTER_CUDNN();
-    descriptor *d = target;
+    node *d = descriptor;
     REQUIRE(!d->is_final, NOT_INITIALIZED);
     const attribute *known = attributes[d->type];
     int i = 0;
@@ -171,7 +171,7 @@ static bool has_channels_last(const struct value *tensor)
     return is_dense && tensor[STEPS].at[0] == step;
 }
 
-static cudnnStatus_t read_operation(descriptor *d)
+static cudnnStatus_t read_operation(node *d)
 {
     for (int i = 0; i <= WINDOW; i++)
         REQUIRE(d->values[i].part->type == (i == WINDOW ? KIND(CONVOLUTION) : KIND(TENSOR)), BAD_PARAM);
@@ -215,7 +215,7 @@ static cudnnStatus_t read_operation(descriptor *d)
     return CUDNN_STATUS_SUCCESS;
 }
 
-static cudnnStatus_t check(descriptor *d)
+static cudnnStatus_t check(node *d)
 {
     const struct value *v = d->values;
     switch (d->type) {
@@ -247,10 +247,10 @@ static cudnnStatus_t check(descriptor *d)
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t target)
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
 {
     STANDIN_ENTER_CUDNN();
-    descriptor *d = target;
+    node *d = descriptor;
     for (int i = 0; i < MOST_ATTRIBUTES; i++)
         REQUIRE(d->values[i].count > 0 || attributes[d->type][i].most == 0, BAD_PARAM);
     cudnnStatus_t status = check(d);
@@ -258,16 +258,16 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t target)
     return status;
 }
 
-static cudnnStatus_t hand_over(descriptor *to, cudnnBackendDescriptorType_t type, const descriptor *from,
+static cudnnStatus_t hand_over(node *to, cudnnBackendDescriptorType_t type, const node *from,
                                const struct engine *engine)
 {
     REQUIRE(to && to->type == type, BAD_PARAM);
-    *to = (descriptor){.type = type, .is_final = true, .operation = from->operation, .engine = engine};
+    *to = (node){.type = type, .is_final = true, .operation = from->operation, .engine = engine};
     return CUDNN_STATUS_SUCCESS;
 }
 
 /* As with cuDNN, the count that it tells beforehand is too high. */
-static cudnnStatus_t rank(const descriptor *ranking, int64_t room, int64_t *count, descriptor **choices)
+static cudnnStatus_t rank(const node *ranking, int64_t room, int64_t *count, node **choices)
 {
     bool is_fallback = ranking->values[CHOICE].choice == CUDNN_HEUR_MODE_FALLBACK;
     *count = room ? 0 : CLR_COUNT(engines) + 1;
@@ -281,14 +281,14 @@ static cudnnStatus_t rank(const descriptor *ranking, int64_t room, int64_t *coun
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const source,
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
                                        cudnnBackendAttributeName_t attributeName,
                                        cudnnBackendAttributeType_t attributeType,
                                        int64_t requestedElementCount, int64_t *elementCount,
                                        void *arrayOfElements)
 {
     STANDIN_ENTER_CUDNN();
-    const descriptor *d = source;
+    const node *d = descriptor;
     REQUIRE(d->is_final, NOT_INITIALIZED);
 #define ASKS_FOR(kind, name, of_type)                                        \
     (d->type == KIND(kind) && attributeName == CUDNN_ATTR_##kind##_##name && \
@@ -298,22 +298,22 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const source,
     REQUIRE(requestedElementCount >= 1, BAD_PARAM);
     *elementCount = 1;
     if (ASKS_FOR(ENGINECFG, ENGINE, BACKEND_DESCRIPTOR))
-        return hand_over(*(descriptor **)arrayOfElements, KIND(ENGINE), d, d->engine);
+        return hand_over(*(node **)arrayOfElements, KIND(ENGINE), d, d->engine);
     if (ASKS_FOR(EXECUTION_PLAN, WORKSPACE_SIZE, INT64)) {
         *(int64_t *)arrayOfElements = (int64_t)d->engine->workspace;
         return CUDNN_STATUS_SUCCESS;
     }
     REQUIRE(ASKS_FOR(ENGINE, NUMERICAL_NOTE, NUMERICAL_NOTE), BAD_PARAM);
     *elementCount = 0;
-    for (int note = 0; note < CUDNN_NUMERICAL_NOTE_TYPE_COUNT && *elementCount < requestedElementCount;
-         note++)
+    for (cudnnBackendNumericalNote_t note = 0;
+         note < CUDNN_NUMERICAL_NOTE_TYPE_COUNT && *elementCount < requestedElementCount; note++)
         if (d->engine->notes & 1 << note)
             ((cudnnBackendNumericalNote_t *)arrayOfElements)[(*elementCount)++] = note;
     return CUDNN_STATUS_SUCCESS;
 }
 
 /* A GPU would fault, or give wrong values, where these are violations. */
-static cudnnStatus_t place_tensors(standin_convolution *c, const descriptor *plan, const struct value *pack)
+static cudnnStatus_t place_tensors(standin_convolution *c, const node *plan, const struct value *pack)
 {
     static const char *const names[] = {"x", "w", "y"};
     c->workspace = *pack[WORKSPACE].pointers;
@@ -338,7 +338,7 @@ static cudnnStatus_t place_tensors(standin_convolution *c, const descriptor *pla
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
                                   cudnnBackendDescriptor_t variantPack)
 {
-    descriptor *plan = executionPlan, *pack = variantPack;
+    node *plan = executionPlan, *pack = variantPack;
     REQUIRE(plan->type == KIND(EXECUTION_PLAN) && pack->type == KIND(VARIANT_PACK), BAD_PARAM);
     REQUIRE(plan->is_final && pack->is_final, BAD_PARAM);
     standin_convolution c = plan->operation->problem;

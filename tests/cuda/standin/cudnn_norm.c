@@ -37,7 +37,7 @@ cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc, cud
 }
 
 cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derivedBnDesc,
-                                            cudnnTensorDescriptor_t const xDesc, cudnnBatchNormMode_t mode)
+                                            cudnnTensorDescriptor_t xDesc, cudnnBatchNormMode_t mode)
 {
     STANDIN_ENTER_CUDNN();
     REQUIRE(xDesc->n > 0, BAD_PARAM);
@@ -62,10 +62,10 @@ static cudnnStatus_t check_shapes(cudnnBatchNormMode_t mode, cudnnBatchNormOps_t
 }
 
 cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps,
-    cudnnTensorDescriptor_t const xDesc, cudnnTensorDescriptor_t const zDesc,
-    cudnnTensorDescriptor_t const yDesc, cudnnTensorDescriptor_t const bnScaleBiasMeanVarDesc,
-    cudnnActivationDescriptor_t const activationDesc, size_t *sizeInBytes)
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, cudnnTensorDescriptor_t xDesc,
+    cudnnTensorDescriptor_t zDesc, cudnnTensorDescriptor_t yDesc,
+    cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, cudnnActivationDescriptor_t activationDesc,
+    size_t *sizeInBytes)
 {
     (void)zDesc, (void)activationDesc;
     REQUIRE(handle && xDesc && yDesc && bnScaleBiasMeanVarDesc, BAD_PARAM);
@@ -74,11 +74,10 @@ cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
 }
 
 cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps,
-    cudnnTensorDescriptor_t const xDesc, cudnnTensorDescriptor_t const yDesc,
-    cudnnTensorDescriptor_t const dyDesc, cudnnTensorDescriptor_t const dzDesc,
-    cudnnTensorDescriptor_t const dxDesc, cudnnTensorDescriptor_t const dBnScaleBiasDesc,
-    cudnnActivationDescriptor_t const activationDesc, size_t *sizeInBytes)
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, cudnnTensorDescriptor_t xDesc,
+    cudnnTensorDescriptor_t yDesc, cudnnTensorDescriptor_t dyDesc, cudnnTensorDescriptor_t dzDesc,
+    cudnnTensorDescriptor_t dxDesc, cudnnTensorDescriptor_t dBnScaleBiasDesc,
+    cudnnActivationDescriptor_t activationDesc, size_t *sizeInBytes)
 {
     (void)yDesc, (void)dzDesc, (void)activationDesc;
     REQUIRE(handle && xDesc && dyDesc && dxDesc && dBnScaleBiasDesc, BAD_PARAM);
@@ -86,11 +85,9 @@ cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(
     return check_shapes(mode, bnOps, xDesc, dyDesc, dBnScaleBiasDesc);
 }
 
-cudnnStatus_t
-cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t handle, cudnnBatchNormMode_t mode,
-                                                     cudnnBatchNormOps_t bnOps,
-                                                     cudnnActivationDescriptor_t const activationDesc,
-                                                     cudnnTensorDescriptor_t const xDesc, size_t *sizeInBytes)
+cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps,
+    cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t xDesc, size_t *sizeInBytes)
 {
     (void)activationDesc;
     REQUIRE(handle, BAD_PARAM);
@@ -175,9 +172,9 @@ static cudnnStatus_t launch(cudnnHandle_t handle, norm n, const void *alpha, con
 
 cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(
     cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const void *alpha,
-    const void *beta, cudnnTensorDescriptor_t const xDesc, const void *xData,
-    cudnnTensorDescriptor_t const zDesc, const void *zData, cudnnTensorDescriptor_t const yDesc, void *yData,
-    cudnnTensorDescriptor_t const bnScaleBiasMeanVarDesc, const void *bnScale, const void *bnBias,
+    const void *beta, cudnnTensorDescriptor_t xDesc, const void *xData, cudnnTensorDescriptor_t zDesc,
+    const void *zData, cudnnTensorDescriptor_t yDesc, void *yData,
+    cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, const void *bnScale, const void *bnBias,
     double exponentialAverageFactor, void *resultRunningMean, void *resultRunningVariance, double epsilon,
     void *resultSaveMean, void *resultSaveInvVariance, cudnnActivationDescriptor_t activationDesc,
     void *workspace, size_t workSpaceSizeInBytes, void *reserveSpace, size_t reserveSpaceSizeInBytes)
@@ -207,13 +204,12 @@ cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(
 cudnnStatus_t cudnnBatchNormalizationBackwardEx(
     cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const void *alphaDataDiff,
     const void *betaDataDiff, const void *alphaParamDiff, const void *betaParamDiff,
-    cudnnTensorDescriptor_t const xDesc, const void *xData, cudnnTensorDescriptor_t const yDesc,
-    const void *yData, cudnnTensorDescriptor_t const dyDesc, const void *dyData,
-    cudnnTensorDescriptor_t const dzDesc, void *dzData, cudnnTensorDescriptor_t const dxDesc, void *dxData,
-    cudnnTensorDescriptor_t const dBnScaleBiasDesc, const void *bnScaleData, const void *bnBiasData,
-    void *dBnScaleData, void *dBnBiasData, double epsilon, const void *savedMean,
-    const void *savedInvVariance, cudnnActivationDescriptor_t activationDesc, void *workSpace,
-    size_t workSpaceSizeInBytes, void *reserveSpace, size_t reserveSpaceSizeInBytes)
+    cudnnTensorDescriptor_t xDesc, const void *xData, cudnnTensorDescriptor_t yDesc, const void *yData,
+    cudnnTensorDescriptor_t dyDesc, const void *dyData, cudnnTensorDescriptor_t dzDesc, void *dzData,
+    cudnnTensorDescriptor_t dxDesc, void *dxData, cudnnTensorDescriptor_t dBnScaleBiasDesc,
+    const void *bnScaleData, const void *bnBiasData, void *dBnScaleData, void *dBnBiasData, double epsilon,
+    const void *savedMean, const void *savedInvVariance, cudnnActivationDescriptor_t activationDesc,
+    void *workSpace, size_t workSpaceSizeInBytes, void *reserveSpace, size_t reserveSpaceSizeInBytes)
 {
     (void)yDesc, (void)yData, (void)dzDesc, (void)dzData, (void)bnBiasData, (void)activationDesc;
     (void)reserveSpace, (void)reserveSpaceSizeInBytes;
