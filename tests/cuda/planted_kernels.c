@@ -46,6 +46,11 @@ static __global__ void sum_numbers(const clr_kernel_args args)
     if (bug != NO_BARRIER_BEFORE_WRITING)
         __syncthreads();
 
+    /* The halves of a word are apart. */
+    if (CLR_LANE < 2 + (bug == TWO_WRITERS_OF_AN_UPPER_HALF))
+        ((uint16_t *)out)[CLR_LANE > 0] = 0;
+    __syncthreads();
+
     /* With barriers between them, several threads may use one word. */
     if (CLR_LANE == 1)
         *out = clr_shared[0].single = sum / 2;

@@ -5,6 +5,7 @@
 #include "planted_kernels.h"
 #include "selftest/suite.h"
 #include "standin/standin.h"
+#include "standin/threads.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -136,6 +137,7 @@ static void threads_that_cooperate_badly(clr_context *context)
         [GLOBAL_RACE_IN_A_BLOCK] = "another of its threads",
         [WRITE_OF_ANOTHER_BLOCKS_OUTPUT] = "has two writers of one output",
         [READ_OF_ANOTHER_BLOCKS_OUTPUT] = "another of its threads",
+        [TWO_WRITERS_OF_AN_UPPER_HALF] = "has two writers of one output",
         [SKIPPED_BARRIER] = "has a barrier that not all of its block reach",
         [TWO_BARRIERS] = "has threads of one block at different barriers",
         [MASK_WITHOUT_ITSELF] = "shuffles with a mask that lacks the lane itself",
@@ -149,6 +151,16 @@ static void threads_that_cooperate_badly(clr_context *context)
         assert_string_equal(verdict_on(context, (planted_launch){SOUND, {2, 1, 1}, {64, 1, 1}, 24}), "");
     }
     assert_verdict(context, (planted_launch){SOUND, {2, 1, 1}, {48, 1, 1}, 24}, words[EXITED_LANE]);
+}
+
+/* Old accesses then have larger numbers than new ones, and must not pass for a race. */
+static void the_threads_numbers_start_again(clr_context *context)
+{
+    standin_now.phase = STANDIN_LAST_START - CLR_MOST_THREADS;
+    clr_matrix x = clr_draw_matrix(new_suite(context), 1, 2000, true);
+    float sum = clr_item(clr_sum(clr_abs(x.tensor)));
+    assert_true(standin_now.phase < STANDIN_LAST_START / 2);
+    assert_near(clr_item(clr_sum(x.tensor)), sum, 0);
 }
 
 static void launches_past_the_limits(clr_context *context)
@@ -165,9 +177,16 @@ static void launches_past_the_limits(clr_context *context)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_missing_wait),         TEST(a_host_read_of_device_memory), TEST(two_writers_of_one_output),
-        TEST(a_transpose_in_place),   TEST(a_host_address_in_a_kernel),   TEST(a_write_past_the_end),
-        TEST(a_read_of_fresh_memory), TEST(threads_that_cooperate_badly), TEST(launches_past_the_limits),
+        TEST(a_missing_wait),
+        TEST(a_host_read_of_device_memory),
+        TEST(two_writers_of_one_output),
+        TEST(a_transpose_in_place),
+        TEST(a_host_address_in_a_kernel),
+        TEST(a_write_past_the_end),
+        TEST(a_read_of_fresh_memory),
+        TEST(threads_that_cooperate_badly),
+        TEST(launches_past_the_limits),
+        TEST(the_threads_numbers_start_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

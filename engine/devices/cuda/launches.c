@@ -49,12 +49,13 @@ static clr_launch_shape rows_of(clr_grid grid, int lanes)
                               BLOCK_THREADS / lanes};
 }
 
-/* Tiles of equal width, so that few threads are past the last column. */
+/* Tiles of equal width, so that few threads are past the last column. Short columns get wider tiles. */
 static clr_launch_shape columns_of(clr_grid grid, int most_lanes)
 {
-    int width = CLR_CEIL_DIV(grid.cols, CLR_CEIL_DIV(grid.cols, CLR_WARP));
-    return (clr_launch_shape){grid.rows * CLR_CEIL_DIV(grid.cols, width), 1, width,
-                              power_of_two_from(grid.depth / SHORT_LOOP, most_lanes)};
+    int lanes = power_of_two_from(grid.depth / SHORT_LOOP, most_lanes);
+    int tiles = CLR_CEIL_DIV(grid.cols, CLR_MAX(CLR_WARP, BLOCK_THREADS / lanes));
+    int width = CLR_CEIL_DIV(grid.cols, tiles);
+    return (clr_launch_shape){grid.rows * CLR_CEIL_DIV(grid.cols, width), 1, width, lanes};
 }
 
 /* Too few blocks for long columns are multiplied by slices, whose results a second launch adds up. */

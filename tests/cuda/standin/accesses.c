@@ -72,7 +72,7 @@ static inline __attribute__((always_inline)) void touch(const void *memory, size
 void standin_start_numbering(size_t shared_bytes)
 {
     uint32_t first = standin_now.phase + CLR_MOST_THREADS;
-    if (first > SEVERAL_READERS / 2) {
+    if (first > STANDIN_LAST_START) {
         standin_forget_threads();
         memset(shared_words, 0, sizeof shared_words);
         first = STANDIN_FIRST_THREAD;

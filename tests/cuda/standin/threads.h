@@ -25,7 +25,7 @@ typedef struct {
     bool in_kernel;
 } standin_moment;
 
-enum { STANDIN_MOST_SHARED_BYTES = 48 << 10 };
+enum { STANDIN_MOST_SHARED_BYTES = 48 << 10, STANDIN_LAST_START = 1 << 30 /* of a launch's numbers */ };
 extern standin_moment standin_now;
 void standin_start_numbering(size_t shared_bytes); /* for a launch */
 
