@@ -25,6 +25,11 @@ static __global__ void sum_numbers(const clr_kernel_args args)
 {
     planted_bug bug = (planted_bug)args.grid.depth;
     float *out = args.fill.out + blockIdx.x;
+    /* The halves of a word are apart. */
+    if (CLR_LANE < 2 + (bug == TWO_WRITERS_OF_AN_UPPER_HALF))
+        ((uint16_t *)out)[CLR_LANE > 0] = 0;
+    __syncthreads();
+
     if (bug == EXITED_LANE && CLR_LANE == 5)
         return;
     float sum = sum_of_warp(bug, (float)CLR_LANE);
@@ -45,11 +50,6 @@ static __global__ void sum_numbers(const clr_kernel_args args)
         sum += clr_shared[i].single;
     if (bug != NO_BARRIER_BEFORE_WRITING)
         __syncthreads();
-
-    /* The halves of a word are apart. */
-    if (CLR_LANE < 2 + (bug == TWO_WRITERS_OF_AN_UPPER_HALF))
-        ((uint16_t *)out)[CLR_LANE > 0] = 0;
-    __syncthreads();
 
     /* With barriers between them, several threads may use one word. */
     if (CLR_LANE == 1)

@@ -158,7 +158,7 @@ static void the_threads_numbers_start_again(clr_context *context)
 {
     standin_now.phase = STANDIN_LAST_START - CLR_MOST_THREADS;
     clr_matrix x = clr_draw_matrix(new_suite(context), 1, 2000, true);
-    float sum = clr_item(clr_sum(clr_abs(x.tensor)));
+    double sum = clr_item(clr_sum(clr_abs(x.tensor)));
     assert_true(standin_now.phase < STANDIN_LAST_START / 2);
     assert_near(clr_item(clr_sum(x.tensor)), sum, 0);
 }

@@ -13,9 +13,9 @@ if(CUDNN_INCLUDE_DIR)
 else()
   target_sources(clr_cuda_host PRIVATE cudnn/absent.c)
 endif()
-# Unfused multiply-adds, as in the CPU's loops over the same bodies.
+# Unfused multiply-adds, as in the CPU's loops over the same bodies. Local memory is a stack or a spill.
 target_compile_options(clr-cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;$<$<BOOL:${CLR_WERROR}>:-Werror=all-warnings>>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xptxas=--warn-on-local-memory-usage;$<$<BOOL:${CLR_WERROR}>:-Werror=all-warnings>>")
 target_link_libraries(clr-cuda PRIVATE clr_cuda_host Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(clr-cuda PRIVATE LINKER:--no-undefined)
 # libraries.c loads cuBLAS and cuDNN, and looks first in the toolkit that built it.
