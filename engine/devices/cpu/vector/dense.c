@@ -8,7 +8,8 @@ enum {
     MOST_DEPTH = LANES == 16 ? 800 : 400,
     MOST_PANELS = 16,
     MOST_ROWS = 2048, /* whose inputs and outputs stay in the last cache */
-    FEW_TILES = 8,    /* for a thread. So few stay in a cache themselves, and need no wide slab. */
+    UNIT_ROWS = 2 * TILE_ROWS,
+    SMALL_SHARE = 8 * TILE_ROWS, /* of rows. So few stay in a cache, and need no wide slab. */
 };
 
 /* What a thread has packed. It lasts from one of its units to the next. */
@@ -43,16 +44,24 @@ static void pack_slab(slab *s, const job *work, int left)
     }
 }
 
-static void multiply_slab(const job *work, const slab *s, int top, int bottom)
+static void multiply_slab(const job *work, const slab *s, int top, int rows)
 {
     const clr_product_args *a = work->args;
     const ptrdiff_t cols = a->grid.cols;
-    for (int row = top, rows; row < bottom; row += rows) {
-        rows = next_tile_rows(bottom - row);
-        clr_strided x = from_corner(a->x, row, work->done);
-        float *out = a->out + row * cols + s->left;
+    clr_strided x = from_corner(a->x, top, work->done);
+    /* Each step of a transposed x would bring another cache line, for every panel anew. */
+    _Alignas(CACHE_LINE) float packed[MOST_DEPTH][UNIT_ROWS];
+    if (x.col_step != 1 && rows == UNIT_ROWS && s->count > 1) {
+        for (int i = 0; i < work->depth; i++)
+            memcpy(packed[i], x.data + i * x.col_step, sizeof *packed);
+        x = (clr_strided){(const float *)packed, 1, UNIT_ROWS};
+    }
+    for (int row = 0, count; row < rows; row += count) {
+        count = next_tile_rows(rows - row);
+        clr_strided tile = from_corner(x, row, 0);
+        float *out = a->out + (top + row) * cols + s->left;
         for (int i = 0; i < s->count; i++, out += PANEL_WIDTH)
-            FOR_ISA(clr_multiply_tile)(rows, &x, &s->panels[i], out, cols);
+            FOR_ISA(clr_multiply_tile)(count, &tile, &s->panels[i], out, cols);
     }
 }
 
@@ -66,7 +75,7 @@ static void multiply_units(const void *opaque, int first, int last, int thread)
         int left = unit / per_slab * work->slab_width, top = work->top + unit % per_slab * work->unit_rows;
         if (s->left != left)
             pack_slab(s, work, left);
-        multiply_slab(work, s, top, CLR_MIN(top + work->unit_rows, work->bottom));
+        multiply_slab(work, s, top, CLR_MIN(work->unit_rows, work->bottom - top));
     }
 }
 
@@ -81,14 +90,14 @@ static job shape_slabs(const clr_product_args *args, int team)
 {
     const clr_grid grid = args->grid;
     const int panels = CLR_CEIL_DIV(grid.cols, PANEL_WIDTH), room = SLAB_BYTES / sizeof(panel_row);
-    const bool has_few_rows = grid.rows < team * FEW_TILES * TILE_ROWS;
+    const bool has_few_rows = grid.rows < team * SMALL_SHARE;
     const int spanning = CLR_MIN(room / panels, MOST_DEPTH),
               depth = even_part(grid.depth, spanning >= MOST_DEPTH / 2 ? spanning : MOST_DEPTH);
     return (job){args, .depth = depth,
                  .slab_width = has_few_rows
                                    ? PANEL_WIDTH
                                    : even_part(panels, CLR_MIN(MOST_PANELS, room / depth)) * PANEL_WIDTH,
-                 .unit_rows = (has_few_rows ? FEW_TILES : 2) * TILE_ROWS};
+                 .unit_rows = has_few_rows ? SMALL_SHARE : UNIT_ROWS};
 }
 
 /* A thin product takes as long as moving its examples does. A weight's gradient does not count: after a small
