@@ -81,9 +81,9 @@ static void products(clr_op_suite *suite, int sparse)
 static void large_products(clr_op_suite *suite, int variant)
 {
     (void)variant;
-    check_product(suite, (clr_grid){515, 1027, 513}, TRANSPOSE_X | BIAS_AND_RELU);
-    check_product(suite, (clr_grid){513, 1025, 514}, TRANSPOSE_X | TRANSPOSE_Y | ACCUMULATE);
-    check_product(suite, (clr_grid){391, 277, 530}, BIAS_AND_RELU);
+    check_product(suite, (clr_grid){163, 1091, 131}, TRANSPOSE_X | BIAS_AND_RELU);
+    check_product(suite, (clr_grid){157, 275, 803}, TRANSPOSE_X | TRANSPOSE_Y | ACCUMULATE);
+    check_product(suite, (clr_grid){391, 277, 830}, BIAS_AND_RELU);
     check_product(suite, (clr_grid){2051, 67, 259}, TRANSPOSE_Y | ACCUMULATE);
 }
 

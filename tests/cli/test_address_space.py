@@ -5,7 +5,7 @@ import unittest
 
 from support import BUILD, CLRUN, LIBRARY, TINY, Case, compile_command
 
-# Its first layer is large enough for OpenBLAS, in two tiles.
+# Its first layer is large enough for many threads.
 WIDE = """\
 dataset: {name: synthetic, classes: 2, shape: [512], train: 512, test: 4}
 scenario: {name: split, tasks: 1}
@@ -62,13 +62,6 @@ class Limited(Case):
         run = [CLRUN, self.write("e.yaml", TINY), "strategy=slda", "--threads", 1]
         self.assert_has(self.limited(170, *run, status=1), "OpenBLAS needs 135 MB", "ulimit -v")
         self.limited(300, *run)
-
-    def test_a_large_product_needs_a_buffer_for_each_thread(self):
-        if "unused" in self.clrun("--version").stdout:
-            self.skipTest("this OpenBLAS does no products")
-        run = [CLRUN, self.write("e.yaml", WIDE), "--threads"]
-        self.assert_has(self.limited(330, *run, 2, status=1), "OpenBLAS needs 270 MB", "fewer threads")
-        self.limited(330, *run, 1)
 
     def test_a_host_program_is_left_as_it_was_and_gets_the_error(self):
         source, folder = self.write("host.c", HOST), LIBRARY.parent

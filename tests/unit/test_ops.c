@@ -140,7 +140,7 @@ static void threads_change_no_bit(clr_context *context)
             }
         }
     }
-    clr_grid large = {600, 1100, 520}; /* OpenBLAS's */
+    clr_grid large = {300, 700, 850}; /* several slabs each way */
     clr_hash alone = layer_bits(context, (clr_cpu_options){.threads = 1}, large, 0);
     clr_hash shared = layer_bits(context, (clr_cpu_options){.threads = 3}, large, 0);
     assert_string_equal(shared.hex, alone.hex);
@@ -171,29 +171,12 @@ static void threads_change_no_bit_of_tokens(clr_context *context)
     }
 }
 
-static void an_openblas_that_misjudges_the_processor_is_not_used(clr_context *context)
-{
-    (void)context;
-    assert_false(clr_blas_keeps_up("Prescott", "avx2"));
-    assert_false(clr_blas_keeps_up("PRESCOTT", "avx512"));
-    assert_false(clr_blas_keeps_up("Zen", "avx512"));
-    assert_false(clr_blas_keeps_up("Sandybridge", "avx2"));
-    assert_true(clr_blas_keeps_up("Zen", "avx2"));
-    assert_true(clr_blas_keeps_up("HASWELL", "avx2"));
-    assert_true(clr_blas_keeps_up("SkylakeX", "avx512"));
-    assert_true(clr_blas_keeps_up("SapphireRapids", "avx512"));
-    assert_true(clr_blas_keeps_up("Prescott", "sse2"));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(every_kernel_set_matches_the_reference),
-        TEST(sixteen_lanes_match_the_reference),
-        TEST(an_op_needs_both_kinds_of_case),
-        TEST(threads_change_no_bit),
+        TEST(every_kernel_set_matches_the_reference), TEST(sixteen_lanes_match_the_reference),
+        TEST(an_op_needs_both_kinds_of_case),         TEST(threads_change_no_bit),
         TEST(threads_change_no_bit_of_tokens),
-        TEST(an_openblas_that_misjudges_the_processor_is_not_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

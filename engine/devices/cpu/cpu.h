@@ -20,7 +20,7 @@ struct clr_cpu {
     clr_device device;
     clr_context *context;
     int threads;
-    bool eager, use_blas;
+    bool eager;
     clr_cpu_launcher *launch;
     clr_arena staged;
     clr_arena workspace;        /* rewound after each op */
@@ -39,18 +39,12 @@ void clr_cpu_share(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, 
 void clr_cpu_deal(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int units, double cycles);
 /* How many threads those two give work to, at most. */
 int clr_cpu_team(const clr_cpu *cpu, double cycles);
-/* Starts the threads now, which otherwise waits for their first work. */
-void clr_cpu_start_threads(const clr_cpu *cpu);
 
 /* The CPU quota of the cgroups that the file `membership` lists, under `mount`; infinite if there is none. */
 double clr_cgroup_cores(const char *membership, const char *mount);
 
 /* Loads OpenBLAS if need be, and returns the name of its kernels. */
 const char *clr_blas_start(clr_context *context);
-/* Whether OpenBLAS's kernels `core` use the full width of the kernel set `kernels`. */
-bool clr_blas_keeps_up(const char *core, const char *kernels);
-/* Computes the product if its shape is one where OpenBLAS wins; says whether it did. */
-bool clr_blas_product(const clr_cpu *cpu, const clr_product_args *args);
 
 /* cpu/vector/, built once for each instruction set. Only tests build the last: AVX-512's tiling, made of
  * narrower vectors so that any processor can run it. */

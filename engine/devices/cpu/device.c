@@ -121,13 +121,11 @@ clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options)
 {
     kernel_set set = choose_set(context, options.kernels);
     const char *core = clr_blas_start(context);
-    bool use_blas = clr_blas_keeps_up(core, set.name);
     clr_cpu *cpu = CLR_NEW(context, clr_cpu, 1);
     *cpu = (clr_cpu){
         .device = {.kind = "cpu",
                    .hardware = processor_model(context),
-                   .kernels = clr_format(context, "%s, OpenBLAS %s%s", set.name, core,
-                                         use_blas ? "" : " (unused: it lacks this processor's instructions)"),
+                   .kernels = clr_format(context, "%s, OpenBLAS %s", set.name, core),
                    .staged = &cpu->staged,
                    .allocate = allocate,
                    .share = share,
@@ -140,7 +138,6 @@ clr_device *clr_cpu_device(clr_context *context, clr_cpu_options options)
         .context = context,
         .threads = CLR_MAX(options.threads, 1),
         .eager = options.eager,
-        .use_blas = use_blas,
         .launch = set.launch,
     };
     cpu->staged = cpu->workspace = clr_device_arena(context, &cpu->device);

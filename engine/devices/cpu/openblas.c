@@ -44,8 +44,7 @@ static bool load(void)
     pthread_mutex_lock(&lock);
     void *library = blas.loaded ? NULL : open_on_one_core();
     if (library)
-        blas.loaded = clr_find_function(library, "cblas_sgemm", &blas.functions.sgemm) &&
-                      clr_find_function(library, "dposv_", &blas.functions.dposv) &&
+        blas.loaded = clr_find_function(library, "dposv_", &blas.functions.dposv) &&
                       clr_find_function(library, "dpotrf_", &blas.functions.dpotrf) &&
                       clr_find_function(library, "dsyevd_", &blas.functions.dsyevd) &&
                       clr_find_function(library, "dgesdd_", &blas.functions.dgesdd) &&
@@ -107,28 +106,28 @@ static bool grow_pool(int buffers)
     return true;
 }
 
-const clr_openblas *clr_openblas_begin(clr_context *context, int threads)
+const clr_openblas *clr_openblas_begin(clr_context *context)
 {
     clr_blas_start(context);
     pthread_mutex_lock(&lock);
-    bool fits = blas.claimed + threads <= blas.pooled || grow_pool(blas.claimed + threads);
+    bool fits = blas.claimed < blas.pooled || grow_pool(blas.claimed + 1);
     if (fits && blas.claimed == 0) {
         blas.host_threads = blas.threads();
         use_threads(1);
     }
-    blas.claimed += fits ? threads : 0;
+    blas.claimed += fits;
     pthread_mutex_unlock(&lock);
     if (!fits)
         clr_fail(context, CLR_FAILED,
-                 "out of memory: OpenBLAS needs %zu MB of address space; raise `ulimit -v`%s",
-                 (size_t)threads * BUFFER_BYTES / 1000000, threads > 1 ? ", or use fewer threads" : "");
+                 "out of memory: OpenBLAS needs %zu MB of address space; raise `ulimit -v`",
+                 BUFFER_BYTES / 1000000);
     return &blas.functions;
 }
 
-void clr_openblas_end(int threads)
+void clr_openblas_end(void)
 {
     pthread_mutex_lock(&lock);
-    blas.claimed -= threads;
+    blas.claimed--;
     if (blas.claimed == 0)
         use_threads(blas.host_threads);
     pthread_mutex_unlock(&lock);

@@ -8,7 +8,6 @@
 #include <cblas.h>
 
 typedef struct {
-    __typeof__(cblas_sgemm) *sgemm;
     void (*dposv)(const char *triangle, const blasint *size, const blasint *columns, double *a,
                   const blasint *a_step, double *b, const blasint *b_step, blasint *status,
                   size_t triangle_length);
@@ -24,9 +23,9 @@ typedef struct {
                    blasint *status, size_t job_length);
 } clr_openblas;
 
-/* Reserves working memory for `threads` that call at once, or fails. Each begin has its end. In between,
+/* Reserves working memory for one caller, or fails. Each begin has its end. In between,
  * OpenBLAS is set to one thread, also for a host program that shares it. */
-const clr_openblas *clr_openblas_begin(clr_context *context, int threads);
-void clr_openblas_end(int threads);
+const clr_openblas *clr_openblas_begin(clr_context *context);
+void clr_openblas_end(void);
 
 #endif

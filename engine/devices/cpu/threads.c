@@ -14,7 +14,7 @@ int clr_cpu_team(const clr_cpu *cpu, double cycles)
     return cpu->eager ? cpu->threads : (int)fmin(cpu->threads, cycles / CYCLES_PER_THREAD);
 }
 
-void clr_cpu_start_threads(const clr_cpu *cpu)
+static void start_threads(const clr_cpu *cpu)
 {
     int error = clr_team_start(cpu->threads);
     if (error)
@@ -33,7 +33,7 @@ static void run(const clr_cpu *cpu, clr_cpu_worker *worker, const void *job, int
         clr_work_flushing(worker, job, 0, units, 0);
         return;
     }
-    clr_cpu_start_threads(cpu);
+    start_threads(cpu);
     clr_team_run((clr_team_task){worker, job, units, members, singly ? CLR_CEIL_DIV(units, members) : 1});
 }
 

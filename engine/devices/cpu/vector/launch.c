@@ -77,13 +77,14 @@ static double cycles_per_term(clr_op op)
 {
     switch (op) {
     case CLR_OP_fill:
-    case CLR_OP_relu_backward:
     case CLR_OP_add_scaled:
     case CLR_OP_sum:
     case CLR_OP_dot:
     case CLR_OP_closeness:
     case CLR_OP_sgd:
         return 0.4;
+    case CLR_OP_relu_backward: /* its rows lie with the threads of the product before it */
+        return 1.5;
     case CLR_OP_outflow:
         return 0.1;
     case CLR_OP_resample:
@@ -103,7 +104,7 @@ void FOR_ISA(clr_launch)(clr_cpu *cpu, clr_op op, const void *args)
 {
     if (op == CLR_OP_product) {
         if (!FOR_ISA(clr_outer_product)(cpu, args) && !FOR_ISA(clr_few_rows_product)(cpu, args) &&
-            !FOR_ISA(clr_sparse_product)(cpu, args) && !clr_blas_product(cpu, args))
+            !FOR_ISA(clr_sparse_product)(cpu, args))
             FOR_ISA(clr_dense_product)(cpu, args);
         return;
     }
