@@ -48,7 +48,7 @@ def clrun_step(clrun: Clrun, width: int, batch: int, device: str, recompute: boo
     return clrun.value("SELECT 1e3 * train_seconds / steps FROM summary"), cost.megabytes
 
 
-def time_steps(clrun: Clrun, device: str) -> None:
+def time_steps(clrun: Clrun, device: str, rounds: int) -> None:
     print_header("Width, batch", "clrun", "PyTorch", "Ratio", "With `recompute`", "Peak memory without, with")
     for width, batch in (20, 20), (64, 64):
         ours, memory, slower, less, theirs = medians(
@@ -58,7 +58,7 @@ def time_steps(clrun: Clrun, device: str) -> None:
                     *clrun_step(clrun, width, batch, device, True),
                     median_ms(training_step(width, batch, device), device, 5),
                 )
-                for _ in range(3)
+                for _ in range(rounds)
             ]
         )
         figures = (
@@ -105,8 +105,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder that `make bench` builds in")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--only", choices=["steps", "layers"], help="one of the two tables")
+    parser.add_argument("--rounds", type=int, default=3, help="pairs of timings of each step")
     arguments = parser.parse_args()
     torch.backends.cudnn.allow_tf32 = False
     with tempfile.TemporaryDirectory() as scratch:
-        for table in time_steps, time_convolutions:
-            table(Clrun(arguments.build, Path(scratch)), arguments.device)
+        program = Clrun(arguments.build, Path(scratch))
+        if arguments.only != "layers":
+            time_steps(program, arguments.device, arguments.rounds)
+        if arguments.only != "steps":
+            time_convolutions(program, arguments.device)

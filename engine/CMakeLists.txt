@@ -27,8 +27,9 @@ set_source_files_properties(devices/choice.c PROPERTIES COMPILE_DEFINITIONS CLR_
 # Builds devices/cpu/vector/ for one instruction set, as the object library clr_kernels_<isa>.
 function(clr_add_kernel_set isa)
   set(engine ${PROJECT_SOURCE_DIR}/engine)
-  set(sources attention.c convolve.c convolve_thin.c convolve_weights.c dense.c few_rows.c gather.c gelu.c launch.c
-    outer.c outer_blocks.c outer_rows.c plasticity.c rows.c spans.c sparse.c tiles.c updates.c)
+  set(sources attention.c convolve.c convolve_folded.c convolve_thin.c convolve_weights.c dense.c few_rows.c gather.c
+    gelu.c launch.c outer.c outer_blocks.c outer_rows.c plasticity.c rows.c spans.c sparse.c tiles.c updates.c
+    winograd.c winograd_points.c winograd_weights.c)
   list(TRANSFORM sources PREPEND ${engine}/devices/cpu/vector/)
   add_library(clr_kernels_${isa} OBJECT ${sources})
   target_include_directories(clr_kernels_${isa} PRIVATE ${engine} ${engine}/include)

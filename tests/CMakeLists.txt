@@ -21,6 +21,7 @@ add_test(NAME unit.estimator COMMAND test_estimator)
 
 clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
 target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
+target_sources(test_convolutions PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
 # clang-tidy already reads these files with 16 lanes, for AVX-512.
 set_target_properties(clr_kernels_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_options(test_ops PRIVATE LINKER:--wrap=clr_check_gradient)

@@ -185,7 +185,9 @@ static void pack_units(const void *opaque, int first, int last, int thread)
 void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool backward)
 {
     const clr_window *w = &args->window;
-    if (FOR_ISA(clr_convolve_thin)(cpu, args, backward))
+    if (FOR_ISA(clr_convolve_thin)(cpu, args, backward) ||
+        FOR_ISA(clr_convolve_folded)(cpu, args, backward) ||
+        FOR_ISA(clr_convolve_winograd)(cpu, args, backward))
         return;
     job work = {.args = args,
                 .backward = backward,

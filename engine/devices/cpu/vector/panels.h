@@ -1,6 +1,6 @@
 /* How a convolution's kernels cut up the channels that they compute. A panel is a few vectors of one group's
  * channels. Its last vector ends where the panel does, overlapping the one before, so that no lane is masked;
- * only a group of less than a vector is padded. */
+ * only a group of less than a vector is padded. Winograd's kernels, which pack both factors, pad instead. */
 #ifndef CLR_CPU_VECTOR_PANELS_H
 #define CLR_CPU_VECTOR_PANELS_H
 
@@ -15,6 +15,25 @@ enum { MOST_VECTORS = 5, MOST_ROWS = 10 };
 #define TILES(TILE) TILE(1, 8) TILE(2, 6) TILE(3, 4)
 enum { MOST_VECTORS = 3, MOST_ROWS = 8 };
 #endif
+
+#define EACH(i, count) \
+    UNROLLED           \
+    for (ptrdiff_t i = 0; i < (count); i++)
+
+/* At most `count` lanes. */
+CLR_BODY vec load_up_to(const float *from, ptrdiff_t count)
+{
+    return count >= LANES ? vec_load(from) : vec_load_part(from, (int)count);
+}
+
+CLR_BODY void store_up_to(float *to, vec v, ptrdiff_t count, bool accumulate)
+{
+    v = accumulate ? v + load_up_to(to, count) : v;
+    if (count >= LANES)
+        vec_store(to, v);
+    else
+        vec_store_part(to, v, (int)count);
+}
 
 typedef struct {
     /* Each channel is a group of its own, so lanes read their own sources, and all count as one group. */

@@ -276,6 +276,10 @@ void FOR_ISA(clr_convolve_to_weights)(clr_cpu *cpu, const clr_convolve_to_weight
 /* Each computes the op if it has too few channels for those two; and says whether it did. */
 bool FOR_ISA(clr_convolve_thin)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
 bool FOR_ISA(clr_thin_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args);
+bool FOR_ISA(clr_convolve_folded)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
+/* Likewise, if Winograd's method suits it. */
+bool FOR_ISA(clr_convolve_winograd)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
+bool FOR_ISA(clr_winograd_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args);
 void FOR_ISA(clr_attend)(clr_cpu *cpu, const clr_attend_args *args);
 void FOR_ISA(clr_attend_backward)(clr_cpu *cpu, const clr_attend_backward_args *args);
 extern clr_cpu_worker *const FOR_ISA(clr_span_workers)[CLR_OP_COUNT]; /* NULL for other ops */
