@@ -26,6 +26,13 @@ def distance(first: Any, second: Any) -> float:
     return float(torch.stack([(a - b).abs().max() for a, b in zip(first, second)]).max().detach())
 
 
+def resized_by_pillow(images: Any, side: int) -> Any:
+    """As clrun resizes 8-bit images, rounding after each pass."""
+    convert = torchvision.transforms.functional
+    pictures = map(convert.to_pil_image, (255 * images).round().byte())
+    return torch.stack([convert.to_tensor(convert.resize(picture, [side, side])) for picture in pictures])
+
+
 def train(net: Any, steps: list[Any]) -> list[Any]:
     """Returns the logits before each step."""
     optimizer = torch.optim.SGD(net.parameters(), **SGD)
@@ -89,7 +96,7 @@ class Comparison:
             net.load_state_dict(weights)
             model = {"name": "resnet18", "stem": "imagenet", "normalize": "imagenet", "resize": 224}
             [(x, _, logits)] = self.steps({**model, "weights": "start.safetensors"}, [40, 56, 3], 1000, 8, 1)
-            expected = net(normalize(nn.functional.interpolate(x, (224, 224), mode="bilinear"))).detach()
+            expected = net(normalize(resized_by_pillow(x, 224))).detach()
             self.report(f"logits of the pre-trained ResNet-18, from {dtype}", logits, expected)
 
     def training(self, name: str, net: Any, model: dict[str, Any], shape: list[int]) -> None:
