@@ -60,12 +60,12 @@ CLR_BODY void fold_tile(int rows, int vectors, const job *work, const clr_tap_ru
     const clr_convolve_args a = *work->args;
     EACH(k, CLR_CEIL_DIV(vectors, FOLD)) {
         const int lanes = CLR_MIN(a.grid.cols - (int)k * LANES, LANES);
-        const vec bias = a.bias ? load_up_to(a.bias + k * LANES, lanes) : (vec){0};
+        const vec bias = a.bias ? vec_load_some(a.bias + k * LANES, lanes) : (vec){0};
         EACH(r, rows) {
             vec sum = unfold(sums[r] + k * FOLD, CLR_MIN(vectors - (int)k * FOLD, FOLD)) + bias;
             if (r < count)
-                store_up_to(a.out + pixels[r].target + k * LANES, a.relu ? vec_relu(sum) : sum, lanes,
-                            a.accumulate);
+                vec_put_some(a.out + pixels[r].target + k * LANES, a.relu ? vec_relu(sum) : sum, lanes,
+                             a.accumulate);
         }
     }
 }

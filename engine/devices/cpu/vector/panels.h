@@ -20,19 +20,9 @@ enum { MOST_VECTORS = 3, MOST_ROWS = 8 };
     UNROLLED           \
     for (ptrdiff_t i = 0; i < (count); i++)
 
-/* At most `count` lanes. */
-CLR_BODY vec load_up_to(const float *from, ptrdiff_t count)
+CLR_BODY void vec_put_some(float *to, vec v, ptrdiff_t count, bool accumulate)
 {
-    return count >= LANES ? vec_load(from) : vec_load_part(from, (int)count);
-}
-
-CLR_BODY void store_up_to(float *to, vec v, ptrdiff_t count, bool accumulate)
-{
-    v = accumulate ? v + load_up_to(to, count) : v;
-    if (count >= LANES)
-        vec_store(to, v);
-    else
-        vec_store_part(to, v, (int)count);
+    vec_store_some(to, accumulate ? v + vec_load_some(to, count) : v, count);
 }
 
 typedef struct {

@@ -87,18 +87,18 @@ CLR_BODY void vec_store_part(float *to, vec v, int count)
 #endif
 }
 
-/* The same two, for a count that is usually LANES. */
-CLR_BODY vec vec_load_some(const float *from, int count)
+/* The same two, for a count that is usually LANES, or more. */
+CLR_BODY vec vec_load_some(const float *from, ptrdiff_t count)
 {
-    return count == LANES ? vec_load(from) : vec_load_part(from, count);
+    return count >= LANES ? vec_load(from) : vec_load_part(from, (int)count);
 }
 
-CLR_BODY void vec_store_some(float *to, vec v, int count)
+CLR_BODY void vec_store_some(float *to, vec v, ptrdiff_t count)
 {
-    if (count == LANES)
+    if (count >= LANES)
         vec_store(to, v);
     else
-        vec_store_part(to, v, count);
+        vec_store_part(to, v, (int)count);
 }
 
 CLR_BODY vec vec_splat(float x)

@@ -35,7 +35,7 @@ CLR_BODY void transform_filters(const float *taps, ptrdiff_t tap_step, ptrdiff_t
     vec v[POINTS];
     EACH(i, 3) {
         EACH(j, 3)
-            v[4 * i + j] = load_up_to(taps + (3 * i + j) * tap_step, lanes);
+            v[4 * i + j] = vec_load_some(taps + (3 * i + j) * tap_step, lanes);
         three_to_points(v + 4 * i, 1);
     }
     EACH(j, 4)
@@ -90,7 +90,7 @@ static void store_targets(const job *work, const panel_place *panel, int first, 
     const int vectors = panel->vectors, width = panel->width;
     vec bias[MOST_VECTORS];
     for (ptrdiff_t k = 0; k < vectors; k++)
-        bias[k] = a.bias ? load_up_to(a.bias + panel->column + k * LANES, width - k * LANES) : (vec){0};
+        bias[k] = a.bias ? vec_load_some(a.bias + panel->column + k * LANES, width - k * LANES) : (vec){0};
     patch_place place = patch_at(&grid, first);
     for (int done = 0; done < count; done++, from.data += vectors, to_next_patch(&grid, &place)) {
         float *out = a.out + corner_of(&grid, place) + panel->column;
@@ -105,8 +105,8 @@ static void store_targets(const job *work, const panel_place *panel, int first, 
                 EACH(j, 2) {
                     vec sum = v[4 * i + j] + bias[k];
                     if (is_inside(&grid, place, i, j))
-                        store_up_to(out + (i * grid.width + j) * grid.channels + k * LANES,
-                                    a.relu ? vec_relu(sum) : sum, width - k * LANES, a.accumulate);
+                        vec_put_some(out + (i * grid.width + j) * grid.channels + k * LANES,
+                                     a.relu ? vec_relu(sum) : sum, width - k * LANES, a.accumulate);
                 }
             }
         }

@@ -38,7 +38,7 @@ CLR_BODY void transform_patch(const patch_grid *grid, patch_place place, bool wh
     EACH(i, 4) {
         EACH(j, 4)
             v[4 * i + j] = whole || is_inside(grid, place, i, j)
-                               ? load_up_to(x + (at + (i * grid->width + j) * grid->channels), lanes)
+                               ? vec_load_some(x + (at + (i * grid->width + j) * grid->channels), lanes)
                                : (vec){0};
         four_to_points(v + 4 * i, 1);
     }

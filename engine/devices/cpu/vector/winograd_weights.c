@@ -43,10 +43,11 @@ static void transform_gradients(const job *work, const panel_place *panel, int f
             vec v[POINTS];
             EACH(i, 2) {
                 EACH(j, 2)
-                    v[4 * i + j] = is_inside(&grid, place, i, j)
-                                       ? load_up_to(corner + (i * grid.width + j) * grid.channels + k * LANES,
-                                                    width - k * LANES)
-                                       : (vec){0};
+                    v[4 * i + j] =
+                        is_inside(&grid, place, i, j)
+                            ? vec_load_some(corner + (i * grid.width + j) * grid.channels + k * LANES,
+                                            width - k * LANES)
+                            : (vec){0};
                 two_to_points(v + 4 * i, 1);
             }
             EACH(j, 4)
@@ -82,8 +83,8 @@ static void store_taps(const job *work, const panel_place *panel, int channels, 
             EACH(i, 3) {
                 points_to_three(v + 4 * i, 1);
                 EACH(j, 3)
-                    store_up_to(out + (3 * i + j) * tap_step + k * LANES, v[4 * i + j], width - k * LANES,
-                                accumulate);
+                    vec_put_some(out + (3 * i + j) * tap_step + k * LANES, v[4 * i + j], width - k * LANES,
+                                 accumulate);
             }
         }
     }
