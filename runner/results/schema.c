@@ -1,6 +1,6 @@
 /* The tables and views, as one step for each format. A new database takes every step, and an older one those
  * that it lacks. A released step never changes, and a later one adds columns only at a table's end.
- * docs/results.md describes each column. */
+ * docs/database.md describes each column. */
 #include "results/schema.h"
 
 #define RUN_ID "run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,\n"

@@ -1,4 +1,4 @@
-/* A finished run's measures, from the counts in its rows. docs/results.md defines them. */
+/* A finished run's measures, from the counts in its rows. docs/measures.md defines them. */
 #ifndef CLR_RESULTS_SCORES_H
 #define CLR_RESULTS_SCORES_H
 

@@ -1,4 +1,4 @@
-/* A run's checkpoint: one file, beside the database, named by the run's key. docs/results.md gives its
+/* A run's checkpoint: one file, beside the database, named by the run's key. docs/database.md gives its
  * format. */
 #ifndef CLR_RUN_CHECKPOINT_H
 #define CLR_RUN_CHECKPOINT_H

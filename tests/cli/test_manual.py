@@ -26,13 +26,13 @@ class Manual(Case):
         self.assertIn("batch=16, size=200", variants)
 
     def test_sql(self):
-        counts = [len(self.rows(query)) for query in blocks("results.md", "sql")]
+        counts = [len(self.rows(query)) for query in blocks("database.md", "sql")]
         self.assertEqual(counts, [5, 15, 10])
-        for query, count in zip(blocks("results.md", "sql"), counts):
+        for query, count in zip(blocks("database.md", "sql"), counts):
             self.assertEqual(len(self.clrun("query", query).stdout.splitlines()), 1 + count)
 
     def test_pandas(self):
-        (script,) = blocks("results.md", "python")
+        (script,) = blocks("database.md", "python")
         script += "print(len(cells))"
         output = subprocess.check_output([sys.executable, "-c", script], cwd=self.folder, text=True)
         self.assert_has(output, "naive", "replay", f"\n{5 * 3}\n")
@@ -95,7 +95,7 @@ class Data(Case):
         self.assertEqual(len(set(self.column("SELECT weights_hash FROM runs"))), 3)
 
     def test_an_untidy_stream(self):
-        self.run_text("dataset: mnist_sample\n" + blocks("experiments.md", "yaml")[1])
+        self.run_text("dataset: mnist_sample\n" + blocks("scenarios.md", "yaml")[0])
         self.assertEqual(
             self.column("SELECT sum(examples) FROM tasks"),
             [sum(int(400 * 100 ** (-c / 9) + 1e-9) for c in range(10))],
