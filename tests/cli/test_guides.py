@@ -99,7 +99,7 @@ class Guides(Case):
         self.assertTrue((self.folder / "tuned/model.safetensors").exists())
 
     def test_plasticity(self):
-        self.follow("plasticity", SAMPLE | {"tasks: 200, examples: 2000": "tasks: 4, examples: 400"})
+        self.follow("plasticity", SAMPLE | {"tasks: 200, examples: 2000": "tasks: 40, examples: 200"})
         self.assertGreater(min(self.accuracies("plasticity", "online_accuracy").values()), 0.2)
         self.assertIn("continual_backprop", (self.folder / "dead_units.csv").read_text())
 
