@@ -64,7 +64,7 @@ if(NOT CLR_SANITIZE)
 endif()
 
 # These repeat, in many processes, code that shorter tests run too. CI leaves them out under the sanitizers.
-set_tests_properties(cli.defaults cli.faults cli.growth cli.install cli.manual cli.measures cli.repeating cli.reproduce
+set_tests_properties(cli.defaults cli.faults cli.growth cli.guides cli.install cli.manual cli.measures cli.repeating cli.reproduce
   cli.resume cli.shards cli.sharing cli.slurm cli.streams cli.sweeps PROPERTIES LABELS many_runs)
 
 add_executable(scarce_memory faults/scarce_memory.c)

@@ -8,7 +8,7 @@ import unittest
 
 from support import BUILD, SOURCE, TINY, Case, comparing
 
-PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
+PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
