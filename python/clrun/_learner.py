@@ -32,7 +32,7 @@ _DECISIVE = (
     "seed",
 )
 # An experiment's single epoch of SGD suits a benchmark's large tasks, and learns little from a small one.
-_TRAINING = {"optimizer": "adam", "train": {"epochs": 50}}
+_TRAINING = {"optimizer": {"name": "adam"}, "train": {"epochs": 50}}
 # A regression goes on to fit the noise in its targets, which costs far more than it does a classifier.
 _REGRESSION = {**_TRAINING, "train": {"epochs": 50, "patience": 10}}
 
@@ -49,10 +49,10 @@ class Learner(Conventional):
         strategy: A name, a dict such as `{"name": "replay", "buffer": {"size": 500}}`, or a list of those.
             It and the next three mean what they do in an experiment file.
         model: A name or a dict.
-        optimizer: By default `"adam"`.
-        train: By default `{"epochs": 50}`, to which a regression adds `"patience": 10`. For a model with
-            `weights`, this and `optimizer` have an experiment's defaults instead, which the strategies for
-            pre-trained networks set.
+        optimizer: It is `"adam"` unless you name another.
+        train: Unless you give `epochs` or `steps`, it has 50 epochs, and in a regression `"patience": 10`.
+            For a model with `weights`, this and `optimizer` have an experiment's defaults instead, which the
+            strategies for pre-trained networks set.
         objective: `class`; `regression`, in which `y` has a column of numbers for each target; or
             `multi_label`, in which it has a column of 0 and 1 for each label. There NaN is not known.
         setting: With `class` or `domain` there is one head. With `task` each task has its own, and a
@@ -258,9 +258,12 @@ class Learner(Conventional):
     def _in_effect(self, name: str, keys: Sequence[str] = ()) -> Any:
         value = getattr(self, name)
         is_pretrained = isinstance(self.model, Mapping) and self.model.get("weights")
-        if value is None and not is_pretrained and list(keys) != ["steps"]:  # those replace the epochs
-            return (_REGRESSION if self.objective == "regression" else _TRAINING).get(name)
-        return value
+        if is_pretrained or name not in _TRAINING or not isinstance(value, (Mapping, type(None))):
+            return value
+        default = (_REGRESSION if self.objective == "regression" else _TRAINING)[name]
+        given = dict(value or {})
+        sets_length = not {"epochs", "steps"}.isdisjoint([*given, *keys[:1]])
+        return given if sets_length else {**default, **given}
 
     def _first_task(self, X: Any, y: Any, classes: Any) -> Fitted:
         further = dict(self.settings or {})

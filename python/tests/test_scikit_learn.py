@@ -42,6 +42,12 @@ class Conventions(Case):
         with self.assertRaisesRegex(ValueError, "Invalid parameter 'lr'"):
             learner.set_params(lr=1)
 
+    def test_a_dict_keeps_the_defaults_that_it_does_not_name(self):
+        x, y = blobs([0, 1])
+        brief = small(optimizer={"lr": 0.01}, train={"batch": 64})
+        whole = small(optimizer={"name": "adam", "lr": 0.01}, train={"epochs": 50, "batch": 64})
+        self.assert_same(brief.fit(x, y).decision_function(x), whole.fit(x, y).decision_function(x))
+
     def test_a_clone_is_unfitted(self):
         learner = small().fit(*blobs([0, 1]))
         check_is_fitted(learner)
