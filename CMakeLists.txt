@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(clrun VERSION 1.0.0 DESCRIPTION "Continual-learning experiments" LANGUAGES C)
+project(clrun VERSION 1.1.0 DESCRIPTION "Continual-learning experiments" LANGUAGES C)
 
 option(CLR_WERROR "Treat compiler warnings as errors" OFF)
 option(CLR_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)

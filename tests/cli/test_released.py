@@ -72,7 +72,10 @@ class Promises(ReleaseCase):
             now = dict(self.rows("SELECT method, key FROM runs", db=f"{release.name}.db"))
             _, *before = csv.reader((release / "keys.csv").read_text().splitlines())
             changed = {method for method, key in before if now[method] != key}
-            self.assertEqual(changed, {method for method in now if method.startswith("new ")})
+            self.assertEqual(changed, {"the dgr", *(method for method in now if method.startswith("new "))})
+            former = ["train.draw=at_once", "strategy.optimizer.lr=0.001", "--only", "the dgr"]
+            self.clrun(release / "keys.yaml", *former, "--db", "former.db")
+            self.assertEqual(self.column("SELECT key FROM runs", db="former.db"), [dict(before)["the dgr"]])
 
     def test_drawing_by_task_changes_the_key_where_it_changes_the_weights(self):
         images = "dataset: {name: synthetic, classes: 6, shape: [3, 3, 1], train: 36, test: 12}"

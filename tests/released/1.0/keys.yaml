@@ -30,7 +30,7 @@ compare:
   the gem: {strategy: gem}
   the lwf: {strategy: lwf}
   the er_ace: {strategy: er_ace, train: {epochs: 2}}
-  new dgr: {strategy: {name: dgr, latent: 2}}
+  the dgr: {strategy: {name: dgr, latent: 2}}
   the packnet: {strategy: packnet, scenario: {setting: task}}
   the ncm: {strategy: ncm, evaluate: {every: 1}}
   ncm with a short batch: {strategy: ncm, train: {batch: 5}}
