@@ -7,14 +7,16 @@
 typedef struct clr_cpu clr_cpu;
 typedef void clr_cpu_launcher(clr_cpu *cpu, clr_op op, const void *args);
 
-/* The sum of the rows in each half of a matrix, as SGD left them. The next product with a background needs
- * just those sums, and then need not read the other rows. Its bits are the same either way. */
+/* The last matrix that was updated from factors with a background. SGD leaves the sum of the rows in each
+ * half of it. The next product needs just those sums, and then need not read the other rows. Its bits are the
+ * same either way. */
 enum { CLR_MOST_TOTALS = 4096 };
 typedef struct {
     const float *matrix; /* NULL as soon as anything may have changed it */
     int rows, cols;
+    bool has_sums;
     float sums[2][CLR_MOST_TOTALS];
-} clr_row_totals;
+} clr_updated_matrix;
 
 struct clr_cpu {
     clr_device device;
@@ -23,9 +25,10 @@ struct clr_cpu {
     bool eager;
     clr_cpu_launcher *launch;
     clr_arena staged;
-    clr_arena workspace;        /* rewound after each op */
-    const float *halved_inputs; /* of the last product whose threads took a half of their columns each */
-    clr_row_totals totals;
+    clr_arena workspace; /* rewound after each op */
+    /* Of the last product whose two threads took a half each. The next update forgets the weights. */
+    const float *halved_inputs, *halved_weights;
+    clr_updated_matrix updated;
 };
 
 /* Does the units first .. last - 1 of a job. A thread may get several ranges, or none. */

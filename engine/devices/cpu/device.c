@@ -92,27 +92,28 @@ static void download(clr_device *device, void *host, const void *from, size_t by
 
 static void upload(clr_device *device, void *to, const void *host, size_t bytes)
 {
-    ((clr_cpu *)device)->totals.matrix = NULL;
+    ((clr_cpu *)device)->updated.matrix = NULL;
     memcpy(to, host, bytes);
 }
 
 /* It knows only the ops that come between an update and the next forward pass. */
-static bool may_change(const clr_row_totals *totals, clr_op op, const void *args)
+static bool may_change(const clr_updated_matrix *updated, clr_op op, const void *args)
 {
     const float *out = op == CLR_OP_sgd       ? ((const clr_sgd_args *)args)->weights
                        : op == CLR_OP_gather  ? ((const clr_gather_args *)args)->out
                        : op == CLR_OP_product ? ((const clr_product_args *)args)->out
                                               : NULL;
     const clr_grid *grid = args;
-    return !out || ((uintptr_t)out < (uintptr_t)(totals->matrix + (ptrdiff_t)totals->rows * totals->cols) &&
-                    (uintptr_t)totals->matrix < (uintptr_t)(out + (ptrdiff_t)grid->rows * grid->cols));
+    return !out ||
+           ((uintptr_t)out < (uintptr_t)(updated->matrix + (ptrdiff_t)updated->rows * updated->cols) &&
+            (uintptr_t)updated->matrix < (uintptr_t)(out + (ptrdiff_t)grid->rows * grid->cols));
 }
 
 static void launch(clr_device *device, clr_op op, const void *args)
 {
     clr_cpu *cpu = (clr_cpu *)device;
-    if (cpu->totals.matrix && may_change(&cpu->totals, op, args))
-        cpu->totals.matrix = NULL;
+    if (cpu->updated.matrix && may_change(&cpu->updated, op, args))
+        cpu->updated.matrix = NULL;
     cpu->launch(cpu, op, args);
     clr_arena_rewind(&cpu->workspace, (clr_arena_mark){0});
 }

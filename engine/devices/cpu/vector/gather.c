@@ -1,4 +1,5 @@
-/* Gathers examples of bytes that share one scale and one shift. */
+/* Gathers examples. Those in stored order are vectorised, and so are mapped bytes that share one scale and
+ * one shift. */
 #include "devices/cpu/vector/halves.h"
 
 enum { ROWS_AHEAD = 4, LEAST_HALVED_ROWS = 8, WIDEST_MAPPED_EXAMPLE = 16384 };
@@ -102,16 +103,54 @@ static void gather_halves(const void *job, int first, int last, int thread)
     gather(a, 0, a->grid.rows, (columns){half_start(a->grid.cols, first), half_start(a->grid.cols, last)});
 }
 
+/* What clr_gather_at does for a whole row, in loops that vectorise. */
+CLR_BODY void scale_features(const clr_gather_args a, ptrdiff_t first, float *restrict out, bool of_bytes)
+{
+    if (!a.guards) {
+        for (int i = 0; i < a.grid.cols; i++)
+            out[i] = (of_bytes ? (float)a.bytes[first + i] : a.floats[first + i]) * a.scale[i] + a.shift[i];
+        return;
+    }
+    int far = 0;
+    for (int i = 0; i < a.grid.cols; i++) {
+        float stored = of_bytes ? (float)a.bytes[first + i] : a.floats[first + i],
+              value = (stored - a.guards[i].origin) * a.scale[i] + a.guards[i].offset;
+        out[i] = a.task < a.guards[i].first_task ? 0 : value;
+        far += fabsf(out[i]) > CLR_PLAIN_DEVIATIONS;
+    }
+    for (int i = 0; far && i < a.grid.cols; i++)
+        out[i] = clr_tamed(out[i]);
+}
+
+static void gather_any(const void *job, int first, int last, int thread)
+{
+    (void)thread;
+    const clr_gather_args *a = job;
+    for (int row = first; row < last; row++) {
+        ptrdiff_t stored = clr_item_index(a->grid, a->rows[row].example, 0);
+        float *out = a->out + clr_item_index(a->grid, row, 0);
+        if (a->rows[row].view >= 0) {
+            const clr_gather_args args = *a; /* which no store can change */
+            for (int col = 0; col < args.grid.cols; col++)
+                clr_gather_at(&args, row, col);
+        } else if (a->bytes) {
+            scale_features(*a, stored, out, true);
+        } else {
+            scale_features(*a, stored, out, false);
+        }
+    }
+}
+
 /* Steps repeat, so each thread can write the half that it will read. */
-bool FOR_ISA(clr_gather_bytes)(clr_cpu *cpu, const clr_gather_args *args)
+void FOR_ISA(clr_gather)(clr_cpu *cpu, const clr_gather_args *args)
 {
     const clr_grid grid = args->grid;
+    const double cycles = 2.0 * grid.rows * grid.cols;
     if (!args->bytes || !args->uniform || (args->maps && grid.cols > WIDEST_MAPPED_EXAMPLE))
-        return false;
-    if (args->out == cpu->halved_inputs && grid.rows >= LEAST_HALVED_ROWS &&
-        grid.rows <= CLR_MOST_FACTOR_ROWS)
+        clr_cpu_share(cpu, gather_any, args, grid.rows, cycles);
+    else if (args->out == cpu->halved_inputs && grid.rows >= LEAST_HALVED_ROWS &&
+             grid.rows <= CLR_MOST_FACTOR_ROWS)
         clr_cpu_share(cpu, gather_halves, args, count_halves(grid.cols), INFINITY);
     else
-        clr_cpu_share(cpu, gather_rows, args, grid.rows, 2.0 * grid.rows * grid.cols);
-    return true;
+        clr_cpu_share(cpu, gather_rows, args, grid.rows, cycles);
 }

@@ -17,17 +17,31 @@ CLR_BODY int count_halves(int rows)
  * hands out the work begins sooner. */
 CLR_BODY int half_start(int rows, int half)
 {
-    return half == 0 ? 0 : half == count_halves(rows) ? rows : rows / 30 * 16;
+    return half == 0 ? 0 : half == count_halves(rows) ? rows : (int)(0.52 * rows) / 16 * 16;
 }
 
-/* Whether each half of a weight of rows x cols has a thread. The product and the update both ask. */
-static inline bool shares_halves(const clr_cpu *cpu, int rows, int cols, int examples, clr_sparsity x)
+static inline bool is_just_updated(const clr_cpu *cpu, const clr_product_args *a)
 {
-    const double least_cycles = 16e3, terms = examples * (1 - (double)x.share);
-    double cycles =
-        (double)rows * cols * (0.3 * (x.background != 0 || terms > 1 ? 1 : terms) + terms / LANES);
-    return cpu->threads > 1 && count_halves(rows) == 2 && examples <= CLR_MOST_FACTOR_ROWS &&
-           (cycles >= least_cycles || cpu->eager) && clr_cpu_team(cpu, cycles / 4) <= 2;
+    const clr_updated_matrix *last = &cpu->updated;
+    return last->matrix == a->y.data && last->rows == a->grid.depth && last->cols == a->grid.cols &&
+           a->y.row_step == a->grid.cols;
+}
+
+static inline bool knows_totals(const clr_cpu *cpu, const clr_product_args *a)
+{
+    return is_just_updated(cpu, a) && cpu->updated.has_sums;
+}
+
+/* Whether each half gets a thread. That repays only while no other op draws the weight into one cache. */
+static inline bool shares_halves(const clr_cpu *cpu, const clr_product_args *a)
+{
+    if (cpu->threads == 1 || a->grid.rows > CLR_MOST_FACTOR_ROWS)
+        return false;
+    const double least_cycles = 16e3, terms = a->grid.rows * (1 - (double)a->x_sparsity.share),
+                 moved = a->x_sparsity.background != 0 || terms > 1 ? 1 : terms,
+                 cycles = (double)a->grid.depth * a->grid.cols * (0.3 * moved + terms / LANES);
+    return (cpu->eager || (cycles >= least_cycles && is_just_updated(cpu, a))) &&
+           clr_cpu_team(cpu, cycles / 4) <= 2;
 }
 
 typedef struct {
@@ -38,23 +52,16 @@ typedef struct {
     const float *totals[2]; /* of each part's rows of y, or NULL if they are not known */
 } halves;
 
-static inline bool knows_totals(const clr_cpu *cpu, const clr_product_args *a)
-{
-    const clr_row_totals *known = &cpu->totals;
-    return known->matrix == a->y.data && known->rows == a->grid.depth && known->cols == a->grid.cols &&
-           a->y.row_step == a->grid.cols;
-}
-
 /* Any other product is one part. */
 static inline void cut_in_halves(clr_cpu *cpu, const clr_product_args *a, halves *h)
 {
     const clr_grid grid = a->grid;
     h->count = splits_background(a) && a->x.col_step == 1 ? count_halves(grid.depth) : 1;
-    h->is_shared = h->count == 2 && shares_halves(cpu, grid.depth, grid.cols, grid.rows, a->x_sparsity);
+    h->is_shared = h->count == 2 && shares_halves(cpu, a);
     h->relu = a->relu;
     for (int i = 0; i < h->count; i++) {
         h->parts[i] = *a;
-        h->totals[i] = a->x.col_step == 1 && knows_totals(cpu, a) ? cpu->totals.sums[i] : NULL;
+        h->totals[i] = a->x.col_step == 1 && knows_totals(cpu, a) ? cpu->updated.sums[i] : NULL;
     }
     if (h->count == 1)
         return;
@@ -68,6 +75,7 @@ static inline void cut_in_halves(clr_cpu *cpu, const clr_product_args *a, halves
     second->accumulate = !h->is_shared;
     if (h->is_shared) {
         cpu->halved_inputs = a->x.data;
+        cpu->halved_weights = a->y.data;
         second->relu = false;
         second->out = clr_arena_take(&cpu->workspace, (size_t)(grid.rows * grid.cols) * sizeof(float));
     }

@@ -124,8 +124,10 @@ void FOR_ISA(clr_launch)(clr_cpu *cpu, clr_op op, const void *args)
         FOR_ISA(clr_attend_backward)(cpu, args);
         return;
     }
-    if (op == CLR_OP_gather && FOR_ISA(clr_gather_bytes)(cpu, args))
+    if (op == CLR_OP_gather) {
+        FOR_ISA(clr_gather)(cpu, args);
         return;
+    }
     clr_grid grid = *(const clr_grid *)args;
     if ((op == CLR_OP_sgd || op == CLR_OP_momentum || op == CLR_OP_adam) && grid.depth > 0) {
         FOR_ISA(clr_update_from_factors)(cpu, op, args);

@@ -8,6 +8,7 @@
 enum {
     PIECE_VALUES = 1024, /* of a gradient, which stay in the first-level cache until an update reads them */
     PIECE_STEP = 12,     /* rows: whole blocks, and often whole cache lines */
+    CACHED_VALUES = 1 << 18,
     BLOCK_TURN = 4 * PIECE_STEP,
     LISTED_ROWS = 16 * BLOCK_TURN, /* at a time */
 };
@@ -156,22 +157,34 @@ static void prepare_kernel(clr_cpu *cpu, job *work, ptrdiff_t y_step)
     pack_strips(sum, y_step, most);
 }
 
-/* `work` has its use, and `a` the factors. */
-static void run(clr_cpu *cpu, job *work, const clr_product_args *a, double cycles_per_value)
+/* Has the weights' next product find them just updated, and the totals if those are cheap. */
+static void note_update(clr_cpu *cpu, job *work, const float *weights, bool leaves_totals)
+{
+    clr_updated_matrix *last = &cpu->updated;
+    last->matrix = weights;
+    last->rows = work->sum.grid.rows;
+    last->cols = work->sum.grid.cols;
+    last->has_sums = leaves_totals && last->cols <= CLR_MOST_TOTALS;
+    work->totals = last->has_sums ? last->sums : NULL;
+    cpu->halved_weights = NULL;
+}
+
+/* `work` has its use, and `a` the factors. `weights` are those that it updates, or NULL. */
+static void run(clr_cpu *cpu, job *work, const clr_product_args *a, const float *weights,
+                double cycles_per_value)
 {
     const clr_grid grid = a->grid;
-    const bool splits = splits_background(a);
+    const bool splits = splits_background(a), in_halves = splits && weights && weights == cpu->halved_weights;
+    const float background = splits ? a->x_sparsity.background : 0;
     outer_sum *sum = &work->sum;
     sum->grid = grid;
     sum->x = a->x.data;
     sum->x_step = a->x.col_step;
     sum->y = a->y.data;
-    const float background = splits ? a->x_sparsity.background : 0;
     sum->background = grid.depth > 1 ? background : 0; /* one term is no dearer whole */
     work->skips = background == 0 && (sum->use == ADD || sum->use == DESCEND);
     prepare_kernel(cpu, work, a->y.row_step);
 
-    const bool in_halves = splits && shares_halves(cpu, grid.rows, grid.cols, grid.depth, a->x_sparsity);
     double share = splits ? 1 - (double)a->x_sparsity.share : 1;
     double cycles =
         in_halves ? INFINITY
@@ -182,13 +195,9 @@ static void run(clr_cpu *cpu, job *work, const clr_product_args *a, double cycle
             CLR_CEIL_DIV((size_t)work->turn * (size_t)grid.cols * sizeof(float), CACHE_LINE) * CACHE_LINE;
         work->pieces = clr_arena_take(&cpu->workspace, (size_t)team * work->piece_bytes);
     }
-    if (work->op == CLR_OP_sgd && background != 0 && (in_halves || team == 1) &&
-        grid.cols <= CLR_MOST_TOTALS) {
-        cpu->totals.matrix = work->out;
-        cpu->totals.rows = grid.rows;
-        cpu->totals.cols = grid.cols;
-        work->totals = cpu->totals.sums;
-    }
+    if (splits && weights)
+        note_update(cpu, work, weights,
+                    work->op == CLR_OP_sgd && background != 0 && (in_halves || team == 1));
     if (in_halves || work->totals)
         clr_cpu_share(cpu, apply_halves, work, count_halves(grid.rows), cycles);
     else
@@ -201,25 +210,32 @@ bool FOR_ISA(clr_outer_product)(clr_cpu *cpu, const clr_product_args *args)
         args->bias || args->relu)
         return false;
     job work = {.sum.use = args->accumulate ? ADD : STORE, .out = args->out, .op = CLR_OP_product};
-    run(cpu, &work, args, 0.2);
+    run(cpu, &work, args, NULL, 0.2);
     return true;
 }
 
 void FOR_ISA(clr_update_from_factors)(clr_cpu *cpu, clr_op op, const void *args)
 {
     const clr_sgd_args *sgd = args;
-    clr_grid grid = *(const clr_grid *)args;
-    clr_factors factors = op == CLR_OP_sgd        ? sgd->gradient.factors
-                          : op == CLR_OP_momentum ? ((const clr_momentum_args *)args)->gradient.factors
-                                                  : ((const clr_adam_args *)args)->gradient.factors;
+    const clr_momentum_args *momentum = args;
+    const clr_adam_args *adam = args;
+    const clr_grid grid = *(const clr_grid *)args;
+    const clr_factors factors = op == CLR_OP_sgd        ? sgd->gradient.factors
+                                : op == CLR_OP_momentum ? momentum->gradient.factors
+                                                        : adam->gradient.factors;
     const clr_product_args product = {grid, .x = {factors.x, 1, grid.rows}, .y = {factors.y, grid.cols, 1},
                                       .x_sparsity = factors.x_sparsity};
     job work = {.sum.use = STORE, .op = op, .update = args};
-    if (op == CLR_OP_sgd) {
+    if (op == CLR_OP_adam) {
+        run(cpu, &work, &product, adam->weights, 2);
+    } else if (op == CLR_OP_momentum) {
+        run(cpu, &work, &product, momentum->weights, 0.3);
+    } else {
         work.out = sgd->weights;
         work.sum.use = sgd->weight_decay == 0 ? DESCEND : DESCEND_AND_DECAY;
         work.sum.rate = *sgd->rate;
         work.sum.decay = sgd->weight_decay;
+        /* Weights that fit one core's cache are shared out only when their product is. */
+        run(cpu, &work, &product, sgd->weights, (double)grid.rows * grid.cols > CACHED_VALUES ? 0.3 : 0);
     }
-    run(cpu, &work, &product, op == CLR_OP_adam ? 1.2 : 0.3);
 }

@@ -267,10 +267,9 @@ bool FOR_ISA(clr_outer_product)(clr_cpu *cpu, const clr_product_args *args);
 bool FOR_ISA(clr_few_rows_product)(clr_cpu *cpu, const clr_product_args *args);
 bool FOR_ISA(clr_sparse_product)(clr_cpu *cpu, const clr_product_args *args);
 void FOR_ISA(clr_dense_product)(clr_cpu *cpu, const clr_product_args *args);
-/* Gathers if the examples are bytes with one scaling, and says whether it did. */
-bool FOR_ISA(clr_gather_bytes)(clr_cpu *cpu, const clr_gather_args *args);
 /* An optimizer's op whose gradient is given by its factors. */
 void FOR_ISA(clr_update_from_factors)(clr_cpu *cpu, clr_op op, const void *args);
+void FOR_ISA(clr_gather)(clr_cpu *cpu, const clr_gather_args *args);
 void FOR_ISA(clr_convolve)(clr_cpu *cpu, const clr_convolve_args *args, bool backward);
 void FOR_ISA(clr_convolve_to_weights)(clr_cpu *cpu, const clr_convolve_to_weights_args *args);
 /* Each computes the op if it has too few channels for those two; and says whether it did. */
