@@ -40,7 +40,7 @@ static packed pack(panel_row *room, clr_strided y, int depth, int cols)
 {
     for (int left = 0; left < cols; left += PANEL_WIDTH)
         FOR_ISA(clr_pack_panel)
-        (room + packed_rows(depth, left), from_corner(y, 0, left), depth, CLR_MIN(PANEL_WIDTH, cols - left));
+    (room + packed_rows(depth, left), from_corner(y, 0, left), depth, CLR_MIN(PANEL_WIDTH, cols - left));
     return (packed){room, depth, cols};
 }
 
@@ -68,7 +68,7 @@ static void multiply(clr_strided x, int rows, packed y, bool accumulate, float *
         for (int row = 0, count; row < rows; row += count) {
             clr_strided tile = from_corner(x, row, 0);
             count = next_tile_rows(rows - row);
-            FOR_ISA(clr_multiply_tile)(count, &tile, &p, out + row * out_step + left, out_step);
+            FOR_ISA(clr_multiply_tile)(count, &tile, &p, out + row * out_step + left, out_step, NULL);
         }
     }
 }

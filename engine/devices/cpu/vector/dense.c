@@ -7,7 +7,8 @@ enum {
     SLAB_BYTES = (LANES == 16 ? 600 : 250) << 10,
     MOST_DEPTH = LANES == 16 ? 800 : 400,
     MOST_PANELS = 16,
-    MOST_ROWS = 2048, /* whose inputs and outputs stay in the last cache */
+    MOST_ROWS = 2048,  /* whose inputs and outputs stay in the last cache */
+    CACHED_ROWS = 384, /* more are worth fetching ahead */
     UNIT_ROWS = 2 * TILE_ROWS,
     SMALL_SHARE = 8 * TILE_ROWS, /* of rows. So few stay in a cache, and need no wide slab. */
 };
@@ -56,12 +57,24 @@ static void multiply_slab(const job *work, const slab *s, int top, int rows)
             memcpy(packed[i], x.data + i * x.col_step, sizeof *packed);
         x = (clr_strided){(const float *)packed, 1, UNIT_ROWS};
     }
+    const bool is_streamed = a->x.col_step == 1 && a->grid.rows > CACHED_ROWS;
+    const int lines = CLR_CEIL_DIV(work->depth, LINE_VALUES), share = CLR_CEIL_DIV(lines, s->count);
     for (int row = 0, count; row < rows; row += count) {
         count = next_tile_rows(rows - row);
         clr_strided tile = from_corner(x, row, 0);
         float *out = a->out + (top + row) * cols + s->left;
-        for (int i = 0; i < s->count; i++, out += PANEL_WIDTH)
-            FOR_ISA(clr_multiply_tile)(count, &tile, &s->panels[i], out, cols);
+        /* Each panel fetches a share of the next tile's inputs, and its own next outputs. */
+        const bool fetches = is_streamed && top + row + count + TILE_ROWS <= work->bottom;
+        for (int i = 0; i < s->count; i++, out += PANEL_WIDTH) {
+            upcoming next[2];
+            if (fetches) {
+                int first = CLR_MIN(i * share, lines);
+                next[0] = (upcoming){from_corner(tile, count, first * LINE_VALUES).data, x.row_step,
+                                     CLR_MIN(share, lines - first)};
+                next[1] = (upcoming){out + count * cols, cols, CLR_CEIL_DIV(s->panels[i].width, LINE_VALUES)};
+            }
+            FOR_ISA(clr_multiply_tile)(count, &tile, &s->panels[i], out, cols, fetches ? next : NULL);
+        }
     }
 }
 

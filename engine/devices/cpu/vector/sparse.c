@@ -79,6 +79,9 @@ static void mark_transposed_rows(const block *b)
             memset(b->marks[word], 0, (size_t)CLR_CEIL_DIV(b->rows, WORD) * WORD * sizeof *marks);
         for (int i = 0; i < CLR_MIN(WORD, a.grid.depth - word * WORD); i++) {
             const float *x = a.x.data + (word * WORD + i) * a.x.col_step + b->top;
+            /* A coming row, which another core may have written. */
+            for (int at = 0; at < b->rows; at += CACHE_LINE / (int)sizeof *x)
+                __builtin_prefetch(x + 2 * a.x.col_step + at);
             int row = 0;
             for (; row + WORD <= b->rows; row += WORD)
                 marks[row + i] = foreground_bits(x + row, WORD, a.x_sparsity.background);
@@ -113,6 +116,19 @@ CLR_BODY void share_totals(int vectors, const clr_product_args *a, int left, int
     }
 }
 
+/* Half a row of the next word of y goes with each row of x, as the cache takes more only by stalling. */
+CLR_BODY void fetch_ahead(int vectors, const clr_product_args *a, int left, ptrdiff_t done, int row)
+{
+    const int line = CACHE_LINE / sizeof(float), lines = CLR_CEIL_DIV(vectors * LANES, 2 * line);
+    const ptrdiff_t next = done + WORD + (row >> 1);
+    if (row >= 2 * WORD || next >= a->grid.depth)
+        return;
+    UNROLLED
+    for (ptrdiff_t i = 0; i < lines; i++)
+        __builtin_prefetch(
+            a->y.data + next * a->y.row_step + left + ((ptrdiff_t)(row & 1) * lines + i) * line, 0, 2);
+}
+
 CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
 {
     const clr_product_args a = *b->args;
@@ -138,6 +154,8 @@ CLR_BODY void multiply_panel(int vectors, const block *b, int left, int width)
         vec *kept = b->sums;
         for (int row = 0, rows = b->rows; row < rows;
              row++, x += a.x.row_step, out += a.grid.cols, kept += vectors) {
+            if (packs)
+                fetch_ahead(vectors, &a, left, done, row);
             if (done > 0) {
                 EACH_VECTOR(v)
                     sums[v] = kept[v];

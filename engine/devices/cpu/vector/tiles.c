@@ -22,8 +22,18 @@ CLR_BODY void add_step(int rows, int vectors, const float *x, ptrdiff_t x_step, 
     }
 }
 
+/* One line of each row. */
+CLR_BODY void fetch_lines(const upcoming *next, ptrdiff_t line)
+{
+    if (line >= next->lines)
+        line -= next++->lines;
+    UNROLLED
+    for (int r = 0; r < TILE_ROWS; r++)
+        __builtin_prefetch(next->corner + r * next->step + line * LINE_VALUES, 0, 2);
+}
+
 CLR_BODY void multiply_tile(int rows, int vectors, clr_strided x, const panel *p, float *out,
-                            ptrdiff_t out_step)
+                            ptrdiff_t out_step, const upcoming *next)
 {
     const int width = p->width;
     panel_row sums[TILE_ROWS];
@@ -40,11 +50,18 @@ CLR_BODY void multiply_tile(int rows, int vectors, clr_strided x, const panel *p
                 sums[r][v] += load_in_panel(out + r * out_step, v, vectors, width);
     }
     const float *column = x.data;
+    const int lines = next ? next[0].lines + next[1].lines : 0, gap = lines ? p->depth / lines : 0;
+    panel_row *y = p->y, *const end = y + p->depth;
+    for (int line = 0; y != end; line++) {
+        const bool fetches = gap > 0 && line < lines;
+        if (fetches)
+            fetch_lines(next, line);
 #if REGISTERS == 16
 #pragma GCC unroll 2
 #endif
-    for (panel_row *y = p->y, *end = y + p->depth; y != end; y++, column += x.col_step)
-        add_step(rows, vectors, column, x.row_step, *y, sums);
+        for (panel_row *stop = fetches ? y + gap : end; y != stop; y++, column += x.col_step)
+            add_step(rows, vectors, column, x.row_step, *y, sums);
+    }
     if (p->relu) {
         UNROLLED
         for (int r = 0; r < rows; r++)
@@ -63,12 +80,13 @@ CLR_BODY void multiply_tile(int rows, int vectors, clr_strided x, const panel *p
 }
 
 /* Constant tile shapes keep the sums in registers. */
-typedef void tile_kernel(const clr_strided *x, const panel *p, float *out, ptrdiff_t out_step);
+typedef void tile_kernel(const clr_strided *x, const panel *p, float *out, ptrdiff_t out_step,
+                         const upcoming *next);
 #define DEFINE_KERNEL(rows, vectors)                                                         \
     static void tile_##rows##_by_##vectors(const clr_strided *x, const panel *p, float *out, \
-                                           ptrdiff_t out_step)                               \
+                                           ptrdiff_t out_step, const upcoming *next)         \
     {                                                                                        \
-        multiply_tile(rows, vectors, *x, p, out, out_step);                                  \
+        multiply_tile(rows, vectors, *x, p, out, out_step, next);                            \
     }
 #define LIST_KERNEL(rows, vectors) tile_##rows##_by_##vectors,
 #define EACH_HEIGHT(DO, vectors) \
@@ -81,10 +99,10 @@ typedef void tile_kernel(const clr_strided *x, const panel *p, float *out, ptrdi
 EACH_SHAPE(DEFINE_KERNEL)
 
 void FOR_ISA(clr_multiply_tile)(int rows, const clr_strided *x, const panel *p, float *out,
-                                ptrdiff_t out_step)
+                                ptrdiff_t out_step, const upcoming *next)
 {
     static tile_kernel *const kernels[PANEL_VECTORS * TILE_ROWS] = {EACH_SHAPE(LIST_KERNEL)};
-    kernels[(p->width - 1) / LANES * TILE_ROWS + rows - 1](x, p, out, out_step);
+    kernels[(p->width - 1) / LANES * TILE_ROWS + rows - 1](x, p, out, out_step, next);
 }
 
 /* A vector of the quads that start at `from`, and then every `step` values. */

@@ -7,7 +7,12 @@
 #include "devices/cpu/vector/vector.h"
 
 /* Of the shapes that fit the registers, these load the least for each multiply-add. */
-enum { TILE_ROWS = 6, PANEL_VECTORS = REGISTERS == 32 ? 4 : 2, PANEL_WIDTH = PANEL_VECTORS * LANES };
+enum {
+    TILE_ROWS = 6,
+    PANEL_VECTORS = REGISTERS == 32 ? 4 : 2,
+    PANEL_WIDTH = PANEL_VECTORS * LANES,
+    LINE_VALUES = CACHE_LINE / sizeof(float)
+};
 
 typedef vec panel_row[PANEL_VECTORS];
 
@@ -22,9 +27,17 @@ typedef struct {
 /* Copies a panel from `y`, which starts at its corner, to `room`. Its last vector is padded with zeros. */
 panel FOR_ISA(clr_pack_panel)(panel_row *room, clr_strided y, int depth, int width);
 
-/* For at most TILE_ROWS rows. */
+/* The first cache lines of TILE_ROWS rows, which a later tile will need. */
+typedef struct {
+    const float *corner;
+    ptrdiff_t step;
+    int lines;
+} upcoming;
+
+/* For at most TILE_ROWS rows. `next` is NULL, or two blocks. They are fetched bit by bit, as all at once
+ * would stall the tile. */
 void FOR_ISA(clr_multiply_tile)(int rows, const clr_strided *x, const panel *p, float *out,
-                                ptrdiff_t out_step);
+                                ptrdiff_t out_step, const upcoming *next);
 
 /* Two middling tiles hide latency better than a full one and a sliver. */
 CLR_BODY int next_tile_rows(int remaining)
