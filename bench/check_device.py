@@ -20,7 +20,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
 sys.dont_write_bytecode = True
 
@@ -28,14 +28,40 @@ from peers.workloads import WORKLOADS  # noqa: E402
 from timing import BENCH, cores, data_folder, print_header, print_row, resnet_settings, unpack_mnist  # noqa: E402
 
 LEAST_REPLAY_ACCURACY = 92
-# The width and batch of each `conv` workload, and its steps on the CPU and on a GPU.
-RESNETS = [(20, 20, {"cpu": 30, "cuda": 200}), (64, 64, {"cpu": 3, "cuda": 50})]
+PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "tf32", "bf16"]}
+MLP_TARGET = 5  # times PyTorch's speed, on a GPU
 SANITIZER_CANNOT_WORK = "Error: (Device not supported|Failed to initialize|Target .* before first)"
 TORCH_VERSION = """
 import sys, torch
 torch.ones(1, device=sys.argv[1]).item()
 print(torch.__version__)
 """
+
+
+class Steps(NamedTuple):
+    """A workload that is timed by the step."""
+
+    kind: str
+    width: int
+    batch: int
+    steps: int
+    target: Optional[int] = None
+
+
+STEPPED = {
+    "cuda": [
+        Steps("conv", 20, 20, 200, target=2),
+        Steps("conv", 64, 64, 100, target=1),
+        Steps("features", 768, 128, 8),
+        Steps("prompts", 768, 16, 60, target=1),
+    ],
+    "cpu": [
+        Steps("conv", 20, 20, 30),
+        Steps("conv", 64, 64, 3),
+        Steps("features", 192, 16, 2),
+        Steps("prompts", 192, 16, 3),
+    ],
+}
 
 
 class Failure(Exception):
@@ -83,6 +109,21 @@ def find_sanitizer() -> Optional[str]:
     return shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
 
 
+def settings_for(work: Steps) -> dict[str, Any]:
+    """The first of two tasks warms up. peers/prompted_vit.py has the ViT's workloads for PyTorch."""
+    settings = resnet_settings(work.width, work.batch, work.steps, tasks=2)
+    if work.kind == "conv":
+        return settings
+    vit = {"name": "vit", "resize": 224, "interpolation": "bilinear", "patch": 16, "depth": 12}
+    settings["model"] = {**vit, "width": work.width, "heads": work.width // 64, "freeze": "all"}
+    settings["evaluate"] = {"tasks": "none"}
+    if work.kind == "features":
+        settings["dataset"].update(classes=4, train=2 * work.batch * work.steps)
+        return {**settings, "strategy": "simplecil", "train": {"batch": work.batch}}
+    settings["dataset"].update(classes=4, train=4 * work.batch)  # so few that their queries hardly count
+    return {**settings, "strategy": "l2p", "optimizer": {"name": "adam", "clip": 1}}
+
+
 class Check:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.program, self.device = arguments.clrun.absolute(), arguments.device
@@ -97,6 +138,7 @@ class Check:
         self.name, self.deadline = "", 0.0  # of the present part
         self.selftest_output = ""
         self.has_mnist = False
+        self.peers: dict[tuple[object, ...], Process] = {}
 
     def run(self, *command: object) -> Process:
         """At the deadline the command is killed, with all that it started."""
@@ -122,9 +164,10 @@ class Check:
             log.seek(0)
             return Process(process.returncode, log.read(), time.monotonic() - start)
 
-    def experiment(self, path: Path, sql: str) -> tuple[Process, list[list[str]]]:
+    def experiment(self, path: Path, sql: str, precision: str = "fp32") -> tuple[Process, list[list[str]]]:
         database = str(self.scratch / f"{self.name}.db")
-        process = self.run(self.program, path, "--device", self.device, "--quiet", "--db", database)
+        words = [] if precision == "fp32" else [f"cuda.{precision}=true"]
+        process = self.run(self.program, path, *words, "--device", self.device, "--quiet", "--db", database)
         process.succeeded()
         query = [str(self.program), "query", sql, "--format", "csv", "--db", database]
         return process, list(csv.reader(subprocess.check_output(query, text=True, timeout=5).splitlines()))[
@@ -133,6 +176,17 @@ class Check:
 
     def python(self, *words: object) -> Process:
         return self.run(sys.executable, "-B", "-W", "ignore", *words)
+
+    def peer(self, precisions: list[str], precision: str, *words: object) -> list[float]:
+        """PyTorch is slow to start, so one process serves all precisions."""
+        if words not in self.peers:
+            command = "-m", "peers.at_precisions", self.device, ",".join(precisions), *words
+            self.peers[words] = self.python(*command)
+        line = re.search(rf"(?m)^{precision} (.*)", self.peers[words].output)
+        if not line:
+            self.peers[words].succeeded()
+            raise Failure("it printed no result")
+        return list(map(float, line[1].split()))
 
     def need_mnist(self) -> None:
         """Without this, the main job would fall back on the built-in sample."""
@@ -192,36 +246,36 @@ class Check:
             raise Failure(f"replay should pass {LEAST_REPLAY_ACCURACY}; {note}")
         return Result(f"{process.seconds:.1f} s", note)
 
-    def our_mlp(self, name: str) -> Result:
+    def our_mlp(self, name: str, precision: str) -> Result:
         self.need_mnist()
-        process, [row] = self.experiment(BENCH / f"{name}.yaml", "SELECT seconds, accuracy FROM summary")
-        return mlp_result("clrun", process, *map(float, row))
+        sql = "SELECT seconds, accuracy FROM summary"
+        process, [row] = self.experiment(BENCH / f"{name}.yaml", sql, precision)
+        result = mlp_result("clrun", *map(float, row))
+        return result._replace(note=f"{result.note}, and {process.seconds:.1f} s with start-up")
 
-    def torch_mlp(self, name: str) -> Result:
+    def torch_mlp(self, name: str, precisions: list[str], precision: str) -> Result:
         self.need_mnist()
         threads = cores() if self.device == "cpu" and WORKLOADS[name].threads > 1 else 1
-        process = self.python("-m", "peers.with_pytorch", self.scratch, name, threads, self.device)
-        return mlp_result("PyTorch", process, *map(float, process.last_words()))
+        return mlp_result("PyTorch", *self.peer(precisions, precision, "mlp", self.scratch, name, threads))
 
-    def our_resnet(self, width: int, batch: int, steps: int) -> Result:
-        """The first of two tasks warms up."""
-        path = self.scratch / "conv.yaml"
-        path.write_text(json.dumps(resnet_settings(width, batch, steps, tasks=2)))
-        _, [[mean]] = self.experiment(path, "SELECT 1e3 * train_seconds / steps FROM tasks WHERE task = 2")
+    def our_steps(self, work: Steps, precision: str) -> Result:
+        path = self.scratch / f"{work.kind}.yaml"
+        path.write_text(json.dumps(settings_for(work)))
+        sql = "SELECT 1e3 * train_seconds / steps FROM tasks WHERE task = 2"
+        _, [[mean]] = self.experiment(path, sql, precision)
         return step_result(float(mean))
 
-    def torch_resnet(self, width: int, batch: int, steps: int) -> Result:
-        process = self.python("-m", "peers.resnet", width, batch, steps, self.device)
-        return step_result(float(process.last_words()[0]))
+    def torch_steps(self, work: Steps, precision: str) -> Result:
+        sizes = work.width, work.batch, work.steps
+        return step_result(*self.peer(PRECISIONS[self.device], precision, work.kind, *sizes))
 
 
 def lines_passed(selftest: Process) -> int:
     return len(re.findall(r"(?m) ok(, .*)?$", selftest.output))
 
 
-def mlp_result(program: str, process: Process, seconds: float, accuracy: float) -> Result:
-    note = f"{program}: accuracy {100 * accuracy:.1f}, and {process.seconds:.1f} s with start-up"
-    return Result(f"{seconds:.2f} s", note, seconds)
+def mlp_result(program: str, seconds: float, accuracy: float) -> Result:
+    return Result(f"{seconds:.2f} s", f"{program}: accuracy {100 * accuracy:.1f}", seconds)
 
 
 def step_result(milliseconds: float) -> Result:
@@ -232,25 +286,48 @@ class Part(NamedTuple):
     row: str
     column: str
     share: float  # of the time, in seconds when the whole has the default length
-    work: Callable[[], Result]
+    work: Callable[..., Result]
+    target: Optional[int] = None  # of the row's ratio
+
+
+def side_by_side(ours: Part, theirs: Part, precisions: list[str]) -> list[Part]:
+    """A row for each precision, which the work is given. PyTorch's first needs the time of all of its."""
+    parts = []
+    for precision in precisions:
+        for part in ours, theirs:
+            share = part.share * (precision == precisions[0] if part is theirs else 1 / len(precisions))
+            row = f"{part.row}, {precision}"
+            parts.append(part._replace(row=row, share=share, work=partial(part.work, precision)))
+    return parts
 
 
 def plan(check: Check) -> list[Part]:
     parts = [
-        Part("Version", "clrun", 10, check.version),
-        Part("Self-test", "clrun", 130, check.selftest),
-        Part("Main job", "clrun", 45, check.main_job),
-        Part("Version", "PyTorch", 25, check.torch_version),
+        Part("Version", "clrun", 5, check.version),
+        Part("Self-test", "clrun", 110, check.selftest),
+        Part("Main job", "clrun", 25, check.main_job),
+        Part("Version", "PyTorch", 20, check.torch_version),
     ]
-    for name, ours, theirs in ("batch", 10, 20), ("online", 25, 55):
-        parts.append(Part(f"`{name}`", "clrun", ours, partial(check.our_mlp, name)))
-        parts.append(Part(f"`{name}`", "PyTorch", theirs, partial(check.torch_mlp, name)))
-    for width, batch, steps in RESNETS:
-        row, sizes = f"`conv`, width {width}, batch {batch}", (width, batch, steps[check.device])
-        parts.append(Part(row, "clrun", 10, partial(check.our_resnet, *sizes)))
-        parts.append(Part(row, "PyTorch", 20, partial(check.torch_resnet, *sizes)))
+    precisions = PRECISIONS[check.device]
+    target = MLP_TARGET if check.device == "cuda" else None
+    # PyTorch is too slow at `online` to be run three times.
+    for name, chosen, share in ("batch", precisions, 25), ("online", precisions[:1], 45):
+        parts += side_by_side(
+            Part(f"`{name}`", "clrun", 15, partial(check.our_mlp, name), target),
+            Part(f"`{name}`", "PyTorch", share, partial(check.torch_mlp, name, chosen)),
+            chosen,
+        )
+    for work in STEPPED[check.device]:
+        row = f"`{work.kind}`, width {work.width}, batch {work.batch}"
+        parts += side_by_side(
+            Part(
+                row, "clrun", 15 if work.kind == "conv" else 30, partial(check.our_steps, work), work.target
+            ),
+            Part(row, "PyTorch", 20, partial(check.torch_steps, work)),
+            precisions,
+        )
     # It is the slowest, so it comes last and has all the time that the others leave.
-    return [*parts, Part("Self-test under compute-sanitizer", "clrun", 70, check.sanitizer)]
+    return [*parts, Part("Self-test under compute-sanitizer", "clrun", 20, check.sanitizer)]
 
 
 def attempt(check: Check, part: Part) -> Result:
@@ -264,9 +341,8 @@ def attempt(check: Check, part: Part) -> Result:
     return result
 
 
-def run_parts(check: Check, seconds: float) -> dict[str, dict[str, Result]]:
+def run_parts(check: Check, parts: list[Part], seconds: float) -> dict[str, dict[str, Result]]:
     """Each part has its share of the time, and whatever the earlier ones did not use."""
-    parts = plan(check)
     table: dict[str, dict[str, Result]] = {part.row: {} for part in parts}
     for part in parts:
         table[part.row][part.column] = Result("not run", failed=True)
@@ -278,18 +354,23 @@ def run_parts(check: Check, seconds: float) -> dict[str, dict[str, Result]]:
     return table
 
 
-def print_table(table: dict[str, dict[str, Result]], selftest: str) -> None:
-    print_header("Part", "clrun", "PyTorch", "Ratio", "Notes")
+def verdict(ratio: Optional[float], target: int) -> str:
+    return f"{target}: " + ("not measured" if ratio is None else "met" if ratio >= target else "**missed**")
+
+
+def print_table(table: dict[str, dict[str, Result]], targets: dict[str, int], selftest: str) -> None:
+    print_header("Part", "clrun", "PyTorch", "Ratio", "Target", "Notes")
     for row, results in table.items():
         ours, theirs = results["clrun"], results.get("PyTorch", Result(""))
-        ratio = f"{theirs.duration / ours.duration:.2f}" if ours.duration and theirs.duration else ""
+        ratio = round(theirs.duration / ours.duration, 2) if ours.duration and theirs.duration else None
+        fate = verdict(ratio, targets[row]) if row in targets else ""
         notes = "; ".join(filter(None, [ours.note, theirs.note]))
-        cells = row, ours.text, theirs.text, ratio, notes
+        cells = row, ours.text, theirs.text, "" if ratio is None else f"{ratio:.2f}", fate, notes
         print_row(*(" ".join(cell.split()).replace("|", "\\|") for cell in cells))
     previous = ""
     for indent, name, timing in re.findall(r"(?m)^  ( *)(\S.*?) +ok, (.*)", selftest):
         previous = f"{previous}, {name}" if indent else name
-        print_row(f"Self-test's {previous}", timing, "", "", "")
+        print_row(f"Self-test's {previous}", timing, "", "", "", "")
 
 
 def main() -> bool:
@@ -310,9 +391,11 @@ def main() -> bool:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as scratch:
         check = Check(arguments, Path(scratch))
-        table = run_parts(check, arguments.seconds)
+        parts = plan(check)
+        table = run_parts(check, parts, arguments.seconds)
         print(f"Each part's output is in {arguments.logs}", file=sys.stderr, flush=True)
-        print_table(table, check.selftest_output)
+        targets = {part.row: part.target for part in parts if part.target}
+        print_table(table, targets, check.selftest_output)
     return any(result.failed for results in table.values() for result in results.values())
 
 

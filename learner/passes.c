@@ -234,12 +234,12 @@ clr_mode clr_mode_for(const clr_learner *learner, const clr_tensor *weights)
 int clr_tested_rows(const clr_learner *learner)
 {
     const clr_structure *structure = &learner->network->structure;
-    int rows = clr_evaluated_rows(learner->network, learner->evaluate->batch);
+    int rows = clr_evaluated_rows(learner->engine, learner->network, learner->evaluate->batch);
     if (!learner->hooked_sites.sites)
         return rows;
     /* A hook sees all of a pass at once, so the network cannot take it in pieces. */
     int largest = clr_count_activations(structure, 0, structure->block_count).largest;
-    return CLR_MAX(1, CLR_MIN(rows, CLR_EVALUATED_VALUES / CLR_MAX(largest, 1)));
+    return CLR_MAX(1, CLR_MIN(rows, clr_evaluated_values(learner->engine) / CLR_MAX(largest, 1)));
 }
 
 clr_pass *clr_forward(clr_task *task, clr_tensor *weights, const clr_batch *batch, clr_sites sites)

@@ -21,7 +21,8 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/strategies DESTINATION ${CMAKE_INSTALL_D
         FILES_MATCHING PATTERN *.c)
 install(PROGRAMS ${PROJECT_SOURCE_DIR}/bench/check_device.py DESTINATION ${CMAKE_INSTALL_DATADIR}/clrun/bench)
 foreach(file IN ITEMS batch.yaml online.yaml timing.py
-                      peers/__init__.py peers/resnet.py peers/with_pytorch.py peers/workloads.py)
+                      peers/__init__.py peers/at_precisions.py peers/frozen_vit.py peers/prompted_vit.py
+                      peers/resnet.py peers/with_pytorch.py peers/workloads.py)
   get_filename_component(folder clrun/bench/${file} DIRECTORY)
   install(FILES ${PROJECT_SOURCE_DIR}/bench/${file} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
 endforeach()

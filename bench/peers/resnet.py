@@ -1,11 +1,5 @@
-"""The ResNet that the comparisons with PyTorch share.
+"""The ResNet that the comparisons with PyTorch share."""
 
-usage: python -m peers.resnet WIDTH BATCH STEPS DEVICE
-It prints the mean milliseconds of a training step, after as many steps to warm up.
-"""
-
-import sys
-import time
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
@@ -58,20 +52,3 @@ def training_step(width: int, batch: int, device: str) -> Callable[[], Any]:
         return loss
 
     return step
-
-
-def mean_ms(step: Callable[[], Any], steps: int) -> float:
-    start = time.perf_counter()
-    for _ in range(steps):
-        loss = step()
-    loss.item()  # waits for the device
-    return 1e3 * (time.perf_counter() - start) / steps
-
-
-if __name__ == "__main__":
-    torch.backends.cudnn.allow_tf32 = False  # as in clrun
-    torch.backends.cudnn.benchmark = True
-    width, batch, steps = map(int, sys.argv[1:4])
-    work = training_step(width, batch, sys.argv[4])
-    mean_ms(work, steps)
-    print(mean_ms(work, steps))

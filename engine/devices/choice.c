@@ -28,3 +28,8 @@ clr_device *clr_open_device(clr_context *context, clr_device_choice choice)
 {
     return choice.plugin ? choice.plugin->open(context, choice.cuda) : clr_cpu_device(context, choice.cpu);
 }
+
+bool clr_is_gpu(const clr_device *device)
+{
+    return device->remote && device->kind && strcmp(device->kind, "cuda") == 0;
+}

@@ -22,6 +22,7 @@ typedef struct {
     double memory; /* a cap in bytes, or 0 */
     clr_precision precision;
     bool no_graphs;
+    int neighbours;     /* other runs that may use the GPU at the same time */
     int scores_at_once; /* of attention, if not the default: small tests then use pieces */
 } clr_cuda_options;
 
@@ -42,6 +43,9 @@ typedef struct {
     clr_cuda_options cuda;
     clr_cpu_options cpu;
 } clr_device_choice;
+
+/* Whether work is to be shaped for a GPU: in large pieces, and alike in every step. */
+bool clr_is_gpu(const clr_device *device);
 
 /* Loads the plug-in beside libclr, for the life of the process. Fails with CLR_UNAVAILABLE. */
 const clr_cuda_plugin *clr_load_cuda(clr_context *context);

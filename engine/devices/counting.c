@@ -58,6 +58,7 @@ static bool decline(clr_device *device, const clr_batch_norm_backward_args *args
 void clr_count_as(clr_counting_device *counter, clr_device_choice device)
 {
     counter->stands_for = device;
+    counter->device.kind = device.plugin ? "cuda" : "cpu";
     counter->device.normalize_batch_backward = device.plugin ? decline : NULL;
 }
 

@@ -64,16 +64,16 @@ clr_tensor *clr_evaluate_blocks(clr_pass *pass, int first, int end, clr_tensor *
 {
     const clr_structure *structure = &pass->network->structure;
     clr_activations each = clr_count_activations(structure, first, end);
-    int examples = pass->examples;
+    int examples = pass->examples, values = clr_evaluated_values(pass->engine);
     if (pass->pause)
         pass->pause(pass);
-    if (each.total * examples <= CLR_EVALUATED_VALUES / 4)
+    if (each.total * examples <= values / 4)
         return clr_run_blocks(pass, first, end, x);
     int width = clr_values_of(structure->blocks[first].in);
     /* Hooks and kept sites see the whole pass. */
     if (clr_block_flags(pass, first, end) || clr_size(x) != examples * width)
         return evaluate_piece(pass, first, end, x, NULL);
-    int pieces = CLR_CEIL_DIV(examples, CLR_MAX(CLR_EVALUATED_VALUES / each.largest, 1)),
+    int pieces = CLR_CEIL_DIV(examples, CLR_MAX(values / each.largest, 1)),
         piece = CLR_CEIL_DIV(examples, pieces);
     clr_engine *engine = pass->engine;
     clr_tensor *all = clr_scratch_tensor(engine, examples, clr_values_of(structure->blocks[end - 1].out));

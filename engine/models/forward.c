@@ -49,9 +49,14 @@ clr_tensor *clr_run_trained_stages(clr_pass *pass, clr_tensor *x)
     return clr_visit(pass, structure->features, clr_with_rows_of(x, structure->features->shape));
 }
 
-int clr_evaluated_rows(const clr_network *network, int wanted)
+int clr_evaluated_values(const clr_engine *engine)
+{
+    return clr_is_gpu(engine->device) ? CLR_EVALUATED_VALUES_ON_GPU : CLR_EVALUATED_VALUES;
+}
+
+int clr_evaluated_rows(const clr_engine *engine, const clr_network *network, int wanted)
 {
     return network->backbone_blocks
-               ? CLR_MAX(1, CLR_MIN(wanted, CLR_EVALUATED_VALUES / clr_backbone_width(network)))
+               ? CLR_MAX(1, CLR_MIN(wanted, clr_evaluated_values(engine) / clr_backbone_width(network)))
                : wanted;
 }

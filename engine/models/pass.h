@@ -2,6 +2,7 @@
 #ifndef CLR_MODELS_PASS_H
 #define CLR_MODELS_PASS_H
 
+#include "devices/choice.h"
 #include "models/network.h"
 
 typedef enum {
@@ -77,10 +78,12 @@ bool clr_enters_backbone(const clr_pass *pass);
 /* Row i goes through the head heads[i], a host array; or all through heads[0] if they `share` it. */
 clr_tensor *clr_run_heads(clr_pass *pass, clr_tensor *features, const int *heads, bool share);
 
-/* Evaluation takes as many examples at a time as give their largest activation this many values. */
-enum { CLR_EVALUATED_VALUES = 1 << 22 };
+/* Evaluation takes as many examples at a time as give their largest activation this many values: few enough
+ * for a CPU's cache, or enough to fill a GPU. Bits depend on it there, so no cap on memory may change it. */
+enum { CLR_EVALUATED_VALUES = 1 << 22, CLR_EVALUATED_VALUES_ON_GPU = 1 << 26 };
+int clr_evaluated_values(const clr_engine *engine);
 /* At most `wanted` examples, and few enough for the backbone's outputs to be evaluated together. */
-int clr_evaluated_rows(const clr_network *network, int wanted);
+int clr_evaluated_rows(const clr_engine *engine, const clr_network *network, int wanted);
 
 /* Between this folder's files. */
 

@@ -1,5 +1,8 @@
 #include "optimizers/optimizer.h"
 
+#include "base/hash.h"
+#include "devices/choice.h"
+
 #include <string.h>
 
 #define COMMON(OPTION, STATE)                                                                                \
@@ -41,6 +44,7 @@ struct clr_optimizer {
     bool has_rates;      /* some factor is not 1 */
     clr_tensor *factors; /* for each weight */
     bool uses_factors;
+    uint64_t last_reached; /* on a GPU, the checksum of the last gradient's flags */
 };
 
 void clr_optimizer_take_new_slices(clr_optimizer *optimizer)
@@ -277,10 +281,21 @@ static void update_by_factors(const clr_optimizer *optimizer, const clr_update *
     clr_set_rows(weights, 0, clr_add(clr_mul(weights, factors), kept));
 }
 
+/* Updates of other slices than last time are sent apart, so that the work before them can be a graph. */
+static void set_apart_if_unusual(clr_optimizer *optimizer, const clr_tensor *gradient)
+{
+    uint64_t reached = clr_checksum(gradient->flat.reached, (size_t)gradient->flat.layout->count);
+    if (reached != optimizer->last_reached)
+        gradient->engine->device->submit(gradient->engine->device);
+    optimizer->last_reached = reached;
+}
+
 void clr_optimizer_step(clr_optimizer *optimizer, clr_tensor *gradient, clr_position position)
 {
     double rate = clr_optimizer_rate(optimizer, position);
     clr_update *updates = CLR_HOST_SCRATCH(gradient->engine, clr_update, gradient->flat.layout->count);
+    if (clr_is_gpu(gradient->engine->device))
+        set_apart_if_unusual(optimizer, gradient);
     if (optimizer->now.common->clip > 0 || optimizer->uses_factors)
         clr_write_out(gradient, CLR_ALL_SLICES);
     int count = list_updates(optimizer, gradient, rate, updates);

@@ -16,7 +16,7 @@
 #define WORK_OF_A_GROUP 4e9
 #define WORK_TO_STORE_ALONE 4e10
 
-enum { SMALL_GROUP = 4, LARGE_GROUP = 64 };
+enum { SMALL_GROUP = 4, LARGE_GROUP = 64, LARGEST_GROUP_ON_GPU = 256, FEWEST_GROUPS_ON_GPU = 16 };
 
 /* One example's multiply-adds in the layers of the first so many blocks. */
 static double work_of(const clr_structure *structure, int blocks)
@@ -73,12 +73,15 @@ clr_feature_cache *clr_feature_cache_new(const clr_learner *learner)
 
 void clr_feature_cache_free(clr_feature_cache *cache)
 {
-    if (cache)
-        clr_context_free(cache->context);
+    if (!cache)
+        return;
+    clr_release_resident_rows(cache);
+    clr_context_free(cache->context);
 }
 
 void clr_share_feature_cache(clr_feature_cache *cache, clr_feature_sharing sharing)
 {
+    clr_release_resident_rows(cache);
     for (const clr_feature_store *store = cache->stores; store; store = store->next)
         clr_free(store->file); /* of what `setup` has asked for */
     *cache = (clr_feature_cache){.context = cache->context,
@@ -104,19 +107,31 @@ static int blocks_of(const clr_feature_store *store)
     return store->is_settled ? network->structure.block_count : network->backbone_blocks;
 }
 
+/* As many as are evaluated in one piece. Every group is full, so small data gets small ones. */
+static int group_size_on_gpu(const clr_feature_store *store)
+{
+    const clr_learner *learner = store->cache->learner;
+    int largest = clr_count_activations(&learner->network->structure, 0, blocks_of(store)).largest;
+    int most = CLR_MIN(clr_evaluated_values(learner->engine) / CLR_MAX(largest, 1), learner->evaluate->batch);
+    most = CLR_MIN(most, CLR_MAX(learner->feed->stream->data->count / FEWEST_GROUPS_ON_GPU, SMALL_GROUP));
+    int group = LARGEST_GROUP_ON_GPU;
+    while (group > 1 && group > most)
+        group /= 2;
+    return group;
+}
+
 /* On the CPU it is small enough for little to be lost with it, and for jobs to divide a step's batch. */
 static int group_size(const clr_feature_store *store, bool is_hooked)
 {
     const clr_learner *learner = store->cache->learner;
     const clr_structure *structure = &learner->network->structure;
     double work = work_of(structure, blocks_of(store));
-    int wanted = learner->engine->device->remote ? LARGE_GROUP
-                 : work > WORK_TO_STORE_ALONE
+    int wanted = work > WORK_TO_STORE_ALONE
                      ? 1
                      : (int)fmax(SMALL_GROUP, fmin(WORK_OF_A_GROUP / (work + 1), LARGE_GROUP));
     /* A hook sees all of a pass at once. */
     int largest = is_hooked ? clr_count_activations(structure, 0, structure->block_count).largest : 1;
-    return clr_evaluated_rows(learner->network,
+    return clr_evaluated_rows(learner->engine, learner->network,
                               CLR_MAX(1, CLR_MIN(wanted, CLR_EVALUATED_VALUES / CLR_MAX(largest, 1))));
 }
 
@@ -130,7 +145,8 @@ clr_feature_store *clr_feature_store_new(clr_feature_cache *cache, bool is_settl
                                  .width = is_settled ? learner->network->features
                                                      : clr_backbone_width(learner->network),
                                  .reads_training = is_settled || !learner->augment};
-    store->group = group_size(store, is_hooked);
+    store->group =
+        clr_is_gpu(learner->engine->device) ? group_size_on_gpu(store) : group_size(store, is_hooked);
     cache->stores = store;
     cache->store_count++;
     return store;
@@ -154,6 +170,8 @@ static clr_hash key_of(const clr_feature_cache *cache)
     const clr_device *device = learner->engine->device;
     clr_hash key = clr_hash_text(clr_hash_text(stream->data->checksum, device->hardware), device->kernels);
     key = clr_hash_scaling(key, learner->feed->scaling);
+    if (device->remote) /* they decide the seats, and options can change them */
+        key = clr_hash_bytes(key, stream->data->labels, (size_t)stream->data->count * sizeof(int32_t));
     if (stream->maps)
         key = clr_hash_bytes(key, stream->maps,
                              (size_t)stream->task_count * (size_t)stream->data->features *
@@ -174,7 +192,7 @@ static clr_hash hash_probe(clr_hash hash, clr_feature_store *store, clr_tensor *
         probe->examples[i] =
             (clr_example){(int32_t)((int64_t)i * learner->feed->stream->data->count / probe->rows), 0};
     double start = clr_seconds();
-    hash = clr_hash_bytes(hash, clr_compute_rows(store, weights, probe),
+    hash = clr_hash_bytes(hash, clr_host_values(clr_compute_rows(store, weights, probe)),
                           (size_t)probe->rows * (size_t)store->width * sizeof(float));
     store->seconds = clr_seconds() - start;
     store->gained = probe->rows;
@@ -257,6 +275,7 @@ void clr_open_feature_store(clr_feature_store *store, clr_tensor *weights, clr_h
         clr_feature_file_new(cache->context, rows_of_file(cache->learner->feed->stream), store->width);
     if (store->is_settled && cache->store_count > CLR_MOST_FEATURE_STORES)
         return;
+    clr_make_resident(store, rows_in_tasks(cache->learner->feed->stream));
     if (!cache->sharing.folder) {
         use_memory(store, clr_store_bytes(cache, blocks_of(store), store->width));
         return;
@@ -267,6 +286,23 @@ void clr_open_feature_store(clr_feature_store *store, clr_tensor *weights, clr_h
     clr_report_features(cache, false);
 }
 
+void clr_read_store(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch, float *out)
+{
+    const clr_learner *learner = store->cache->learner;
+    clr_engine *engine = learner->engine;
+    clr_note_reading(batch);
+    if (!store->reads_training && learner->phase != CLR_AT_PREDICT) {
+        store->reads_training = true;
+        clr_count_rows(store);
+    }
+    if (!clr_take_resident_rows(store, weights, batch, out))
+        clr_set_rows(
+            clr_tensor_over(engine, out, batch->rows, store->width), 0,
+            clr_staged_tensor(engine, batch->rows, store->width, clr_fetch_rows(store, weights, batch)));
+    clr_report_features(store->cache, false);
+    engine->flops += batch->rows * store->row_flops;
+}
+
 clr_tensor *clr_cached_features(clr_feature_cache *cache, const clr_batch *batch)
 {
     const clr_learner *learner = cache->learner;
@@ -275,8 +311,6 @@ clr_tensor *clr_cached_features(clr_feature_cache *cache, const clr_batch *batch
         clr_open_feature_store(cache->backbone, learner->weights, (clr_hash){""});
     }
     clr_tensor *features = clr_scratch_tensor(learner->engine, batch->rows, cache->backbone->width);
-    clr_set_rows(features, 0,
-                 clr_staged_tensor(learner->engine, batch->rows, features->cols,
-                                   clr_fetch_rows(cache->backbone, learner->weights, batch)));
+    clr_read_store(cache->backbone, learner->weights, batch, features->data);
     return features;
 }

@@ -2,7 +2,7 @@
  *
  * On the CPU an example's bits do not depend on the others in its pass, so any may be computed together.
  * Elsewhere they may depend on the pass's size and on their place in it, so every group has the full size,
- * and each example has a fixed seat. */
+ * and each example has a fixed seat. The host then waits once for a round of several groups. */
 #include "features/store.h"
 
 #include "base/clock.h"
@@ -13,10 +13,13 @@
 /* After this long without a row, whoever has claimed them is taken to be suspended. */
 #define PATIENT_SECONDS 60.0
 
+enum { ROWS_OF_A_ROUND = 1024 }; /* few enough that a stop is soon heard, and little is lost with them */
+
 typedef struct {
     clr_example example;
     float *values;  /* where its row goes, or NULL if it only fills a seat */
     int turn, seat; /* those of one turn have different seats */
+    int place;      /* among the rows of its round */
     bool is_done;
 } request;
 
@@ -27,21 +30,21 @@ typedef struct {
     bool has_seats;
     request *requests;
     int count;
-    request **group; /* claimed, and yet to be computed */
-    int claimed;
-    float *spare; /* a row */
+    request **round;                  /* claimed, and yet to be computed */
+    int claimed, groups, most_groups; /* in it */
+    float *spare;                     /* a row */
     double timed_at, served_at;
 } filling;
 
-const float *clr_compute_rows(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch)
+clr_tensor *clr_compute_rows(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch)
 {
     const clr_learner *learner = store->cache->learner;
     double flops = learner->engine->flops;
-    const float *rows = clr_host_values(
+    clr_tensor *rows =
         store->is_settled
             ? clr_uncached_features(learner, weights, batch)
             : clr_run_backbone(clr_pass_new(learner->network, weights, CLR_EVALUATION, batch->rows),
-                               clr_plain_inputs(batch)));
+                               clr_plain_inputs(batch));
     if (store->row_flops == 0)
         store->row_flops = floor((learner->engine->flops - flops) / batch->rows);
     learner->engine->flops = flops;
@@ -68,29 +71,48 @@ static void keep(const filling *f, const request *r, const float *values)
         memcpy(r->values, values, (size_t)f->store->width * sizeof *values);
 }
 
-static void compute_group(filling *f)
+/* The places are staged, so that every group is the same work for a GPU. */
+static clr_tensor *compute_groups(const filling *f, const clr_batch *batch)
+{
+    clr_engine *engine = f->store->cache->learner->engine;
+    if (f->groups == 1)
+        return clr_compute_rows(f->store, f->weights, batch);
+    int group = f->store->group;
+    clr_tensor *all = clr_scratch_tensor(engine, batch->rows, f->store->width);
+    int32_t *places = CLR_HOST_SCRATCH(engine, int32_t, group);
+    for (int first = 0; first < batch->rows; first += group) {
+        clr_mark mark = clr_mark_scratch(engine);
+        const clr_tensor *rows = clr_compute_rows(f->store, f->weights, clr_batch_slice(batch, first, group));
+        for (int i = 0; i < group; i++)
+            places[i] = first + i;
+        CLR_LAUNCH(engine, move_rows, {group, all->cols, 0}, .x = rows->data,
+                   .to = clr_stage(engine, places, (size_t)group * sizeof *places), .out = all->data);
+        clr_rewind(engine, mark);
+    }
+    return all;
+}
+
+static void compute_round(filling *f)
 {
     if (f->claimed == 0)
         return;
     const clr_learner *learner = f->store->cache->learner;
     clr_mark mark = clr_mark_scratch(learner->engine);
-    clr_batch *batch = clr_batch_new(learner->feed, f->has_seats ? f->store->group : f->claimed);
+    clr_batch *batch = clr_batch_new(learner->feed, f->has_seats ? f->groups * f->store->group : f->claimed);
     for (int i = 0; i < batch->rows; i++)
-        batch->examples[i] = f->group[0]->example;
-    for (int i = 0; i < f->claimed; i++) {
-        f->group[i]->seat = f->has_seats ? f->group[i]->seat : i;
-        batch->examples[f->group[i]->seat] = f->group[i]->example;
-    }
-    const float *values = clr_compute_rows(f->store, f->weights, batch);
+        batch->examples[i] = f->round[0]->example;
+    for (int i = 0; i < f->claimed; i++)
+        batch->examples[f->round[i]->place] = f->round[i]->example;
+    const float *values = clr_host_values(compute_groups(f, batch));
     clr_require_same_files(learner->engine->context,
                            f->stream->data); /* or other runs would read wrong rows */
     for (int i = 0; i < f->claimed; i++) {
-        keep(f, f->group[i], values + (ptrdiff_t)f->group[i]->seat * f->store->width);
-        f->group[i]->is_done = true;
+        keep(f, f->round[i], values + (ptrdiff_t)f->round[i]->place * f->store->width);
+        f->round[i]->is_done = true;
     }
     clr_release_feature_rows(f->store->file);
     clr_rewind(learner->engine, mark);
-    f->claimed = 0;
+    f->claimed = f->groups = 0;
     report(f, true);
     clr_pause(learner);
 }
@@ -101,12 +123,25 @@ static bool read_request(const filling *f, request *r)
                                              r->values ? r->values : f->spare);
 }
 
-static bool is_in_group(const filling *f, int64_t row)
+static bool is_in_round(const filling *f, int64_t row)
 {
     for (int i = 0; i < f->claimed; i++)
-        if (clr_row_of(f->stream, f->group[i]->example) == row)
+        if (clr_row_of(f->stream, f->round[i]->example) == row)
             return true;
     return false;
+}
+
+static bool starts_group(const filling *f, const request *r)
+{
+    return f->has_seats ? f->claimed == 0 || f->round[f->claimed - 1]->turn != r->turn
+                        : f->claimed % f->store->group == 0;
+}
+
+static void join_round(filling *f, request *r)
+{
+    f->groups += starts_group(f, r);
+    r->place = f->has_seats ? (f->groups - 1) * f->store->group + r->seat : f->claimed;
+    f->round[f->claimed++] = r;
 }
 
 /* Leaves the requests whose rows another process is computing. A row is read again once it is claimed, as
@@ -115,14 +150,14 @@ static void serve_requests(filling *f)
 {
     bool overrides = clr_seconds() - f->served_at > PATIENT_SECONDS;
     for (request *r = f->requests; r < f->requests + f->count; r++) {
-        if (f->claimed == f->store->group || (f->claimed > 0 && f->group[0]->turn != r->turn))
-            compute_group(f);
+        if (f->groups == f->most_groups && starts_group(f, r))
+            compute_round(f);
         int64_t row = clr_row_of(f->stream, r->example);
-        if (!is_in_group(f, row) && !read_request(f, r) &&
+        if (!is_in_round(f, row) && !read_request(f, r) &&
             (clr_claim_feature_row(f->store->file, row) || overrides) && !read_request(f, r))
-            f->group[f->claimed++] = r;
+            join_round(f, r);
     }
-    compute_group(f);
+    compute_round(f);
     clr_release_feature_rows(f->store->file);
     int left = 0;
     for (int i = 0; i < f->count; i++)
@@ -139,17 +174,26 @@ static bool has_index(clr_indices list, int index)
     return false;
 }
 
-/* Seats that would stay empty go to the rest of the training or test set in hand. */
+clr_indices clr_set_in_hand(const clr_learner *learner, clr_example example)
+{
+    const clr_stream *stream = learner->feed->stream;
+    bool is_current = example.task == learner->feed->task;
+    if (stream->is_open && !is_current)
+        return (clr_indices){0};
+    const clr_stream_task *task = &stream->tasks[example.task];
+    return has_index(task->test, example.index)       ? task->test
+           : is_current || learner->stack.trains_once ? task->train
+                                                      : (clr_indices){0};
+}
+
+/* Seats that would stay empty go to the rest of the set in hand. */
 static void add_neighbours(filling *f)
 {
     const clr_learner *learner = f->store->cache->learner;
     clr_example first = f->requests[0].example;
-    if (!clr_takes_rows(f->store->file) || (f->stream->is_open && first.task != learner->feed->task))
+    clr_indices set = clr_set_in_hand(learner, first);
+    if (!clr_takes_rows(f->store->file) || set.count == 0)
         return;
-    const clr_stream_task *task = &f->stream->tasks[first.task];
-    clr_indices set = has_index(task->test, first.index)                                ? task->test
-                      : first.task == learner->feed->task || learner->stack.trains_once ? task->train
-                                                                                        : (clr_indices){0};
     request *all = CLR_HOST_SCRATCH(learner->engine, request, f->count + set.count);
     uint8_t *marks = CLR_HOST_SCRATCH(learner->engine, uint8_t, f->stream->data->count);
     clr_read_feature_marks(f->store->file, clr_row_of(f->stream, (clr_example){0, first.task}),
@@ -167,12 +211,34 @@ static int by_turn(const void *a, const void *b)
     return ((const request *)a)->turn - ((const request *)b)->turn;
 }
 
-/* By a hash, as a class's examples may come at any stride. */
+static int by_label_then_index(const void *a, const void *b, void *labels)
+{
+    int32_t i = *(const int32_t *)a, j = *(const int32_t *)b;
+    int difference = ((const int32_t *)labels)[i] - ((const int32_t *)labels)[j];
+    return difference ? difference : i - j;
+}
+
+/* The examples take the seats in turn, class by class, so that a task's classes fill them evenly. */
+static int32_t *rank_examples(clr_context *context, const clr_dataset *data)
+{
+    int32_t *ranks = CLR_NEW(context, int32_t, data->count), *order = CLR_NEW(context, int32_t, data->count);
+    for (int i = 0; i < data->count; i++)
+        order[i] = i;
+    qsort_r(order, (size_t)data->count, sizeof *order, by_label_then_index, data->labels);
+    for (int i = 0; i < data->count; i++)
+        ranks[order[i]] = i;
+    clr_free(order);
+    return ranks;
+}
+
 static void give_seats(filling *f)
 {
+    clr_feature_cache *cache = f->store->cache;
+    if (!cache->ranks)
+        cache->ranks = rank_examples(cache->context, f->stream->data);
     int *turns = clr_host_scratch(f->weights, (size_t)f->store->group * sizeof *turns);
     for (request *r = f->requests; r < f->requests + f->count; r++) {
-        r->seat = (int)(clr_checksum(&r->example.index, sizeof r->example.index) % (uint64_t)f->store->group);
+        r->seat = cache->ranks[r->example.index] % f->store->group;
         r->turn = turns[r->seat]++;
     }
     qsort(f->requests, (size_t)f->count, sizeof *f->requests, by_turn);
@@ -181,7 +247,9 @@ static void give_seats(filling *f)
 static void fill(filling *f)
 {
     const clr_learner *learner = f->store->cache->learner;
-    f->group = CLR_HOST_SCRATCH(learner->engine, request *, f->store->group);
+    int rows = f->has_seats ? CLR_MIN(ROWS_OF_A_ROUND, clr_rows_on_host(f->store)) : 0;
+    f->most_groups = CLR_MAX(1, rows / f->store->group);
+    f->round = CLR_HOST_SCRATCH(learner->engine, request *, f->most_groups * f->store->group);
     f->spare = CLR_HOST_SCRATCH(learner->engine, float, f->store->width);
     f->timed_at = f->served_at = clr_seconds();
     report(f, true);
@@ -206,7 +274,6 @@ const float *clr_fetch_rows(clr_feature_store *store, clr_tensor *weights, const
 {
     const clr_learner *learner = store->cache->learner;
     clr_engine *engine = learner->engine;
-    clr_note_reading(batch);
     float *values = CLR_HOST_SCRATCH(engine, float, (size_t)batch->rows *(size_t)store->width);
     filling f = {store, weights, learner->feed->stream, engine->device->remote,
                  .requests = CLR_HOST_SCRATCH(engine, request, batch->rows)};
@@ -214,13 +281,7 @@ const float *clr_fetch_rows(clr_feature_store *store, clr_tensor *weights, const
         f.requests[f.count] = (request){.example = batch->examples[i], .values = values + i * store->width};
         f.count += !read_request(&f, &f.requests[f.count]);
     }
-    if (!store->reads_training && learner->phase != CLR_AT_PREDICT) {
-        store->reads_training = true;
-        clr_count_rows(store);
-    }
     if (f.count > 0)
         fill(&f);
-    clr_report_features(store->cache, false);
-    engine->flops += batch->rows * store->row_flops;
     return values;
 }

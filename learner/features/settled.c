@@ -90,13 +90,10 @@ clr_tensor *clr_settled_features(clr_task *task, clr_tensor *weights, const clr_
     clr_laid_out(&network->layout, weights, CLR_EVALUATION); /* which refuses another shape */
     clr_feature_store *store = store_for(learner->cache, weights);
     clr_tensor *all = clr_scratch_tensor(learner->engine, batch->rows, store->width);
-    int piece = CLR_MAX(1, CLR_EVALUATED_VALUES / store->width);
-    for (int first = 0; first < batch->rows; first += piece) {
+    for (int first = 0, piece = clr_rows_on_host(store); first < batch->rows; first += piece) {
         clr_mark mark = clr_mark_scratch(learner->engine);
-        const clr_batch *part = clr_batch_slice(batch, first, piece);
-        clr_set_rows(all, first,
-                     clr_staged_tensor(learner->engine, part->rows, store->width,
-                                       clr_fetch_rows(store, weights, part)));
+        clr_read_store(store, weights, clr_batch_slice(batch, first, piece),
+                       all->data + (ptrdiff_t)first * all->cols);
         clr_rewind(learner->engine, mark);
     }
     return clr_with_rows_of(all, network->structure.features->shape);

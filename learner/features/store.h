@@ -5,6 +5,14 @@
 #include "features/file.h"
 #include "learner.h"
 
+/* Rows in a GPU's memory, in the order in which they came. */
+typedef struct {
+    const void *values; /* [capacity, width]; NULL if there is no room, or none any more */
+    int count, capacity;
+    clr_example *examples; /* [capacity] */
+    int32_t *places;       /* for each of the file's rows; one holds only if `examples` agrees */
+} clr_resident_rows;
+
 /* The rows of one function of the examples: the backbone, or the body under one set of weights. */
 typedef struct clr_feature_store {
     clr_feature_cache *cache;
@@ -14,7 +22,8 @@ typedef struct clr_feature_store {
     int width;
     int group;              /* the most examples that are computed together */
     clr_feature_file *file; /* NULL until it is first used */
-    double row_flops;       /* what a row counts for each time that it is read, whoever computed it */
+    clr_resident_rows resident;
+    double row_flops; /* what a row counts for each time that it is read, whoever computed it */
 
     /* For progress. */
     bool reads_training;    /* examples, as well as test examples */
@@ -42,12 +51,13 @@ struct clr_feature_cache {
     clr_feature_sharing sharing; /* its folder is NULL unless it is shared */
     int tasks;                   /* that the run learns */
     double backbone_bytes;
-    clr_hash key; /* of the data and the backbone; empty until a file needs it */
+    clr_hash key;   /* of the data and the backbone; empty until a file needs it */
+    int32_t *ranks; /* of the examples, which decide their seats; NULL until they are needed */
 
     clr_feature_store *stores, *backbone; /* the list of all, and one of them */
     clr_feature_store *overflow[2]; /* past the most stores, these keep nothing: one plain, and one hooked */
     int store_count;
-    double disk_bytes, memory_bytes; /* that the stores may come to */
+    double disk_bytes, memory_bytes, device_bytes; /* that the stores may come to */
 
     clr_known_weights known[CLR_MOST_FEATURE_STORES];
     int known_count;
@@ -65,6 +75,8 @@ double clr_store_bytes(const clr_feature_cache *cache, int blocks, int width);
 clr_feature_store *clr_feature_store_new(clr_feature_cache *cache, bool is_settled, bool is_hooked);
 /* Gives it its file. `identity` is what sets it apart from the backbone's. */
 void clr_open_feature_store(clr_feature_store *store, clr_tensor *weights, clr_hash identity);
+/* The batch's rows, into `out` on the device. */
+void clr_read_store(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch, float *out);
 /* The shared file takes no more, for this reason. */
 void clr_do_without_disk(clr_feature_store *store, const char *reason);
 /* `hash`, followed by the name, the revision and any module's source. */
@@ -72,16 +84,34 @@ clr_hash clr_hash_component(clr_hash hash, const clr_feature_cache *cache, const
 
 /* filling.c. `weights` are those of a settled store, and otherwise the run's. */
 
-/* [rows, width] on the host, in scratch memory. Nothing is stored. */
-const float *clr_compute_rows(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch);
+/* In scratch memory. Nothing is stored. */
+clr_tensor *clr_compute_rows(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch);
 /* [rows, width] on the host, in scratch memory: read, computed and stored, or waited for. */
 const float *clr_fetch_rows(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch);
+
+/* The training or test set that the example is in, if the run is about to read all of it; or none. */
+clr_indices clr_set_in_hand(const clr_learner *learner, clr_example example);
+
+/* The most rows that the host holds at a time. */
+static inline int clr_rows_on_host(const clr_feature_store *store)
+{
+    return CLR_MAX(1, CLR_EVALUATED_VALUES / store->width);
+}
 
 /* Each permutation or rotation has rows of its own. */
 static inline int64_t clr_row_of(const clr_stream *stream, clr_example example)
 {
     return (int64_t)(stream->maps ? example.task : 0) * stream->data->count + example.index;
 }
+
+/* resident.c */
+
+/* Asks the device for room for so many rows. */
+void clr_make_resident(clr_feature_store *store, int64_t rows);
+void clr_release_resident_rows(clr_feature_cache *cache);
+/* As clr_read_store, if it returns true. */
+bool clr_take_resident_rows(clr_feature_store *store, clr_tensor *weights, const clr_batch *batch,
+                            float *out);
 
 /* counting.c */
 

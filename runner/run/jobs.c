@@ -89,8 +89,11 @@ static _Noreturn void work(const pool *p, job *j, pid_t parent, int threads)
     sigprocmask(SIG_SETMASK, &p->mask, NULL);
     session->progress.is_shared = true;
     session->device.cpu.threads = threads;
-    if (session->device.plugin)
-        session->device.cuda.index = session->gpus.items[(j - p->jobs) % session->gpus.count];
+    if (session->device.plugin) {
+        int turn = (int)(j - p->jobs) % session->gpus.count;
+        session->device.cuda.index = session->gpus.items[turn];
+        session->device.cuda.neighbours = (p->job_count - 1 - turn) / session->gpus.count;
+    }
     clr_context *whole = session->context;
     /* No failure may get past this: the outer handlers are the parent's. */
     clr_status status = clr_try(whole, claim_and_perform, &(errand){session, j});

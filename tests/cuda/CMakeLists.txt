@@ -23,10 +23,19 @@ set_source_files_properties(standin/accesses.c standin/fibers.c standin/threads.
 set_source_files_properties(standin/cublas.c standin/cudnn_convolve.c standin/libraries.c PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-O3")
 
-foreach(name device library_ops planted_bugs planted_library_bugs real_cudnn)
+foreach(name device steps features library_ops planted_bugs planted_library_bugs real_cudnn)
   add_executable(test_cuda_${name} test_${name}.c)
   target_link_libraries(test_cuda_${name} PRIVATE clr_standin clr_cuda_host clr_test_support)
   add_test(NAME cuda.${name} COMMAND test_cuda_${name})
+endforeach()
+# It prints the table in docs/gpu.md.
+add_executable(step_costs step_costs.c)
+target_link_libraries(step_costs PRIVATE clr_standin clr_cuda_host clr_test_support)
+set_target_properties(step_costs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_library(clr_gpu_runs OBJECT runs.c)
+target_link_libraries(clr_gpu_runs PRIVATE clr_standin clr_test_support)
+foreach(program test_cuda_device test_cuda_steps test_cuda_features step_costs)
+  target_link_libraries(${program} PRIVATE clr_gpu_runs)
 endforeach()
 target_sources(test_cuda_planted_bugs PRIVATE planted_kernels.c)
 target_link_options(test_cuda_planted_bugs PRIVATE LINKER:--wrap=cudaStreamSynchronize)

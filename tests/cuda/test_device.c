@@ -1,9 +1,8 @@
 /* The CUDA device on the stand-in: what a step costs, memory, and every way to fail. `clrun selftest`, which
  * test_command_line.py runs, covers each op and strategy. */
-#include "support/support.h"
+#include "runs.h"
 
 #include "selftest/suite.h"
-#include "standin/standin.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -13,52 +12,10 @@
     "permuted, tasks: 2},"                                                                            \
     "model: {hidden: [8]}"
 
-static const clr_device_choice gpu = {.plugin = &clr_cuda};
-
-static int start_afresh(void **state)
-{
-    (void)state;
-    standin_reset();
-    return 0;
-}
-
-static int leave_nothing(void **state)
-{
-    (void)state;
-    if (standin.resources || *standin.violation)
-        print_error("%d resources are left; %s\n", standin.resources, standin.violation);
-    return standin.resources || *standin.violation;
-}
-
-#define GPU_TEST(body)                                                     \
-    {                                                                      \
-#body, run_in_context, start_afresh, leave_nothing, &(test_body *) \
-        {                                                                  \
-            body                                                           \
-        }                                                                  \
-    }
-
-/* The counts after each of a task's steps. */
-static standin_counts after_step[40];
-static int steps_seen;
-
-static void note_step(void *listener, double done)
-{
-    (void)listener, (void)done;
-    after_step[steps_seen++ % CLR_COUNT(after_step)] = standin.counts;
-}
-
 static standin_counts last_twenty_steps(clr_context *context, const char *settings, clr_device_choice device)
 {
-    clr_learner *learner = clr_quiet_learner(
-        context, clr_format(context, "<<: {" TINY "}, train: {batch: 8, steps: 40}, %s", settings), device);
-    learner->observer.progress = note_step;
-    learn_all_tasks(learner);
-    standin_counts from = after_step[19], to = after_step[39];
-    return (standin_counts){to.calls - from.calls,       to.allocations - from.allocations,
-                            to.waits - from.waits,       to.uploads - from.uploads,
-                            to.launches - from.launches, to.graph_launches - from.graph_launches,
-                            to.captures - from.captures, to.uploaded_bytes - from.uploaded_bytes};
+    const char *yaml = clr_format(context, "<<: {" TINY "}, train: {batch: 8, steps: 40}, %s", settings);
+    return count_last_steps(clr_quiet_learner(context, yaml, device), 20, NULL);
 }
 
 static void a_steady_step_is_one_small_upload_and_one_graph(clr_context *context)

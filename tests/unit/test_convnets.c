@@ -123,7 +123,7 @@ static void wide_frozen_outputs_are_evaluated_a_few_at_a_time(clr_context *conte
     clr_learner *learner = learner_of(
         context,
         "model: {name: convnet, resize: 700, freeze: 1, layers: [conv: {kernel: 1}, conv: {stride: 99}]}");
-    assert_int_equal(clr_evaluated_rows(learner->network, 512), 4);
+    assert_int_equal(clr_evaluated_rows(learner->engine, learner->network, 512), 4);
 }
 
 static void a_mean_of_a_million_pixels_keeps_its_digits(clr_context *context)

@@ -61,7 +61,8 @@ static void close_gpu(void *resource)
         warn(gpu, "cublasDestroy", cublas_problem(clr_cublas.cublasDestroy(gpu->blas)));
     for (int i = 0; i < gpu->block_count; i++)
         RELEASE(cudaFree, gpu->blocks[i]);
-    RELEASE(cudaFree, gpu->cache);
+    for (int i = 0; i < gpu->cached_count; i++)
+        RELEASE(cudaFree, gpu->cached[i].memory);
     RELEASE(cudaFree, gpu->operands.memory);
     RELEASE(cudaFree, gpu->library_workspace.memory);
     RELEASE(cudaFree, gpu->lane_sums);
@@ -129,6 +130,9 @@ static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
     int driver = require_gpu(gpu), blas_version = 0;
     struct cudaDeviceProp properties;
     CLR_CUDA(gpu, cudaSetDevice, options.index);
+    if (options.neighbours >
+        0) /* a wait lasts for their turns too, and by default it would keep a core busy */
+        CLR_CUDA(gpu, cudaSetDeviceFlags, cudaDeviceScheduleBlockingSync);
     CLR_CUDA(gpu, cudaGetDeviceProperties, &properties, options.index);
     if (options.precision == CLR_BF16 && properties.major < 8)
         clr_fail(context, CLR_UNAVAILABLE, "cuda.bf16 needs a GPU of sm_80 or later, and the %s is sm_%d%d",

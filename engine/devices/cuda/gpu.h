@@ -50,6 +50,14 @@ typedef struct {
     size_t bytes;
 } clr_gpu_workspace;
 
+/* Memory that gives way when the run needs the room. */
+typedef struct {
+    void *memory;
+    size_t bytes;
+    const void **user;
+    bool is_data;
+} clr_cached_array;
+
 struct clr_gpu {
     clr_device device;
     clr_context *context;
@@ -63,11 +71,10 @@ struct clr_gpu {
     /* memory.c */
     void **blocks;
     int block_count, block_capacity;
-    size_t used; /* by the blocks, the workspaces and the cache, which is what the cap limits */
+    size_t used; /* by the blocks, the workspaces and the cached arrays, which is what the cap limits */
     clr_gpu_workspace operands, library_workspace;
-    void *cache;
-    size_t cache_bytes;
-    const void **cache_user;
+    clr_cached_array *cached; /* the oldest first */
+    int cached_count, cached_capacity;
 
     /* transfer.c. Pinned memory is used once between two waits. */
     clr_arena staged;

@@ -1,10 +1,13 @@
-/* The GPU's memory: blocks that last as long as the device, workspaces, and one cached array that gives way
+/* The GPU's memory: blocks that last as long as the device, workspaces, and cached arrays that give way
  * to them. */
 #include "devices/cuda/gpu.h"
 
-/* The cache leaves this much for what CUDA and its libraries allocate themselves: code that is loaded late,
- * and graphs. */
+#include <string.h>
+
+/* Cached arrays leave this much for what CUDA and its libraries allocate themselves: code that is loaded
+ * late, and graphs. */
 enum { LIBRARY_HEADROOM = 256 << 20 };
+enum { CONTEXT_BYTES = 1 << 30 }; /* allowed for all that they take in a process */
 enum { SMALLEST_WORKSPACE = 64 << 10 };
 
 static size_t free_on_gpu(clr_gpu *gpu)
@@ -45,24 +48,30 @@ void clr_gpu_allocate_fixed(clr_gpu *gpu, void **memory, size_t bytes)
         out_of_memory(gpu, bytes, "run fewer programs on it");
 }
 
+/* A run cannot evict its neighbours' arrays, so each keeps its own only within an equal share of the GPU. */
 static bool fits_with_cache(clr_gpu *gpu, size_t bytes)
 {
-    return (double)bytes <= free_under_cap(gpu) && bytes + LIBRARY_HEADROOM <= free_on_gpu(gpu);
+    size_t available = 0, total = 0;
+    CLR_CUDA(gpu, cudaMemGetInfo, &available, &total);
+    size_t share = total / (size_t)(gpu->options.neighbours + 1);
+    bool is_fair = !gpu->options.neighbours || gpu->used + bytes + CONTEXT_BYTES <= share;
+    return is_fair && (double)bytes <= free_under_cap(gpu) && bytes + LIBRARY_HEADROOM <= available;
 }
 
-static void evict_cache(clr_gpu *gpu)
+static void evict(clr_gpu *gpu, int index)
 {
     clr_gpu_wait(gpu);
-    void *cache = gpu->cache;
-    *gpu->cache_user = gpu->cache = NULL;
-    gpu->used -= gpu->cache_bytes;
-    CLR_CUDA(gpu, cudaFree, cache);
+    clr_cached_array *place = &gpu->cached[index], array = *place;
+    memmove(place, place + 1, (size_t)(--gpu->cached_count - index) * sizeof *place);
+    *array.user = NULL;
+    gpu->used -= array.bytes;
+    CLR_CUDA(gpu, cudaFree, array.memory);
 }
 
 static void *allocate_under_cap(clr_gpu *gpu, size_t bytes)
 {
-    if (gpu->cache && !fits_with_cache(gpu, bytes))
-        evict_cache(gpu);
+    while (gpu->cached_count > 0 && !fits_with_cache(gpu, bytes))
+        evict(gpu, 0);
     void *memory = (double)bytes <= free_under_cap(gpu) ? try_allocate(gpu, bytes) : NULL;
     if (!memory)
         out_of_memory(gpu, bytes, "reduce train.batch, evaluate.batch, the strategy's batch or the model");
@@ -113,13 +122,16 @@ const void *clr_gpu_share(clr_device *device, const void *host, size_t bytes)
 void clr_gpu_cache(clr_device *device, const void *host, size_t bytes, const void **copy)
 {
     clr_gpu *gpu = (clr_gpu *)device;
-    if (gpu->cache)
-        evict_cache(gpu);
-    *copy = gpu->cache = fits_with_cache(gpu, bytes) ? try_allocate(gpu, bytes) : NULL;
-    if (!gpu->cache)
+    for (int i = gpu->cached_count - 1; i >= 0; i--)
+        if (gpu->cached[i].user == copy || (host && gpu->cached[i].is_data))
+            evict(gpu, i);
+    CLR_RESERVE(gpu->context, gpu->cached, gpu->cached_capacity, gpu->cached_count + 1);
+    void *memory = bytes > 0 && fits_with_cache(gpu, bytes) ? try_allocate(gpu, bytes) : NULL;
+    *copy = memory;
+    if (!memory)
         return;
-    gpu->cache_user = copy;
-    gpu->cache_bytes = bytes;
+    gpu->cached[gpu->cached_count++] = (clr_cached_array){memory, bytes, copy, host != NULL};
     gpu->used += bytes;
-    clr_gpu_upload(device, gpu->cache, host, bytes);
+    if (host)
+        clr_gpu_upload(device, memory, host, bytes);
 }

@@ -8,6 +8,7 @@
 clr_cublas_functions clr_cublas = {CLR_CUBLAS_FUNCTIONS(ADDRESS_OF)};
 clr_cudnn_functions clr_cudnn = {CLR_CUDNN_FUNCTIONS(ADDRESS_OF)};
 const char *clr_cudnn_absence;
+static standin_work checked; /* has the name and the bytes of the last call whose regions were checked */
 
 void clr_load_nvidia_libraries(clr_context *context)
 {
@@ -36,7 +37,9 @@ float standin_operand(const void *tensor, ptrdiff_t at, bool is_bf16, clr_precis
 
 void standin_check_regions(const char *call, const standin_region *regions, int count)
 {
+    checked = (standin_work){.name = call};
     for (const standin_region *r = regions; r < regions + count; r++) {
+        checked.operand_bytes += r->bytes;
         if (r->bytes && !standin_on_device(r->start, r->bytes))
             standin_violate("%s's %s is not within one allocation on the device", call, r->name);
         for (const standin_region *other = regions; r->is_written && other < regions + count; other++)
@@ -50,7 +53,8 @@ void standin_check_regions(const char *call, const standin_region *regions, int 
 cudaError_t standin_enqueue_call(cudaStream_t stream, void (*run)(const standin_work *work), const void *args,
                                  size_t bytes)
 {
-    standin_work work = {.run = run};
+    standin_work work = checked;
+    work.run = run;
     if (bytes > sizeof work.call)
         abort();
     memcpy(work.call, args, bytes);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 enum { MOST_BLOCKS = 1024, ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+#define LOGGED_SPAN (16 * STANDIN_SPAN) /* of the addresses that are given out while nothing runs */
 
 typedef struct {
     char *start;
@@ -44,7 +45,8 @@ bool standin_is_pinned(const void *memory, size_t bytes)
 void standin_open_memory(bool open)
 {
     size_t bytes = CLR_CEIL_DIV(top, HUGE_PAGE) * HUGE_PAGE;
-    if (top > 0 && mprotect(standin_memory, bytes, open ? PROT_READ | PROT_WRITE : PROT_NONE) != 0)
+    if (top > 0 && !standin.only_logs &&
+        mprotect(standin_memory, bytes, open ? PROT_READ | PROT_WRITE : PROT_NONE) != 0)
         abort();
 }
 
@@ -58,6 +60,8 @@ static void *reserve(size_t bytes, int protection)
 
 static void mark(block b, uint32_t state)
 {
+    if (standin.only_logs)
+        return;
     standin_word *words = standin_words + (b.start - standin_memory) / 4;
     for (size_t i = 0; i < CLR_CEIL_DIV(b.bytes, 4); i++)
         words[i] = (standin_word){state, state};
@@ -75,6 +79,7 @@ static cudaError_t start_allocation(const char *function)
 {
     STANDIN_ENTER();
     standin.counts.allocations++;
+    standin_log("%s\n", function);
     return standin_is_capturing() ? standin_violate("%s during a capture", function) : cudaSuccess;
 }
 
@@ -84,20 +89,20 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
     if (status != cudaSuccess)
         return status;
     if (!standin_memory) {
-        standin_memory = reserve(STANDIN_SPAN, PROT_NONE);
+        standin_memory = reserve(LOGGED_SPAN, PROT_NONE);
         /* mprotect's time goes by the number of pages. */
         madvise(standin_memory, STANDIN_SPAN, MADV_HUGEPAGE);
         standin_words = reserve(2 * STANDIN_UPPER_HALVES * sizeof *standin_words, PROT_READ | PROT_WRITE);
     }
     top = on_device.count ? top : 0;
-    if (size > standin.memory - standin.allocated || top + size > STANDIN_SPAN / 2 ||
-        on_device.count == MOST_BLOCKS)
+    if (size > standin.memory - standin.allocated ||
+        top + size > (standin.only_logs ? LOGGED_SPAN : STANDIN_SPAN) / 2 || on_device.count == MOST_BLOCKS)
         return cudaErrorMemoryAllocation;
     block added = on_device.items[on_device.count++] = (block){standin_memory + top + ALIGNMENT, size};
     top += (CLR_CEIL_DIV(size, ALIGNMENT) + 1) * ALIGNMENT;
     mark(added, STANDIN_NO_THREAD);
     standin_open_memory(true);
-    *devPtr = memset(added.start, 0xff, size);
+    *devPtr = memset(added.start, 0xff, standin.only_logs ? 0 : size);
     standin_open_memory(false);
     standin.allocated += size;
     standin.resources++;

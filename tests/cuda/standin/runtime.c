@@ -1,8 +1,6 @@
 /* The machine, the count of calls, and errors. */
 #include "standin/standin.h"
 
-#include <stdio.h>
-
 #define USUAL_MACHINE                                                  \
     {                                                                  \
         .driver = CUDART_VERSION, .gpus = 2, .memory = (size_t)1 << 31 \
@@ -32,6 +30,15 @@ cudaError_t standin_violate(const char *format, ...)
     return cudaErrorIllegalAddress;
 }
 
+void standin_log(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (standin.log)
+        vfprintf(standin.log, format, arguments);
+    va_end(arguments);
+}
+
 const char *cudaGetErrorString(cudaError_t error)
 {
     return error == cudaErrorIllegalAddress ? standin.violation : "the stand-in failed this call";
@@ -57,6 +64,13 @@ cudaError_t cudaSetDevice(int device)
 {
     STANDIN_ENTER();
     return device >= 0 && device < standin.gpus ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned int flags)
+{
+    STANDIN_ENTER();
+    standin.sleeps_in_waits = (flags & cudaDeviceScheduleMask) == cudaDeviceScheduleBlockingSync;
+    return flags & ~(unsigned)cudaDeviceMask ? cudaErrorInvalidValue : cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)

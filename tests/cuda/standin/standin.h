@@ -9,22 +9,28 @@
 
 #include "devices/cuda/gpu.h"
 
+#include <stdio.h>
+
 typedef struct {
     int calls, allocations, waits;
     int uploads, launches, graph_launches, captures;
-    size_t uploaded_bytes;
+    size_t uploaded_bytes, downloaded_bytes;
+    int kernels, library_calls; /* that have reached the stream, singly or in a graph */
 } standin_counts;
 
 typedef struct {
     /* The machine. */
     int driver, gpus;
     bool lacks_code, lacks_engines;
+    bool only_logs; /* no work runs, downloads give zeros, and memory costs nothing */
+    FILE *log;      /* if set, it gets a line for each piece of work that reaches the stream */
     size_t memory;
     int failing_call; /* the value of counts.calls at which a call fails, or 0 */
 
     /* What happened. */
     standin_counts counts;
     int resources; /* alive */
+    bool sleeps_in_waits;
     size_t allocated;
     int products[CLR_PRECISIONS], convolutions[CLR_PRECISIONS], norms; /* calls of the libraries */
     int unaligned_operands;         /* of bfloat16, which tensor cores would take slowly */
@@ -69,6 +75,8 @@ void standin_forget_threads(void);
 
 typedef struct standin_work {
     void (*run)(const struct standin_work *work);
+    const char *name;
+    size_t operand_bytes; /* of a call of the libraries, and otherwise 0 */
     union {
         struct {
             void *to;
@@ -86,6 +94,7 @@ typedef struct standin_work {
 } standin_work;
 
 cudaError_t standin_enqueue(cudaStream_t stream, standin_work work);
+void standin_log(const char *format, ...) CLR_PRINTF(1);
 /* Whether any stream is capturing; and whether the last one used has work that has not run. */
 bool standin_is_capturing(void);
 bool standin_is_busy(void);

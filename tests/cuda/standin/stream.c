@@ -59,11 +59,33 @@ bool standin_is_busy(void)
     return last_used && last_used->waiting.count > 0;
 }
 
+static void copy(const standin_work *work)
+{
+    memcpy(work->copy.to, work->copy.from, work->copy.bytes);
+}
+
+static void note(const standin_work *work)
+{
+    if (work->run == copy) {
+        standin_log("%s of %zu bytes\n", work->name, work->copy.bytes);
+    } else if (work->operand_bytes) {
+        standin.counts.library_calls++;
+        standin_log("  %s, on %zu bytes\n", work->name, work->operand_bytes);
+    } else {
+        clr_grid grid = work->kernel.args.grid;
+        standin.counts.kernels++;
+        standin_log("  %s, %d x %d x %d\n", work->name, grid.rows, grid.cols, CLR_MAX(grid.depth, 1));
+    }
+}
+
 cudaError_t standin_enqueue(cudaStream_t stream, standin_work work)
 {
     if (!stream)
         return standin_violate("work on the default stream, which cannot be captured");
-    append(stream->capture ? &stream->capture->work : &stream->waiting, &work, 1);
+    if (!stream->capture)
+        note(&work);
+    if (stream->capture || !standin.only_logs)
+        append(stream->capture ? &stream->capture->work : &stream->waiting, &work, 1);
     last_used = stream;
     return cudaSuccess;
 }
@@ -88,6 +110,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     standin.counts.waits++;
+    standin_log("wait\n");
     if (stream->capture)
         standin_violate("a wait during a capture");
     standin_open_memory(true);
@@ -97,11 +120,6 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     stream->waiting.count = 0;
     last_used = stream;
     return standin_call();
-}
-
-static void copy(const standin_work *work)
-{
-    memcpy(work->copy.to, work->copy.from, work->copy.bytes);
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
@@ -115,7 +133,11 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
         return standin_violate("a copy of %zu bytes is not within pinned memory, so it may wait", count);
     standin.counts.uploads += up;
     standin.counts.uploaded_bytes += up ? count : 0;
-    return standin_enqueue(stream, (standin_work){copy, .copy = {dst, src, count}});
+    standin.counts.downloaded_bytes += up ? 0 : count;
+    if (standin.only_logs && !up)
+        memset(dst, 0, count);
+    return standin_enqueue(stream,
+                           (standin_work){copy, up ? "upload" : "download", .copy = {dst, src, count}});
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
@@ -159,6 +181,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
 {
     STANDIN_ENTER();
     standin.counts.graph_launches++;
+    standin_log("graph of %d\n", graphExec->work.count);
     for (int i = 0; i < graphExec->work.count; i++)
         standin_enqueue(stream, graphExec->work.items[i]);
     return cudaSuccess;

@@ -189,6 +189,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
         return standin_violate("the stand-in has only two dimensions");
     standin.counts.launches++;
     standin.ran[kernel_number(func)] = true;
-    return standin_enqueue(stream, (standin_work){run_kernel, .kernel = {func, gridDim, blockDim, sharedMem,
-                                                                         *(clr_kernel_args *)args[0]}});
+    return standin_enqueue(
+        stream, (standin_work){run_kernel, standin_kernel_name(kernel_number(func)),
+                               .kernel = {func, gridDim, blockDim, sharedMem, *(clr_kernel_args *)args[0]}});
 }
