@@ -148,11 +148,31 @@ static clr_tensor *binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
     return clr_record_traced(result, is_plain_sum ? sum_backward : binary_backward, trace_binary, x, y, NULL);
 }
 
+/* The spent term is a dense layer's output. Its rule runs next and only reads its gradient, so both terms can
+ * have the same memory. */
+static void sum_over_backward(clr_tensor *sum)
+{
+    clr_tensor *spent = sum->node.inputs[0], *y = sum->node.inputs[1];
+    uint64_t pass = sum->engine->pass;
+    bool reaches_y = spent->node.inputs[0] == y || spent->node.inputs[1] == y || spent->node.inputs[2] == y;
+    if (!y->tracked || y->flat.whole || sum->node.previous != spent || reaches_y) {
+        sum_backward(sum);
+        return;
+    }
+    clr_hand_gradient(y, sum->node.gradient);
+    if (y->node.pass != pass || y->node.gradient != sum->node.gradient) { /* it has added or copied them */
+        clr_hand_gradient(spent, sum->node.gradient);
+        return;
+    }
+    spent->node.pass = pass;
+    spent->node.gradient = sum->node.gradient;
+}
+
 clr_tensor *clr_add_over(clr_tensor *spent, clr_tensor *y)
 {
     clr_tensor *sum = clr_shaped_like(clr_tensor_over(y->engine, spent->data, y->rows, y->cols), y);
     clr_sum_to(y, sum, 1, (clr_gradient_slot){sum->data, true});
-    return clr_record_traced(clr_shaped_like(sum, spent), sum_backward, trace_binary, spent, y, NULL);
+    return clr_record_traced(clr_shaped_like(sum, spent), sum_over_backward, trace_binary, spent, y, NULL);
 }
 
 #define DEFINE_OPERATOR(name, kind)                \

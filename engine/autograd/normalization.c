@@ -84,6 +84,15 @@ static void sum_to_parameters(const clr_tensor *y, const clr_norm *norm, const f
         sum_sets(y, norm->scale, totals + norm->scale->cols, sets, 1);
 }
 
+/* Where a parameter's gradient belongs, if it can be written there as it is; otherwise NULL. */
+static float *vacant_gradient(const clr_tensor *x)
+{
+    const clr_tensor *whole = x->flat.whole;
+    bool is_vacant = x->tracked && whole && whole->node.pass == x->engine->pass &&
+                     !whole->flat.written[x->flat.slice] && !clr_wants_example_sizes(x);
+    return is_vacant ? whole->node.gradient + whole->flat.layout->slices[x->flat.slice].offset : NULL;
+}
+
 /* Says whether the device has done all of the backward rule in a way of its own. */
 static bool leave_backward_to_device(clr_tensor *y)
 {
@@ -94,13 +103,21 @@ static bool leave_backward_to_device(clr_tensor *y)
     if (!device->normalize_batch_backward || !measures_batch(norm))
         return false;
     float *totals = rows_of_pairs(y->engine, 1, norm->scale->cols), *to_x = clr_room_for_gradient(y, x);
+    float *to_scale = vacant_gradient(norm->scale), *to_shift = vacant_gradient(norm->shift);
+    bool is_direct = to_scale && to_shift;
     if (!device->normalize_batch_backward(
-            device, &(clr_batch_norm_backward_args){
-                        batch_shape(x, norm), CLR_NORM_EPSILON, x->data, norm->scale->data,
-                        forward->moments.mean, forward->moments.inverse, norm->relu ? y->data : NULL,
-                        y->node.gradient, to_x, totals + norm->scale->cols, totals}))
+            device,
+            &(clr_batch_norm_backward_args){
+                batch_shape(x, norm), CLR_NORM_EPSILON, x->data, norm->scale->data, forward->moments.mean,
+                forward->moments.inverse, norm->relu ? y->data : NULL, y->node.gradient, to_x,
+                is_direct ? to_scale : totals + norm->scale->cols, is_direct ? to_shift : totals}))
         return false;
-    sum_to_parameters(y, norm, totals, 1);
+    if (is_direct) { /* which marks them as written */
+        clr_slot_of(norm->scale);
+        clr_slot_of(norm->shift);
+    } else {
+        sum_to_parameters(y, norm, totals, 1);
+    }
     if (x->tracked)
         clr_hand_gradient(x, to_x);
     if (norm->residual && norm->residual->tracked)

@@ -1,6 +1,8 @@
 /* Making, copying and changing tensors. */
 #include "autograd/tensor.h"
 
+#include "devices/choice.h"
+
 #include <limits.h>
 #include <string.h>
 
@@ -121,6 +123,16 @@ clr_scope *clr_scope_begin(const clr_tensor *peer)
     return scope;
 }
 
+/* Giving staged memory back would cut a GPU's step into several graphs, so a little is left until its end. */
+static bool keeps_staged(const clr_scope *scope)
+{
+    enum { MOST_BYTES = 64 << 10 };
+    const clr_engine *engine = scope->engine;
+    clr_arena_mark top = engine->device->staged->top;
+    return !engine->occasion && clr_is_gpu(engine->device) && top.block == scope->start.staged.block &&
+           top.used - scope->start.staged.used <= MOST_BYTES;
+}
+
 void clr_scope_clear(clr_scope *scope)
 {
     CLR_REQUIRE_GIVEN(scope);
@@ -130,7 +142,10 @@ void clr_scope_clear(clr_scope *scope)
             "clr_scope_clear: the step still needs what %s was given in this scope; call that outside it",
             scope->engine->holder);
     scope->start.masks = scope->engine->masks; /* so that each round draws anew */
-    clr_rewind(scope->engine, scope->start);
+    clr_mark mark = scope->start;
+    if (keeps_staged(scope))
+        mark.staged = scope->engine->device->staged->top;
+    clr_rewind(scope->engine, mark);
 }
 
 double clr_item(const clr_tensor *scalar)

@@ -201,7 +201,8 @@ void clr_optimizer_archive(clr_optimizer *optimizer, clr_archive *archive)
         archive_rates(optimizer, archive);
 }
 
-/* A large slice starts an update of its own: threads then move the rows whose gradients they wrote. */
+/* On the CPU a large slice starts an update of its own: threads then move the rows whose gradients they
+ * wrote. */
 enum { LARGE_SLICE = 1 << 15 };
 
 static bool moves(const clr_tensor *gradient, int slice)
@@ -229,7 +230,8 @@ static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, do
         const clr_factored_slice *factored = clr_find_factored(gradient, s);
         if (count == 0 || factored || updates[count - 1].grid.depth > 0 || !moves(gradient, s - 1) ||
             updates[count - 1].step != step || updates[count - 1].rate != own_rate ||
-            slice->rows * clr_used_cols(layout, slice) >= LARGE_SLICE) {
+            (!gradient->engine->device->remote &&
+             slice->rows * clr_used_cols(layout, slice) >= LARGE_SLICE)) {
             clr_update *update = &updates[count++];
             *update = (clr_update){.engine = gradient->engine,
                                    .grid = {1, 0, 0},

@@ -56,7 +56,8 @@ static void replace(clr_self *self, clr_task *task, int layer, int count)
 {
     clr_tensor *kept = clr_kept_at(&self->utilities, layer);
     int units = clr_cols(kept);
-    float *utilities = clr_host_values(kept), *scores = clr_host_values(kept);
+    float *utilities = clr_host_values(kept),
+          *scores = clr_host_scratch(kept, (size_t)units * sizeof *scores);
     for (int unit = 0; unit < units; unit++) {
         double age = age_of(self, layer, unit);
         scores[unit] =

@@ -55,7 +55,7 @@ static void keep_consistent(clr_self *self, clr_step *step)
 /* In the first steps it is a plain mean, so that the initial weights soon fade. */
 static void follow(const clr_self *self, clr_task *task, clr_tensor *average, double decay)
 {
-    clr_tensor *rate = clr_full(average, 1, 1, fmax(1 - decay, 1 / (self->steps + 1)));
+    clr_tensor *rate = clr_from_host(average, 1, 1, &(float){(float)fmax(1 - decay, 1 / (self->steps + 1))});
     clr_add_scaled(average, rate, clr_sub(clr_detach(clr_weights(task)), average));
 }
 

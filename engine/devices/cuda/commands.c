@@ -27,11 +27,32 @@ void clr_gpu_add_call(clr_gpu *gpu, clr_library_call *call, const void *args, si
     add_command(gpu, args, bytes)->call = call;
 }
 
+/* A residual sum joins the kernel that has just added a layer's bias, with the same bits. */
+static bool join_last_conversion(clr_gpu *gpu, const clr_copy_args *sum)
+{
+    clr_gpu_command *last = gpu->command_count > 0 ? &gpu->commands[gpu->command_count - 1] : NULL;
+    if (!last || last->call || last->kernel != CLR_KERNEL_convert)
+        return false;
+    clr_convert_args *a = &last->args.convert;
+    int size = sum->grid.cols;
+    bool is_plain_sum = sum->accumulate && sum->scale == 1 && sum->grid.rows == 1 && sum->x.col_step == 1 &&
+                        (sum->x.data + size <= sum->out || sum->out + size <= sum->x.data);
+    bool has_written_it = a->to.data == sum->out && !a->to.is_bf16 && a->to.col_step == 1 &&
+                          a->to.row_step == a->counts.cols && a->counts.groups * a->counts.matrices == 1 &&
+                          a->counts.rows * a->counts.cols == size;
+    if (!is_plain_sum || !has_written_it || a->zero_rows || a->added || a->relu)
+        return false;
+    a->added = sum->x.data;
+    return true;
+}
+
 void clr_gpu_launch(clr_device *device, clr_op op, const void *args)
 {
     clr_gpu *gpu = (clr_gpu *)device;
     clr_grid grid = *(const clr_grid *)args;
     if (grid.rows == 0 || grid.cols == 0) /* CUDA refuses an empty grid */
+        return;
+    if (op == CLR_OP_copy && join_last_conversion(gpu, args))
         return;
     if (!clr_gpu_add_library_op(gpu, op, args))
         clr_gpu_add_op(gpu, op, args);
