@@ -230,8 +230,8 @@ static int list_updates(clr_optimizer *optimizer, const clr_tensor *gradient, do
         const clr_factored_slice *factored = clr_find_factored(gradient, s);
         if (count == 0 || factored || updates[count - 1].grid.depth > 0 || !moves(gradient, s - 1) ||
             updates[count - 1].step != step || updates[count - 1].rate != own_rate ||
-            (!gradient->engine->device->remote &&
-             slice->rows * clr_used_cols(layout, slice) >= LARGE_SLICE)) {
+            (slice->rows * clr_used_cols(layout, slice) >= LARGE_SLICE &&
+             !clr_is_gpu(gradient->engine->device))) {
             clr_update *update = &updates[count++];
             *update = (clr_update){.engine = gradient->engine,
                                    .grid = {1, 0, 0},
