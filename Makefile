@@ -8,7 +8,7 @@ TEST_PACKAGES = $(if $(PACKAGES),python3-numpy python3-pandas python3-pil python
 PEERS = $(BUILD)/peers/bin/python
 WHEEL_TOOLS = $(BUILD)/wheel-tools/bin
 
-.PHONY: build run test deb bundle portable test-portable wheel test-wheel bench reproduce peers configure libraries clean
+.PHONY: build run test deb bundle portable test-portable wheel test-wheel bench step-costs reproduce peers configure libraries clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target clrun
@@ -52,6 +52,10 @@ $(WHEEL_TOOLS)/auditwheel: packaging/wheel/requirements.txt
 	python3 -m venv $(BUILD)/wheel-tools
 	$(WHEEL_TOOLS)/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@
+
+step-costs: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target step_costs
+	$(BUILD)/step_costs
 
 bench: peers
 	$(PEERS) -B bench/mlps.py $(BUILD)

@@ -1,6 +1,8 @@
 /* The values that are stored with examples: how they arrive, are read, and are rewritten. */
 #include "buffer.h"
 
+#include "devices/choice.h"
+
 #include <string.h>
 
 /* Pairs of rows to copy between. */
@@ -82,8 +84,18 @@ void clr_receive_columns(clr_buffer *buffer, const clr_batch *offer)
     }
 }
 
+/* The number of examples that enter differs from step to step. Sent apart, their copies leave the rest of a
+ * GPU's step a graph. */
+static void set_copies_apart(const clr_buffer *buffer)
+{
+    clr_device *device = buffer->feed->engine->device;
+    if (buffer->columns && clr_is_gpu(device))
+        device->submit(device);
+}
+
 void clr_commit_columns(const clr_buffer *buffer, const int32_t *rows, const int32_t *cells, int count)
 {
+    set_copies_apart(buffer);
     for (const clr_stored_column *column = buffer->columns; column && count > 0; column = column->next) {
         clr_tensor *values = column->values;
         if (column->arriving)
@@ -91,6 +103,7 @@ void clr_commit_columns(const clr_buffer *buffer, const int32_t *rows, const int
         else
             copy_rows(clr_full(values, count, values->cols, 0), NULL, values, cells, count);
     }
+    set_copies_apart(buffer);
 }
 
 void clr_attach_columns(const clr_buffer *buffer, clr_batch *batch, const int32_t *members)

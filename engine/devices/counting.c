@@ -62,6 +62,11 @@ void clr_count_as(clr_counting_device *counter, clr_device_choice device)
     counter->device.normalize_batch_backward = device.plugin ? decline : NULL;
 }
 
+static void submit(clr_device *device)
+{
+    (void)device;
+}
+
 bool clr_only_counts(const clr_device *device)
 {
     return device->launch == launch;
@@ -87,7 +92,8 @@ clr_counting_device *clr_counting_device_new(clr_context *context)
                                    .stage = stage,
                                    .upload = upload,
                                    .download = download,
-                                   .launch = launch};
+                                   .launch = launch,
+                                   .submit = submit};
     counter->engine = clr_engine_new(context, &counter->device, 0);
     counter->engine->device_scratch.allocate = allocate_block;
     return counter;

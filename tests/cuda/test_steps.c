@@ -9,6 +9,7 @@ enum { STEPS = 4 }; /* that are counted */
 /* docs/gpu.md gives the reasons. */
 static const char *const waiting = " gem mir continual_backprop redo ";
 static const char *const varying = " fecam rwalk cls_er ";
+static const char *const copying = " der derpp ";
 
 static bool is_among(const char *names, const char *name)
 {
@@ -37,9 +38,21 @@ static const char *settings_for(clr_context *context, const clr_strategy *strate
     return clr_format(context,
                       DATA ", scenario: {name: split, tasks: 2, setting: %s}, train: {batch: %d, steps: 16}, "
                            "strategy: %s, model: {%s}",
-                      mixes || !clr_serves(strategy, CLR_IN_CLASS) ? "task" : "class", strategy->training_set ? 4 : 12,
-                      clr_tiny_strategy(context, strategy),
+                      mixes || !clr_serves(strategy, CLR_IN_CLASS) ? "task" : "class",
+                      strategy->training_set ? 4 : 12, clr_tiny_strategy(context, strategy),
                       strategy->needs_transformer ? VIT ", freeze: all" : "hidden: [4]");
+}
+
+static bool is_as_listed(const char *name, standin_counts counts)
+{
+    if (is_among(waiting, name))
+        return counts.waits > 0;
+    if (is_among(varying, name))
+        return counts.waits == 0 && counts.kernels > 0;
+    if (is_among(copying, name))
+        return counts.graph_launches == STEPS && counts.launches <= STEPS && !counts.waits &&
+               !counts.allocations;
+    return is_one_graph_each(counts);
 }
 
 static void each_strategys_step_is_one_graph_or_is_listed(clr_context *context)
@@ -47,10 +60,9 @@ static void each_strategys_step_is_one_graph_or_is_listed(clr_context *context)
     int wrong = 0;
     for (const clr_component *const *member = clr_strategies.members; *member; member++) {
         const char *name = (*member)->name;
-        standin_counts counts = last_steps(context, settings_for(context, (const clr_strategy *)*member), STEPS);
-        if (is_among(waiting, name)   ? counts.waits > 0
-            : is_among(varying, name) ? counts.waits == 0 && counts.kernels > 0
-                                      : is_one_graph_each(counts))
+        standin_counts counts =
+            last_steps(context, settings_for(context, (const clr_strategy *)*member), STEPS);
+        if (is_as_listed(name, counts))
             continue;
         print_error("%s: %d graphs, %d single launches, %d waits and %d allocations in %d steps\n", name,
                     counts.graph_launches, counts.launches, counts.waits, counts.allocations, STEPS);
