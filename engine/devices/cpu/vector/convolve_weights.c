@@ -208,7 +208,7 @@ static bool gains_by_transposing(const clr_window *w)
 {
     const double run = (double)w->channels * (w->axes[2].dilation == 1 ? w->axes[2].kernel : 1);
     return w->groups == 1 && w->channels >= LANES &&
-           ceil(run / LANES) * w->filters < 0.7 * run * CLR_CEIL_DIV(w->filters, LANES);
+           ceil(run / LANES) * w->filters < 0.7 * run * ceil((double)w->filters / LANES);
 }
 
 static void add_parts(clr_cpu *cpu, const job *work, bool accumulate, float *out)

@@ -67,7 +67,7 @@ static void pack_units(const void *opaque, int first, int last, int thread)
         for (ptrdiff_t r = 0; r < rows; r++) {
             const float *row =
                 work->backward ? (float *)turned + r * WIDEST : weight + (top + r) * filters + panel.column;
-            for (ptrdiff_t v = 0; v < panel.vectors; v++)
+            for (ptrdiff_t v = 0; v * LANES < panel.width; v++)
                 transform_filters(row + v * LANES, work->backward ? (ptrdiff_t)PACKED_ROWS * WIDEST : size,
                                   panel.width - v * LANES, to.data + (top + r) * panel.vectors + v,
                                   to.point_step);
@@ -89,12 +89,12 @@ static void store_targets(const job *work, const panel_place *panel, int first, 
     const patch_grid grid = work->targets;
     const int vectors = panel->vectors, width = panel->width;
     vec bias[MOST_VECTORS];
-    for (ptrdiff_t k = 0; k < vectors; k++)
+    for (ptrdiff_t k = 0; k * LANES < width; k++)
         bias[k] = a.bias ? vec_load_some(a.bias + panel->column + k * LANES, width - k * LANES) : (vec){0};
     patch_place place = patch_at(&grid, first);
     for (int done = 0; done < count; done++, from.data += vectors, to_next_patch(&grid, &place)) {
         float *out = a.out + corner_of(&grid, place) + panel->column;
-        for (ptrdiff_t k = 0; k < vectors; k++) {
+        for (ptrdiff_t k = 0; k * LANES < width; k++) {
             vec v[POINTS];
             EACH(point, POINTS)
                 v[point] = from.data[point * from.point_step + k];

@@ -16,7 +16,7 @@ bool FOR_ISA(clr_suits_winograd)(const clr_window *w)
     for (const clr_window_axis *axis = y; axis <= x; axis++)
         if (axis->kernel != 3 || axis->stride != 1 || axis->dilation != 1 || axis->padding > 1)
             return false;
-    double terms = (double)POINTS * CLR_CEIL_DIV(y->out, 2) * CLR_CEIL_DIV(x->out, 2);
+    double terms = POINTS * ceil(y->out / 2.0) * ceil(x->out / 2.0);
     return z->in == 1 && z->out == 1 && z->padding == 0 && y->padding == x->padding && w->groups == 1 &&
            CLR_MIN(w->channels, w->filters) >= FEWEST_CHANNELS &&
            terms < 0.75 * direct_terms(y) * direct_terms(x);
@@ -58,16 +58,16 @@ CLR_BODY void transform_channels(const patch_grid *grid, patch_place place, bool
         transform_patch(grid, place, whole, x, at, left, to, point_step);
 }
 
-void FOR_ISA(clr_patches_to_points)(const patch_grid *shared, const float *x, int channels, int first,
+void FOR_ISA(clr_patches_to_points)(const patch_grid *grid, const float *x, int channels, int first,
                                     int count, point_matrices to)
 {
-    const patch_grid grid = *shared;
-    patch_place place = patch_at(&grid, first);
-    for (int i = 0; i < count; i++, to.data += to.row_step, to_next_patch(&grid, &place)) {
-        if (is_inside(&grid, place, 0, 0) && is_inside(&grid, place, 3, 3))
-            transform_channels(&grid, place, true, x, channels, to.data, to.point_step);
+    const patch_grid local = *grid; /* which no store can change */
+    patch_place place = patch_at(&local, first);
+    for (int i = 0; i < count; i++, to.data += to.row_step, to_next_patch(&local, &place)) {
+        if (is_inside(&local, place, 0, 0) && is_inside(&local, place, 3, 3))
+            transform_channels(&local, place, true, x, channels, to.data, to.point_step);
         else
-            transform_channels(&grid, place, false, x, channels, to.data, to.point_step);
+            transform_channels(&local, place, false, x, channels, to.data, to.point_step);
     }
 }
 
