@@ -116,7 +116,8 @@ def settings_for(work: Steps) -> dict[str, Any]:
         return settings
     vit = {"name": "vit", "resize": 224, "interpolation": "bilinear", "patch": 16, "depth": 12}
     settings["model"] = {**vit, "width": work.width, "heads": work.width // 64, "freeze": "all"}
-    settings["evaluate"] = {"tasks": "none"}
+    # With no tests, a pass for online accuracy would compute the features, outside the time of training.
+    settings["evaluate"] = {"tasks": "current"}
     if work.kind == "features":
         settings["dataset"].update(classes=4, train=2 * work.batch * work.steps)
         return {**settings, "strategy": "simplecil", "train": {"batch": work.batch}}

@@ -44,8 +44,8 @@ struct clr_device {
     void *(*allocate)(clr_device *device, size_t bytes);
     /* Makes constant host data, which outlives the device, readable by ops. */
     const void *(*share)(clr_device *device, const void *host, size_t bytes);
-    /* The same for the one large array that can stay behind. *copy is NULL if there is no room, and becomes
-     * NULL when a later `allocate` or `stage` needs the room. */
+    /* The same for the one dataset, which can stay behind; with no `host`, room in place of any at *copy.
+     * *copy is NULL if there is no room or no bytes, and becomes NULL when a later call needs the room. */
     void (*cache)(clr_device *device, const void *host, size_t bytes, const void **copy);
     /* A copy of host values for the next ops. All that is staged between two submits travels together. */
     const void *(*stage)(clr_device *device, const void *host, size_t bytes);

@@ -28,7 +28,7 @@ foreach(name device steps features library_ops planted_bugs planted_library_bugs
   target_link_libraries(test_cuda_${name} PRIVATE clr_standin clr_cuda_host clr_test_support)
   add_test(NAME cuda.${name} COMMAND test_cuda_${name})
 endforeach()
-# It prints the table in docs/gpu.md.
+# `make step-costs` runs it.
 add_executable(step_costs step_costs.c)
 target_link_libraries(step_costs PRIVATE clr_standin clr_cuda_host clr_test_support)
 set_target_properties(step_costs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -12,12 +12,13 @@ SMALL_CLRUN = """\
     #!/bin/sh
     small="dataset={name: synthetic, classes: 4, shape: [64], train: 4000, test: 40}"
     echo "$@" >>"$(dirname "$0")/../commands"
+    for word; do shift; [ "$word" = cuda ] && word=cpu; set -- "$@" "$word"; done
     case $1 in
-    *conv.yaml) exec "$REAL" "$@" model.width=2 train.steps=1 --device cpu --threads 1 ;;
+    *conv.yaml) exec "$REAL" "$@" model.width=2 train.steps=1 --threads 1 ;;
     *features.yaml | *prompts.yaml)
-        small="model.depth=1 model.resize=16 model.width=12 dataset.train=32"
-        exec "$REAL" "$@" $small --device cpu --threads 1 ;;
-    *.yaml) exec "$REAL" "$@" "$small" scenario.tasks=2 train.epochs=3 --device cpu --threads 1 ;;
+        small="model.depth=1 model.resize=16 model.width=12 dataset.train=32 train.steps=1"
+        exec "$REAL" "$@" $small --threads 1 ;;
+    *.yaml) exec "$REAL" "$@" "$small" scenario.tasks=2 train.epochs=3 --threads 1 ;;
     selftest) eval "$SELFTEST" ;;
     *) exec "$REAL" "$@" ;;
     esac
