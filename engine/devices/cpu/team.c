@@ -65,13 +65,15 @@ static void sleep_until(bool is_due(const member *), member *m)
 
 static void await(bool is_due(const member *), member *m, double spinning, double yielding)
 {
-    for (double start = clr_seconds(), waited = 0; waited < spinning + yielding;
-         waited = clr_seconds() - start) {
+    const double start = clr_seconds();
+    double waited = 0;
+    while (waited < spinning + yielding) {
         for (int i = 0; i < 16; i++, relax())
             if (is_due(m))
                 return;
         if (waited > spinning)
             sched_yield();
+        waited = clr_seconds() - start;
     }
     sleep_until(is_due, m);
 }

@@ -58,7 +58,8 @@ static void multiply_slab(const job *work, const slab *s, int top, int rows)
         x = (clr_strided){(const float *)packed, 1, UNIT_ROWS};
     }
     const bool is_streamed = a->x.col_step == 1 && a->grid.rows > CACHED_ROWS;
-    const int lines = CLR_CEIL_DIV(work->depth, LINE_VALUES), share = CLR_CEIL_DIV(lines, s->count);
+    const int lines = CLR_CEIL_DIV(work->depth, LINE_VALUES),
+              share = CLR_CEIL_DIV(lines, CLR_MAX(s->count, 1));
     for (int row = 0, count; row < rows; row += count) {
         count = next_tile_rows(rows - row);
         clr_strided tile = from_corner(x, row, 0);
