@@ -89,7 +89,7 @@ def output_of(*command: Any) -> str:
     return done.stdout
 
 
-def run_cells(clrun: Path, cells: Sequence[Cell], words: Sequence[Any]) -> None:
+def run_cells(clrun: Path, cells: Sequence[Cell], words: Sequence[Any], unjudged: str = FAILED) -> None:
     """Cells of one file. The figures and the verdicts are those of clrun's last table."""
     output = output_of(clrun, cells[0].path, "--only", ",".join(cell.label for cell in cells), *words)
     rows = {row[0]: row for row in (re.split(r" {2,}", line) for line in output.splitlines())}
@@ -99,13 +99,13 @@ def run_cells(clrun: Path, cells: Sequence[Cell], words: Sequence[Any]) -> None:
         if cell.label in rows:
             _, check.ours, *_, check.seeds, _, verdict = rows[cell.label]
             if check.seeds.isdigit():  # and not "4 of 5"
-                check.result = {"yes": PASSED, "no": MISSED}.get(verdict, FAILED)
+                check.result = {"yes": PASSED, "no": MISSED}.get(verdict, unjudged)
 
 
 def run_on_sample(clrun: Path, cell: Cell, words: Sequence[Any]) -> None:
-    """The usual 1.5 points are widened by two standard errors of the sample's small test set."""
+    """clrun gives no verdict on other data. Ours widens its 1.5 points by two standard errors of the test."""
     check, overrides = cell.check, QUICK[cell.path.stem, cell.label]
-    run_cells(clrun, [cell], ["dataset.name=mnist_sample", *overrides, *words])
+    run_cells(clrun, [cell], ["dataset.name=mnist_sample", *overrides, *words], unjudged=MISSED)
     check.name += ", on the sample"
     if check.result != FAILED:
         ours, published = (float(figure.split()[0]) for figure in (check.ours, check.expected))

@@ -179,11 +179,17 @@ clr_dataset *clr_dataset_load(clr_context *context, const clr_value *settings, c
     return data;
 }
 
+bool clr_dataset_differs_by_seed(const clr_dataset *data)
+{
+    const clr_source *source = (const clr_source *)clr_component_of(&clr_datasets, data->settings);
+    return source->redraw && !clr_value_get(data->settings, "seed");
+}
+
 const clr_dataset *clr_dataset_for_seed(clr_context *context, const clr_dataset *data, uint64_t seed)
 {
     const clr_source *source = (const clr_source *)clr_component_of(&clr_datasets, data->settings);
     clr_dataset own = *data;
-    if (!source->redraw || !source->redraw(context, seed, &own))
+    if (!clr_dataset_differs_by_seed(data) || !source->redraw(context, seed, &own))
         return data;
     own.checksum = clr_hash_bytes(data->checksum, &seed, sizeof seed);
     own.whole_scaling = NULL;

@@ -7,6 +7,7 @@
 #include "calendar.h"
 #include "kernels/ops.h"
 #include "options/resolve.h"
+#include "sources/images/image_file.h"
 
 enum { CLR_MOST_EXAMPLES = 100000000, CLR_MOST_FEATURES = 1 << 24, CLR_MOST_CLASSES = 100000 };
 #define CLR_MOST_DATA_BYTES 64e9
@@ -66,6 +67,7 @@ typedef struct {
     clr_time *times;             /* [count], or NULL */
     const char *likely_time;     /* a column that could have given them, or NULL */
     bool had_channels_first;
+    clr_image_fitting fitting; /* of a folder's images */
     /* Where `objective`, which is set before the source is read, has targets. The labels are then all 0. */
     clr_objective_kind objective;
     int target_count;       /* 0 with classes */
@@ -174,7 +176,8 @@ typedef struct {
     void (*load)(clr_context *context, const clr_value *settings, const clr_data_access *access,
                  clr_dataset *data);
     /* For generated data that differs from run to run: replaces the values that `load` gave with those of a
-     * run's seed, and says whether they differ. May be NULL. */
+     * run's seed, and says whether they differ. It is not called if the settings have a `seed`. May be NULL.
+     */
     bool (*redraw)(clr_context *context, uint64_t seed, clr_dataset *data);
 } clr_source;
 
@@ -201,6 +204,7 @@ clr_dataset *clr_dataset_for_tuning(clr_context *context, const clr_dataset *dat
 /* For a run that tests nothing. What was held out for testing is trained on, unless the user asked for that
  * part or the data is for tuning. */
 const clr_dataset *clr_dataset_untested(clr_context *context, const clr_dataset *data);
+bool clr_dataset_differs_by_seed(const clr_dataset *data);
 /* The data itself, unless its source draws other values for each seed. The parts and tasks stay. */
 const clr_dataset *clr_dataset_for_seed(clr_context *context, const clr_dataset *data, uint64_t seed);
 /* Removes those whose targets are all gaps, in place. */

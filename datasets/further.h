@@ -22,7 +22,7 @@ struct clr_reading {
     const char *inputs_key, *labels_key; /* that the user named, or "" */
 
     /* Images. */
-    bool stretches, is_cubic;
+    clr_image_fitting fitting;
     clr_background background;
 
     /* Labels. */

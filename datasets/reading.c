@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { FORMAT = 1, MOST_PAD = 10000 };
+enum { FORMAT = 2, MOST_PAD = 10000 };
 
 clr_input_form clr_form_of(const clr_dataset *data)
 {
@@ -69,15 +69,20 @@ static void archive_table(clr_context *context, clr_reading *reading, clr_archiv
 const clr_reading *clr_reading_archive(clr_context *context, const clr_reading *reading, clr_archive *archive)
 {
     clr_reading r = archive->loading ? (clr_reading){0} : *reading;
-    clr_archive_match(archive, FORMAT);
+    bool knows_later_crop = clr_archive_number(archive, FORMAT, 1, FORMAT) > 1;
     archive_form(&r, archive);
     archive_table(context, &r, archive);
     CLR_ARCHIVE_WITHIN(archive, r.had_channels_first, 0, 1);
     CLR_ARCHIVE_WITHIN(archive, r.was_reshaped, 0, 1);
     r.inputs_key = clr_archive_text(archive, context, r.inputs_key);
     r.labels_key = clr_archive_text(archive, context, r.labels_key);
-    CLR_ARCHIVE_WITHIN(archive, r.stretches, 0, 1);
-    CLR_ARCHIVE_WITHIN(archive, r.is_cubic, 0, 1);
+    CLR_ARCHIVE_WITHIN(archive, r.fitting.stretches, 0, 1);
+    CLR_ARCHIVE_WITHIN(archive, r.fitting.is_cubic, 0, 1);
+    if (knows_later_crop) {
+        CLR_ARCHIVE_WITHIN(archive, r.fitting.later_crop[0], 0, r.form.height);
+        CLR_ARCHIVE_WITHIN(archive, r.fitting.later_crop[1], 0, r.form.width);
+        CLR_ARCHIVE_WITHIN(archive, r.fitting.rounds_down, 0, 1);
+    }
     CLR_ARCHIVE_WITHIN(archive, r.background, CLR_ON_WHITE, CLR_ON_WHAT_SHOWS_IT);
     clr_archive_names(context, &r.classes, CLR_MOST_CLASSES, archive);
     clr_archive_names(context, &r.numbers, CLR_MOST_CLASSES, archive);
@@ -168,8 +173,7 @@ static clr_reading first_reading(clr_context *scope, const clr_dataset *data)
     r.was_reshaped = clr_value_get(data->settings, "shape") && !is_set_to(data, "name", "synthetic");
     r.inputs_key = text_of(data, "x");
     r.labels_key = text_of(data, "y");
-    r.stretches = is_set_to(data, "fit", "stretch");
-    r.is_cubic = is_set_to(data, "interpolation", "bicubic");
+    r.fitting = data->fitting;
     if (clr_value_get(data->settings, "background"))
         r.background = is_set_to(data, "background", "black") ? CLR_ON_BLACK : CLR_ON_WHITE;
     if (data->settings && !is_set_to(data, "letter_case", "keep"))

@@ -33,18 +33,52 @@ void clr_end_hooks(clr_learner *learner, clr_mark mark)
     clr_rewind(learner->engine, mark);
 }
 
+/* The most rows for each example at a site that matches, or -1 if none does. */
+static int rows_at(const clr_structure *structure, const char *pattern)
+{
+    int rows = -1;
+    for (int i = 0; i < structure->site_count; i++)
+        if (clr_name_matches(pattern, structure->sites[i]->name))
+            rows = CLR_MAX(rows, structure->sites[i]->rows);
+    return rows;
+}
+
+static void require_transformer(const clr_strategy *strategy, const clr_value *member,
+                                const clr_network *network)
+{
+    clr_context *context = network->context;
+    const char *name = strategy->component.name, *model = network->model->component.name;
+    int tokens = rows_at(&network->structure, "tokens");
+    if (tokens < 0)
+        CLR_REJECT(context, member, "%s needs a vision transformer, such as the model vit, and not %s", name,
+                   model);
+    clr_names needed = clr_names_split(context, strategy->token_sites ? strategy->token_sites : "", " ,"),
+              lacking = {0};
+    for (int i = 0; i < needed.count; i++) {
+        int rows = rows_at(&network->structure, needed.items[i]);
+        if (rows < 0)
+            clr_names_add(context, &lacking, needed.items[i]);
+        else if (rows <= 1 && rows < tokens)
+            CLR_REJECT(
+                context, member,
+                "%s needs every token at the site %s, as the model vit has them, and %s has pooled its "
+                "tokens by then",
+                name, needed.items[i], model);
+    }
+    if (lacking.count > 0)
+        CLR_REJECT(context, member,
+                   "%s needs the site%s %s, which the model vit has and %s lacks. With another strategy, "
+                   "--dry-run=sites lists a model's sites",
+                   name, lacking.count > 1 ? "s" : "", clr_names_join(context, lacking, " and "), model);
+}
+
 static void require_suitable_model(const clr_registry *registry, const clr_value *stack,
                                    const clr_network *network)
 {
-    bool has_tokens = false;
-    for (int i = 0; i < network->structure.site_count; i++)
-        has_tokens |= strcmp(network->structure.sites[i]->name, "tokens") == 0;
-    for (int i = 0; !has_tokens && i < clr_stack_size(stack); i++) {
+    for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_strategy *strategy = clr_strategy_of(registry, clr_stack_member(stack, i));
         if (strategy->needs_transformer)
-            CLR_REJECT(network->context, clr_stack_member(stack, i),
-                       "%s needs a vision transformer, such as the model vit, and not %s",
-                       strategy->component.name, network->model->component.name);
+            require_transformer(strategy, clr_stack_member(stack, i), network);
     }
 }
 

@@ -126,7 +126,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
 
 static bool redraw(clr_context *context, uint64_t seed, clr_dataset *data)
 {
-    if (seed == 0 || clr_value_get(data->settings, "seed"))
+    if (seed == 0)
         return false;
     data->floats = clr_alloc(context, (size_t)data->count, clr_example_bytes(data));
     data->targets = clr_alloc(context, (size_t)data->count, clr_label_bytes(data));

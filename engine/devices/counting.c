@@ -33,7 +33,8 @@ static void upload(clr_device *device, void *to, const void *host, size_t bytes)
 
 static void download(clr_device *device, void *host, const void *from, size_t bytes)
 {
-    (void)device, (void)from;
+    (void)from;
+    ((clr_counting_device *)device)->was_read = true;
     memset(host, 0, bytes);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     clr_engine *engine;
     clr_arena staged;
     double lasting_bytes;
+    bool was_read; /* until then, all has gone as it would on a real device */
     clr_device_choice stands_for;
     clr_workspace_bytes workspace; /* the most that a GPU would take */
 } clr_counting_device;

@@ -1,5 +1,6 @@
 /* What a network does to its inputs first: what its settings say, or else what its weights file tells. */
 #include "autograd/images.h"
+#include "models/checkpoints/location.h"
 #include "models/describer.h"
 #include "models/weights_file.h"
 #include "models/windows.h"
@@ -94,6 +95,21 @@ static void choose_sizes(clr_context *context, const clr_value *settings, clr_pr
         p->is_bicubic = is_set_to(settings, "interpolation", "bicubic");
     if (clr_value_get(settings, "crop_rounding"))
         p->rounds_margins_down = is_set_to(settings, "crop_rounding", "down");
+}
+
+clr_preparation clr_planned_sizes(clr_context *context, const clr_value *settings)
+{
+    clr_context *scope = clr_context_child(context);
+    const clr_value *weights = clr_value_get(settings, "weights");
+    const char *path = !weights ? NULL
+                       : clr_is_checkpoint(weights->text)
+                           ? clr_checkpoint_file(scope, weights->text, CLR_WEIGHTS_FILE)
+                           : weights->text;
+    const clr_weights_metadata *told = clr_peek_at_metadata(scope, path);
+    clr_preparation planned = told ? told->preparation : (clr_preparation){0};
+    clr_context_free(scope);
+    choose_sizes(context, settings, &planned);
+    return planned;
 }
 
 static void choose_colours(clr_context *context, const clr_value *settings, clr_preparation *p)

@@ -65,7 +65,8 @@ clr_weights_source *clr_open_weights(const clr_network *network)
 
 typedef struct {
     clr_context *context;
-    const char *path, *architecture;
+    const char *path;
+    const clr_weights_metadata *metadata;
 } peek;
 
 static void peek_at(void *argument)
@@ -73,18 +74,25 @@ static void peek_at(void *argument)
     peek *p = argument;
     clr_safetensors file;
     if (clr_safetensors_open(p->context, p->path, &file) == 0 && file.metadata)
-        p->architecture = clr_metadata_of(p->context, &file)->architecture;
+        p->metadata = clr_metadata_of(p->context, &file);
+}
+
+const clr_weights_metadata *clr_peek_at_metadata(clr_context *scope, const char *path)
+{
+    struct stat status;
+    peek p = {scope, path, NULL};
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        clr_try(scope, peek_at, &p); /* whoever opens it for its weights reports what is wrong */
+    return p.metadata;
 }
 
 const char *clr_exported_architecture(clr_context *context, const char *path)
 {
-    struct stat status;
-    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    peek p = {clr_context_child(context), path, NULL};
-    clr_try(context, peek_at, &p); /* whoever opens it for its weights reports what is wrong */
-    const char *architecture = p.architecture ? clr_format(context, "%s", p.architecture) : NULL;
-    clr_context_free(p.context);
+    clr_context *scope = clr_context_child(context);
+    const clr_weights_metadata *told = clr_peek_at_metadata(scope, path);
+    const char *architecture =
+        told && told->architecture ? clr_format(context, "%s", told->architecture) : NULL;
+    clr_context_free(scope);
     return architecture;
 }
 

@@ -29,7 +29,9 @@ struct clr_weights_source {
 
 /* Reads the header of the file that the network's `weights` names. */
 clr_weights_source *clr_open_weights(const clr_network *network);
-/* The `architecture` in the metadata of the file at `path`; NULL if it has none, or cannot be read. */
+/* The metadata of the file at `path`; NULL if it has none, or cannot be read. `scope` keeps the file open. */
+const clr_weights_metadata *clr_peek_at_metadata(clr_context *scope, const char *path);
+/* Its `architecture`, or NULL. */
 const char *clr_exported_architecture(clr_context *context, const char *path);
 /* Where one of network->all's slices is in a file with that naming. */
 clr_stored_place clr_stored_name(clr_context *context, const clr_network *network, clr_naming naming,
@@ -38,6 +40,9 @@ clr_stored_place clr_stored_name(clr_context *context, const clr_network *networ
 clr_patch_grid clr_patches_of(const clr_network *network);
 /* What the network's settings say, or else what its weights file tells. */
 clr_preparation clr_choose_preparation(const clr_network *network);
+/* The same for a model's resolved settings, before there is a network. Only the sizes and the filter count.
+ */
+clr_preparation clr_planned_sizes(clr_context *context, const clr_value *settings);
 
 /* Reads the body, a tensor at a time: the backbone into the network's own weights, if it has them yet, and
  * the rest into `values`, which are laid out as network->layout. With NULL it only checks. The file must have

@@ -21,7 +21,7 @@ static void fetch(clr_session *session, const char *name)
     clr_value_add(context, layers, NULL, layer);
     const clr_value *settings =
         clr_value_get(clr_resolve(context, session->registry, clr_run_options, layers, ""), "dataset");
-    const clr_dataset *data = clr_session_dataset(session, &settings, 0);
+    const clr_dataset *data = clr_session_dataset(session, &settings, NULL, 0);
     printf("%s is ready: %d training and %d test examples, %d %s\n", data->name, data->train.count,
            data->test.count, data->classes,
            !data->targets       ? "classes"
@@ -172,7 +172,7 @@ static void inspect_stream(clr_session *session, const clr_value *settings, int 
                            int number)
 {
     const clr_value *dataset = clr_value_get(settings, "dataset");
-    const clr_dataset *data = clr_session_dataset(session, &dataset, 0);
+    const clr_dataset *data = clr_session_dataset(session, &dataset, clr_value_get(settings, "model"), 0);
     clr_context *context = clr_context_child(session->context);
     const clr_value *scenario =
         clr_value_get(clr_settle_scenario(context, session, settings, data), "scenario");

@@ -49,7 +49,7 @@ static clr_run plan(const retraining *r)
         &(clr_sweep){context, session->registry, layers, clr_value_new(context, CLR_LIST, config->origin),
                      .other_keys = "name seeds modules", .access = clr_session_access(session)});
     const clr_value *dataset = clr_value_get(run.settings, "dataset");
-    run.data = clr_session_dataset(session, &dataset, 0);
+    run.data = clr_session_dataset(session, &dataset, clr_value_get(run.settings, "model"), 0);
     run.settings = clr_value_with(context, run.settings, "dataset", dataset);
     if (strcmp(run.data->checksum.hex, clr_text_at(r->facts, CHECKSUM)) != 0)
         refuse(r, "its data has changed since");

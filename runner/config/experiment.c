@@ -1,6 +1,7 @@
 #include "config/experiment.h"
 
 #include "config/lookup.h"
+#include "config/protocol.h"
 #include "config/yaml_reader.h"
 #include "options/scalar.h"
 #include "stack.h"
@@ -193,11 +194,40 @@ static clr_names strategy_names(clr_context *context, const clr_value *settings)
     return names;
 }
 
+static void expand_as_written(void *argument)
+{
+    reading *r = argument;
+    clr_read_axes(r->sources->context, &r->shared, r->sources->file);
+    clr_axes own = {0}, axes = begin_sweep(r, &own);
+    clr_count_sweep(&r->sweep, axes, &(clr_sweep_size){0});
+    clr_expand_sweep(&r->sweep, axes);
+}
+
+/* Marks the variants of the method in hand, from `first` on, that the file's published figure is not for. */
+static void compare_with_file(const reading *r, int first)
+{
+    const sources *s = r->sources;
+    bool has_figure = clr_setting_at(s->context, r->sweep.items->settings, "published.accuracy");
+    for (int i = 0; i < s->overrides->count; i++)
+        has_figure &= !clr_setting_at(s->context, s->overrides->entries[i].value, "published.accuracy");
+    if (!has_figure || s->overrides->count == 0)
+        return;
+    const sources file = {s->context, s->registry, s->file,
+                          .overrides = clr_value_new(s->context, CLR_LIST, s->file->origin)};
+    reading written = {.sources = &file, .experiment = r->experiment, .entry = r->entry};
+    bool stands_alone = clr_try(s->context, expand_as_written, &written) == CLR_OK;
+    for (clr_method *m = r->experiment->methods + first;
+         m < r->experiment->methods + r->experiment->method_count; m++)
+        m->leaves_protocol =
+            !stands_alone || !clr_has_protocol(&written.sweep, m->candidates, m->candidate_count);
+}
+
 /* One method for each variant of the sweep. */
 static void add_variants(reading *r, int position)
 {
     clr_context *context = r->sources->context;
     clr_experiment *experiment = r->experiment;
+    int earlier = experiment->method_count;
     const clr_combination *end = r->sweep.items + r->sweep.count;
     for (const clr_combination *first = r->sweep.items, *next = first; first < end; first = next) {
         while (next < end && strcmp(next->variant, first->variant) == 0)
@@ -213,9 +243,15 @@ static void add_variants(reading *r, int position)
         clr_context_free(scope);
         const clr_value *seeds = clr_value_get(clr_value_get(first->settings, "validation"), "seeds");
         CLR_RESERVE(context, experiment->methods, r->capacity, experiment->method_count + 1);
-        experiment->methods[experiment->method_count++] = (clr_method){
-            label, title, position, first, (int)(next - first), *first->tuned ? (int)seeds->number : 0};
+        experiment->methods[experiment->method_count++] =
+            (clr_method){label,
+                         title,
+                         position,
+                         first,
+                         (int)(next - first),
+                         .trial_seeds = *first->tuned ? (int)seeds->number : 0};
     }
+    compare_with_file(r, earlier);
 }
 
 static void add_compared_method(reading *r, int position)

@@ -13,7 +13,8 @@ typedef struct {
     int position;              /* of the method in the file */
     const clr_combination *candidates;
     int candidate_count;
-    int trial_seeds; /* 0 unless it is tuned */
+    int trial_seeds;      /* 0 unless it is tuned */
+    bool leaves_protocol; /* overrides change the settings that its published figure is for */
 } clr_method;
 
 typedef struct {

@@ -156,13 +156,52 @@ static void add_defaults(clr_context *context, clr_value *defaults, const clr_va
                   clr_value_with(context, clr_value_with(context, layer, "with", NULL), "strategy", NULL));
 }
 
+static const clr_value *pretrained_defaults(clr_context *context, const clr_strategy *strategy)
+{
+    return defaults_in(context, clr_format(context, "{%s}", strategy->pretrained_defaults),
+                       clr_format(context, "the defaults of %s", strategy->component.name));
+}
+
+/* The part of `told` from which the resolved `setting` comes, or NULL. */
+static const clr_value *taken_part(clr_context *context, const clr_value *told, const clr_value *setting)
+{
+    if (told->type != CLR_MAP) {
+        const clr_value *value = clr_value_get(setting, "name") ? clr_value_get(setting, "name") : setting;
+        return value && strcmp(value->origin.source, told->origin.source) == 0 ? told : NULL;
+    }
+    clr_value *taken = clr_value_new(context, CLR_MAP, told->origin);
+    for (const clr_entry *entry = told->entries; entry < told->entries + told->count; entry++) {
+        const clr_value *part = taken_part(context, entry->value, clr_value_get(setting, entry->key));
+        if (part)
+            clr_value_add(context, taken, entry->key, part);
+    }
+    return taken->count > 0 ? taken : NULL;
+}
+
+const clr_value *clr_defaults_taken(clr_context *context, const clr_strategy *strategy,
+                                    const clr_value *member, const clr_value *settings)
+{
+    if (!strategy->pretrained_defaults)
+        return NULL;
+    const clr_value *told = pretrained_defaults(context, strategy), *with = clr_value_get(told, "with");
+    for (int i = 0; with && i < with->count; i++) {
+        const clr_value *flag = clr_value_get(member, with->entries[i].key), *more = with->entries[i].value;
+        for (int k = 0; flag && flag->number != 0 && k < more->count; k++) {
+            const clr_value *section = clr_value_get(told, more->entries[k].key),
+                            *added = more->entries[k].value;
+            told = clr_value_with(context, told, more->entries[k].key,
+                                  section ? merged(context, section, added) : added);
+        }
+    }
+    return taken_part(context, told, clr_value_with(context, settings, "strategy", member));
+}
+
 /* A layer that chooses a strategy may discard earlier options. So the defaults of `member`'s own go into
  * `last`, by its name, and only if nobody has set them. */
 static void add_strategy_defaults(clr_context *context, const clr_strategy *strategy, const clr_value *member,
                                   clr_value *defaults, clr_value *last)
 {
-    const clr_value *told = defaults_in(context, clr_format(context, "{%s}", strategy->pretrained_defaults),
-                                        clr_format(context, "the defaults of %s", strategy->component.name));
+    const clr_value *told = pretrained_defaults(context, strategy);
     const clr_value *with = clr_value_get(told, "with"), *own = clr_value_get(told, "strategy");
     add_defaults(context, defaults, told);
     for (int i = 0; with && i < with->count; i++) {

@@ -24,7 +24,10 @@ static CLR_TABLE(published_options, published, PUBLISHED);
 #define VALIDATION(OPTION, STATE)                                                                       \
     OPTION(real, fraction, 0.1, "share of each class's training examples that trials are judged on",    \
            .range = "(0, 1)")                                                                           \
-    OPTION(integer, tasks, none, "trials learn only this many of the first tasks", .range = "[1, inf)") \
+    OPTION(integer, tasks, none,                                                                        \
+           "trials learn only this many of the first tasks; if not set all, or a fifth where they are " \
+           "judged online on fixed examples",                                                           \
+           .range = "[1, inf)")                                                                         \
     OPTION(integer, seeds, 1, "trials of each candidate", .range = "[1, 1000]")                         \
     OPTION(                                                                                             \
         choice, metric, none, "the measure that chooses the winner; if not set, the run's main one",    \

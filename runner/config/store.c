@@ -57,7 +57,7 @@ const clr_value *clr_store_value(clr_store *store, const clr_value *value)
         clr_entry *entries = CLR_NEW(store->context, clr_entry, value->count);
         for (int i = 0; i < value->count; i++) {
             entries[i].key = clr_store_text(store, value->entries[i].key);
-            entries[i].origin.source = value->entries[i].origin.source;
+            entries[i].origin.source = clr_store_text(store, value->entries[i].origin.source);
             entries[i].origin.line = value->entries[i].origin.line;
             entries[i].value = clr_store_value(store, value->entries[i].value);
         }
@@ -65,6 +65,7 @@ const clr_value *clr_store_value(clr_store *store, const clr_value *value)
         clr_free(entries);
     }
     copy.capacity = value->count;
+    copy.origin.source = clr_store_text(store, value->origin.source);
     copy.text = clr_store_text(store, value->text);
     copy.path = clr_store_text(store, value->path);
     return keep(store, &copy, sizeof copy);

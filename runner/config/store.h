@@ -10,7 +10,7 @@ typedef struct clr_store clr_store;
 clr_store *clr_store_new(clr_context *context);
 /* Zeroed memory, which no child may write. */
 void *clr_store_alloc(clr_store *store, size_t bytes);
-/* Copies, which last as long as the store. The texts of a value's origins are not copied. */
+/* Copies, which last as long as the store. */
 const char *clr_store_text(clr_store *store, const char *text);
 const clr_value *clr_store_value(clr_store *store, const clr_value *value);
 

@@ -80,6 +80,11 @@ static void copy_runs(void *argument)
                     CLR_VALUES(CLR_INTEGER(last_id)));
     }
     clr_execute(database, "INSERT OR IGNORE INTO main.plans SELECT * FROM other.plans", NULL);
+    clr_execute(
+        database,
+        "REPLACE INTO main.requests SELECT * FROM other.requests theirs WHERE NOT EXISTS (SELECT 1 FROM"
+        " main.requests ours WHERE ours.recipe = theirs.recipe AND ours.asked_at >= theirs.asked_at)",
+        NULL);
 }
 
 static void merge_attached(void *argument)

@@ -4,6 +4,7 @@
 #define CLR_RESULTS_RECORDER_H
 
 #include "base/archive.h"
+#include "options/names.h"
 #include "results/database.h"
 
 typedef struct {
@@ -49,6 +50,9 @@ typedef struct {
 } clr_plan;
 
 void clr_record_plan(clr_database *database, clr_plan plan);
+/* A command asks for final runs of these recipes, finished or not. That makes each its method's newest
+ * version. */
+void clr_record_requests(clr_database *database, clr_names recipes);
 
 /* Adds a run that is `running`, in place of any unfinished one with the same key. */
 clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts);

@@ -108,6 +108,10 @@ static const char *const format_2[] = {
     "  PRIMARY KEY (run_id, task, target)) WITHOUT ROWID",
     "CREATE TABLE learners (\n  " RUN_ID
     "  part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run_id, part))",
+    "CREATE TABLE requests (recipe TEXT PRIMARY KEY, asked_at REAL NOT NULL) WITHOUT ROWID",
+
+    "INSERT INTO requests SELECT recipe, coalesce(max(strftime('%s', started_at)), 0) FROM runs"
+    " WHERE role = 'final' GROUP BY recipe",
 
     "UPDATE runs SET setting = json_extract(config, '$.scenario.setting') WHERE json_valid(config)",
 

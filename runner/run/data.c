@@ -4,6 +4,7 @@
 #include "loop_options.h"
 #include "options/scalar.h"
 #include "run/session.h"
+#include "sources/images/image_target.h"
 #include "stack.h"
 
 #include <string.h>
@@ -94,17 +95,20 @@ static void load_or_announce(clr_session *session, clr_held_dataset *held, const
         clr_progress_note(&session->progress, held->data.notes.items[i]);
 }
 
-const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation)
+const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings,
+                                       const clr_value *model, double validation)
 {
     for (;;) {
         const clr_value *fallback = clr_value_get(*settings, "fallback");
-        clr_held_dataset *held = clr_held_dataset_for(&session->data, *settings, 0);
+        clr_held_dataset *held = clr_held_dataset_for(
+            &session->data, clr_with_image_target(session->context, *settings, model), 0);
         if (!held->data.name && !(held->is_unavailable && fallback))
             load_or_announce(session, held, fallback);
         *settings = held->is_unavailable ? fallback : held->settings;
         if (!held->is_unavailable) {
             held = clr_held_dataset_for(&session->data, *settings, validation);
             clr_recall_dataset(&held->data);
+            *settings = clr_without_image_target(session->context, *settings);
             if (held->data.needs_standardizing)
                 *settings = clr_standardizing_by_default(session->context, *settings);
             return &held->data;

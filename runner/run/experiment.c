@@ -57,6 +57,16 @@ static clr_run_list our_trials(const sweep *s)
     return trials;
 }
 
+/* A tuned method's recipe is known only once it has a winner. */
+static void record_requests(clr_database *database, const clr_cell *cells, int count, bool of_tuned)
+{
+    clr_names recipes = {0};
+    for (const clr_cell *cell = cells; cell < cells + count; cell++)
+        if (cell->winner >= 0 && (cell->method->trial_seeds > 0) == of_tuned)
+            clr_names_add(database->context, &recipes, cell->finals->recipe.hex);
+    clr_record_requests(database, recipes);
+}
+
 void clr_record_experiment(clr_session *session, const clr_experiment *experiment, const clr_cell *cells)
 {
     clr_context *scope = clr_context_child(session->context);
@@ -70,6 +80,7 @@ void clr_record_experiment(clr_session *session, const clr_experiment *experimen
     session->last_old_id = clr_execute(database, "SELECT max(id) FROM runs", NULL);
     clr_record_plan(database, (clr_plan){experiment->name, planned, experiment->method_count,
                                          experiment->seeds, experiment->seed_count, experiment->is_whole});
+    record_requests(database, cells, experiment->method_count, false);
     for (int m = 0; m < experiment->method_count; m++) {
         const clr_method *method = &experiment->methods[m];
         for (int c = 0; c < method->candidate_count; c++) {
@@ -171,6 +182,19 @@ static void do_stage(sweep *s, clr_run_list runs, const char *kind, int later)
     find_unfinished(s, to_do);
 }
 
+/* A long table leaves no room for the winners, which say this too. */
+static void note_online_tuning(clr_session *session, clr_run_list trials)
+{
+    for (int i = 0; i < trials.count; i++) {
+        if (clr_is_online_trial(trials.items[i])) {
+            clr_progress_note(&session->progress,
+                              clr_format(session->context, "trials are judged online, %s",
+                                         clr_tuning_basis(session->context, trials.items[i])));
+            return;
+        }
+    }
+}
+
 static void choose_winners(const sweep *s)
 {
     for (int m = 0; !s->session->trials_only && m < s->experiment->method_count; m++) {
@@ -182,6 +206,10 @@ static void choose_winners(const sweep *s)
                                          "diverged or lack the measure",
                                          cell->method->title));
     }
+    clr_context *scope = clr_context_child(s->session->context);
+    record_requests(clr_database_reopen(scope, s->session->database), s->cells, s->experiment->method_count,
+                    true);
+    clr_context_free(scope);
 }
 
 void clr_run_experiment(clr_session *session, const clr_experiment *experiment)
@@ -191,6 +219,8 @@ void clr_run_experiment(clr_session *session, const clr_experiment *experiment)
     sweep s = {.session = session, .experiment = experiment, .cells = clr_plan_cells(session, experiment)};
     s.has_known = session->known_path && check_known(session);
     clr_run_list trials = our_trials(&s), finals = our_finals(&s, true);
+    if (session->mode != CLR_CHECK_SETTINGS)
+        note_online_tuning(session, trials);
     s.has_advised = session->mode != CLR_TRAIN || trials.count > 0; /* as the trials may take long */
     if (s.has_advised)
         advise_on_testing(session, finals);

@@ -23,15 +23,16 @@ static void announce(clr_context *scope, clr_session *session, const clr_network
 
 static void announce_defaults(clr_context *scope, clr_session *session, const clr_value *settings)
 {
-    const clr_value *stack = clr_value_get(settings, "strategy"),
-                    *wanted = clr_value_get(settings, "strategy_defaults");
-    for (int i = 0; (!wanted || wanted->number != 0) && i < clr_stack_size(stack); i++) {
+    const clr_value *stack = clr_value_get(settings, "strategy");
+    for (int i = 0; i < clr_stack_size(stack); i++) {
         const clr_strategy *strategy = clr_strategy_of(session->registry, clr_stack_member(stack, i));
-        if (strategy->pretrained_defaults &&
-            (*clr_number_for(&session->weights_notes, strategy->component.name))++ == 0)
-            clr_progress_note(&session->progress,
-                              clr_format(scope, "%s: where you have not set them, it takes %s",
-                                         strategy->component.name, strategy->pretrained_defaults));
+        const clr_value *taken = clr_defaults_taken(scope, strategy, clr_stack_member(stack, i), settings);
+        if (!taken)
+            continue;
+        const char *text = clr_format(scope, "%s takes its own defaults for a pre-trained network: %s",
+                                      strategy->component.name, clr_to_label(scope, taken));
+        if ((*clr_number_for(&session->weights_notes, text))++ == 0)
+            clr_progress_note(&session->progress, text);
     }
 }
 

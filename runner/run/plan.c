@@ -13,6 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { FIRST_SPARE_SEED = 1000000 };
+
 clr_device_choice clr_session_device(const clr_session *session, const clr_value *settings)
 {
     const clr_value *cuda = clr_value_get(settings, "cuda"), *cap = clr_value_get(settings, "device_memory");
@@ -187,6 +189,40 @@ static void check_metric(clr_context *scope, const clr_run *trial)
                    "with classes, auc needs heads of two outputs; use macro_f1 or balanced_accuracy");
 }
 
+bool clr_is_online_trial(const clr_run *run)
+{
+    return run->is_trial && strcmp(clr_tuning_metric(run), objective_of(run)->online_measure) == 0;
+}
+
+/* An online measure is taken on the training examples. Unless each seed has a stream of its own, a trial
+ * therefore keeps to the first fifth of the tasks: at least two, if that leaves any. */
+static const clr_value *with_beginning_only(clr_context *scope, const clr_run *trial)
+{
+    const clr_value *validation = clr_value_get(trial->settings, "validation"),
+                    *metric = clr_value_get(validation, "metric");
+    if (clr_value_get(validation, "tasks") || clr_dataset_differs_by_seed(trial->data) ||
+        clr_component_of(&clr_scenarios, clr_value_get(trial->settings, "scenario")) ==
+            &clr_scenario_permuted.component)
+        return trial->settings;
+    int all = clr_run_stream(scope, trial)->task_count,
+        tasks = all <= 2 ? 1 : CLR_MAX(CLR_CEIL_DIV(all, 5), 2);
+    const clr_value *first = built_in_setting(scope, "validation", clr_format(scope, "tasks: %d", tasks));
+    validation = clr_value_with(scope, clr_value_with(scope, validation, "metric", NULL), "tasks",
+                                clr_value_get(first, "tasks"));
+    return clr_value_with(scope, trial->settings, "validation",
+                          clr_value_with(scope, validation, "metric", metric));
+}
+
+const char *clr_tuning_basis(clr_context *context, const clr_run *trial)
+{
+    const clr_value *tasks = clr_value_get(clr_value_get(trial->settings, "validation"), "tasks");
+    if (!clr_is_online_trial(trial))
+        return "on the validation data";
+    return tasks ? clr_format(context, "on the first %s of %d tasks, with other seeds", tasks->text,
+                              trial->workload.tasks)
+                 : "on the streams of other seeds";
+}
+
 /* What a candidate's trials, or its final runs, have in common: all but the seed, the name and the key. */
 static clr_run candidate_run(clr_context *scope, clr_session *session, const clr_experiment *experiment,
                              const clr_method *method, int candidate, bool is_trial)
@@ -202,11 +238,14 @@ static clr_run candidate_run(clr_context *scope, clr_session *session, const clr
     if (session->mode != CLR_CHECK_SETTINGS) {
         const clr_value *dataset = clr_value_get(run.settings, "dataset");
         const clr_value *fraction = clr_value_get(clr_value_get(run.settings, "validation"), "fraction");
-        run.data = clr_session_dataset(session, &dataset, fraction ? fraction->number : 0);
+        run.data = clr_session_dataset(session, &dataset, clr_value_get(run.settings, "model"),
+                                       fraction ? fraction->number : 0);
         run.settings = clr_value_with(scope, run.settings, "dataset", dataset);
         run.settings = clr_settle_scenario(scope, session, run.settings, run.data);
         if (is_trial && run.data->has_unequal_targets)
             run.settings = with_default_metric(scope, run.settings, clr_measure_names[CLR_R2]);
+        if (clr_is_online_trial(&run))
+            run.settings = with_beginning_only(scope, &run);
         clr_plan_weights(scope, session, &run);
         clr_set_recipe(scope, session, &run);
     }
@@ -214,7 +253,17 @@ static clr_run candidate_run(clr_context *scope, clr_session *session, const clr
     return run;
 }
 
-/* `seeds` is NULL for trials, which count theirs from 0. */
+/* The first from `seed` on that no final run has. */
+static int spare_seed(const clr_experiment *experiment, int seed)
+{
+    for (int i = 0; i < experiment->seed_count; i++)
+        if (experiment->seeds[i] == seed)
+            return spare_seed(experiment, seed + 1);
+    return seed;
+}
+
+/* `seeds` is NULL for trials. They count theirs from 0, or from far above the usual ones if they are judged
+ * online. */
 static void make_runs(clr_session *session, const clr_experiment *experiment, const clr_method *method,
                       int candidate, const int *seeds, int count, clr_run *runs)
 {
@@ -223,7 +272,9 @@ static void make_runs(clr_session *session, const clr_experiment *experiment, co
     run.settings = clr_store_value(experiment->store, run.settings);
     run.modules = clr_store_value(experiment->store, run.modules);
     for (int i = 0; i < count; i++) {
-        run.seed = seeds ? seeds[i] : i;
+        run.seed = seeds                       ? seeds[i]
+                   : clr_is_online_trial(&run) ? spare_seed(experiment, i ? run.seed + 1 : FIRST_SPARE_SEED)
+                                               : i;
         run.name = clr_store_text(experiment->store,
                                   clr_format(scope, "%s%s%s, seed %d", method->title,
                                              seeds ? "" : ", trial of ", seeds ? "" : run.tuned, run.seed));

@@ -35,5 +35,9 @@ clr_driver *clr_run_driver(clr_context *context, const clr_session *session, con
                            const clr_stream *stream, clr_device *device, clr_observer observer);
 /* The column of `scores` that a trial is judged by. */
 const char *clr_tuning_metric(const clr_run *trial);
+/* Whether it is a trial, and is judged by its predictions of what it is about to learn. */
+bool clr_is_online_trial(const clr_run *run);
+/* What a trial is judged on, as in "on the validation data". */
+const char *clr_tuning_basis(clr_context *context, const clr_run *trial);
 
 #endif

@@ -54,7 +54,7 @@ static void show_models(const clr_session *session, clr_run_list runs)
                 scope, clr_network_for(scope, session->registry, run->settings, stream), stream->data,
                 stdout);
         if (!session->lists_sites)
-            clr_print_memory(scope, session->registry, run->settings, stream,
+            clr_print_memory(scope, run->name, session->registry, run->settings, stream,
                              clr_session_device(session, run->settings), stdout);
         clr_context_free(scope);
     }
@@ -105,14 +105,23 @@ static void print_winners(const clr_session *session, const clr_experiment *expe
                 : clr_measured_text(session->context,
                                     clr_measure_for(session->context, metric, &clr_objective_class),
                                     cell->score);
-        clr_write_plain(stdout,
-                        clr_format(session->context, "%s: tuning chose %s (%s %s)", cell->method->title,
-                                   cell->finals->tuned, score,
-                                   strstr(metric, "online") ? "in its trials" : "on the validation data"));
+        clr_write_plain(stdout, clr_format(session->context, "%s: tuning chose %s (%s %s)",
+                                           cell->method->title, cell->finals->tuned, score,
+                                           clr_tuning_basis(session->context, cell->trials)));
         putchar('\n');
         any = true;
     }
     fputs(any ? "\n" : "", stdout);
+}
+
+static const char *departure_of(clr_context *context, const clr_cell *cell)
+{
+    if (cell->method->leaves_protocol)
+        return "the command line changes the settings that the published figure is for";
+    const clr_value *asked = cell->method->candidates[CLR_MAX(cell->winner, 0)].settings;
+    return strcmp(clr_setting_at(context, asked, "dataset.name")->text, cell->finals->data->name) != 0
+               ? "a fallback stands in for the dataset that the published figure is for"
+               : NULL;
 }
 
 static clr_method_runs method_runs(clr_database *database, const clr_cell *cell, const int64_t *ids,
@@ -127,6 +136,7 @@ static clr_method_runs method_runs(clr_database *database, const clr_cell *cell,
                              ids,
                              seeds,
                              clr_value_get(runs->settings, "published"),
+                             departure_of(database->context, cell),
                              .tuned = has_winner(cell) ? runs->tuned : NULL,
                              .has_matrix = !tests_little && !(is_long && runs->workload.has_one_test_set),
                              .shows_online = is_long || tests_little || evaluate->online,

@@ -89,8 +89,10 @@ int clr_default_threads(int cores);
 const clr_data_access *clr_session_access(clr_session *session);
 /* Loads the resolved dataset *settings, once for the session, or else its fallback, with a warning.
  * *settings becomes those of the dataset that is returned. With a `validation` share above 0, that much of
- * the training part stands in for the test part. The next call may put it out of memory. */
-const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings, double validation);
+ * the training part stands in for the test part. The next call may put it out of memory. `model`, which may
+ * be NULL, is the one that photos are resized for. */
+const clr_dataset *clr_session_dataset(clr_session *session, const clr_value **settings,
+                                       const clr_value *model, double validation);
 /* The data as a run with these settings divides it. */
 const clr_dataset *clr_data_as_tested(clr_context *context, const clr_value *settings,
                                       const clr_dataset *data);

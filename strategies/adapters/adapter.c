@@ -28,7 +28,8 @@ CLR_STRATEGY(
         "Chen et al. 2022, AdaptFormer: Adapting Vision Transformers for Scalable Visual Recognition. The "
         "first matrix starts with normal values, where theirs are uniform with the same variance. Alone it "
         "forgets as naive does, and with fewer weights to train it can end lower.",
-    .needs_transformer = true, .task_free = true, .task_free_with = "body=all",
+    .needs_transformer = true, .token_sites = CLR_ADAPTER_SITES, .task_free = true,
+    .task_free_with = "body=all",
     .pretrained_defaults = "model: {freeze: all, zero_head: true}, optimizer: {name: adam, lr: 0.001}, "
                            "train: {batch: 16, epochs: 5}",
     .check_options = "width: 4", .extend = extend, .task_end = freeze, .site = adapt, .site_is_pure = true,

@@ -84,7 +84,7 @@ CLR_STRATEGY(
     .component.paper = "Zhou et al. 2024, Revisiting Class-Incremental Learning with Pre-Trained Models: "
                        "Generalizability and Adaptivity are All You Need, in its form with adapters. "
                        "Stages outside model.freeze learn the first task too.",
-    .needs_transformer = true,
+    .needs_transformer = true, .token_sites = CLR_ADAPTER_SITES,
     .pretrained_defaults = "model: {freeze: all}, optimizer: {name: sgd, lr: 0.01, momentum: 0.9, "
                            "weight_decay: 0.0005, schedule: {name: cosine, unit: epoch}}, "
                            "train: {batch: 48, epochs: 20, recompute: true}",

@@ -141,7 +141,8 @@ CLR_STRATEGY(ease,
              .component.paper = "Zhou et al. 2024, Expandable Subspace Ensemble for Pre-Trained Model-Based "
                                 "Class-Incremental Learning, as in the authors' code. Stages outside "
                                 "model.freeze learn the first task too.",
-             .settings = CLR_IN_CLASS, .needs_transformer = true, .needs_each_task = true,
+             .settings = CLR_IN_CLASS, .needs_transformer = true, .token_sites = CLR_ADAPTER_SITES,
+             .needs_each_task = true,
              .pretrained_defaults = "model: {freeze: all}, optimizer: {name: sgd, lr: 0.025, momentum: 0.9, "
                                     "weight_decay: 0.0005, schedule: {name: cosine, unit: epoch}}, "
                                     "train: {batch: 48, epochs: 20, recompute: true}",

@@ -184,7 +184,8 @@ CLR_STRATEGY(
                        "grown past half of the width, which gives the same projection. Stages outside "
                        "model.freeze learn the first task too. With model.weights the head starts at zero, "
                        "where theirs is drawn.",
-    .needs_transformer = true, .needs_each_task = true, .counts_tasks_without = "tasks=10",
+    .needs_transformer = true, .token_sites = INPUTS " *.attn.v.input", .needs_each_task = true,
+    .counts_tasks_without = "tasks=10",
     .pretrained_defaults =
         "model: {freeze: all, zero_head: true}, optimizer: {name: adam, lr: 0.0005, reset: true, "
         "schedule: quarter_cosine}, train: {batch: 128, epochs: 20, recompute: true}",

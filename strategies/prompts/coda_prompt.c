@@ -19,9 +19,11 @@ enum { KEYS, ATTENTION, PROMPTS, KINDS };
     STATE(tensor, initial) /* the weights that give the queries */
 CLR_DECLARE(FIELDS);
 
+#define PREFIXED "blocks.*.attn.keys blocks.*.attn.values"
+
 static clr_sites prefixed_sites(clr_task *task)
 {
-    return clr_find_sites(task, "blocks.*.attn.keys blocks.*.attn.values");
+    return clr_find_sites(task, PREFIXED);
 }
 
 /* Only the present task's components are weights, so any number of tasks may follow. */
@@ -149,7 +151,8 @@ CLR_STRATEGY(
         "Continual Learning. As in the authors' later code, Gram-Schmidt gives each task's components, and "
         "there is no penalty for orthogonality. The authors divide 100 components among the tasks. With "
         "model.weights the head starts at zero, where theirs is drawn.",
-    .needs_transformer = true, .needs_each_task = true, .check_options = "components: 3, length: 4",
+    .needs_transformer = true, .token_sites = PREFIXED, .needs_each_task = true,
+    .check_options = "components: 3, length: 4",
     .pretrained_defaults =
         "model: {freeze: all, zero_head: true}, optimizer: {name: adam, lr: 0.001, schedule: "
         "quarter_cosine, reset: true}, train: {batch: 128, epochs: 20, recompute: true}",

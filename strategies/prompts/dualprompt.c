@@ -15,10 +15,12 @@
     STATE(tensor, initial) /* the weights that give the queries */
 CLR_DECLARE(FIELDS);
 
+#define PREFIXED "blocks.*.attn.keys blocks.*.attn.values"
+
 /* A prompt has `length` tokens for each of these sites in turn. */
 static clr_sites prefixed_sites(clr_task *task)
 {
-    return clr_find_sites(task, "blocks.*.attn.keys blocks.*.attn.values");
+    return clr_find_sites(task, PREFIXED);
 }
 
 /* Only the present task's key and expert are weights, so any number of tasks may follow. They start with the
@@ -128,7 +130,7 @@ CLR_STRATEGY(
         "tasks. A stored example is trained with its own task's expert. Initial values are normal, not "
         "uniform. The default rate is the paper's, for about 1,000 steps in each task; with far fewer it "
         "gains little over naive unless the rate is raised.",
-    .needs_transformer = true, .needs_each_task = true,
+    .needs_transformer = true, .token_sites = PREFIXED, .needs_each_task = true,
     .pretrained_defaults =
         "model: {freeze: all, zero_head: true}, optimizer: {name: adam, lr: 0.0028125, clip: 1, reset: "
         "true}, train: {batch: 24, epochs: 5, recompute: true}",

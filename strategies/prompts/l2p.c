@@ -74,7 +74,8 @@ CLR_STRATEGY(
     .component.paper = "Wang et al. 2022, Learning to Prompt for Continual Learning. Each example chooses "
                        "its own prompts, as in the paper; the authors' code lets the batch vote, in tests "
                        "too. Initial values are normal, not uniform.",
-    .needs_transformer = true, .needs_each_task = true, .task_free_with = "mask=false",
+    .needs_transformer = true, .token_sites = "norm.output", .needs_each_task = true,
+    .task_free_with = "mask=false",
     .pretrained_defaults =
         "model: {freeze: all, zero_head: true}, optimizer: {name: adam, lr: 0.001875, clip: 1, reset: "
         "true}, train: {batch: 16, epochs: 5}",

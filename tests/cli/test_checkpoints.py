@@ -92,6 +92,69 @@ class Features(Checkpoint):
             np.testing.assert_allclose(found[0, :, 0], [7, *expected], atol=1e-4)
 
 
+class Photos(Checkpoint):
+    TEXT = FROM_FOLDER.replace("npz, path: d.npz", "image_folder, path: photos")
+    SIZES = (22, 30), (31, 22), (20, 24), (27, 20), (9, 11), (20, 22)
+
+    def save(self, sizes):
+        """Each class has half of them, for training and again for testing."""
+        random = np.random.default_rng(0)
+        photos = [Image.fromarray(random.integers(0, 256, (*size, 3), np.uint8)) for size in sizes]
+        for i, photo in enumerate(photos):
+            for part in "train", "test":
+                (self.folder / f"photos/{part}/{i // 3}").mkdir(parents=True, exist_ok=True)
+                photo.save(self.folder / f"photos/{part}/{i // 3}/{i}.png")
+        return photos
+
+    @staticmethod
+    def middles(photos, shorter, rounded):
+        for photo in photos:
+            width, height = (shorter * side // min(photo.size) for side in photo.size)
+            top, left = rounded((height - SIDE) / 2), rounded((width - SIDE) / 2)
+            yield np.asarray(photo.resize((width, height), Image.BICUBIC))[top : top + SIDE, left : left + SIDE] / 255
+
+    def assert_features(self, weights, images, epsilon=1e-6):
+        expected = features(weights, images, epsilon)
+        np.testing.assert_allclose(self.features(text=self.TEXT), expected, atol=2e-5)
+
+    def test_each_is_resized_once_as_its_library_does(self):
+        photos = self.save(self.SIZES)
+        images = np.stack(list(self.middles(photos, 16, round)))
+        self.assert_features(timm_weights(), (images - [0.4, 0.5, 0.6]) / [0.2, 0.3, 0.4])
+
+        self.write_all("net", transformers_files())
+        images = np.stack([photo.resize((SIDE, SIDE), Image.BILINEAR) for photo in photos]) / 255
+        self.assert_features(timm_weights(), images * 2 - 1, 1e-12)
+
+        weights = timm_weights(layer_scale=True)
+        processor = PROCESSOR | {"size": {"shortest_edge": 15}, "crop_size": SIDE}
+        self.write_all("net", transformers_files(weights, processor, **DINOV2))
+        self.assert_features(weights, np.stack(list(self.middles(photos, 15, int))) * 2 - 1)
+
+    def test_images_of_one_size_are_stored_in_the_smaller_size(self):
+        for size, stored in ((9, 11), "9 x 11"), ((20, 30), "16 x 16"):
+            self.save([size] * 6)
+            self.assert_has(self.clrun("data", "inspect", self.write("e.yaml", self.TEXT)).stdout, stored)
+
+    def test_an_export_and_a_learner_read_them_as_the_run_did(self):
+        self.save(self.SIZES)
+        processor = PROCESSOR | {"size": {"shortest_edge": 15}, "crop_size": SIDE}
+        self.write_all("net", transformers_files(timm_weights(layer_scale=True), processor, **DINOV2))
+        self.run_text(self.TEXT)
+        self.clrun("export", 1, "-o", "w.safetensors")
+        self.run_text(self.TEXT, "model.weights=w.safetensors")
+        self.assertEqual(self.column("SELECT count(DISTINCT data_checksum) FROM runs"), [1])
+
+        self.clrun("export", 1, "-o", "m.learner")
+        photo = Image.open(self.folder / "photos/test/0/2.png").resize((18, 15), Image.BICUBIC)
+        photo.crop((2, 0, 17, 15)).save(self.folder / "cut.png")  # whose middle is that of the whole
+        whole, cut = (
+            self.clrun("predict", "m.learner", name).stdout.split(".png")[1]
+            for name in ("photos/test/0/2.png", "cut.png")
+        )
+        self.assertEqual(whole, cut)
+
+
 class Settings(Checkpoint):
     def test_the_name_may_come_later_or_not_at_all(self):
         keys = [self.identity(FROM_FOLDER, *words) for words in ([], ["model.name=vit"], ["model.heads=2"])]
@@ -150,6 +213,22 @@ class Settings(Checkpoint):
         for words in ["strategy_defaults=false"], ["model={name: vit, weights: none, patch: 3}"]:
             config = self.config(text, *words)
             self.assertEqual((config["optimizer"]["name"], config["model"].get("freeze")), ("sgd", None))
+
+    def test_only_the_defaults_that_are_taken_are_announced(self):
+        def note(*words):
+            lines = self.run_text(DATA + "model: {weights: net}", *words, "--dry-run=sites").stderr.splitlines()
+            return [line.split("network: ")[1] for line in lines if "its own defaults" in line]
+
+        self.assertEqual(note("strategy=simplecil"), ["{model: {freeze: all}}"])
+        self.assertEqual(note("strategy=simplecil", "model.freeze=all"), [])
+        self.assertEqual(
+            note("strategy=adapter", "model.freeze=all", "train.steps=2", "optimizer.lr=0.001"),
+            ["{model: {zero_head: true}, optimizer: {name: adam}, train: {batch: 16}}"],
+        )
+        self.assertEqual(
+            note("strategy={name: ranpac, width: 9, adapter: true}", "optimizer=adam", "train.epochs=1"),
+            ["{strategy: {search: upward}, model: {freeze: all}, train: {batch: 48, recompute: true}}"],
+        )
 
     def test_ranpac_has_defaults_for_its_options_and_for_its_adapter(self):
         text = DATA + "model: {weights: net}\nstrategy: ranpac\n"

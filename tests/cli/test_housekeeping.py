@@ -83,6 +83,32 @@ class Delete(Case):
         self.assertEqual(self.rows("SELECT experiment, method FROM plans"), [("tuned", "naive")])
         self.assertEqual(len(self.ids()), 2)
 
+    def rates_after_deleting_outdated(self, db="results.db"):
+        self.clrun("delete", "--outdated", "--db", db)
+        return self.column("SELECT json_extract(config, '$.optimizer.lr') FROM runs WHERE role = 'final'", db=db)
+
+    def test_going_back_to_finished_runs_makes_them_the_newest(self):
+        text = TINY + "grid: {train.epochs: [1, 2]}\n"
+        for words in [], ["optimizer.lr=0.05"], [], ["train.epochs=1"]:  # the last leaves a cell out of the plan
+            self.run_text(text, *words)
+        self.assert_has(self.clrun("table", "--latest").stderr, "naive is naive (optimizer.lr=0.1)")
+        self.assertEqual(self.rates_after_deleting_outdated(), [0.1, 0.1])
+
+    def test_so_does_going_back_to_an_earlier_winner(self):
+        for rate in 0.1, 0.05, 0.1:
+            self.run_text(TINY + f"tune: {{optimizer.lr: [{rate}]}}")
+        self.assertEqual(self.rates_after_deleting_outdated(), [0.1])
+
+    def test_a_merge_keeps_the_latest_request_in_any_order(self):
+        self.run_text(TINY, "--db", "first.db")
+        self.run_text(TINY, "optimizer.lr=0.05", "--db", "second.db")
+        self.run_text(TINY, "--shard", "0/1", "--known", "first.db", "--db", "shard.db")
+        self.assertEqual(self.rows("SELECT id FROM runs", db="shard.db"), [])
+        self.clrun("merge", "a.db", "shard.db", "first.db", "second.db")
+        self.assertEqual(self.rates_after_deleting_outdated("a.db"), [0.1])
+        self.clrun("merge", "b.db", "second.db", "first.db")
+        self.assertEqual(self.rates_after_deleting_outdated("b.db"), [0.05])
+
     def test_at_a_terminal_it_asks(self):
         self.run_text(TINY, "seeds=2")
         for words, answer, status, left in (

@@ -17,6 +17,19 @@ OUTCOME = "SELECT weights_hash, accuracy FROM runs JOIN summary ON run_id = id"
 def blocks(page):
     return re.findall(r"```c\n(.*?)```", (SOURCE / "docs" / page).read_text(), re.DOTALL)
 
+# It fails only where all values are zero.
+PICKY = """\
+#include <clr/strategy.h>
+#define FIELDS(OPTION, STATE)
+CLR_DECLARE(FIELDS);
+static void setup(clr_self *self, clr_task *task)
+{
+    if (clr_item(clr_dot(clr_weights(task), clr_weights(task))) == 0)
+        clr_find_sites(task, "nowhere");
+}
+CLR_STRATEGY(picky, .setup = setup);
+"""
+
 
 class Models(Case):
     def setUp(self):
@@ -87,6 +100,25 @@ class Manual(Case):
         self.clrun("export", 1, "-o", "w.safetensors")
         ((_, again),) = self.fresh_rows(OUTCOME, text, "model.weights=w.safetensors", "optimizer.lr=0")
         self.assertEqual(again, accuracy)
+
+    def test_strategies_for_the_built_in_vit_say_what_this_one_lacks(self):
+        self.write("vit.c", *blocks("models.md"))
+        text = IMAGES + "modules: vit.c\nmodel: small_vit\n"
+        for strategy, lack in {
+            "l2p": "every token at the site norm.output",
+            "dualprompt": "the sites blocks.*.attn.keys and blocks.*.attn.values,",
+            "coda_prompt": "the sites blocks.*.attn.keys and",
+            "adapter": "the site blocks.*.middle,",
+            "inflora": "the sites *.attn.k.input and",
+        }.items():
+            self.assert_has(self.refused_text(text, f"strategy={strategy}"), f"{strategy} needs {lack}", "small_vit")
+
+    def test_a_dry_run_fails_where_the_run_must_and_not_for_lack_of_values(self):
+        result = self.run_text(IMAGES, "strategy={name: ranpac, adapter: true}", "--dry-run", status=2)
+        self.assert_has(result.stderr, "ranpac, seed 0 would fail", "no site matches 'blocks.*.middle'")
+        self.assertNotIn("valid", result.stdout)
+        text = IMAGES + f"modules: {self.write('picky.c', PICKY)}\nstrategy: picky\n"
+        self.assert_has(self.run_text(text, "--dry-run").stdout, "Peak memory is not known", "are valid")
 
     @many_runs
     def test_the_strategies(self):

@@ -261,6 +261,22 @@ class Published(Case):
         self.assertEqual(output.count("Source: Someone 2020"), 1)
         self.assertEqual(self.identity(TINY, "published.accuracy=50"), self.identity(TINY))
 
+    def test_there_is_no_verdict_for_other_settings_than_the_files(self):
+        text = TINY + "published: {accuracy: 1}\ngrid: {train.epochs: [1, 2]}\n"
+
+        def verdict(epochs, *words):
+            output = self.run_text(text, f"train.epochs={epochs}", *words).stdout
+            found = table_row(output, f"naive, epochs={epochs}")[-1]
+            self.assertEqual("No verdict is given, as" in output, found == "-", output)
+            return found
+
+        self.assertEqual(verdict(2, "seeds=2", "optimizer.lr=0.1", "train.recompute=true", "evaluate.batch=9"), "no")
+        self.assertEqual(verdict(3), "-")
+        self.assertEqual(verdict(2, "optimizer.lr=0.05"), "-")
+        self.assertEqual(verdict(2, "optimizer.lr=0.05", "published.accuracy=2"), "no")
+        text = text.replace("dataset: {name: s", "dataset: {name: mnist, fallback: {name: s").replace("60}", "60}}")
+        self.assertEqual(verdict(1), "-")
+
 
 if __name__ == "__main__":
     unittest.main()

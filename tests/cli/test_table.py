@@ -220,12 +220,18 @@ class ForPapers(TableCase):
         self.assertEqual(table_row(self.table("--baseline", "batch=4"), "naive")[2], "+15.00")
         self.assert_has(self.refused("table", "--baseline", "batch=5"), "no 'batch=5'", "batch=8")
 
-    def test_a_baseline_with_another_grid(self):
-        own = "compare: {naive: {}, replay: {grid: {strategy.batch: [4]}}}\n"
+    def test_a_method_with_a_smaller_grid_fills_the_columns_that_have_its_values(self):
+        own = "compare: {naive: {}, replay: {grid: {strategy.batch: [4, 8]}}}\n"
         self.run_text(TINY + "grid: {train.epochs: [1, 2]}\n" + own)
-        self.assertEqual(
-            self.differences("naive"), ["", "naive, epochs=1", "naive, epochs=1", "naive, epochs=2"]
-        )
+        self.rows("UPDATE scores SET accuracy = run_id / 10.0")
+        means = {(row["method"], row["variant"]): float(row["mean"]) for row in self.records()}
+        columns = [f"epochs={epochs}, batch={batch}" for epochs in (1, 2) for batch in (4, 8)]
+        self.assertEqual(set(means), {(method, column) for method in ("naive", "replay") for column in columns})
+        first, second = self.column("SELECT 100 * accuracy FROM summary WHERE method = 'naive' ORDER BY variant")
+        self.assertEqual([means["naive", column] for column in columns], [first, first, second, second])
+        for row in self.records("--baseline", "naive"):
+            if row["method"] == "replay":
+                self.assertAlmostEqual(float(row["difference"]), float(row["mean"]) - means["naive", row["variant"]])
 
 
 class Labels(TableCase):

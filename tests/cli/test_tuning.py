@@ -182,6 +182,28 @@ class Data(Case):
             self.assertNotIn("validation", json.loads(config))
 
 
+class Online(Case):
+    TEXT = TINY + "tune: {optimizer.lr: [0.01]}\nevaluate: {tasks: none}\n"
+    SQL = "SELECT seed, count(*) FROM runs JOIN tasks ON run_id = id WHERE role = 'trial' GROUP BY id"
+
+    def test_trials_have_other_seeds_and_only_the_beginning_of_fixed_examples(self):
+        words = "scenario={name: instances, tasks: 11}", "seeds=[0, 1000001]", "validation.seeds=2"
+        result = self.run_text(self.TEXT, *words)
+        self.assertEqual(self.rows(self.SQL), [(1000000, 3), (1000002, 3)])
+        for output in result.stdout, result.stderr:
+            self.assert_has(output, "on the first 3 of 11 tasks, with other seeds")
+
+    def test_how_many_tasks(self):
+        bits = "dataset={name: drifting_bits, tasks: 4, train: 20%s}"
+        for words, tasks in (
+            (["validation.tasks=3"], 3),
+            (["scenario={name: permuted, tasks: 4}"], 4),
+            ([bits % "", "scenario=given"], 4),
+            ([bits % ", seed: 1", "scenario=given"], 2),
+        ):
+            self.assertEqual(self.fresh_rows(self.SQL, self.TEXT, *words), [(1000000, tasks)], words)
+
+
 class Losing(Case):
     def test_a_candidate_that_diverges_loses_once(self):
         text = TINY + "tune: {optimizer.lr: [1e30, 0.00001]}"

@@ -51,9 +51,18 @@ bool clr_image_inspect(const char *path, clr_image *image);
 /* Decodes to the 1 or 3 channels of `like`, and to its size of sample. */
 bool clr_image_read(const char *path, clr_image_shape like, clr_background background, clr_image *image);
 
-/* Bilinear or bicubic, with antialiasing, as Pillow's. With `crop`, the image keeps its proportions, covers
- * `shape` and loses equal margins, as with torchvision's Resize and CenterCrop. The channels and the size of
- * a sample must agree. Returns false, and sets the fault, when memory is out. */
-bool clr_image_resize(clr_image *image, clr_image_shape shape, bool crop, bool is_cubic);
+/* How an image is brought to another size. */
+typedef struct {
+    bool stretches; /* or else it keeps its proportions, covers the shape, and loses equal margins */
+    bool is_cubic;  /* or else bilinear */
+    /* The height and the width of the middle that a model will then keep, or zeros; and how it rounds. The
+     * margins are such that this is the very middle that it would keep of the whole image. */
+    int later_crop[2];
+    bool rounds_down;
+} clr_image_fitting;
+
+/* With antialiasing, as Pillow resizes, and as torchvision's Resize and CenterCrop do. The channels and the
+ * size of a sample must agree. Returns false, and sets the fault, when memory is out. */
+bool clr_image_resize(clr_image *image, clr_image_shape shape, clr_image_fitting fitting);
 
 #endif

@@ -1,27 +1,29 @@
 /* A user's folder of images, with a folder for each class. */
 #include "sources/images/image_cache.h"
 #include "sources/images/image_layout.h"
+#include "sources/images/image_target.h"
 #include "sources/images/image_workers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(path, path,                                                                                    \
-           "holds a folder of PNG or JPEG files for each class, or train, val and test folders that do")  \
-    OPTION(integers, size, none, "resizes images to N x N or [H, W]; needed if they differ in size",      \
-           .range = "[1, 65536]")                                                                         \
-    OPTION(choice, fit, crop, "for images of other proportions: keep the middle, or stretch them",        \
-           .choices = "crop|stretch")                                                                     \
-    OPTION(choice, interpolation, none, "of that resizing; if not set, bilinear",                         \
-           .choices = "bilinear|bicubic")                                                                 \
-    OPTION(integer, channels, none, "1 for grey or 3 for RGB; if not set, 1 only if every image is grey", \
-           .range = "[1, 3]")                                                                             \
-    OPTION(choice, background, none,                                                                      \
-           "what shows through transparent pixels; if not set white, or black for an image that white "   \
-           "would hide",                                                                                  \
-           .choices = "white|black")                                                                      \
-    OPTION(flag, nested, none,                                                                            \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(path, path,                                                                                     \
+           "holds a folder of PNG or JPEG files for each class, or train, val and test folders that do")   \
+    OPTION(integers, size, none,                                                                           \
+           "resizes images to N x N or [H, W]; if not set, photos get the size that the model resizes to", \
+           .range = "[1, 65536]")                                                                          \
+    OPTION(choice, fit, crop, "for images of other proportions: keep the middle, or stretch them",         \
+           .choices = "crop|stretch")                                                                      \
+    OPTION(choice, interpolation, none, "of that resizing; if not set, bilinear",                          \
+           .choices = "bilinear|bicubic")                                                                  \
+    OPTION(integer, channels, none, "1 for grey or 3 for RGB; if not set, 1 only if every image is grey",  \
+           .range = "[1, 3]")                                                                              \
+    OPTION(choice, background, none,                                                                       \
+           "what shows through transparent pixels; if not set white, or black for an image that white "    \
+           "would hide",                                                                                   \
+           .choices = "white|black")                                                                       \
+    OPTION(flag, nested, none,                                                                             \
            "use all images below a class's folder, though classes have subfolders of the same names")
 CLR_STRUCT(image_folder, FIELDS);
 static CLR_TABLE(image_folder_options, image_folder, FIELDS);
@@ -41,7 +43,8 @@ typedef struct {
     clr_dataset *data;
     const char *folder, **paths;
     clr_image_shape shape; /* 0 where the images are yet to decide */
-    bool crop, is_cubic;
+    clr_image_target target;
+    clr_image_fitting fitting;
     clr_background background;
     char *images;
     finding *findings; /* for each example */
@@ -95,7 +98,7 @@ static bool store_image(void *argument, int index, clr_image *image)
     const loading *l = argument;
     finding *found = &l->findings[index];
     bool is_sound = clr_image_read(l->paths[index], l->shape, l->background, image) &&
-                    clr_image_resize(image, l->shape, l->crop, l->is_cubic);
+                    clr_image_resize(image, l->shape, l->fitting);
     found->is_transparent = image->is_transparent;
     found->is_on_black = image->is_on_black;
     void *example = l->images + (size_t)index * clr_stored_image_bytes(l->shape);
@@ -129,22 +132,35 @@ static void read_headers(loading *l)
 
 static clr_image_shape settle_shape(const loading *l)
 {
+    const clr_image_target *target = &l->target;
     clr_image_shape common = l->findings[0].shape;
+    bool differ = false;
     for (int i = 1; i < l->data->count; i++) {
         clr_image_shape own = l->findings[i].shape;
-        if (!l->shape.height && (own.height != common.height || own.width != common.width))
+        differ |= own.height != common.height || own.width != common.width;
+        if (differ && !l->shape.height && !target->height)
             clr_fail(
                 l->context, CLR_BAD_INPUT,
-                "%s is %d high and %d wide, but %s is %d and %d; set size, to N or [H, W], to resize all. "
-                "For a pre-trained model, choose no less than its own size, such as 256",
+                "%s is %d high and %d wide, but %s is %d and %d; set size, to N or [H, W], to resize all",
                 l->paths[0], common.height, common.width, l->paths[i], own.height, own.width);
         common.channels = CLR_MAX(common.channels, own.channels);
         common.sample_bytes = CLR_MAX(common.sample_bytes, own.sample_bytes);
+    }
+    bool are_larger = (int64_t)common.height * common.width > (int64_t)target->height * target->width;
+    if (target->height && (differ || (are_larger && target->shrinks_all))) {
+        common.height = target->height;
+        common.width = target->width;
     }
     clr_image_shape shape = l->shape.height ? l->shape : common;
     shape.channels = l->shape.channels ? l->shape.channels : common.channels;
     shape.sample_bytes = common.sample_bytes;
     return shape;
+}
+
+static clr_image_fitting fitting_to(const loading *l, clr_image_shape shape)
+{
+    return shape.height == l->target.height && shape.width == l->target.width ? l->target.fitting
+                                                                              : l->fitting;
 }
 
 /* The pixels belong to `owner`. */
@@ -154,6 +170,7 @@ static clr_image_facts decode_all(loading *l, clr_context *owner)
     l->findings = CLR_NEW(l->context, finding, count);
     read_headers(l);
     l->shape = settle_shape(l);
+    l->fitting = fitting_to(l, l->shape);
     const char *what = clr_format(l->context, "%s: at %d x %d pixels (set a smaller size)", l->folder,
                                   l->shape.height, l->shape.width);
     clr_dataset_check_size(l->context, what, count, (int64_t)clr_image_samples(l->shape),
@@ -188,14 +205,28 @@ static void note_facts(clr_context *context, const loading *l, clr_image_facts f
                    "background sets one colour for all");
 }
 
+static const char *cache_variant(const loading *l, const clr_value *settings)
+{
+    const char *own =
+        clr_format(l->context, "%d %d %d %d%s%s", l->shape.height, l->shape.width, l->shape.channels,
+                   !l->fitting.stretches, l->fitting.is_cubic ? "bicubic" : "",
+                   l->background == CLR_ON_WHAT_SHOWS_IT ? "" : clr_value_get(settings, "background")->text);
+    const clr_image_target t = l->target;
+    return !t.height ? own
+                     : clr_format(l->context, "%s for %d %d %d %d %d %d %d %d", own, t.height, t.width,
+                                  t.fitting.stretches, t.fitting.is_cubic, t.fitting.later_crop[0],
+                                  t.fitting.later_crop[1], t.fitting.rounds_down, t.shrinks_all);
+}
+
 static void load(clr_context *context, const clr_value *settings, const clr_data_access *access,
                  clr_dataset *data)
 {
     const struct image_folder *options = clr_bind(context, image_folder_options, settings);
     loading l = {.context = clr_context_child(context), .access = access, .data = data};
     l.shape = wanted_shape(context, settings, options);
-    l.crop = options->fit == CROP;
-    l.is_cubic = options->interpolation == BICUBIC;
+    l.target = clr_image_target_in(settings);
+    l.fitting = (clr_image_fitting){.stretches = options->fit == STRETCH,
+                                    .is_cubic = options->interpolation == BICUBIC};
     l.background =
         clr_value_get(settings, "background") ? (clr_background)options->background : CLR_ON_WHAT_SHOWS_IT;
     const clr_image_tree tree = clr_read_image_tree(l.context, access, options->path);
@@ -203,11 +234,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     l.paths =
         clr_label_images(context, &tree, options->nested ? CLR_NESTED_CLASSES : CLR_PLAIN_CLASSES, data);
 
-    const char *variant =
-        clr_format(l.context, "%d %d %d %d%s%s", l.shape.height, l.shape.width, l.shape.channels, l.crop,
-                   l.is_cubic ? "bicubic" : "",
-                   l.background == CLR_ON_WHAT_SHOWS_IT ? "" : clr_value_get(settings, "background")->text);
-    clr_image_cache cache = clr_image_cache_of(context, access, &tree, variant, data);
+    clr_image_cache cache = clr_image_cache_of(context, access, &tree, cache_variant(&l, settings), data);
     clr_image_facts facts;
     void *images = (void *)clr_image_cache_load(context, cache, data->count, &facts);
     data->is_mapped = images;
@@ -217,6 +244,7 @@ static void load(clr_context *context, const clr_value *settings, const clr_data
     }
     data->bytes = facts.shape.sample_bytes == 1 ? images : NULL;
     data->floats = data->bytes ? NULL : images;
+    data->fitting = fitting_to(&l, facts.shape);
     data->height = facts.shape.height;
     data->width = facts.shape.width;
     data->channels = facts.shape.channels;

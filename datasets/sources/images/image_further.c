@@ -25,7 +25,7 @@ static bool store_image(void *argument, int index, clr_image *image)
     clr_image_shape shape = {form.height, form.width, form.channels,
                              form.are_bytes ? image->shape.sample_bytes : 2};
     bool is_sound = clr_image_read(l->paths[index], shape, l->reading->background, image) &&
-                    clr_image_resize(image, shape, !l->reading->stretches, l->reading->is_cubic);
+                    clr_image_resize(image, shape, l->reading->fitting);
     uint32_t white = clr_brightest_sample(shape.sample_bytes),
              unit = l->reading->range == CLR_UP_TO_ONE ? white : white / UINT8_MAX;
     size_t first = (size_t)index * (size_t)form.features;

@@ -56,19 +56,26 @@ static bool filter(pass p, int sample_bytes)
     return fits;
 }
 
-bool clr_image_resize(clr_image *image, clr_image_shape shape, bool crop, bool is_cubic)
+static int margin_of(clr_scaled_axis axis, int later_crop, bool rounds_down)
+{
+    int middle = later_crop && later_crop < axis.kept ? later_crop : axis.kept;
+    return rounds_down ? (int)((axis.scaled - middle) / 2) - (axis.kept - middle) / 2
+                       : clr_middle_margin(axis.scaled, middle) - clr_middle_margin(axis.kept, middle);
+}
+
+bool clr_image_resize(clr_image *image, clr_image_shape shape, clr_image_fitting fitting)
 {
     const clr_image_shape from = image->shape;
     if (from.height == shape.height && from.width == shape.width)
         return true;
     clr_scaled_axis across = {.source = from.width, .kept = shape.width, .scaled = shape.width},
                     down = {.source = from.height, .kept = shape.height, .scaled = shape.height};
-    across.is_cubic = down.is_cubic = is_cubic;
-    if (crop) {
+    across.is_cubic = down.is_cubic = fitting.is_cubic;
+    if (!fitting.stretches) {
         across.scaled = fmax(shape.width, floor((double)from.width * shape.height / from.height));
         down.scaled = fmax(shape.height, floor((double)from.height * shape.width / from.width));
-        across.margin = clr_middle_margin(across.scaled, across.kept);
-        down.margin = clr_middle_margin(down.scaled, down.kept);
+        across.margin = margin_of(across, fitting.later_crop[1], fitting.rounds_down);
+        down.margin = margin_of(down, fitting.later_crop[0], fitting.rounds_down);
     }
     size_t channels = (size_t)shape.channels, row = (size_t)shape.width * channels;
     void *rows = calloc((size_t)from.height * row, (size_t)shape.sample_bytes);

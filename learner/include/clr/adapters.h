@@ -7,6 +7,9 @@
 
 #pragma GCC visibility push(default)
 
+/* Those that clr_add_adapters needs, for a strategy's `token_sites`. */
+#define CLR_ADAPTER_SITES "blocks.*.middle blocks.*.end"
+
 /* The options `scale` and `dropout`, for clr_adapt. */
 #define CLR_ADAPTER_OPTIONS(OPTION)                                                     \
     OPTION(real, scale, 0.1, "multiplies what each adapter gives", .range = "(0, inf)") \

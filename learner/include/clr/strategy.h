@@ -66,6 +66,8 @@ typedef struct {
     bool needs_all_steps;
     /* It uses the sites of `vit`, and refuses a model that lacks the site `tokens`. */
     bool needs_transformer;
+    /* A pattern of the further sites that it then needs, each with a row for every token: "blocks.*.end". */
+    const char *token_sites;
     /* It classifies without the network's heads, so it cannot be stacked with one that `needs_heads`, which
      * is one that calls clr_head or changes their weights. */
     bool replaces_heads, needs_heads;

@@ -13,23 +13,6 @@ typedef struct {
     bool *has_fixed;   /* [samples] */
 } comparison;
 
-static bool has_value(const char *values, const char *value)
-{
-    size_t length = clr_grid_value_length(value);
-    for (; *values; values = clr_next_grid_value(values))
-        if (clr_grid_value_length(values) == length && strncmp(values, value, length) == 0)
-            return true;
-    return false;
-}
-
-static bool are_among(const char *values, const char *some, const char *others)
-{
-    for (; *values; values = clr_next_grid_value(values))
-        if (!has_value(some, values) && !has_value(others, values))
-            return false;
-    return true;
-}
-
 static _Noreturn void refuse(const clr_summary *s, const char *name)
 {
     enum { MOST_VARIANTS = 200 };
@@ -68,7 +51,7 @@ static comparison read_baseline(clr_summary *s, const char *name)
     for (int i = 0; i < s->sample_count; i++) {
         const clr_sample *sample = &s->samples[i];
         c.has_fixed[i] =
-            (c.row < 0 ? *c.fixed : sample->row == c.row) && are_among(c.fixed, sample->variant, "");
+            (c.row < 0 ? *c.fixed : sample->row == c.row) && clr_are_among(c.fixed, sample->variant, "");
         if (c.has_fixed[i]) {
             has_one_owner &= owner < 0 || owner == sample->row;
             owner = sample->row;
@@ -104,7 +87,7 @@ static const clr_sample *counterpart(const comparison *c, int row, int column, b
         const clr_sample *sample = &s->samples[i];
         if (!c->has_fixed[i] || sample->row != row || sample->experiment != place->experiment)
             continue;
-        if (!wants_first && are_among(sample->variant, c->fixed, place->variant))
+        if (!wants_first && clr_are_among(sample->variant, c->fixed, place->variant))
             return sample;
         first = first ? first : sample;
     }

@@ -2,6 +2,7 @@
 
 #include "options/names.h"
 #include "report/statistics/logged.h"
+#include "report/statistics/variants.h"
 
 #include <limits.h>
 #include <math.h>
@@ -113,12 +114,25 @@ static void load_samples(clr_summary *s, const char *experiment)
     clr_free(row);
 }
 
+static clr_sample *newest_of(clr_database *database, clr_sample *samples, int count)
+{
+    clr_sample *newest = samples;
+    int64_t latest = 0;
+    for (clr_sample *sample = samples; count > 1 && sample < samples + count; sample++) {
+        int64_t asked = clr_execute(database, "SELECT round(asked_at * 1000) FROM requests WHERE recipe = ?",
+                                    CLR_VALUES(CLR_STRING(sample->recipe)));
+        if (asked > latest || (asked == latest && sample->last_id > newest->last_id)) {
+            newest = sample;
+            latest = asked;
+        }
+    }
+    return newest;
+}
+
 /* The plan is that of the latest command, so only the newest version can miss any of its seeds. */
 static void apply_plan(clr_database *database, clr_sample *samples, int count)
 {
-    clr_sample *newest = samples;
-    for (clr_sample *sample = samples; sample < samples + count; sample++)
-        newest = sample->last_id > newest->last_id ? sample : newest;
+    clr_sample *newest = newest_of(database, samples, count);
     clr_statement *plan = clr_prepare(
         database,
         "SELECT coalesce(min(method_position), ?5), coalesce(min(variant_position), ?5), count(*) FILTER "
@@ -237,17 +251,20 @@ static void group_by_experiment(clr_summary *s, clr_names experiments)
     s->samples = grouped;
 }
 
-/* Whether it has no grid, in an experiment where others do. */
+/* Whether others of its experiment have its values and more. If its own row has several grids, two samples
+ * could claim one cell, so each keeps its own column. */
 static bool spans(const clr_summary *s, const clr_sample *sample)
 {
-    bool others_vary = false;
-    for (const clr_sample *other = s->samples; !*sample->variant && other < s->samples + s->sample_count;
-         other++) {
-        if (other->experiment == sample->experiment && *other->variant && other->row == sample->row)
+    bool others_vary_more = false;
+    for (const clr_sample *other = s->samples; other < s->samples + s->sample_count; other++) {
+        if (other->experiment != sample->experiment)
+            continue;
+        if (other->row == sample->row && !clr_vary_same_settings(sample->variant, other->variant))
             return false;
-        others_vary |= other->experiment == sample->experiment && *other->variant;
+        others_vary_more = others_vary_more || (strlen(other->variant) > strlen(sample->variant) &&
+                                                clr_are_among(sample->variant, other->variant, ""));
     }
-    return others_vary;
+    return others_vary_more;
 }
 
 static void assign_cells(clr_summary *s, bool several_experiments)
@@ -255,9 +272,12 @@ static void assign_cells(clr_summary *s, bool several_experiments)
     clr_context *context = s->database->context;
     int *columns = CLR_NEW(context, int, s->sample_count); /* -1 for those that span */
     s->columns = CLR_NEW(context, clr_summary_column, s->sample_count);
+    int most_values = 0;
+    for (int i = 0; i < s->sample_count; i++)
+        most_values = CLR_MAX(most_values, clr_count_grid_values(s->samples[i].variant));
     for (int i = 0; i < s->sample_count; i++) {
         const clr_sample *sample = &s->samples[i];
-        int c = spans(s, sample) ? -1 : 0;
+        int c = clr_count_grid_values(sample->variant) < most_values && spans(s, sample) ? -1 : 0;
         while (c >= 0 && c < s->column_count &&
                (s->columns[c].experiment != sample->experiment ||
                 strcmp(s->columns[c].variant, sample->variant) != 0))
@@ -277,7 +297,8 @@ static void assign_cells(clr_summary *s, bool several_experiments)
     s->cells = CLR_NEW(context, const clr_sample *, s->row_count * s->column_count);
     for (int i = 0; i < s->sample_count; i++)
         for (int c = CLR_MAX(columns[i], 0); c < (columns[i] < 0 ? s->column_count : columns[i] + 1); c++)
-            if (s->columns[c].experiment == s->samples[i].experiment)
+            if (s->columns[c].experiment == s->samples[i].experiment &&
+                clr_are_among(s->samples[i].variant, s->columns[c].variant, ""))
                 s->cells[s->samples[i].row * s->column_count + c] = &s->samples[i];
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     const char *experiment, *method, *variant, *recipe;
     const char *version;        /* what sets it apart from others of that method and variant, or "" */
     const char *hidden_version; /* the same, where the others were left out and `version` is ""; or NULL */
-    bool is_newest;             /* of those versions, by when their last runs started */
+    bool is_newest;             /* of those versions, by when a command last asked for them */
     int method_position, variant_position;
     int64_t first_id, last_id;
     clr_outcome *finished; /* by seed */
@@ -43,8 +43,8 @@ typedef struct clr_summary {
     const char **rows; /* labels */
     clr_summary_column *columns;
     int row_count, column_count;
-    const clr_sample *
-        *cells; /* [rows, columns], or NULL. A method with no grid fills its experiment's columns. */
+    const clr_sample **cells; /* [rows, columns], or NULL. A method that varies fewer settings fills each
+                                 column that has its values. */
     const clr_sample *
         *baselines; /* for each cell, what it is compared with, or NULL; NULL if none was asked for */
     const struct clr_summary *next; /* the same rows and columns under the next measure, or NULL */

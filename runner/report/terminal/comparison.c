@@ -23,9 +23,10 @@ static bool is_incremental(const clr_value *published)
 }
 
 /* The published figure, and whether ours reproduces it. */
-static void print_published(clr_context *context, clr_printer *printer, const clr_value *published,
+static void print_published(clr_context *context, clr_printer *printer, const clr_method_runs *method,
                             clr_tally ours)
 {
+    const clr_value *published = method->published;
     const clr_value *accuracy = clr_value_get(published, "accuracy"),
                     *deviation = clr_value_get(published, "deviation");
     const char *text = accuracy ? clr_format(context, "%.2f", accuracy->number) : "-";
@@ -34,14 +35,30 @@ static void print_published(clr_context *context, clr_printer *printer, const cl
     clr_print_figure(
         printer, accuracy && is_incremental(published) ? clr_format(context, "%s incremental", text) : text);
     double tolerance = fmax(1.5, deviation ? 2 * deviation->number : 0);
-    clr_print_text(printer, !accuracy || ours.count == 0                      ? "-"
+    clr_print_text(printer, !accuracy || ours.count == 0 || method->departure ? "-"
                             : fabs(ours.mean - accuracy->number) <= tolerance ? "yes"
                                                                               : "no");
 }
 
+static void explain_verdicts(clr_context *context, const clr_method_runs *methods, int count, FILE *out)
+{
+    bool has_verdict = false;
+    clr_names reasons = {0};
+    for (const clr_method_runs *method = methods; method < methods + count; method++) {
+        if (!clr_value_get(method->published, "accuracy"))
+            continue;
+        has_verdict |= !method->departure;
+        if (method->departure && !clr_names_have_exact(reasons, method->departure))
+            clr_names_add(context, &reasons, method->departure);
+    }
+    if (has_verdict)
+        fputs("Reproduced: within 1.5 points, or two published deviations if that is more.\n", out);
+    for (int i = 0; i < reasons.count; i++)
+        fprintf(out, "No verdict is given%s %s.\n", has_verdict ? " where" : ", as", reasons.items[i]);
+}
+
 static void print_sources(clr_context *context, const clr_method_runs *methods, int count, FILE *out)
 {
-    fputs("Reproduced: within 1.5 points, or two published deviations if that is more.\n", out);
     clr_names sources = {0};
     for (int i = 0; i < count; i++) {
         const clr_value *source = clr_value_get(methods[i].published, "source");
@@ -163,7 +180,7 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
                                       : clr_format(context, "%d of %d", finished, method->count));
         if (any_published)
             print_published(
-                context, printer, method->published,
+                context, printer, method,
                 is_incremental(method->published)
                     ? tally_of(database, method, clr_measure_named(context, "incremental_accuracy"))
                     : tallies[0]);
@@ -175,6 +192,7 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
     if (any_deviation)
         fputs("Mean ± sample standard deviation over the n seeds that finished.\n", out);
     note_missing_online(database, methods, count, out);
+    explain_verdicts(context, methods, count, out);
     if (any_published)
         print_sources(context, methods, count, out);
 }

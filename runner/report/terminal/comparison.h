@@ -12,6 +12,7 @@ typedef struct {
     const int64_t *run_ids; /* one for each seed; 0 where the run has not finished */
     int count;
     const clr_value *published; /* that section of its settings, or NULL */
+    const char *departure;      /* why the published figure is not for these runs, or NULL */
     const char *tuned;          /* the values that tuning chose, or NULL */
     bool has_matrix;            /* its tests give one that is worth showing */
     bool shows_online;          /* its stream is long, or its settings suggest that online accuracy matters */

@@ -18,6 +18,7 @@ typedef struct {
     double scratch, workspace, host;
     double cache;
     bool cache_is_on_disk;
+    bool must_fail; /* the acting failed, and not for its lack of values */
 } memory_needs;
 
 typedef struct {
@@ -27,15 +28,14 @@ typedef struct {
     const clr_stream *stream;
     clr_device_choice device;
     memory_needs *needs; /* shared with the parent */
+    clr_counting_device *counter;
 } acting;
 
 static void act_out(void *argument)
 {
     const acting *a = argument;
-    alarm(MOST_SECONDS);
     double inherited = (double)clr_peak_resident_bytes();
-    clr_counting_device *counter = clr_counting_device_new(a->context);
-    clr_count_as(counter, a->device);
+    const clr_counting_device *counter = a->counter;
     clr_driver *driver =
         clr_driver_new(counter->engine, a->registry, a->settings, a->stream, (clr_observer){0});
     double network = counter->lasting_bytes;
@@ -49,7 +49,22 @@ static void act_out(void *argument)
                                (double)(counter->workspace.operands + counter->workspace.library),
                                (double)clr_peak_resident_bytes() - inherited,
                                cache.bytes,
-                               cache.is_on_disk};
+                               cache.is_on_disk,
+                               false};
+}
+
+static void act_and_judge(void *argument)
+{
+    acting *a = argument;
+    alarm(MOST_SECONDS);
+    a->counter = clr_counting_device_new(a->context);
+    clr_count_as(a->counter, a->device);
+    clr_status status = clr_try(a->context, act_out, a);
+    if (status == CLR_OK)
+        return;
+    a->needs->must_fail = status == CLR_BAD_INPUT || status == CLR_NO_SUCH_OPTION ||
+                          (status == CLR_FAILED && !a->counter->was_read);
+    clr_fail(a->context, status, "%s", clr_error(a->context));
 }
 
 static const char *megabytes(clr_context *context, double bytes)
@@ -57,13 +72,16 @@ static const char *megabytes(clr_context *context, double bytes)
     return clr_format(context, "%.1f MB", bytes / 1e6);
 }
 
-void clr_print_memory(clr_context *context, const clr_registry *registry, const clr_value *settings,
-                      const clr_stream *stream, clr_device_choice device, FILE *out)
+void clr_print_memory(clr_context *context, const char *name, const clr_registry *registry,
+                      const clr_value *settings, const clr_stream *stream, clr_device_choice device,
+                      FILE *out)
 {
     memory_needs *needs = clr_shared_memory(context, sizeof *needs);
-    acting a = {context, registry, settings, stream, device, needs};
+    acting a = {context, registry, settings, stream, device, needs, NULL};
     fflush(out);
-    const char *problem = clr_try_in_child(context, act_out, &a);
+    const char *problem = clr_try_in_child(context, act_and_judge, &a);
+    if (problem && needs->must_fail)
+        clr_fail(context, CLR_BAD_INPUT, "%s would fail: %s", name, problem);
     if (problem) {
         clr_write_plain_lines(out, clr_format(context,
                                               "  Peak memory is not known, as the run could not be acted out "

@@ -8,7 +8,9 @@
 
 #include <stdio.h>
 
-void clr_print_memory(clr_context *context, const clr_registry *registry, const clr_value *settings,
-                      const clr_stream *stream, clr_device_choice device, FILE *out);
+/* Fails if acting out the run, which has that name, shows that it must fail. */
+void clr_print_memory(clr_context *context, const char *name, const clr_registry *registry,
+                      const clr_value *settings, const clr_stream *stream, clr_device_choice device,
+                      FILE *out);
 
 #endif
