@@ -227,7 +227,7 @@ class ForPapers(TableCase):
         means = {(row["method"], row["variant"]): float(row["mean"]) for row in self.records()}
         columns = [f"epochs={epochs}, batch={batch}" for epochs in (1, 2) for batch in (4, 8)]
         self.assertEqual(set(means), {(method, column) for method in ("naive", "replay") for column in columns})
-        first, second = self.column("SELECT 100 * accuracy FROM summary WHERE method = 'naive' ORDER BY variant")
+        first, second = self.column("SELECT accuracy FROM summary WHERE method = 'naive' ORDER BY variant")
         self.assertEqual([means["naive", column] for column in columns], [first, first, second, second])
         for row in self.records("--baseline", "naive"):
             if row["method"] == "replay":
