@@ -111,7 +111,10 @@ class Photos(Checkpoint):
         for photo in photos:
             width, height = (shorter * side // min(photo.size) for side in photo.size)
             top, left = rounded((height - SIDE) / 2), rounded((width - SIDE) / 2)
-            yield np.asarray(photo.resize((width, height), Image.BICUBIC))[top : top + SIDE, left : left + SIDE] / 255
+            yield (
+                np.asarray(photo.resize((width, height), Image.BICUBIC))[top : top + SIDE, left : left + SIDE]
+                / 255
+            )
 
     def assert_features(self, weights, images, epsilon=1e-6):
         expected = features(weights, images, epsilon)
@@ -191,7 +194,7 @@ class Settings(Checkpoint):
             self.run_text(FROM_FOLDER, f"strategy=[{other}, joint]", "--dry-run=settings")
 
     def test_two_strategies_cannot_both_add_adapters(self):
-        output = self.run_text(FROM_FOLDER, "strategy=[adapter, ease]", "--dry-run").stdout
+        output = self.run_text(FROM_FOLDER, "strategy=[adapter, ease]", "--dry-run", status=2).stderr
         self.assert_has(output, "stack only one strategy that adds them")
 
     def test_a_blurred_stream_says_how_to_undo_a_strategys_defaults(self):
@@ -216,7 +219,9 @@ class Settings(Checkpoint):
 
     def test_only_the_defaults_that_are_taken_are_announced(self):
         def note(*words):
-            lines = self.run_text(DATA + "model: {weights: net}", *words, "--dry-run=sites").stderr.splitlines()
+            lines = self.run_text(
+                DATA + "model: {weights: net}", *words, "--dry-run=sites"
+            ).stderr.splitlines()
             return [line.split("network: ")[1] for line in lines if "its own defaults" in line]
 
         self.assertEqual(note("strategy=simplecil"), ["{model: {freeze: all}}"])

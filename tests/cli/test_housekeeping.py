@@ -85,11 +85,18 @@ class Delete(Case):
 
     def rates_after_deleting_outdated(self, db="results.db"):
         self.clrun("delete", "--outdated", "--db", db)
-        return self.column("SELECT json_extract(config, '$.optimizer.lr') FROM runs WHERE role = 'final'", db=db)
+        return self.column(
+            "SELECT json_extract(config, '$.optimizer.lr') FROM runs WHERE role = 'final'", db=db
+        )
 
     def test_going_back_to_finished_runs_makes_them_the_newest(self):
         text = TINY + "grid: {train.epochs: [1, 2]}\n"
-        for words in [], ["optimizer.lr=0.05"], [], ["train.epochs=1"]:  # the last leaves a cell out of the plan
+        for words in (
+            [],
+            ["optimizer.lr=0.05"],
+            [],
+            ["train.epochs=1"],
+        ):  # the last leaves a cell out of the plan
             self.run_text(text, *words)
         self.assert_has(self.clrun("table", "--latest").stderr, "naive is naive (optimizer.lr=0.1)")
         self.assertEqual(self.rates_after_deleting_outdated(), [0.1, 0.1])

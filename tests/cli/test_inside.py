@@ -17,6 +17,7 @@ OUTCOME = "SELECT weights_hash, accuracy FROM runs JOIN summary ON run_id = id"
 def blocks(page):
     return re.findall(r"```c\n(.*?)```", (SOURCE / "docs" / page).read_text(), re.DOTALL)
 
+
 # It fails only where all values are zero.
 PICKY = """\
 #include <clr/strategy.h>
@@ -111,7 +112,9 @@ class Manual(Case):
             "adapter": "the site blocks.*.middle,",
             "inflora": "the sites *.attn.k.input and",
         }.items():
-            self.assert_has(self.refused_text(text, f"strategy={strategy}"), f"{strategy} needs {lack}", "small_vit")
+            self.assert_has(
+                self.refused_text(text, f"strategy={strategy}"), f"{strategy} needs {lack}", "small_vit"
+            )
 
     def test_a_dry_run_fails_where_the_run_must_and_not_for_lack_of_values(self):
         result = self.run_text(IMAGES, "strategy={name: ranpac, adapter: true}", "--dry-run", status=2)

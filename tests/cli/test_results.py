@@ -270,11 +270,15 @@ class Published(Case):
             self.assertEqual("No verdict is given, as" in output, found == "-", output)
             return found
 
-        self.assertEqual(verdict(2, "seeds=2", "optimizer.lr=0.1", "train.recompute=true", "evaluate.batch=9"), "no")
+        self.assertEqual(
+            verdict(2, "seeds=2", "optimizer.lr=0.1", "train.recompute=true", "evaluate.batch=9"), "no"
+        )
         self.assertEqual(verdict(3), "-")
         self.assertEqual(verdict(2, "optimizer.lr=0.05"), "-")
         self.assertEqual(verdict(2, "optimizer.lr=0.05", "published.accuracy=2"), "no")
-        text = text.replace("dataset: {name: s", "dataset: {name: mnist, fallback: {name: s").replace("60}", "60}}")
+        text = text.replace("dataset: {name: s", "dataset: {name: mnist, fallback: {name: s").replace(
+            "60}", "60}}"
+        )
         self.assertEqual(verdict(1), "-")
 
 

@@ -8,7 +8,7 @@ from support import TINY, Case, comparing
 
 GRID = TINY + "seeds: 2\nevaluate: {every: 4}\ngrid: {strategy.buffer.size: [6, 12]}\n"
 SWEEP = GRID + "tune: {optimizer.lr: [0.001, 0.1]}\n" + comparing("naive", "replay")
-UNREPEATABLE = {"id", "run_id", "started_at", "ended_at", "threads", "peak_bytes"}
+UNREPEATABLE = {"id", "run_id", "started_at", "ended_at", "asked_at", "threads", "peak_bytes"}
 KEYS = "SELECT key FROM runs ORDER BY key"
 
 

@@ -226,12 +226,16 @@ class ForPapers(TableCase):
         self.rows("UPDATE scores SET accuracy = run_id / 10.0")
         means = {(row["method"], row["variant"]): float(row["mean"]) for row in self.records()}
         columns = [f"epochs={epochs}, batch={batch}" for epochs in (1, 2) for batch in (4, 8)]
-        self.assertEqual(set(means), {(method, column) for method in ("naive", "replay") for column in columns})
+        self.assertEqual(
+            set(means), {(method, column) for method in ("naive", "replay") for column in columns}
+        )
         first, second = self.column("SELECT accuracy FROM summary WHERE method = 'naive' ORDER BY variant")
         self.assertEqual([means["naive", column] for column in columns], [first, first, second, second])
         for row in self.records("--baseline", "naive"):
             if row["method"] == "replay":
-                self.assertAlmostEqual(float(row["difference"]), float(row["mean"]) - means["naive", row["variant"]])
+                self.assertAlmostEqual(
+                    float(row["difference"]), float(row["mean"]) - means["naive", row["variant"]]
+                )
 
 
 class Labels(TableCase):
