@@ -140,7 +140,10 @@ static void prepare_kernel(clr_cpu *cpu, job *work, ptrdiff_t y_step)
     outer_sum *sum = &work->sum;
     const clr_grid grid = sum->grid;
     const bool in_blocks = suits_blocks(sum), has_one_term = grid.depth == 1 && sum->use != ADD;
-    const int most = in_blocks ? BLOCK_VECTORS : STRIP_VECTORS, strips = count_strips(grid.cols, most);
+    const int most = in_blocks      ? BLOCK_VECTORS
+                     : has_one_term ? STRIP_VECTORS
+                                    : MARKED_VECTORS,
+              strips = count_strips(grid.cols, most);
     const int step = in_blocks ? PIECE_STEP : PIECE_STEP / 3;
     work->kernel = in_blocks      ? FOR_ISA(clr_outer_by_blocks)
                    : has_one_term ? FOR_ISA(clr_outer_of_one)

@@ -4,6 +4,8 @@
 
 #include "devices/cpu/vector/strips.h"
 
+/* Each strip repeats a row's branches on its marks, so those strips are as wide as the registers allow. */
+enum { MARKED_VECTORS = LANES == 16 ? STRIP_VECTORS : 13 };
 enum { BLOCK_ROWS = REGISTERS == 32 ? 6 : 4, BLOCK_VECTORS = REGISTERS == 32 ? 4 : 3 };
 
 typedef enum { STORE, ADD, DESCEND, DESCEND_AND_DECAY } outer_use;
@@ -57,7 +59,7 @@ CLR_BODY void use_row(int vectors, const outer_sum *sum, float *row, int width, 
 
 typedef void outer_kernel(const outer_sum *sum, const outer_rows *rows);
 
-/* By the marked terms, from strips of STRIP_VECTORS. */
+/* By the marked terms, from strips of MARKED_VECTORS. */
 outer_kernel FOR_ISA(clr_outer_by_marks);
 /* Of one term, for any use but ADD. It needs neither marks nor packing. */
 outer_kernel FOR_ISA(clr_outer_of_one);

@@ -21,7 +21,7 @@ CLR_BODY void add_marked(int vectors, const outer_sum *sum, const vec *packed, u
     __asm__("" : "+r"(x));
     for (; marks; marks &= marks - 1) {
         size_t i = (unsigned)__builtin_ctz(marks);
-        const vec *terms = packed + i * STRIP_VECTORS;
+        const vec *terms = packed + i * MARKED_VECTORS;
         __asm__("" : "+r"(terms)); /* or GCC works the address out again for each vector */
         vec factor = vec_fetch_splat(x + (ptrdiff_t)i * sum->x_step) - sum->background;
         EACH_VECTOR(v)
@@ -34,10 +34,10 @@ CLR_BODY void sum_rows(int vectors, const outer_sum sum, const outer_rows rows, 
 {
     const ptrdiff_t cols = sum.grid.cols;
     float *out = rows.out + s.left;
-    vec totals[STRIP_VECTORS], shared[STRIP_VECTORS], sums[STRIP_VECTORS];
+    vec totals[MARKED_VECTORS], shared[MARKED_VECTORS], sums[MARKED_VECTORS];
     load_totals(vectors, &rows, s, totals);
     EACH_VECTOR(v)
-        shared[v] = packed[sum.grid.depth * STRIP_VECTORS + v];
+        shared[v] = packed[sum.grid.depth * MARKED_VECTORS + v];
     /* Each row's loop ends in a branch that is hard to predict. With its marks at hand, that costs less. */
     uint32_t coming = rows.marks[*rows.list - rows.marked];
     for (const int32_t *row = rows.list; row < rows.list + rows.count; row++) {
@@ -61,10 +61,10 @@ CLR_BODY void sum_rows(int vectors, const outer_sum sum, const outer_rows rows, 
 void FOR_ISA(clr_outer_by_marks)(const outer_sum *sum, const outer_rows *rows)
 {
     const vec *packed = sum->packed;
-    for (int number = 0; number < count_strips(sum->grid.cols, STRIP_VECTORS); number++) {
-        strip s = strip_of(sum->grid.cols, STRIP_VECTORS, number);
-        FOR_STRIP_WIDTH(s.width, sum_rows, *sum, *rows, s, packed)
-        packed += (ptrdiff_t)(sum->grid.depth + 1) * STRIP_VECTORS;
+    for (int number = 0; number < count_strips(sum->grid.cols, MARKED_VECTORS); number++) {
+        strip s = strip_of(sum->grid.cols, MARKED_VECTORS, number);
+        FOR_WIDTH_UP_TO(MARKED_VECTORS, s.width, sum_rows, *sum, *rows, s, packed)
+        packed += (ptrdiff_t)(sum->grid.depth + 1) * MARKED_VECTORS;
     }
 }
 

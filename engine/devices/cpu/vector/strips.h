@@ -74,6 +74,11 @@ CLR_BODY void fetch_strip(const float *row, int vectors)
         STRIP_CASE(6, most, __VA_ARGS__)  \
         STRIP_CASE(7, most, __VA_ARGS__)  \
         STRIP_CASE(8, most, __VA_ARGS__)  \
+        STRIP_CASE(9, most, __VA_ARGS__)  \
+        STRIP_CASE(10, most, __VA_ARGS__) \
+        STRIP_CASE(11, most, __VA_ARGS__) \
+        STRIP_CASE(12, most, __VA_ARGS__) \
+        STRIP_CASE(13, most, __VA_ARGS__) \
     }
 #define FOR_STRIP_WIDTH(...) FOR_WIDTH_UP_TO(STRIP_VECTORS, __VA_ARGS__)
 
