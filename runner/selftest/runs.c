@@ -233,7 +233,7 @@ static clr_driver *driver_under(clr_subject subject, double memory, clr_observer
         clr_format(subject.context,
                    "dataset: {name: synthetic, classes: 4, shape: [16], train: 60000, test: 40},"
                    " scenario: {name: permuted, tasks: 2, examples: 70, setting: %s}, model: {hidden: [16]}, "
-                   "train: {batch: 8}",
+                   "train: {batch: 8}, evaluate: {batch: 32}",
                    clr_serves(subject.strategy, CLR_IN_CLASS) ? "class" : "task");
     subject.device.cuda.memory = memory;
     return observed_driver(subject, recipe, observer);
