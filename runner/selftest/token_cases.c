@@ -107,8 +107,6 @@ static void check_attention(clr_op_suite *suite, attention_shape s, bool by_diff
                  s.examples, s.heads, s.width, s.queries, s.prefixes, s.keys);
     clr_tensor *first = attend(s, x);
     clr_expect_close(suite, what, first, c.y, 1e-5 * s.boost);
-    if (suite->slack > 0 && s.boost > 1) /* the boost magnifies rounding in gradients that nearly cancel */
-        return;
     clr_backward(clr_dot(clr_add(clr_scale(first, 0.25), clr_scale(attend(s, x), 0.75)), c.weighting.tensor),
                  NULL);
     for (int i = 0; i < inputs; i++) {

@@ -99,6 +99,9 @@ class Search(Case):
         parts = ("graph", "ops", "heuristic", "engines_precompiled", "engines_runtime_compiled")
         self.write_all(folder, {f"libcudnn_{part}.so.9": "" for part in parts})
         self.assert_has(says(), f"{folder}/libcudnz.so.9 cannot plan")
+        for loaded, path in enumerate(["cublas/lib/libcublasLt.so.0", "cuda_nvrtc/lib/libnvrtc.so.0"], 2):
+            self.write_all(self.folder / "venv" / PACKAGES, {path: mock})
+            self.assertEqual(says().count("the mock is loaded"), loaded)
 
 
 if __name__ == "__main__":

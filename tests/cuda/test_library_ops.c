@@ -42,7 +42,7 @@ static void each_precision_covers_every_call_and_no_other(clr_context *context)
             /* Each has a trial. In single precision, the weight's gradient is ours. */
             assert_int_equal(standin.convolutions[used], used != asked ? 0 : asked == CLR_SINGLE ? 4 : 6);
         }
-        assert_int_equal(standin.norms, 2);
+        assert_int_equal(standin.norms, 4);
         assert_int_equal(standin.unaligned_operands, 0);
         clr_context_free(scope);
     }
@@ -123,6 +123,41 @@ static void a_convolution_that_cudnn_turns_down_is_still_right(clr_context *cont
         assert_all_near(values[1][i], values[0][i], 72, 0);
 }
 
+static void a_batch_norm_that_cudnn_turns_down_in_either_pass_is_still_right(clr_context *context)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        standin_reset();
+        standin.refuses_norms[pass] = true;
+        run_case(context, "batch_norm", (clr_cuda_options){0});
+        assert_true(standin.norms > 0);
+    }
+}
+
+/* The stand-in ranks them first in these versions, and refuses to run them. */
+static void engines_with_known_faults_are_passed_over(clr_context *context)
+{
+    static const int versions[] = {91002, 92301};
+    static const clr_window volume = {{{3, 3, 3, 1, 1, 1}, {3, 3, 3, 1, 1, 1}, {3, 3, 3, 1, 1, 1}}, 1, 1, 1};
+    for (int i = 0; i < CLR_COUNT(versions); i++) {
+        standin_reset();
+        standin.cudnn_version = versions[i];
+        clr_engine *engine = engine_at(context, CLR_SINGLE);
+        clr_tensor *x = full(engine, 1, 27, 1);
+        clr_backward(clr_sum(clr_convolve(x, &volume, full(engine, 27, 1, 1), NULL, false)), NULL);
+        assert_near(values_of(clr_found_gradient(x))[13], 27, 0);
+        assert_int_equal(standin.convolutions[CLR_SINGLE], 4);
+    }
+}
+
+static void a_lack_of_memory_does_not_change_the_algorithm(clr_context *context)
+{
+    standin_reset();
+    clr_engine *engine = engine_at(context, CLR_SINGLE);
+    full(engine, 1, 1, 0); /* so that the arena has its block */
+    standin.memory = standin.allocated + (512 << 10);
+    assert_fails_with(context, use_every_library, engine, "nearly out of memory");
+}
+
 static void failing_any_call_of_cudnn_is_an_error_and_leaks_nothing(clr_context *context)
 {
     for (int failing = 1, calls = 2; failing < calls; failing += 7) {
@@ -158,6 +193,9 @@ int main(void)
                                        TEST(counting_bounds_the_workspace_and_the_cap_includes_it),
                                        TEST(without_cudnn_all_but_sliding_windows_work),
                                        TEST(a_convolution_that_cudnn_turns_down_is_still_right),
+                                       TEST(a_batch_norm_that_cudnn_turns_down_in_either_pass_is_still_right),
+                                       TEST(engines_with_known_faults_are_passed_over),
+                                       TEST(a_lack_of_memory_does_not_change_the_algorithm),
                                        TEST(failing_any_call_of_cudnn_is_an_error_and_leaks_nothing),
                                        TEST(attention_goes_through_a_small_workspace_in_pieces)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,6 +13,7 @@ typedef enum {
     WRONG_OUTPUT_SIZE,
     HIDDEN_NONDETERMINISM,
     HIDDEN_TENSOR_CORES,
+    HIDDEN_ERRATUM,
     MISALIGNED_TENSOR,
     NO_WORKSPACE,
     NO_STREAM,
@@ -72,6 +73,8 @@ static cudnnStatus_t get(cudnnBackendDescriptor_t source, cudnnBackendAttributeN
         if ((bug == HIDDEN_NONDETERMINISM && notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ||
             (bug == HIDDEN_TENSOR_CORES && notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE))
             notes[i] = CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
+    if (bug == HIDDEN_ERRATUM && name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX)
+        *(int64_t *)values = 0;
     return status;
 }
 
@@ -123,6 +126,7 @@ static void each_bug_is_caught(clr_context *context)
         {WRONG_OUTPUT_SIZE, CLR_SINGLE, "convolution", "cudnnBackendFinalize failed: CUDNN_STATUS_BAD_PARAM"},
         {HIDDEN_NONDETERMINISM, CLR_SINGLE, "convolution", "is not deterministic"},
         {HIDDEN_TENSOR_CORES, CLR_SINGLE, "convolution", "differ"},
+        {HIDDEN_ERRATUM, CLR_SINGLE, "convolution", "has a known fault"},
         {MISALIGNED_TENSOR, CLR_SINGLE, "convolution", "x is less aligned than its descriptor says"},
         {NO_WORKSPACE, CLR_SINGLE, "convolution", "workspace is not within one allocation"},
         {NO_STREAM, CLR_SINGLE, "convolution", "work on the default stream"},

@@ -151,7 +151,6 @@ void clr_add_attend_backward(clr_work *work, const clr_attend_backward_args *a)
                    (clr_scores_args){.scores = scores.data,
                                      .gains = gains.data,
                                      .log_sums = (float *)a->log_sums,
-                                     .agreements = a->agreements,
                                      .shares = shares,
                                      .slopes = slopes});
         if (a->to_queries)

@@ -137,6 +137,7 @@ static clr_device *open_gpu(clr_context *context, clr_cuda_options options)
     if (options.precision == CLR_BF16 && properties.major < 8)
         clr_fail(context, CLR_UNAVAILABLE, "cuda.bf16 needs a GPU of sm_80 or later, and the %s is sm_%d%d",
                  properties.name, properties.major, properties.minor);
+    gpu->architecture = 10 * properties.major + properties.minor;
     load_kernels(gpu, &properties);
     cudaStream_t stream = NULL;
     CLR_CUDA(gpu, cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);

@@ -62,6 +62,7 @@ struct clr_gpu {
     clr_device device;
     clr_context *context;
     clr_cuda_options options;
+    int architecture; /* 90 for sm_90 */
     bool failed;
     cudaStream_t stream;
     cublasHandle_t blas;
@@ -107,6 +108,8 @@ void clr_gpu_check(clr_gpu *gpu, const char *function, const char *problem);
 
 /* Memory that every run needs, outside the cap. */
 void clr_gpu_allocate_fixed(clr_gpu *gpu, void **memory, size_t bytes);
+/* Whether so little is free that a library may be unable to load its code. */
+bool clr_gpu_is_crowded(clr_gpu *gpu);
 /* Makes a workspace hold `bytes`. If it is too small, it moves after a wait, and takes clr_workspace_size. */
 void clr_gpu_reserve(clr_gpu *gpu, clr_gpu_workspace *workspace, size_t bytes);
 size_t clr_workspace_size(size_t bytes);

@@ -32,7 +32,7 @@ typedef struct {
     float *log_sums;
     clr_matrices shares; /* the softmax */
     /* In the backward pass: the gradients of the shares, and of the scores. */
-    const float *gains, *agreements;
+    const float *gains;
     clr_matrices slopes;
 } clr_scores_args;
 typedef clr_scores_args clr_share_out_args, clr_share_out_backward_args;

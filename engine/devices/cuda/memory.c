@@ -17,6 +17,11 @@ static size_t free_on_gpu(clr_gpu *gpu)
     return available;
 }
 
+bool clr_gpu_is_crowded(clr_gpu *gpu)
+{
+    return free_on_gpu(gpu) < LIBRARY_HEADROOM;
+}
+
 static double free_under_cap(const clr_gpu *gpu)
 {
     return gpu->options.memory > 0 ? gpu->options.memory - (double)gpu->used : INFINITY;

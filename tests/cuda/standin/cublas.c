@@ -101,7 +101,7 @@ static void multiply(const standin_work *work)
             float *restrict column = (float *)g.c.data + index * g.c.step + j * g.c.leading;
             for (ptrdiff_t i = 0; i < g.m; i++)
                 column[i] = g.beta == 0 ? 0 : g.beta * column[i]; /* with 0, C is not read */
-            for (ptrdiff_t l = 0; l < g.k; l++) {
+            for (ptrdiff_t l = g.k - 1; l >= 0; l--) {            /* not in the order of the CPU */
                 float factor = g.alpha * b[l + j * g.k];
                 for (ptrdiff_t i = 0; i < g.m; i++)
                     column[i] += a[i + l * g.m] * factor;

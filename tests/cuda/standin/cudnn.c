@@ -38,7 +38,7 @@ void cudnnGetLastErrorString(char *message, size_t max_size)
 
 size_t cudnnGetVersion(void)
 {
-    return CUDNN_VERSION;
+    return standin.cudnn_version ? (size_t)standin.cudnn_version : CUDNN_VERSION;
 }
 
 size_t cudnnGetCudartVersion(void)

@@ -17,6 +17,7 @@ enum { WINDOW = STANDIN_TENSORS, ALPHA, BETA };
 enum { SOURCE, CHOICE }; /* of a graph, a ranking and a plan */
 enum { POINTERS, IDS, WORKSPACE };
 enum { MOST_ATTRIBUTES = 7 };
+enum { CODE_BYTES = 1 << 20 }; /* must be free when a plan first runs */
 
 typedef struct {
     cudnnBackendAttributeName_t name;
@@ -70,16 +71,21 @@ static const attribute attributes[][MOST_ATTRIBUTES] = {
 /* Best first, as cuDNN ranks them: with no regard for what its caller can accept. */
 static const struct engine {
     int notes;
-    enum { TAKES_ALL, NO_PLAN, NO_GROUPS, NO_DILATION, AS_LAST_RESORT } limit;
+    enum { TAKES_ALL, NO_PLAN, NO_GROUPS, NO_DILATION, AS_LAST_RESORT, FAULTY } limit;
     size_t workspace;
-} engines[] = {{NOTE(TENSOR_CORE) | NOTE(DOWN_CONVERT_INPUTS), TAKES_ALL, 0},
-               {NOTE(NONDETERMINISTIC), TAKES_ALL, 0},
-               {NOTE(REDUCED_PRECISION_REDUCTION), TAKES_ALL, 0},
-               {NOTE(FFT), TAKES_ALL, (size_t)1 << 40},
-               {NOTE(WINOGRAD), NO_PLAN, 0},
-               {NOTE(TENSOR_CORE), NO_GROUPS, 3000},
-               {0, NO_DILATION, 1000},
-               {NOTE(STRICT_NAN_PROP), AS_LAST_RESORT, 0}};
+    int64_t index; /* of those that are FAULTY */
+} engines[] = {{NOTE(TENSOR_CORE) | NOTE(DOWN_CONVERT_INPUTS), TAKES_ALL, 0, 0},
+               {NOTE(NONDETERMINISTIC), TAKES_ALL, 0, 0},
+               {NOTE(REDUCED_PRECISION_REDUCTION), TAKES_ALL, 0, 0},
+               {NOTE(FFT), TAKES_ALL, 0, 0},
+               {NOTE(WINOGRAD) | NOTE(WINOGRAD_TILE_6x6), TAKES_ALL, 0, 0},
+               {0, TAKES_ALL, (size_t)1 << 40, 0},
+               {0, NO_PLAN, 0, 0},
+               {0, FAULTY, 0, 23},
+               {0, FAULTY, 0, 5},
+               {NOTE(TENSOR_CORE), NO_GROUPS, 3000, 0},
+               {0, NO_DILATION, 1000, 0},
+               {NOTE(STRICT_NAN_PROP), AS_LAST_RESORT, 0, 0}};
 
 typedef struct node {
     cudnnBackendDescriptorType_t type;
@@ -266,6 +272,16 @@ static cudnnStatus_t hand_over(node *to, cudnnBackendDescriptorType_t type, cons
     return CUDNN_STATUS_SUCCESS;
 }
 
+/* Two engines are offered only where they are known to go wrong. */
+static bool goes_wrong(const struct engine *e, const standin_convolution *c)
+{
+    size_t version = cudnnGetVersion();
+    if (e->index == 5)
+        return c->result == STANDIN_Y && version == 92301;
+    return c->window.axes[0].in > 1 &&
+           (c->result == STANDIN_X || (c->result == STANDIN_Y && version >= 90800 && version < 91500));
+}
+
 /* As with cuDNN, the count that it tells beforehand is too high. */
 static cudnnStatus_t rank(const node *ranking, int64_t room, int64_t *count, node **choices)
 {
@@ -273,6 +289,7 @@ static cudnnStatus_t rank(const node *ranking, int64_t room, int64_t *count, nod
     *count = room ? 0 : CLR_COUNT(engines) + 1;
     for (const struct engine *e = engines; e < engines + CLR_COUNT(engines) && *count < room; e++) {
         if (standin.lacks_engines || (e->limit == AS_LAST_RESORT) != is_fallback ||
+            (e->limit == FAULTY && !goes_wrong(e, &ranking->operation->problem)) ||
             (e->limit == NO_GROUPS && ranking->operation->problem.window.groups > 1))
             continue;
         REQUIRE(hand_over(choices[(*count)++], KIND(ENGINECFG), ranking, e) == CUDNN_STATUS_SUCCESS,
@@ -301,6 +318,10 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
         return hand_over(*(node **)arrayOfElements, KIND(ENGINE), d, d->engine);
     if (ASKS_FOR(EXECUTION_PLAN, WORKSPACE_SIZE, INT64)) {
         *(int64_t *)arrayOfElements = (int64_t)d->engine->workspace;
+        return CUDNN_STATUS_SUCCESS;
+    }
+    if (ASKS_FOR(ENGINE, GLOBAL_INDEX, INT64)) {
+        *(int64_t *)arrayOfElements = d->engine->index;
         return CUDNN_STATUS_SUCCESS;
     }
     REQUIRE(ASKS_FOR(ENGINE, NUMERICAL_NOTE, NUMERICAL_NOTE), BAD_PARAM);
@@ -344,13 +365,16 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     standin_convolution c = plan->operation->problem;
     int notes = plan->engine->notes;
     REQUIRE(place_tensors(&c, plan, pack->values) == CUDNN_STATUS_SUCCESS, BAD_PARAM);
-    if (notes & (NOTE(NONDETERMINISTIC) | NOTE(REDUCED_PRECISION_REDUCTION)))
+    if (notes & (NOTE(NONDETERMINISTIC) | NOTE(REDUCED_PRECISION_REDUCTION) | NOTE(FFT) | NOTE(WINOGRAD)))
         standin_violate("a convolution's engine is not deterministic, or loses digits in its sums");
+    if (plan->engine->limit == FAULTY)
+        standin_violate("a convolution's engine has a known fault");
     if (standin_is_capturing() && !plan->has_run)
         standin_violate("a plan first runs during a capture, and may load its code there");
     STANDIN_ENTER_CUDNN();
     for (int i = 0; i < CLR_AXES; i++)
         REQUIRE(plan->engine->limit != NO_DILATION || c.window.axes[i].dilation == 1, NOT_SUPPORTED);
+    REQUIRE(plan->has_run || standin.memory - standin.allocated >= CODE_BYTES, EXECUTION_FAILED);
     c.precision = !(notes & NOTE(TENSOR_CORE))                     ? CLR_SINGLE
                   : c.is_bf16 || notes & NOTE(DOWN_CONVERT_INPUTS) ? CLR_BF16
                                                                    : CLR_TF32;

@@ -149,6 +149,7 @@ static cudnnStatus_t launch(cudnnHandle_t handle, norm n, const void *alpha, con
     REQUIRE(*(const float *)alpha == 1 && *(const float *)beta == 0 && n.mean && n.inverse, NOT_SUPPORTED);
     REQUIRE(n.epsilon >= CUDNN_BN_MIN_EPSILON && !n.results[0] == !n.results[1], BAD_PARAM);
     REQUIRE(n.workspace_bytes >= (size_t)n.channels * (is_forward ? 1 : 2) * WORKSPACE_OF_CHANNEL, BAD_PARAM);
+    REQUIRE(!standin.refuses_norms[!is_forward], NOT_SUPPORTED);
     size_t results = is_forward && !n.results[0] ? 0 : row;
     const standin_region regions[] = {{"x", n.x, all, false},
                                       {"gradient", n.gradient, is_forward ? 0 : all, false},

@@ -22,7 +22,9 @@ float standin_round(float value, clr_precision precision)
         return value;
     int exponent, digits = precision == CLR_TF32 ? 11 : 8;
     float fraction = frexpf(value, &exponent);
-    return ldexpf(rintf(fraction * (float)(1 << digits)), exponent - digits);
+    float whole = fraction * (float)(1 << digits);
+    /* Tensor cores drop a float's last bits, unless the library has rounded it first. */
+    return ldexpf(precision == CLR_TF32 ? truncf(whole) : rintf(whole), exponent - digits);
 }
 
 float standin_operand(const void *tensor, ptrdiff_t at, bool is_bf16, clr_precision precision)

@@ -24,6 +24,8 @@ typedef struct {
     bool lacks_code, lacks_engines;
     bool only_logs; /* no work runs, downloads give zeros, and memory costs nothing */
     FILE *log;      /* if set, it gets a line for each piece of work that reaches the stream */
+    bool refuses_norms[2]; /* forward and backward, and only when they are launched */
+    int cudnn_version;     /* or 0 for the headers' */
     size_t memory;
     int failing_call; /* the value of counts.calls at which a call fails, or 0 */
 

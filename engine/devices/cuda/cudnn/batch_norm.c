@@ -7,7 +7,7 @@
 
 #define MODE CUDNN_BATCHNORM_SPATIAL_PERSISTENT, CUDNN_BATCHNORM_OPS_BN
 
-enum { MOST_EXAMPLES = 65535 }; /* some of cuDNN's kernels refuse more, and only when they are launched */
+enum { MOST_EXAMPLES = 65535 }; /* the lower of the limits that PyTorch keeps to */
 
 static const float one = 1, zero = 0;
 
@@ -43,9 +43,50 @@ typedef struct {
 } execution;
 #pragma pack(pop)
 
-/* Says whether cuDNN takes this shape at these addresses. */
-static bool prepare(clr_gpu *gpu, clr_batch_shape shape, const void *const *addresses, int count,
-                    execution *e)
+static cudnnStatus_t run_forward(clr_gpu *gpu, const execution *e, bool is_trial)
+{
+    const clr_batch_norm_args *a = &e->forward;
+    const clr_norm_plan *plan = &gpu->cudnn->norms[e->plan];
+    bool updates = a->momentum != 0 && !is_trial;
+    return clr_cudnn.cudnnBatchNormalizationForwardTrainingEx(
+        gpu->cudnn->handle, MODE, &one, &zero, plan->images, a->x, NULL, NULL, plan->images, a->out,
+        plan->channels, a->scale, a->shift, a->momentum, updates ? a->stored_mean : NULL,
+        updates ? a->stored_variance : NULL, a->epsilon, a->mean, a->inverse, NULL, e->workspace,
+        plan->workspace, NULL, 0);
+}
+
+static cudnnStatus_t run_backward(clr_gpu *gpu, const execution *e)
+{
+    const clr_batch_norm_backward_args *a = &e->backward;
+    const clr_norm_plan *plan = &gpu->cudnn->norms[e->plan];
+    return clr_cudnn.cudnnBatchNormalizationBackwardEx(
+        gpu->cudnn->handle, MODE, &one, &zero, &one, &zero, plan->images, a->x, NULL, NULL, plan->images,
+        a->gradient, NULL, NULL, plan->images, a->to_x, plan->channels, a->scale, NULL, a->to_scale,
+        a->to_shift, a->epsilon, a->mean, a->inverse, NULL, e->workspace, plan->workspace, NULL, 0);
+}
+
+/* Only a trial may be turned down. It writes nothing but what the command will write again. */
+static bool execute(clr_gpu *gpu, const execution *e, bool is_trial)
+{
+    bool is_backward = gpu->cudnn->norms[e->plan].is_backward;
+    cudnnStatus_t status = is_backward ? run_backward(gpu, e) : run_forward(gpu, e, is_trial);
+    if (is_trial && CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
+        return false;
+    clr_check_cudnn(
+        gpu, is_backward ? "cudnnBatchNormalizationBackwardEx" : "cudnnBatchNormalizationForwardTrainingEx",
+        status);
+    return true;
+}
+
+static void issue(clr_gpu *gpu, const void *args)
+{
+    execute(gpu, args, false);
+}
+
+/* Says whether cuDNN takes this pass at these addresses, and completes `e`. Some shapes are refused only when
+ * they are launched, so each has a trial. */
+static bool prepare(clr_gpu *gpu, clr_batch_shape shape, bool is_backward, const void *const *addresses,
+                    int count, execution *e)
 {
     bool fits = !clr_cudnn_absence && shape.pixels > 1 && shape.examples <= MOST_EXAMPLES &&
                 shape.channels % CLR_QUAD == 0;
@@ -54,32 +95,25 @@ static bool prepare(clr_gpu *gpu, clr_batch_shape shape, const void *const *addr
     if (!fits)
         return false;
     clr_cudnn_state *state = clr_cudnn_of(gpu);
-    memset(e, 0, sizeof *e);
-    while (e->plan < state->norm_count && memcmp(&state->norms[e->plan].shape, &shape, sizeof shape) != 0)
+    while (e->plan < state->norm_count && (state->norms[e->plan].is_backward != is_backward ||
+                                           memcmp(&state->norms[e->plan].shape, &shape, sizeof shape) != 0))
         e->plan++;
-    if (e->plan == state->norm_count) {
+    bool is_new = e->plan == state->norm_count;
+    if (is_new) {
         CLR_RESERVE(gpu->context, state->norms, state->norm_capacity, e->plan + 1);
-        state->norms[state->norm_count++] = (clr_norm_plan){.shape = shape};
+        state->norms[state->norm_count++] = (clr_norm_plan){.shape = shape, .is_backward = is_backward};
         ask_about(gpu, &state->norms[e->plan]);
     }
-    const clr_norm_plan *plan = &state->norms[e->plan];
+    clr_norm_plan *plan = &state->norms[e->plan];
     if (plan->serves && plan->workspace) {
         clr_gpu_reserve(gpu, &gpu->library_workspace, plan->workspace);
         e->workspace = gpu->library_workspace.memory;
     }
+    if (plan->serves && is_new) {
+        clr_gpu_submit(&gpu->device); /* a trial comes after all earlier commands */
+        plan->serves = execute(gpu, e, true);
+    }
     return plan->serves;
-}
-
-static void issue_forward(clr_gpu *gpu, const void *args)
-{
-    const execution *e = args;
-    const clr_batch_norm_args *a = &e->forward;
-    const clr_norm_plan *plan = &gpu->cudnn->norms[e->plan];
-    bool updates = a->momentum != 0;
-    CLR_CUDNN(gpu, cudnnBatchNormalizationForwardTrainingEx, gpu->cudnn->handle, MODE, &one, &zero,
-              plan->images, a->x, NULL, NULL, plan->images, a->out, plan->channels, a->scale, a->shift,
-              a->momentum, updates ? a->stored_mean : NULL, updates ? a->stored_variance : NULL, a->epsilon,
-              a->mean, a->inverse, NULL, e->workspace, plan->workspace, NULL, 0);
 }
 
 bool clr_cudnn_normalize(clr_device *device, const clr_batch_norm_args *norm)
@@ -89,10 +123,11 @@ bool clr_cudnn_normalize(clr_device *device, const clr_batch_norm_args *norm)
         norm->x,    norm->scale,   norm->shift, norm->stored_mean, norm->stored_variance,
         norm->mean, norm->inverse, norm->out};
     execution e;
-    if (!prepare(gpu, norm->shape, addresses, CLR_COUNT(addresses), &e))
-        return false;
+    memset(&e, 0, sizeof e);
     e.forward = *norm;
-    CLR_ADD_CALL(gpu, issue_forward, e);
+    if (!prepare(gpu, norm->shape, false, addresses, CLR_COUNT(addresses), &e))
+        return false;
+    CLR_ADD_CALL(gpu, issue, e);
     clr_matrices out = clr_rows_at(norm->out, norm->shape.channels);
     if (norm->residual || norm->relu)
         clr_add_conversion(&(clr_work){.gpu = gpu},
@@ -105,17 +140,6 @@ bool clr_cudnn_normalize(clr_device *device, const clr_batch_norm_args *norm)
     return true;
 }
 
-static void issue_backward(clr_gpu *gpu, const void *args)
-{
-    const execution *e = args;
-    const clr_batch_norm_backward_args *a = &e->backward;
-    const clr_norm_plan *plan = &gpu->cudnn->norms[e->plan];
-    CLR_CUDNN(gpu, cudnnBatchNormalizationBackwardEx, gpu->cudnn->handle, MODE, &one, &zero, &one, &zero,
-              plan->images, a->x, NULL, NULL, plan->images, a->gradient, NULL, NULL, plan->images, a->to_x,
-              plan->channels, a->scale, NULL, a->to_scale, a->to_shift, a->epsilon, a->mean, a->inverse, NULL,
-              e->workspace, plan->workspace, NULL, 0);
-}
-
 bool clr_cudnn_normalize_backward(clr_device *device, const clr_batch_norm_backward_args *norm)
 {
     clr_gpu *gpu = (clr_gpu *)device;
@@ -123,7 +147,9 @@ bool clr_cudnn_normalize_backward(clr_device *device, const clr_batch_norm_backw
                                norm->gradient, norm->to_x,  norm->to_scale, norm->to_shift};
     clr_batch_shape shape = norm->shape;
     execution e;
-    if (!prepare(gpu, shape, addresses, CLR_COUNT(addresses), &e))
+    memset(&e, 0, sizeof e);
+    e.backward = *norm;
+    if (!prepare(gpu, shape, true, addresses, CLR_COUNT(addresses), &e))
         return false;
     if (norm->rectified)
         clr_gpu_add_op(
@@ -131,7 +157,6 @@ bool clr_cudnn_normalize_backward(clr_device *device, const clr_batch_norm_backw
             &(clr_relu_backward_args){.grid = {1, shape.examples * shape.pixels * shape.channels, 0},
                                       .y = norm->rectified,
                                       .gradient = norm->gradient});
-    e.backward = *norm;
-    CLR_ADD_CALL(gpu, issue_backward, e);
+    CLR_ADD_CALL(gpu, issue, e);
     return true;
 }

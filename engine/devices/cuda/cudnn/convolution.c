@@ -129,18 +129,23 @@ static int rank_choices(clr_gpu *gpu, descriptor graph, cudnnBackendHeurMode_t m
     return (int)CLR_MIN(count, most);
 }
 
-/* On floats, tensor cores mean TF32. */
-static bool keeps_promises(clr_gpu *gpu, descriptor choice)
+/* On floats, tensor cores mean TF32. Winograd's method and the FFT lose digits, most of all where what they
+ * have transformed is rounded. */
+static bool keeps_promises(clr_gpu *gpu, const clr_convolution *problem, descriptor choice)
 {
     descriptor engine = clr_push_descriptor(gpu, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     cudnnBackendNumericalNote_t notes[MOST_NOTES];
-    int64_t count = 0;
+    int64_t count = 0, index = 0;
     GET(choice, CUDNN_ATTR_ENGINECFG_ENGINE, BACKEND_DESCRIPTOR, 1, &count, &engine);
+    GET(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, INT64, 1, &count, &index);
+    if (clr_has_erratum(gpu, problem->result, index, first_axis(&problem->window) == 0))
+        return false;
     GET(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, NUMERICAL_NOTE, MOST_NOTES, &count, notes);
     for (int i = 0; i < count; i++)
         if (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
             notes[i] == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
             notes[i] == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
+            notes[i] == CUDNN_NUMERICAL_NOTE_WINOGRAD || notes[i] == CUDNN_NUMERICAL_NOTE_FFT ||
             (notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && gpu->options.precision == CLR_SINGLE))
             return false;
     return true;
@@ -187,7 +192,7 @@ static void issue(clr_gpu *gpu, const void *args)
 static bool try_choice(clr_gpu *gpu, descriptor choice, clr_convolution_plan *found, void *const *tensors,
                        size_t most_workspace)
 {
-    if (!keeps_promises(gpu, choice))
+    if (!keeps_promises(gpu, &found->problem, choice))
         return false;
     found->plan = clr_push_descriptor(gpu, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     SET(found->plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, HANDLE, 1, &gpu->cudnn->handle);

@@ -40,9 +40,11 @@ const char *clr_load_cudnn(clr_context *context)
                           "activate a Python environment that has PyTorch for CUDA or nvidia-cudnn-cu%d from "
                           "pip, add the library's folder to LD_LIBRARY_PATH, or use --device cpu%s",
                           CUDNN_MAJOR, CUDART_VERSION / 1000, search.rejected);
-    /* Some of its algorithms load this by name, which finds a copy that is loaded already. */
+    /* Some of its algorithms load these by name, which finds a copy that is loaded already. By itself,
+     * cuDNN 9.1 from pip looks for NVRTC in the wrong folder. */
     search.fault_of = NULL;
-    clr_search_for(&search,
-                   clr_format(context, "libcublasLt.so.%zu", clr_cudnn.cudnnGetCudartVersion() / 1000));
+    size_t cuda = clr_cudnn.cudnnGetCudartVersion() / 1000;
+    clr_search_for(&search, clr_format(context, "libcublasLt.so.%zu", cuda));
+    clr_search_for(&search, clr_format(context, "libnvrtc.so.%zu", cuda));
     return NULL;
 }

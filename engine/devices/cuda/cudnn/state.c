@@ -16,9 +16,12 @@ void clr_check_cudnn(clr_gpu *gpu, const char *function, cudnnStatus_t status)
         clr_format(gpu->context, "%s%s%s", clr_cudnn.cudnnGetErrorString(status), *cause ? ": " : "", cause));
 }
 
-/* A lack of memory is no refusal: taking the next algorithm then would make the bits depend on the moment. */
+/* A lack of memory is no refusal: taking the next algorithm then would make the bits depend on the moment.
+ * Where code cannot be loaded for that lack, cuDNN tells only of a failed launch. */
 bool clr_cudnn_agrees(clr_gpu *gpu, const char *function, cudnnStatus_t status)
 {
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_EXECUTION_FAILED && clr_gpu_is_crowded(gpu))
+        clr_gpu_check(gpu, function, "the GPU is nearly out of memory; run fewer jobs or programs on it");
     if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_CATEGORY(CUDNN_STATUS_NOT_INITIALIZED) ||
         status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
         status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED)

@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     clr_batch_shape shape;
+    bool is_backward;
     cudnnTensorDescriptor_t images, channels;
     bool serves;
     size_t workspace;
@@ -36,6 +37,9 @@ clr_cudnn_state *clr_cudnn_of(clr_gpu *gpu);
 #define CLR_CUDNN_AGREES(gpu, function, ...) clr_cudnn_agrees(gpu, #function, clr_cudnn.function(__VA_ARGS__))
 void clr_check_cudnn(clr_gpu *gpu, const char *function, cudnnStatus_t status);
 bool clr_cudnn_agrees(clr_gpu *gpu, const char *function, cudnnStatus_t status);
+
+/* `engine` is its global index among those for this result. A volume has three axes. */
+bool clr_has_erratum(const clr_gpu *gpu, int result, int64_t engine, bool is_volume);
 
 cudnnBackendDescriptor_t clr_push_descriptor(clr_gpu *gpu, cudnnBackendDescriptorType_t type);
 /* Destroys the newest, until `count` are left. */

@@ -33,10 +33,20 @@ CLR_BODY void clr_share_out_by_team(const clr_share_out_args *a, int row, int co
         a->log_sums[clr_query_of(a, row, col)] = largest + logf(total);
 }
 
+/* A row's slopes must add up to zero, so its mean gain comes from these very gains. The op's `agreements`
+ * lack the rounding of the products' operands, and in a sharp softmax that difference would swamp the slopes.
+ */
 CLR_BODY void clr_share_out_backward_by_team(const clr_share_out_backward_args *a, int row, int col)
 {
     ptrdiff_t first = clr_first_score(a, row, col), query = clr_query_of(a, row, col);
-    float scale = a->shape.scale, log_sum = a->log_sums[query], agreement = a->agreements[query];
+    float scale = a->shape.scale, log_sum = a->log_sums[query], total = 0, gained = 0;
+    CLR_EACH_OF_LANE(i, a->shape.keys) {
+        float share = expf(a->scores[first + i] * scale - log_sum);
+        total += share;
+        gained += share * a->gains[first + i];
+    }
+    total = clr_team_sum(total);
+    float agreement = clr_team_sum(gained) / total;
     CLR_EACH_OF_LANE(i, a->grid.depth) {
         float score = a->scores[first + i], gain = a->gains[first + i];
         float share = i < a->shape.keys ? expf(score * scale - log_sum) : 0;
