@@ -8,6 +8,7 @@ enum { SUMMED = 128, MAPPED = 16 };
 typedef struct {
     clr_norm norm;
     clr_moments moments;
+    bool is_by_device; /* then only the device may read the moments */
 } normalization;
 
 /* `x` cut into `sets`, and those into chunks. */
@@ -66,6 +67,30 @@ void clr_bias_backward(clr_tensor *y, clr_tensor *bias, bool rectified)
     sum_sets(y, bias, chunks.out, sets, chunks.grid.rows / sets);
 }
 
+static clr_moments room_for_moments(clr_engine *engine, const clr_norm *norm, int sets)
+{
+    int channels = norm->scale->cols;
+    float *table = rows_of_pairs(engine, sets, channels);
+    return (clr_moments){table, table + (ptrdiff_t)sets * channels, norm->groups ? channels : 0};
+}
+
+static void find_moments(const clr_tensor *x, const clr_norm *norm, int sets, float momentum,
+                         clr_moments moments)
+{
+    clr_engine *engine = x->engine;
+    int channels = norm->scale->cols, groups = norm->groups ? norm->groups : channels;
+    clr_chunk_moments_args chunks = {.grid = {0, channels, SUMMED}};
+    if (!norm->uses_stored) {
+        chunks = (clr_chunk_moments_args){chunks_of(x, channels, sets, SUMMED), clr_size(x) / channels / sets,
+                                          x->data, NULL};
+        chunks.out = rows_of_pairs(engine, chunks.grid.rows, channels);
+        engine->device->launch(engine->device, CLR_OP_chunk_moments, &chunks);
+    }
+    CLR_LAUNCH(engine, moments, {sets, groups, 4 * (chunks.grid.rows / sets) * (channels / groups)},
+               .chunks = chunks, .epsilon = CLR_NORM_EPSILON, .momentum = momentum,
+               .stored_mean = norm->stored_mean, .stored_variance = norm->stored_variance, .out = moments);
+}
+
 static bool measures_batch(const clr_norm *norm)
 {
     return !norm->groups && !norm->uses_stored;
@@ -105,12 +130,12 @@ static bool leave_backward_to_device(clr_tensor *y)
     float *totals = rows_of_pairs(y->engine, 1, norm->scale->cols), *to_x = clr_room_for_gradient(y, x);
     float *to_scale = vacant_gradient(norm->scale), *to_shift = vacant_gradient(norm->shift);
     bool is_direct = to_scale && to_shift;
+    clr_moments own = forward->is_by_device ? forward->moments : (clr_moments){0};
     if (!device->normalize_batch_backward(
-            device,
-            &(clr_batch_norm_backward_args){
-                batch_shape(x, norm), CLR_NORM_EPSILON, x->data, norm->scale->data, forward->moments.mean,
-                forward->moments.inverse, norm->relu ? y->data : NULL, y->node.gradient, to_x,
-                is_direct ? to_scale : totals + norm->scale->cols, is_direct ? to_shift : totals}))
+            device, &(clr_batch_norm_backward_args){
+                        batch_shape(x, norm), CLR_NORM_EPSILON, x->data, norm->scale->data, own.mean,
+                        own.inverse, norm->relu ? y->data : NULL, y->node.gradient, to_x,
+                        is_direct ? to_scale : totals + norm->scale->cols, is_direct ? to_shift : totals}))
         return false;
     if (is_direct) { /* which marks them as written */
         clr_slot_of(norm->scale);
@@ -136,7 +161,12 @@ static void normalize_backward(clr_tensor *y)
     bool by_example = engine->pass == engine->example_pass && norm->uses_stored;
     int channels = norm->scale->cols, sets = norm->groups || by_example ? y->rows : 1,
         groups = norm->groups ? norm->groups : channels;
-    clr_chunk_gradients_args chunks = sum_gradients(y, channels, sets, norm->relu, x->data, forward->moments);
+    clr_moments moments = forward->moments;
+    if (forward->is_by_device) {
+        moments = room_for_moments(engine, norm, sets);
+        find_moments(x, norm, sets, 0, moments);
+    }
+    clr_chunk_gradients_args chunks = sum_gradients(y, channels, sets, norm->relu, x->data, moments);
     float *totals = rows_of_pairs(engine, sets, channels),
           *corrections = rows_of_pairs(engine, sets, channels);
     CLR_LAUNCH(engine, moments_backward, {sets, groups, chunks.grid.rows / sets * (channels / groups)},
@@ -152,7 +182,7 @@ static void normalize_backward(clr_tensor *y)
                                      : clr_slot_of(x);
         CLR_LAUNCH(engine, normalize_backward, chunks_of(y, channels, sets, MAPPED),
                    .set_size = chunks.set_size, .x = x->data, .gradient = y->node.gradient,
-                   .scale = norm->scale->data, .corrections = corrections, .moments = forward->moments,
+                   .scale = norm->scale->data, .corrections = corrections, .moments = moments,
                    .accumulate = slot.accumulate, .out = slot.data);
     }
     if (heir->tracked)
@@ -175,22 +205,6 @@ static float momentum_of(const clr_engine *engine, const clr_norm *norm)
     return norm->updates_stored && !norm->uses_stored ? CLR_NORM_MOMENTUM * (float)engine->fullness : 0;
 }
 
-static void find_moments(const clr_tensor *x, const clr_norm *norm, int sets, clr_moments moments)
-{
-    clr_engine *engine = x->engine;
-    int channels = norm->scale->cols, groups = norm->groups ? norm->groups : channels;
-    clr_chunk_moments_args chunks = {.grid = {0, channels, SUMMED}};
-    if (!norm->uses_stored) {
-        chunks = (clr_chunk_moments_args){chunks_of(x, channels, sets, SUMMED), clr_size(x) / channels / sets,
-                                          x->data, NULL};
-        chunks.out = rows_of_pairs(engine, chunks.grid.rows, channels);
-        engine->device->launch(engine->device, CLR_OP_chunk_moments, &chunks);
-    }
-    CLR_LAUNCH(engine, moments, {sets, groups, 4 * (chunks.grid.rows / sets) * (channels / groups)},
-               .chunks = chunks, .epsilon = CLR_NORM_EPSILON, .momentum = momentum_of(engine, norm),
-               .stored_mean = norm->stored_mean, .stored_variance = norm->stored_variance, .out = moments);
-}
-
 static bool leave_to_device(const clr_tensor *x, const clr_norm *norm, clr_moments moments, clr_tensor *y)
 {
     clr_device *device = x->engine->device;
@@ -210,16 +224,16 @@ clr_tensor *clr_normalize(clr_tensor *x, clr_norm norm)
     norm.uses_stored = !norm.groups && (norm.uses_stored || clr_size(x) == channels);
     norm.updates_stored &= !norm.groups;
     clr_tensor *y = clr_shaped_like(clr_scratch_tensor(x->engine, x->rows, x->cols), x);
-    float *table = rows_of_pairs(x->engine, sets, channels);
-    clr_moments moments = {table, table + (ptrdiff_t)sets * channels, norm.groups ? channels : 0};
-    if (!leave_to_device(x, &norm, moments, y)) {
-        find_moments(x, &norm, sets, moments);
+    clr_moments moments = room_for_moments(x->engine, &norm, sets);
+    bool is_by_device = leave_to_device(x, &norm, moments, y);
+    if (!is_by_device) {
+        find_moments(x, &norm, sets, momentum_of(x->engine, &norm), moments);
         CLR_LAUNCH(x->engine, normalize, chunks_of(x, channels, sets, MAPPED),
                    .set_size = clr_size(x) / channels / sets, .x = x->data, .scale = norm.scale->data,
                    .shift = norm.shift->data, .residual = norm.residual ? norm.residual->data : NULL,
                    .moments = moments, .relu = norm.relu, .out = y->data);
     }
-    clr_save(y, &(normalization){norm, moments}, sizeof(normalization));
+    clr_save(y, &(normalization){norm, moments, is_by_device}, sizeof(normalization));
     return clr_record_traced(y, normalize_backward, trace_normalization, x,
                              norm.scale->tracked ? norm.scale : norm.shift, norm.residual);
 }

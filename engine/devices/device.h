@@ -10,7 +10,8 @@
 typedef struct clr_device clr_device;
 
 /* Batch normalisation by the batch's own statistics, as a whole. The fields mean what they do in
- * kernels/normalization.h, and have no padding either. */
+ * kernels/normalization.h, and have no padding either. But `mean` and `inverse` hold whatever the device
+ * likes, so its backward pass gets NULL for them if it did not do the forward one. */
 #pragma pack(push, 4)
 typedef struct {
     int examples, pixels, channels; /* the second is of one example */

@@ -129,7 +129,7 @@ static void a_batch_norm_that_cudnn_turns_down_in_either_pass_is_still_right(clr
         standin_reset();
         standin.refuses_norms[pass] = true;
         run_case(context, "batch_norm", (clr_cuda_options){0});
-        assert_true(standin.norms > 0);
+        assert_int_equal(standin.norms > 0, pass); /* a backward pass never follows our forward one */
     }
 }
 

@@ -115,14 +115,14 @@ static void forward(const norm *n, int c)
     double inverse = 1 / sqrt(variance + n->epsilon), news[] = {mean, variance * n->pixels / (n->pixels - 1)};
     EACH_PIXEL(i) n->out[i] = (float)((n->x[i] - mean) * inverse * n->scale[c] + n->shift[c]);
     n->mean[c] = (float)mean;
-    n->inverse[c] = (float)inverse;
+    n->inverse[c] = (float)-inverse; /* cuDNN does not say what it saves, and nobody else may read it */
     for (int r = 0; r < 2 && n->results[r]; r++)
         n->results[r][c] = (float)((1 - n->factor) * n->results[r][c] + n->factor * news[r]);
 }
 
 static void backward(const norm *n, int c)
 {
-    double mean = n->mean[c], inverse = n->inverse[c], to_scale = 0, to_shift = 0;
+    double mean = n->mean[c], inverse = -n->inverse[c], to_scale = 0, to_shift = 0;
     EACH_PIXEL(i) to_scale += n->gradient[i] * (n->x[i] - mean) * inverse;
     EACH_PIXEL(i) to_shift += n->gradient[i];
     EACH_PIXEL(i)

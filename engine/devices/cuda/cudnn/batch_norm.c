@@ -149,7 +149,7 @@ bool clr_cudnn_normalize_backward(clr_device *device, const clr_batch_norm_backw
     execution e;
     memset(&e, 0, sizeof e);
     e.backward = *norm;
-    if (!prepare(gpu, shape, true, addresses, CLR_COUNT(addresses), &e))
+    if (!norm->mean || !prepare(gpu, shape, true, addresses, CLR_COUNT(addresses), &e))
         return false;
     if (norm->rectified)
         clr_gpu_add_op(
