@@ -138,7 +138,7 @@ static bool keeps_promises(clr_gpu *gpu, const clr_convolution *problem, descrip
     int64_t count = 0, index = 0;
     GET(choice, CUDNN_ATTR_ENGINECFG_ENGINE, BACKEND_DESCRIPTOR, 1, &count, &engine);
     GET(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, INT64, 1, &count, &index);
-    if (clr_has_erratum(gpu, problem->result, index, first_axis(&problem->window) == 0))
+    if (clr_has_erratum(gpu, problem->result, index))
         return false;
     GET(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, NUMERICAL_NOTE, MOST_NOTES, &count, notes);
     for (int i = 0; i < count; i++)

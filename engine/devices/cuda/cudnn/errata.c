@@ -9,22 +9,21 @@ static const struct erratum {
     int result, engine;
     int first_version, mended_version;
     int architecture;
-    bool only_in_volumes;
 } errata[] = {
-    {CLR_OUTPUTS, 23, 90800, 91500, ANY, true},    /* wrong results */
-    {CLR_INPUTS, 23, 0, INT_MAX, ANY, true},       /* with no cause given */
-    {CLR_OUTPUTS, 5, 92301, 92400, 86, false},     /* not deterministic */
-    {CLR_OUTPUTS, 58, 92300, INT_MAX, 120, false}, /* with some cuBLAS, these three go out of bounds */
-    {CLR_INPUTS, 63, 92300, INT_MAX, 120, false},  {CLR_WEIGHT, 63, 92300, INT_MAX, 120, false},
+    {CLR_OUTPUTS, 23, 90800, 91500, ANY},   /* wrong results in large volumes */
+    {CLR_INPUTS, 23, 0, INT_MAX, ANY},      /* with no cause given */
+    {CLR_OUTPUTS, 5, 92301, 92400, ANY},    /* not deterministic */
+    {CLR_OUTPUTS, 58, 92300, INT_MAX, 120}, /* goes out of bounds with some versions of cuBLAS */
+    {CLR_INPUTS, 63, 92300, INT_MAX, 120},  /* likewise */
+    {CLR_WEIGHT, 63, 92300, INT_MAX, 120},  /* likewise */
 };
 
-bool clr_has_erratum(const clr_gpu *gpu, int result, int64_t engine, bool is_volume)
+bool clr_has_erratum(const clr_gpu *gpu, int result, int64_t engine)
 {
     int version = clr_cudnn_version();
     for (const struct erratum *e = errata; e < errata + CLR_COUNT(errata); e++)
         if (e->result == result && e->engine == engine && version >= e->first_version &&
-            version < e->mended_version && (e->architecture == ANY || e->architecture == gpu->architecture) &&
-            (is_volume || !e->only_in_volumes))
+            version < e->mended_version && (e->architecture == ANY || e->architecture == gpu->architecture))
             return true;
     return false;
 }

@@ -38,8 +38,8 @@ clr_cudnn_state *clr_cudnn_of(clr_gpu *gpu);
 void clr_check_cudnn(clr_gpu *gpu, const char *function, cudnnStatus_t status);
 bool clr_cudnn_agrees(clr_gpu *gpu, const char *function, cudnnStatus_t status);
 
-/* `engine` is its global index among those for this result. A volume has three axes. */
-bool clr_has_erratum(const clr_gpu *gpu, int result, int64_t engine, bool is_volume);
+/* `engine` is its global index among those for this result. */
+bool clr_has_erratum(const clr_gpu *gpu, int result, int64_t engine);
 
 cudnnBackendDescriptor_t clr_push_descriptor(clr_gpu *gpu, cudnnBackendDescriptorType_t type);
 /* Destroys the newest, until `count` are left. */
