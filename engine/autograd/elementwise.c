@@ -149,13 +149,14 @@ static clr_tensor *binary(clr_binary_kind kind, clr_tensor *x, clr_tensor *y)
 }
 
 /* The spent term is a dense layer's output. Its rule runs next and only reads its gradient, so both terms can
- * have the same memory. */
+ * have the same memory. Not so if it is kept as a factor, as the other term's goes on growing. */
 static void sum_over_backward(clr_tensor *sum)
 {
     clr_tensor *spent = sum->node.inputs[0], *y = sum->node.inputs[1];
     uint64_t pass = sum->engine->pass;
     bool reaches_y = spent->node.inputs[0] == y || spent->node.inputs[1] == y || spent->node.inputs[2] == y;
-    if (!y->tracked || y->flat.whole || sum->node.previous != spent || reaches_y) {
+    bool may_be_kept = pass == sum->engine->factored_pass && spent->rows <= CLR_MOST_FACTOR_ROWS;
+    if (!y->tracked || y->flat.whole || sum->node.previous != spent || reaches_y || may_be_kept) {
         sum_backward(sum);
         return;
     }

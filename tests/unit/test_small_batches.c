@@ -81,11 +81,12 @@ typedef struct {
 } outcome;
 
 /* A remote device is given no factors. */
-static outcome learn(clr_context *context, const char *settings, const char *strategy, bool remote)
+static outcome learn_model(clr_context *context, const char *model, const char *settings,
+                           const char *strategy, bool remote)
 {
-    const char *yaml = clr_format(
-        context, "scenario: {name: permuted, tasks: 2}, model: {hidden: [40, 21, 21]}, %s, strategy: %s",
-        settings, strategy);
+    const char *yaml =
+        clr_format(context, "scenario: {name: permuted, tasks: 2}, model: %s, %s, strategy: %s", model,
+                   settings, strategy);
     clr_learner *learner = new_learner(
         context, (learner_recipe){yaml, &clr_strategy_reader.component, sparse_data(context), 0, 1});
     clr_device *device = learner->engine->device;
@@ -96,6 +97,11 @@ static outcome learn(clr_context *context, const char *settings, const char *str
     device->remote = remote;
     learn_all_tasks(learner);
     return (outcome){clr_weights_hash(learner), seen.factored_updates, seen.sizes};
+}
+
+static outcome learn(clr_context *context, const char *settings, const char *strategy, bool remote)
+{
+    return learn_model(context, "{hidden: [40, 21, 21]}", settings, strategy, remote);
 }
 
 static const char *reader_that(clr_context *context, moment asks, const char *options)
@@ -135,6 +141,18 @@ static void a_run_learns_the_same_with_factors_as_with_values(clr_context *conte
             assert_memory_equal(&found.weights, &plain.weights, sizeof plain.weights);
         }
     }
+}
+
+/* The gradient of a shortcut goes on growing after the rule of the layer that it was added to. */
+static void so_does_a_run_with_shortcuts(clr_context *context)
+{
+    const char *settings = "train: {batch: 2}",
+               *model = "{name: convnet, layers: [{name: dense, width: 40}, {name: residual, layers: "
+                        "[{name: dense, width: 40}, relu, {name: dense, width: 40}]}]}";
+    outcome plain = learn_model(context, model, settings, "naive", true),
+            found = learn_model(context, model, settings, "naive", false);
+    assert_true(found.factored_updates > 0);
+    assert_memory_equal(&found.weights, &plain.weights, sizeof plain.weights);
 }
 
 typedef struct {
@@ -259,9 +277,9 @@ static void inputs_are_the_same_when_gathered_in_halves(clr_context *context)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TEST(a_run_learns_the_same_with_factors_as_with_values),
-                                       TEST(every_kernel_set_updates_alike_from_factors),
-                                       TEST(a_product_sees_every_change_after_an_update),
-                                       TEST(inputs_are_the_same_when_gathered_in_halves)};
+    const struct CMUnitTest tests[] = {
+        TEST(a_run_learns_the_same_with_factors_as_with_values), TEST(so_does_a_run_with_shortcuts),
+        TEST(every_kernel_set_updates_alike_from_factors), TEST(a_product_sees_every_change_after_an_update),
+        TEST(inputs_are_the_same_when_gathered_in_halves)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,9 +38,10 @@ static panel panel_of(packed y, int left)
 
 static packed pack(panel_row *room, clr_strided y, int depth, int cols)
 {
-    for (int left = 0; left < cols; left += PANEL_WIDTH)
-        FOR_ISA(clr_pack_panel)
-    (room + packed_rows(depth, left), from_corner(y, 0, left), depth, CLR_MIN(PANEL_WIDTH, cols - left));
+    for (int left = 0; left < cols; left += PANEL_WIDTH) {
+        const int width = CLR_MIN(PANEL_WIDTH, cols - left);
+        FOR_ISA(clr_pack_panel)(room + packed_rows(depth, left), from_corner(y, 0, left), depth, width);
+    }
     return (packed){room, depth, cols};
 }
 
