@@ -9,7 +9,7 @@ target_compile_definitions(clr_portable PRIVATE CLR_LIBRARY_PREFIX="${library_pr
 target_link_libraries(clr_portable PRIVATE ${clr_layers}
   -l:libarchive.a ${archive_STATIC_LDFLAGS})
 target_link_options(clr_portable PRIVATE
-  LINKER:-Bsymbolic-functions,--as-needed,--no-undefined,--exclude-libs,libarchive.a)
+  LINKER:-Bsymbolic-functions,-z,nodelete,--as-needed,--no-undefined,--exclude-libs,libarchive.a)
 get_target_property(soversion clr SOVERSION)
 set_target_properties(clr_portable PROPERTIES OUTPUT_NAME clr SOVERSION ${soversion} SKIP_BUILD_RPATH ON)
 
