@@ -1,8 +1,8 @@
 /* clrun inside another program, with no database and no checkpoints. A trainer repeats a run of an experiment
  * file, and an estimator learns from your own arrays.
  *
- * One thread at a time may use either. Each sets the process's OpenBLAS to one thread, and writes warnings,
- * such as for a dataset's `fallback`, to standard error. */
+ * One thread at a time may use either. Each holds the process's OpenBLAS to one thread while it solves or
+ * factors a matrix, and writes warnings, such as for a dataset's `fallback`, to standard error. */
 #ifndef CLR_EMBED_H
 #define CLR_EMBED_H
 
