@@ -189,12 +189,14 @@ class Inputs(Case):
         y = np.arange(60) % 3
         images = np.random.default_rng(0).integers(60, size=(60, 8, 8, 3), dtype=np.uint8)
         images[np.arange(60), :, :, y] += 190
-        model = {"name": "resnet18", "width": 4}
-        learner = small(model=model).fit(images, y)
+        # Under a falling rate, the stored batch statistics catch up with the weights.
+        settings = {"model": {"name": "resnet18", "width": 4}, "train": {"epochs": 15, "batch": 12}}
+        settings["optimizer"] = {"name": "sgd", "lr": 0.05, "schedule": "cosine"}
+        learner = small(**settings).fit(images, y)
         self.assertEqual((learner.score(images, y), learner.n_features_in_), (1, 192))
         for same in (images.transpose(0, 3, 1, 2), images.tolist()):
             self.assert_same(learner.decision_function(same), learner.decision_function(images))
-        scaled = small(model=model).fit(images / 255, y)
+        scaled = small(**settings).fit(images / 255, y)
         self.assertEqual(scaled.score(images / 255, y), 1)
         for each, other in ((learner, images / 255), (scaled, images)):
             with self.assertRaisesRegex(clrun.InputError, "8-bit pixels"):

@@ -7,6 +7,21 @@ typedef struct {
     clr_plan plan;
 } planning;
 
+/* A request comes after all that are known, even if the clock has been put back. */
+static void add_requests(clr_database *database, clr_names recipes)
+{
+    int64_t now = clr_execute(database,
+                              "SELECT max((julianday('now') - julianday('1970-01-01')) * 86400000,"
+                              " coalesce(round(max(asked_at) * 1000) + 1, 0)) FROM requests",
+                              NULL);
+    clr_statement *insert = clr_prepare(database, "REPLACE INTO requests VALUES (?, ? / 1000.0)", NULL);
+    for (int i = 0; i < recipes.count; i++) {
+        clr_rebind(insert, CLR_VALUES(CLR_STRING(recipes.items[i]), CLR_INTEGER(now)));
+        clr_next_row(insert);
+    }
+    clr_free(insert);
+}
+
 static void replace_plan(void *argument)
 {
     clr_database *database = ((planning *)argument)->database;
@@ -26,38 +41,13 @@ static void replace_plan(void *argument)
         clr_next_row(insert);
     }
     clr_free(insert);
+    add_requests(database, plan.recipes);
 }
 
 void clr_record_plan(clr_database *database, clr_plan plan)
 {
-    clr_transact(database, replace_plan, &(planning){database, plan});
-}
-
-typedef struct {
-    clr_database *database;
-    clr_names recipes;
-} requesting;
-
-/* A request comes after all that are known, even if the clock has been put back. */
-static void add_requests(void *argument)
-{
-    const requesting *r = argument;
-    int64_t now = clr_execute(r->database,
-                              "SELECT max((julianday('now') - julianday('1970-01-01')) * 86400000,"
-                              " coalesce(round(max(asked_at) * 1000) + 1, 0)) FROM requests",
-                              NULL);
-    clr_statement *insert = clr_prepare(r->database, "REPLACE INTO requests VALUES (?, ? / 1000.0)", NULL);
-    for (int i = 0; i < r->recipes.count; i++) {
-        clr_rebind(insert, CLR_VALUES(CLR_STRING(r->recipes.items[i]), CLR_INTEGER(now)));
-        clr_next_row(insert);
-    }
-    clr_free(insert);
-}
-
-void clr_record_requests(clr_database *database, clr_names recipes)
-{
-    if (recipes.count > 0)
-        clr_transact(database, add_requests, &(requesting){database, recipes});
+    if (plan.cell_count > 0 || plan.recipes.count > 0)
+        clr_transact(database, replace_plan, &(planning){database, plan});
 }
 
 void clr_rename_variant(clr_database *database, const char *recipe, const char *variant)

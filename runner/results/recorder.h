@@ -47,12 +47,12 @@ typedef struct {
     const int *seeds;
     int seed_count;
     bool is_whole; /* replaces the experiment's whole plan, and not only these methods' */
+    /* The command asks for final runs of these, finished or not. Each becomes its method's newest version. */
+    clr_names recipes;
 } clr_plan;
 
+/* With no cells it records only the recipes. */
 void clr_record_plan(clr_database *database, clr_plan plan);
-/* A command asks for final runs of these recipes, finished or not. That makes each its method's newest
- * version. */
-void clr_record_requests(clr_database *database, clr_names recipes);
 
 /* Adds a run that is `running`, in place of any unfinished one with the same key. */
 clr_recorder *clr_recorder_new(clr_context *context, clr_database *database, const clr_run_facts *facts);

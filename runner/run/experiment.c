@@ -58,13 +58,13 @@ static clr_run_list our_trials(const sweep *s)
 }
 
 /* A tuned method's recipe is known only once it has a winner. */
-static void record_requests(clr_database *database, const clr_cell *cells, int count, bool of_tuned)
+static clr_names known_recipes(clr_context *context, const clr_cell *cells, int count, bool of_tuned)
 {
     clr_names recipes = {0};
     for (const clr_cell *cell = cells; cell < cells + count; cell++)
         if (cell->winner >= 0 && (cell->method->trial_seeds > 0) == of_tuned)
-            clr_names_add(database->context, &recipes, cell->finals->recipe.hex);
-    clr_record_requests(database, recipes);
+            clr_names_add(context, &recipes, cell->finals->recipe.hex);
+    return recipes;
 }
 
 void clr_record_experiment(clr_session *session, const clr_experiment *experiment, const clr_cell *cells)
@@ -79,8 +79,8 @@ void clr_record_experiment(clr_session *session, const clr_experiment *experimen
     session->database = clr_pin_database(session->context, database);
     session->last_old_id = clr_execute(database, "SELECT max(id) FROM runs", NULL);
     clr_record_plan(database, (clr_plan){experiment->name, planned, experiment->method_count,
-                                         experiment->seeds, experiment->seed_count, experiment->is_whole});
-    record_requests(database, cells, experiment->method_count, false);
+                                         experiment->seeds, experiment->seed_count, experiment->is_whole,
+                                         known_recipes(scope, cells, experiment->method_count, false)});
     for (int m = 0; m < experiment->method_count; m++) {
         const clr_method *method = &experiment->methods[m];
         for (int c = 0; c < method->candidate_count; c++) {
@@ -207,8 +207,8 @@ static void choose_winners(const sweep *s)
                                          cell->method->title));
     }
     clr_context *scope = clr_context_child(s->session->context);
-    record_requests(clr_database_reopen(scope, s->session->database), s->cells, s->experiment->method_count,
-                    true);
+    clr_names winners = known_recipes(scope, s->cells, s->experiment->method_count, true);
+    clr_record_plan(clr_database_reopen(scope, s->session->database), (clr_plan){.recipes = winners});
     clr_context_free(scope);
 }
 

@@ -73,7 +73,9 @@ class Guides(Case):
 
     def test_reproduce(self):
         paper = (EXPERIMENTS / "papers/der_split_mnist.yaml").read_text()
-        self.write("experiments/papers/der_split_mnist.yaml", self.shrunk(paper, SAMPLE | {"seeds: 5": "seeds: 2"}))
+        self.write(
+            "experiments/papers/der_split_mnist.yaml", self.shrunk(paper, SAMPLE | {"seeds: 5": "seeds: 2"})
+        )
         self.follow("reproduce", SAMPLE | {"seeds: 3": "seeds: 2", "[100, 100]": "[20]"})
         self.assertGreater(min(self.accuracies("buffers").values()), 0.6)
         self.assert_has((self.folder / "table.tex").read_text(), r"\toprule", "derpp", "5120", "orgetting")
@@ -89,7 +91,9 @@ class Guides(Case):
         self.follow("method", {"seeds: 3": "seeds: 2", "[200]": "[40]"})
         first = self.accuracies("mine")
         self.assertGreater(first["steady"], first["naive"] + 0.3)
-        self.assertEqual(self.column("SELECT count(DISTINCT weights_hash) FROM runs WHERE method = 'sparse'"), [6])
+        self.assertEqual(
+            self.column("SELECT count(DISTINCT weights_hash) FROM runs WHERE method = 'sparse'"), [6]
+        )
 
     def test_pretrained(self):
         self.add_photos_and_a_vit()
@@ -106,7 +110,8 @@ class Guides(Case):
     def test_deploy(self):
         self.follow("deploy")
         answers, truth = (
-            np.loadtxt(self.folder / name, delimiter=",", skiprows=1) for name in ("answers.csv", "unseen.csv")
+            np.loadtxt(self.folder / name, delimiter=",", skiprows=1)
+            for name in ("answers.csv", "unseen.csv")
         )
         self.assertGreater(np.mean(answers[:, 1] == truth[:, -1]), 0.8)
         self.assertTrue((self.folder / "digits-3.learner").exists())

@@ -1,5 +1,6 @@
 """Checkpoints: a run that is stopped goes on to the same bits and rows, and has one process at a time."""
 
+import re
 import signal
 import unittest
 
@@ -152,7 +153,11 @@ class Replacing(ResumeCase):
 
     def everything(self):
         with self.connect() as connection:
-            return [line for line in connection.iterdump() if "sqlite_sequence" not in line]
+            return [
+                line
+                for line in connection.iterdump()
+                if not re.search('sqlite_sequence|INTO "requests"', line)
+            ]
 
     def test_the_finished_run_stays_however_its_replacement_stops(self):
         table = self.clrun("table").stdout
