@@ -94,7 +94,7 @@ class Digits(Case):
 
     def test_cope_learns_in_large_batches(self):
         methods = "compare: {cope: {}, plain: {strategy: {name: cope, repulsion: 1}}}"
-        found = self.percent(SPLIT + methods, "train={batch: 64, epochs: 2}")
+        found = self.percent(SPLIT + methods, "train={batch: 64, epochs: 2}", "seeds=5")
         self.assertGreater(found["cope"], max(60, found["plain"]))
 
     def test_defaults_beat_the_papers_in_a_short_training_of_a_narrow_network(self):
