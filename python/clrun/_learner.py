@@ -32,9 +32,9 @@ _DECISIVE = (
     "seed",
 )
 # An experiment's single epoch of SGD suits a benchmark's large tasks, and learns little from a small one.
-_TRAINING = {"optimizer": {"name": "adam"}, "train": {"epochs": 50}}
+_TRAINING: dict[str, dict[str, Any]] = {"optimizer": {"name": "adam"}, "train": {"epochs": 50}}
 # A regression goes on to fit the noise in its targets, which costs far more than it does a classifier.
-_REGRESSION = {**_TRAINING, "train": {"epochs": 50, "patience": 10}}
+_REGRESSION: dict[str, dict[str, Any]] = {**_TRAINING, "train": {"epochs": 50, "patience": 10}}
 
 
 class Learner(Conventional):

@@ -50,9 +50,8 @@ class Pages(Case):
     def test_every_query_finds_rows(self):
         self.clrun("new", "steady")
         self.run_text(TINY + "modules: [steady.c]\nstrategy: steady\ntune: {optimizer.lr: [0.01, 0.02]}")
-        text = "".join(
-            page.read_text() for page in PAGES if page.parent.name != "guides"
-        )  # those are followed
+        # The guides' queries need the guides' own runs.
+        text = "".join(page.read_text() for page in PAGES if page.parent.name != "guides")
         queries = re.findall(r"```sql\n(.*?)```", text, re.DOTALL)
         queries += [shlex.split(line)[0] for line in re.findall(r'clrun query (".*)', text)]
         self.assertGreaterEqual(len(queries), 5)

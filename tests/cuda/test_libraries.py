@@ -98,8 +98,10 @@ class Search(Case):
         self.assert_has(says(), "finds no usable", f"{folder}/libcudnn_graph.so.9 is missing")
         parts = ("graph", "ops", "heuristic", "engines_precompiled", "engines_runtime_compiled")
         self.write_all(folder, {f"libcudnn_{part}.so.9": "" for part in parts})
+        self.assert_has(says(), "finds no usable", "libcudnn_graph.so.9: file too short")
+        self.write_all(folder, {"libcudnn_graph.so.9": mock})
         self.assert_has(says(), f"{folder}/libcudnz.so.9 cannot plan")
-        for loaded, path in enumerate(["cublas/lib/libcublasLt.so.0", "cuda_nvrtc/lib/libnvrtc.so.0"], 2):
+        for loaded, path in enumerate(["cublas/lib/libcublasLt.so.0", "cuda_nvrtc/lib/libnvrtc.so.0"], 3):
             self.write_all(self.folder / "venv" / PACKAGES, {path: mock})
             self.assertEqual(says().count("the mock is loaded"), loaded)
 

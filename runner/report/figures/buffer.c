@@ -77,14 +77,14 @@ static void add_profile(clr_context *context, const history *h, int moment, clr_
 static clr_plot profiles(clr_context *context, const history *h)
 {
     clr_spans spans = clr_spans_of(h->groups, CLR_MOST_POINTS);
-    clr_plot plot = {.x_label =
-                         spans.width > 1
-                             ? clr_format(context, "class or task, in order of arrival (means of %d)", spans.width)
-                             : "class or task, in order of arrival",
-                     .y_label = "examples stored of each",
-                     .kind = CLR_TRACES,
-                     .series = CLR_NEW(context, clr_series, h->moments),
-                     .count = h->moments};
+    clr_plot plot = {
+        .x_label = spans.width > 1
+                       ? clr_format(context, "class or task, in order of arrival (means of %d)", spans.width)
+                       : "class or task, in order of arrival",
+        .y_label = "examples stored of each",
+        .kind = CLR_TRACES,
+        .series = CLR_NEW(context, clr_series, h->moments),
+        .count = h->moments};
     for (int moment = 0; moment < h->moments; moment++) {
         plot.series[moment] = (clr_series){clr_format(context, "after task %d", h->tasks[moment]),
                                            .style = h->moments - 1 - moment};
@@ -103,7 +103,8 @@ clr_plot clr_load_buffer_plot(clr_context *context, clr_database *database, int6
     int tasks = clr_tasks_of_run(database, run_id);
     h.moments = CLR_MIN(tasks, are_few ? MOST_BARS : CLR_FEW_SERIES);
     for (int moment = 0; moment < h.moments; moment++)
-        h.tasks[moment] = are_few ? clr_spaced_task(moment, h.moments, tasks) : CLR_CEIL_DIV((moment + 1) * tasks, h.moments);
+        h.tasks[moment] = are_few ? clr_spaced_task(moment, h.moments, tasks)
+                                  : CLR_CEIL_DIV((moment + 1) * tasks, h.moments);
     load_sizes(context, database, run_id, &h);
     return (are_few ? stacked_bars : profiles)(context, &h);
 }

@@ -16,7 +16,7 @@ const char clr_page_style[] =
     "td:first-child{position:sticky;left:0;background:#fff;min-width:7em;max-width:28em}\n"
     ".text td+td{text-align:left;white-space:normal;min-width:5em}\n"
     "tr:first-child td{font-weight:600;border-bottom:1px solid;white-space:normal;vertical-align:bottom}\n"
-"tr:first-child td+td{overflow-wrap:break-word;max-width:16em}\n"
+    "tr:first-child td+td{overflow-wrap:break-word;max-width:16em}\n"
     ".notice{background:#fff6e0;border-left:4px solid #e69f00;padding:8px 12px;margin:1em 0}\n"
     ".notice p,.notice ul{margin:.3em 0}.notice ul{padding-left:1.2em;font-size:14px}\n"
     ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,360px),1fr));gap:24px 20px}\n"

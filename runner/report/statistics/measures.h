@@ -11,12 +11,12 @@ typedef struct {
     double scale;               /* from the one to the other */
     int decimals;               /* -1 for one that has the targets' units */
     bool lower_is_better;
+    bool is_unranked;     /* nobody has said which way is better */
     bool is_only_by_task; /* so `summary` lacks it */
     /* A query for (task, value) in the run ?1; NULL if it has no value for each task. */
     const char *by_task;
-    const char
-        *logged;      /* for a value of a series in `metrics`: the SQL that gives it in a row of `summary` */
-    bool is_unranked; /* nobody has said which way is better */
+    /* For a value of a series in `metrics`: the SQL that gives it in a row of `summary`. */
+    const char *logged;
 } clr_measure;
 
 /* Fails, as for the option --metric, if there is none. */

@@ -27,6 +27,9 @@ static const char *fault_of(clr_context *context, void *library)
             clr_format(context, "%.*s/libcudnn_%s.so.%d", folder, found.dli_fname, parts[i], CUDNN_MAJOR);
         if (access(path, R_OK) != 0)
             return clr_format(context, "%s is missing", path);
+        /* Every call needs the first. Asked for by name, it could come from another cuDNN, or not load. */
+        if (i == 0 && !dlopen(path, RTLD_LAZY))
+            return dlerror();
     }
     return NULL;
 }
