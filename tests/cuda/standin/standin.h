@@ -22,8 +22,8 @@ typedef struct {
     /* The machine. */
     int driver, gpus;
     bool lacks_code, lacks_engines;
-    bool only_logs; /* no work runs, downloads give zeros, and memory costs nothing */
-    FILE *log;      /* if set, it gets a line for each piece of work that reaches the stream */
+    bool only_logs;        /* no work runs, downloads give zeros, and memory costs nothing */
+    FILE *log;             /* if set, it gets a line for each piece of work that reaches the stream */
     bool refuses_norms[2]; /* forward and backward, and only when they are launched */
     int cudnn_version;     /* or 0 for the headers' */
     size_t memory;
