@@ -93,7 +93,7 @@ static void multiply(const standin_work *work)
 {
     gemm g;
     memcpy(&g, work->call, sizeof g);
-    float *a = malloc(((size_t)g.m + (size_t)g.n) * (size_t)g.k * sizeof *a), *b = a + (ptrdiff_t)g.m * g.k;
+    float *a = calloc(((size_t)g.m + (size_t)g.n) * (size_t)g.k, sizeof *a), *b = a + (ptrdiff_t)g.m * g.k;
     for (int index = 0; index < g.count; index++) {
         unpack(&g, g.a, index, g.m, g.k, a);
         unpack(&g, g.b, index, g.k, g.n, b);
