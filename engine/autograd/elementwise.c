@@ -155,8 +155,8 @@ static void sum_over_backward(clr_tensor *sum)
     clr_tensor *spent = sum->node.inputs[0], *y = sum->node.inputs[1];
     uint64_t pass = sum->engine->pass;
     bool reaches_y = spent->node.inputs[0] == y || spent->node.inputs[1] == y || spent->node.inputs[2] == y;
-    bool may_be_kept = pass == sum->engine->factored_pass && spent->rows <= CLR_MOST_FACTOR_ROWS;
-    if (!y->tracked || y->flat.whole || sum->node.previous != spent || reaches_y || may_be_kept) {
+    if (!y->tracked || y->flat.whole || sum->node.previous != spent || reaches_y ||
+        clr_may_keep_factors(spent)) {
         sum_backward(sum);
         return;
     }

@@ -12,13 +12,17 @@ static const float *steady_values(const clr_tensor *x)
     return copy;
 }
 
+bool clr_may_keep_factors(const clr_tensor *y)
+{
+    return y->engine->pass == y->engine->factored_pass && y->rows <= CLR_MOST_FACTOR_ROWS;
+}
+
 bool clr_keep_factors(const clr_tensor *y)
 {
     clr_engine *engine = y->engine;
     clr_tensor *x = y->node.inputs[0], *weight = y->node.inputs[1], *whole = weight->flat.whole;
     /* A replay's scratch memory does not last, and derived weights pass their gradient on. */
-    if (engine->pass != engine->factored_pass || whole != engine->factored_weights ||
-        engine->first_replayed || y->rows > CLR_MOST_FACTOR_ROWS ||
+    if (!clr_may_keep_factors(y) || whole != engine->factored_weights || engine->first_replayed ||
         2.0 * (clr_size(x) + clr_size(y)) > clr_size(weight) ||
         (whole->node.pass == engine->pass && whole->flat.written[weight->flat.slice]))
         return false;

@@ -89,6 +89,8 @@ const clr_factored_slice *clr_find_factored(const clr_tensor *x, int slice);
 /* Computes the values of that factored slice, or with CLR_ALL_SLICES those of each. */
 enum { CLR_ALL_SLICES = -1 };
 void clr_write_out(clr_tensor *x, int slice);
+/* False if the rule of the dense layer `y` will surely not keep y's gradient as a factor. */
+bool clr_may_keep_factors(const clr_tensor *y);
 /* For the rule of the dense layer `y`: keeps the factors of its weight's gradient, if this pass allows it and
  * they are small. Says whether it did. */
 bool clr_keep_factors(const clr_tensor *y);

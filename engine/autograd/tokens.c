@@ -78,15 +78,13 @@ static void attention_backward(clr_tensor *y)
     const clr_attend_args *forward = y->node.saved;
     clr_attention_shape s = forward->shape;
     engine->flops += 8.0 * clr_size(y) * s.keys;
-    float *agreements = CLR_DEVICE_SCRATCH(engine, float, clr_size(y) / s.width), *found[3];
-    CLR_LAUNCH(engine, dot, {clr_size(y) / s.width, 1, s.width}, .total = clr_size(y), .x = y->data,
-               .y = y->node.gradient, .out = agreements);
+    float *found[3];
     clr_tensor *const *inputs = y->node.inputs;
     for (int i = 0; i < CLR_COUNT(found); i++)
         found[i] = inputs[i]->tracked ? clr_room_for_gradient(y, inputs[i]) : NULL;
     CLR_LAUNCH(engine, attend_backward, {forward->grid.rows, s.queries + s.keys, forward->grid.depth},
                .shape = s, .queries = forward->queries, .keys = forward->keys, .values = forward->values,
-               .gradient = y->node.gradient, .log_sums = forward->log_sums, .agreements = agreements,
+               .out = y->data, .gradient = y->node.gradient, .log_sums = forward->log_sums,
                .to_queries = found[0], .to_keys = found[1], .to_values = found[2]);
     for (int i = 0; i < CLR_COUNT(found); i++)
         if (found[i])

@@ -88,11 +88,19 @@ typedef struct {
     clr_grid grid;
     clr_attention_shape shape;
     const float *queries, *keys, *values;
-    const float *gradient; /* of the output */
-    const float *log_sums;
-    const float *agreements;                 /* [examples, queries, heads]: the output . its gradient */
+    const float *out, *log_sums;             /* as the forward op left them */
+    const float *gradient;                   /* of the output */
     float *to_queries, *to_keys, *to_values; /* the gradients; NULL if not wanted */
 } clr_attend_backward_args;
+
+/* The mean, by its shares, of what a query gains from each value: its output . that output's gradient. */
+CLR_BODY float clr_mean_gain(const clr_attend_backward_args *a, ptrdiff_t query)
+{
+    float sum = 0;
+    for (ptrdiff_t i = query * a->shape.width; i < (query + 1) * a->shape.width; i++)
+        sum += a->out[i] * a->gradient[i];
+    return sum;
+}
 
 CLR_BODY void clr_attend_backward_at(const clr_attend_backward_args *a, int row, int col)
 {
@@ -113,7 +121,7 @@ CLR_BODY void clr_attend_backward_at(const clr_attend_backward_args *a, int row,
         for (int t = 0; t < CLR_TOKEN_TILE; t++) {
             ptrdiff_t query = is_key ? tile[t] : own;
             shares[t] = first + t < others ? expf(shares[t] * s.scale - a->log_sums[query]) : 0;
-            slopes[t] = shares[t] * (slopes[t] - a->agreements[query]) * s.scale;
+            slopes[t] = shares[t] * (slopes[t] - clr_mean_gain(a, query)) * s.scale;
         }
         if (to_scored)
             clr_add_tile(to_scored + own * s.width, kept, slopes, other_scored, tile, s.width);

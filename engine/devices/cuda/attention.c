@@ -14,6 +14,9 @@ typedef struct {
     int keys;                 /* with the zeros */
     int first, count;         /* the heads in hand */
     clr_matrix_counts scores; /* of as many heads as are ever in hand */
+    struct {
+        clr_matrices queries, keys, values;
+    } by_head;
 } attention;
 
 static attention start(clr_work *work, clr_grid grid, clr_attention_shape shape)
@@ -22,7 +25,7 @@ static attention start(clr_work *work, clr_grid grid, clr_attention_shape shape)
     int most = work->options.scores_at_once ? work->options.scores_at_once : SCORES_AT_ONCE;
     int pieces = CLR_CEIL_DIV(grid.rows, CLR_MAX(most / keys / shape.queries, 1)),
         count = CLR_CEIL_DIV(grid.rows, pieces);
-    return (attention){work, shape, grid.rows, keys, 0, count, {1, count, shape.queries, keys}};
+    return (attention){work, shape, grid.rows, keys, 0, count, .scores = {1, count, shape.queries, keys}};
 }
 
 static void to_next_heads(attention *at)
@@ -58,6 +61,13 @@ static clr_matrices sort_by_head(const attention *at, const float *x, int tokens
                                                     .from = by_token(at, x, tokens),
                                                     .to = sorted});
     return sorted;
+}
+
+static void sort_inputs(attention *at, const float *queries, const float *keys, const float *values)
+{
+    at->by_head.queries = sort_by_head(at, queries, at->shape.queries, at->shape.queries);
+    at->by_head.keys = sort_by_head(at, keys, at->shape.keys, at->keys);
+    at->by_head.values = sort_by_head(at, values, at->shape.keys, at->keys);
 }
 
 /* Nothing, if the result is not wanted. */
@@ -117,16 +127,14 @@ void clr_add_attend(clr_work *work, const clr_attend_args *a)
 {
     clr_attention_shape s = a->shape;
     attention at = start(work, a->grid, s);
-    clr_matrices queries = sort_by_head(&at, a->queries, s.queries, s.queries);
-    clr_matrices keys = sort_by_head(&at, a->keys, s.keys, at.keys);
-    clr_matrices values = sort_by_head(&at, a->values, s.keys, at.keys);
+    sort_inputs(&at, a->queries, a->keys, a->values);
     clr_matrices out = take_result(&at, a->out, s.queries);
     clr_matrices scores = clr_take_floats(work, at.scores), shares = operand_from(&at, scores);
     for (; at.count > 0; to_next_heads(&at)) {
-        score(&at, queries, keys, scores);
+        score(&at, at.by_head.queries, at.by_head.keys, scores);
         add_kernel(&at, CLR_TEAM_share_out,
                    (clr_scores_args){.scores = scores.data, .log_sums = a->log_sums, .shares = shares});
-        mix(&at, shares, false, values, out);
+        mix(&at, shares, false, at.by_head.values, out);
     }
     sort_by_token(&at, out, a->out, s.queries);
 }
@@ -135,9 +143,7 @@ void clr_add_attend_backward(clr_work *work, const clr_attend_backward_args *a)
 {
     clr_attention_shape s = a->shape;
     attention at = start(work, a->grid, s);
-    clr_matrices queries = sort_by_head(&at, a->queries, s.queries, s.queries);
-    clr_matrices keys = sort_by_head(&at, a->keys, s.keys, at.keys);
-    clr_matrices values = sort_by_head(&at, a->values, s.keys, at.keys);
+    sort_inputs(&at, a->queries, a->keys, a->values);
     clr_matrices gradient = sort_by_head(&at, a->gradient, s.queries, s.queries);
     clr_matrices to_queries = take_result(&at, a->to_queries, s.queries),
                  to_keys = take_result(&at, a->to_keys, at.keys),
@@ -145,8 +151,8 @@ void clr_add_attend_backward(clr_work *work, const clr_attend_backward_args *a)
     clr_matrices scores = clr_take_floats(work, at.scores), shares = operand_from(&at, scores);
     clr_matrices gains = clr_take_floats(work, at.scores), slopes = operand_from(&at, gains);
     for (; at.count > 0; to_next_heads(&at)) {
-        score(&at, queries, keys, scores);
-        score(&at, gradient, values, gains);
+        score(&at, at.by_head.queries, at.by_head.keys, scores);
+        score(&at, gradient, at.by_head.values, gains);
         add_kernel(&at, CLR_TEAM_share_out_backward,
                    (clr_scores_args){.scores = scores.data,
                                      .gains = gains.data,
@@ -154,9 +160,9 @@ void clr_add_attend_backward(clr_work *work, const clr_attend_backward_args *a)
                                      .shares = shares,
                                      .slopes = slopes});
         if (a->to_queries)
-            mix(&at, slopes, false, keys, to_queries);
+            mix(&at, slopes, false, at.by_head.keys, to_queries);
         if (a->to_keys)
-            mix(&at, slopes, true, queries, to_keys);
+            mix(&at, slopes, true, at.by_head.queries, to_keys);
         if (a->to_values)
             mix(&at, shares, true, gradient, to_values);
     }

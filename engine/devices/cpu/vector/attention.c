@@ -197,22 +197,32 @@ typedef struct {
     panel_row *room;            /* for a block's queries or their outputs' gradients */
 } head;
 
+static float mean_gain(const clr_attend_backward_args *a, ptrdiff_t query)
+{
+    int width = a->shape.width;
+    const float *out = a->out + query * width, *gradient = a->gradient + query * width;
+    vec sums = {0};
+    for (int i = 0; i < width; i += LANES)
+        sums = vec_fma(vec_load_some(out + i, width - i), vec_load_some(gradient + i, width - i), sums);
+    return vec_total(sums);
+}
+
 /* Turns the block's scores into shares, and the shares' gradients into the scores'. */
 static void find_slopes(const clr_attend_backward_args *a, const head *h, int first, int count)
 {
     const clr_attention_shape s = a->shape;
-    float log_sums[BLOCK_QUERIES] = {0}, agreements[BLOCK_QUERIES] = {0}, *shares = h->shares,
+    float log_sums[BLOCK_QUERIES] = {0}, mean_gains[BLOCK_QUERIES] = {0}, *shares = h->shares,
           *slopes = h->slopes;
     ptrdiff_t own = clr_head_vector(s, h->row, s.queries, first);
     for (int i = 0; i < count; i++, own += s.heads) {
         log_sums[i] = a->log_sums[own];
-        agreements[i] = a->agreements[own];
+        mean_gains[i] = mean_gain(a, own);
     }
     for (int key = 0; key < s.keys; key++, shares += BLOCK_QUERIES, slopes += BLOCK_QUERIES) {
         for (int i = 0; i < count; i += LANES) {
             vec share = share_of((vec_load(shares + i) * s.scale - vec_load(log_sums + i)) * (float)M_LOG2E);
             vec_store(shares + i, share);
-            vec_store(slopes + i, share * ((vec_load(slopes + i) - vec_load(agreements + i)) * s.scale));
+            vec_store(slopes + i, share * ((vec_load(slopes + i) - vec_load(mean_gains + i)) * s.scale));
         }
     }
 }

@@ -33,8 +33,9 @@ CLR_BODY void clr_share_out_by_team(const clr_share_out_args *a, int row, int co
         a->log_sums[clr_query_of(a, row, col)] = largest + logf(total);
 }
 
-/* A row's slopes must add up to zero, so its mean gain comes from these very gains. The op's `agreements`
- * lack the rounding of the products' operands, and in a sharp softmax that difference would swamp the slopes.
+/* A row's slopes must add up to zero, so its mean gain comes from these very gains. The op's `out`
+ * would give a mean without the rounding of the products' operands, and in a sharp softmax that difference
+ * would swamp the slopes.
  */
 CLR_BODY void clr_share_out_backward_by_team(const clr_share_out_backward_args *a, int row, int col)
 {
