@@ -30,7 +30,7 @@ static inline bool clr_serves(const clr_strategy *strategy, int setting)
 }
 
 const clr_strategy *clr_strategy_of(const clr_registry *registry, const clr_value *member);
-/* Refuses a run's resolved settings if two strategies claim one role, or one cannot serve the setting. */
+/* Refuses resolved settings if two strategies share an exclusive hook, or one cannot serve the setting. */
 void clr_stack_check(clr_context *context, const clr_registry *registry, const clr_value *settings);
 void clr_check_for_blur(clr_context *context, const clr_registry *registry, const clr_value *settings);
 /* The settings, in which buffers that need a place for every group have one. A default size may grow; any

@@ -38,8 +38,8 @@ typedef struct {
     clr_tensor *scores;        /* [examples, outputs]; a class that cannot be predicted scores -1e30 */
 } clr_test;
 
-/* Hooks, in the order they are called. Any may be NULL. Stacked strategies are called in their order; a role
- * has one owner. */
+/* Hooks, in the order they are called. Any may be NULL. Stacked strategies are called in their order. Only
+ * one of them may have each hook that is marked exclusive. */
 typedef struct {
     clr_component component;
     int settings; /* those that it can serve, as a set of CLR_IN_...; 0 for all */
@@ -92,20 +92,20 @@ typedef struct {
     void (*grow)(clr_self *self, clr_task *task);
     /* After the updates of buffers with `update: start`. */
     void (*task_begin)(clr_self *self, clr_task *task);
-    /* Role: the examples to shuffle and train on, instead of the task's own. */
+    /* Exclusive: the examples to shuffle and train on, instead of the task's own. */
     const clr_batch *(*training_set)(clr_self *self, clr_task *task);
 
-    /* Role: the whole step, instead of the next five hooks and the optimizer. */
+    /* Exclusive: the whole step, instead of the next five hooks and the optimizer. */
     void (*step)(clr_self *self, clr_step *step);
     /* Before the forward pass: clr_append. */
     void (*batch)(clr_self *self, clr_step *step);
-    /* Role: the base loss, instead of the objective's; or NULL to use that. */
+    /* Exclusive: the base loss, instead of the objective's; or NULL to use that. */
     clr_tensor *(*criterion)(clr_self *self, clr_step *step);
     /* clr_add_loss. */
     void (*loss)(clr_self *self, clr_step *step);
     /* After the backward pass: clr_add_penalty, or add to clr_step_gradient. */
     void (*regularize)(clr_self *self, clr_step *step);
-    /* Role: the last change to the gradient. */
+    /* Exclusive: the last change to the gradient. */
     void (*project)(clr_self *self, clr_step *step);
     /* After the optimizer and the buffers' updates. */
     void (*after_step)(clr_self *self, clr_step *step);
@@ -115,9 +115,9 @@ typedef struct {
     /* Before a test in the middle of a task: brings what `predict` reads up to date. Training must go on as
      * if it had not been called. */
     void (*before_test)(clr_self *self, clr_task *task);
-    /* Role: scores, [rows, outputs], of which the highest wins; or NULL to use the logits. The examples are
-     * of one task, and may come before any training. It changes no field, and cannot read
-     * their labels. */
+    /* Exclusive: scores, [rows, outputs], of which the highest wins; or NULL to use the logits. The examples
+     * are of one task, and may come before any training. It changes no field, and cannot read their labels.
+     */
     clr_tensor *(*predict)(clr_self *self, clr_task *task, const clr_batch *batch);
     /* `predict` rules out the classes that it has not been taught. The untrained network, which forward
      * transfer compares it with, is then held to the same. */
@@ -138,7 +138,7 @@ typedef struct {
     /* Outside training, `site` computes its result from `x`, the pass's weights outside the heads, and its
      * options alone. Then clr_settled_features may keep what passes through it. */
     bool site_reads_only_weights;
-    /* Role: the features and the logits, instead of the network's. */
+    /* Exclusive: the features and the logits, instead of the network's. */
     clr_outputs (*forward)(clr_self *self, clr_pass *pass);
 
     /* For a `site` hook that amounts to a change of weights: what to add to the weight of that layer,
