@@ -3,6 +3,21 @@ _clrun_names() {
     "$1" list ${2:+"$2"} 2>/dev/null | awk 'NF > 1 { print $1 }'
 }
 
+_clrun_commands() {
+    "$1" --help 2>/dev/null | awk '/^  clrun [a-z]+ / { print $2 }'
+}
+
+# The options of the first word that is a command, or else those for running an experiment.
+_clrun_options() {
+    local word topic=run commands=" $(_clrun_commands "$1" | xargs) "
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+        [[ $commands == *" $word "* ]] && topic=$word && break
+    done
+    "$1" help "$topic" 2>/dev/null | sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p'
+    echo --help
+    ((COMP_CWORD > 1)) || echo --version
+}
+
 _clrun() {
     local program=${1/#\~/$HOME} word=$2 previous=$3 words=
     # Bash splits KEY=VALUE at the sign.
@@ -15,6 +30,7 @@ _clrun() {
     --device) words="cpu cuda auto" ;;
     --format) words="text markdown csv latex" ;;
     --by) words="class task" ;;
+    help) words="run $(_clrun_commands "$program")" ;;
     cache) words=clean ;;
     clean) words="features images modules debugging" ;;
     data) words="fetch inspect" ;;
@@ -33,9 +49,9 @@ _clrun() {
         return
     fi
     if [[ $word == -* ]]; then
-        words=$("$program" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')
+        words=$(_clrun_options "$program")
     elif ((COMP_CWORD == 1)); then
-        words=$("$program" --help 2>/dev/null | awk '/^  clrun [a-z]+ / { print $2 }')
+        words=$(_clrun_commands "$program")
         compopt -o plusdirs 2>/dev/null
     fi
     mapfile -t COMPREPLY < <(

@@ -82,11 +82,10 @@ static void clean_caches(clr_session *session, clr_names wanted)
 
 void clr_cache_command(clr_session *session, const clr_command_line *line, clr_names words)
 {
-    (void)line;
     if (words.count == 0)
         show_caches(session);
     else if (strcmp(words.items[0], "clean") == 0)
         clean_caches(session, (clr_names){.items = words.items + 1, .count = words.count - 1});
     else
-        clr_fail(session->context, CLR_BAD_INPUT, "usage: clrun " CLR_CACHE_USAGE);
+        clr_refuse_usage(session->context, line);
 }

@@ -55,8 +55,6 @@ typedef struct {
     const char *flags[CLR_FLAG_COUNT]; /* each one's value, "" if it has none, or NULL if it is not given */
 } clr_command_line;
 
-const char *clr_help(clr_context *context);
-
 clr_command_line clr_parse_command_line(clr_context *context, int argc, char **argv);
 /* Refuses the options that are not in `allowed`. */
 void clr_allow_flags(clr_context *context, const clr_command_line *line, clr_flag_set allowed,
@@ -68,6 +66,10 @@ int clr_flag_value(clr_context *context, const clr_command_line *line, clr_flag 
 int clr_flag_part(clr_context *context, clr_flag flag, const char *text, clr_field field);
 clr_table_format clr_chosen_format(clr_context *context, const clr_command_line *line);
 const char *clr_flag_name(clr_context *context, clr_flag flag);
+/* As the help shows it: "--db PATH". */
+const char *clr_flag_form(clr_context *context, clr_flag flag);
+/* Fails with the forms of the command that the line names. */
+_Noreturn void clr_refuse_usage(clr_context *context, const clr_command_line *line);
 
 /* Checks --device, --threads and --jobs without looking for a GPU. Returns 0 for the CPU. */
 int clr_read_device_flags(clr_session *session, const clr_command_line *line);
@@ -87,9 +89,6 @@ const clr_value *clr_repeating_config(const clr_session *session, const clr_stat
 
 /* `run_id` is NULL for all runs but tuning trials. */
 void clr_export_events(const clr_session *session, const char *folder, const char *run_id);
-#define CLR_EXPORT_USAGE                                                                                    \
-    "export RUN_ID -o FILE.learner|FILE.safetensors|FOLDER/ [--network-only] [--db PATH], or clrun export " \
-    "[RUN_ID] --tensorboard FOLDER"
 
 void clr_require_learner_name(clr_context *context, const char *path);
 void clr_show_learner(clr_session *session, const char *path);
@@ -99,13 +98,10 @@ typedef void clr_command(clr_session *session, const clr_command_line *line, clr
 clr_command clr_list_command, clr_describe_command, clr_query_command, clr_show_command, clr_new_command,
     clr_check_command, clr_merge_command, clr_submit_command, clr_table_command, clr_report_command,
     clr_data_command, clr_export_command, clr_predict_command, clr_learn_command, clr_delete_command,
-    clr_cache_command;
+    clr_cache_command, clr_selftest_command, clr_help_command;
 /* Writes one experiment's report, as `clrun report` does by default. */
 void clr_report_experiment(clr_session *session, const char *experiment, const char *path);
 /* Refuses a name that is neither a page's nor a picture's. */
 void clr_check_report_name(clr_context *context, const char *path);
-#define CLR_DELETE_USAGE "delete RUN_ID ..., or with --method LABEL,..., --outdated or --experiment NAME,..."
-#define CLR_CACHE_USAGE "cache [clean [NAME ...]]"
-#define CLR_DATA_USAGE "data fetch NAME, or clrun data inspect FILE.yaml [KEY=VALUE ...] [-o SHEET.png]"
 
 #endif

@@ -233,6 +233,6 @@ void clr_data_command(clr_session *session, const clr_command_line *line, clr_na
         clr_allow_flags(session->context, line, FLAG(QUIET), "data fetch");
         fetch(session, words.items[1]);
     } else {
-        clr_fail(session->context, CLR_BAD_INPUT, "usage: clrun %s", CLR_DATA_USAGE);
+        clr_refuse_usage(session->context, line);
     }
 }

@@ -288,7 +288,7 @@ void clr_delete_command(clr_session *session, const clr_command_line *line, clr_
                         "deleting runs by their ids");
     else if (!line->flags[CLR_FLAG_METHOD] && !line->flags[CLR_FLAG_OUTDATED] &&
              !line->flags[CLR_FLAG_EXPERIMENT])
-        clr_fail(context, CLR_BAD_INPUT, "usage: clrun " CLR_DELETE_USAGE);
+        clr_refuse_usage(context, line);
     if (dry_run && *dry_run)
         clr_fail(context, CLR_BAD_INPUT, "delete: --dry-run takes no value here");
     clr_deletion deletion = choose(session, line, words);

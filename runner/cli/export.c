@@ -242,6 +242,6 @@ void clr_export_command(clr_session *session, const clr_command_line *line, clr_
     } else if (words.count) {
         export_learning(session, line, words);
     } else {
-        clr_fail(session->context, CLR_BAD_INPUT, "usage: clrun " CLR_EXPORT_USAGE);
+        clr_refuse_usage(session->context, line);
     }
 }

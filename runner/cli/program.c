@@ -1,13 +1,11 @@
 /* From the command line to a command, and from its outcome to the exit status. */
 #include <clr/embed.h>
 
-#include "cli/command_line.h"
+#include "cli/commands.h"
 #include "host/build.h"
 #include "host/signals.h"
-#include "selftest/selftest.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,64 +14,11 @@
 
 enum { EXIT_RUN_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
-#define RUN_FLAGS \
-    (FLAG(DB) | FLAG(DEVICE) | FLAG(THREADS) | FLAG(JOBS) | FLAG(MODULE) | FLAG(ONLY) | FLAG(DRY_RUN))
-#define LEARNER_FLAGS (FLAG(OUTPUT) | FLAG(MODULE) | FLAG(DEVICE) | FLAG(THREADS))
-#define TABLE_FLAGS (FLAG(DB) | FLAG(EXPERIMENT) | FLAG(ONLY) | FLAG(LATEST) | FLAG(METRIC) | FLAG(BASELINE))
-
 typedef struct {
     int argc;
     char **argv;
     clr_session session;
 } program;
-
-static void selftest_command(clr_session *session, const clr_command_line *line, clr_names words)
-{
-    (void)words;
-    clr_choose_device(session, line);
-    for (int i = 0; i < (session->device.plugin ? session->gpus.count : 1); i++) {
-        clr_device_choice device = session->device;
-        device.cpu.threads = session->threads ? session->threads : clr_default_threads(clr_cpu_cores());
-        device.cuda.index = device.plugin ? session->gpus.items[i] : 0;
-        session->any_failed |= !clr_selftest(session->context, device, stdout);
-    }
-}
-
-static const struct {
-    const char *name, *usage;
-    int fewest_words, most_words;
-    clr_flag_set flags;
-    clr_command *run;
-} commands[] = {
-    {"list", "list [FAMILY]", 0, 1, FLAG(MODULE), clr_list_command},
-    {"describe", "describe [NAME] [--format text|markdown]", 0, 1, FLAG(MODULE) | FLAG(FORMAT),
-     clr_describe_command},
-    {"query", "query \"SQL\" [--db PATH] [--format F]", 1, 1, FLAG(DB) | FLAG(FORMAT), clr_query_command},
-    {"table",
-     "table [--experiment NAME,...] [--only LABEL,...] [--latest] [--metric M,...] [--baseline NAME] "
-     "[--format F]",
-     0, 0, TABLE_FLAGS | FLAG(FORMAT) | FLAG(BY), clr_table_command},
-    {"report", "report -o FILE.html|FILE.svg [--plots FOLDER]", 0, 0,
-     TABLE_FLAGS | FLAG(OUTPUT) | FLAG(PLOTS), clr_report_command},
-    {"delete", CLR_DELETE_USAGE, 0, INT_MAX,
-     FLAG(DB) | FLAG(EXPERIMENT) | FLAG(METHOD) | FLAG(OUTDATED) | FLAG(YES) | FLAG(DRY_RUN),
-     clr_delete_command},
-    {"cache", CLR_CACHE_USAGE, 0, INT_MAX, 0, clr_cache_command},
-    {"merge", "merge OUT.db IN.db ...", 2, INT_MAX, 0, clr_merge_command},
-    {"submit", "submit FILE.yaml --shards N [-- SBATCH_OPTIONS]", 1, INT_MAX,
-     RUN_FLAGS | FLAG(SHARDS) | FLAG(MERGE_OPTIONS), clr_submit_command},
-    {"show", "show RUN_ID|FILE.learner [--db PATH]", 1, 1, FLAG(DB) | FLAG(MODULE), clr_show_command},
-    {"export", CLR_EXPORT_USAGE, 0, 1, LEARNER_FLAGS | FLAG(DB) | FLAG(NETWORK_ONLY) | FLAG(TENSORBOARD),
-     clr_export_command},
-    {"predict", "predict FILE.learner DATA [-o OUT.csv] [--task N] [--features OUT.npy]", 2, 2,
-     LEARNER_FLAGS | FLAG(LABELS) | FLAG(TASK) | FLAG(FEATURES), clr_predict_command},
-    {"learn", "learn FILE.learner DATA [-o NEW.learner]", 2, 2, LEARNER_FLAGS | FLAG(LABELS),
-     clr_learn_command},
-    {"data", CLR_DATA_USAGE, 2, INT_MAX, FLAG(MODULE) | FLAG(ONLY) | FLAG(OUTPUT), clr_data_command},
-    {"check", "check FILE.c|NAME [KEY=VALUE ...]", 1, INT_MAX, FLAG(MODULE) | FLAG(BREAK), clr_check_command},
-    {"new", "new NAME [--model]", 1, 1, FLAG(MODEL), clr_new_command},
-    {"selftest", "selftest [--device D] [--threads N]", 0, 0, FLAG(DEVICE) | FLAG(THREADS), selftest_command},
-};
 
 static void load_modules(clr_session *session, const clr_command_line *line)
 {
@@ -101,10 +46,6 @@ static void run_file(clr_session *session, const clr_command_line *line, const c
                      clr_names overrides)
 {
     clr_context *context = session->context;
-    clr_allow_flags(context, line,
-                    RUN_FLAGS | FLAG(FORCE) | FLAG(QUIET) | FLAG(SHARD) | FLAG(KNOWN) | FLAG(COPY) |
-                        FLAG(TRIALS_ONLY) | FLAG(OUTPUT) | FLAG(MATRICES),
-                    "running an experiment");
     if (line->flags[CLR_FLAG_OUTPUT]) {
         clr_allow_flags(context, line, ~(FLAG(SHARD) | FLAG(KNOWN) | FLAG(TRIALS_ONLY)),
                         "a run with a report");
@@ -144,23 +85,24 @@ static void dispatch(program *p, const clr_command_line *line)
     clr_session *session = &p->session;
     clr_context *context = session->context;
     const char *first = line->words.items[0];
-    clr_names rest = {.items = line->words.items + 1, .count = line->words.count - 1}, names = {0};
-    for (int i = 0; i < CLR_COUNT(commands); i++) {
-        if (strcmp(first, commands[i].name) == 0) {
-            clr_allow_flags(context, line, commands[i].flags | FLAG(QUIET), first);
-            if (rest.count < commands[i].fewest_words || rest.count > commands[i].most_words)
-                clr_fail(context, CLR_BAD_INPUT, "usage: clrun %s", commands[i].usage);
-            if (line->flags[CLR_FLAG_BREAK])
-                clr_start_debugger(context, line, false, p->argv);
-            load_modules(session, line);
-            commands[i].run(session, line, rest);
-            return;
-        }
-        clr_names_add(context, &names, commands[i].name);
+    clr_names rest = {.items = line->words.items + 1, .count = line->words.count - 1};
+    const clr_command_entry *command = clr_find_command(first);
+    if (command) {
+        clr_allow_flags(context, line, clr_accepted_flags(command), first);
+        if (rest.count < command->fewest_words || rest.count > command->most_words)
+            clr_refuse_usage(context, line);
+        if (line->flags[CLR_FLAG_BREAK])
+            clr_start_debugger(context, line, false, p->argv);
+        load_modules(session, line);
+        command->run(session, line, rest);
+        return;
     }
+    clr_names names = clr_command_names(context);
+
     if (!strpbrk(first, "./") && access(first, F_OK) != 0)
         clr_fail(context, CLR_BAD_INPUT, "'%s' is neither a file nor a command; %s", first,
                  clr_names_advice(context, names, first));
+    clr_allow_flags(context, line, clr_accepted_flags(&clr_running), "running an experiment");
     if (line->flags[CLR_FLAG_BREAK])
         clr_start_debugger(context, line, true, p->argv);
     run_file(session, line, first, rest);
@@ -174,13 +116,13 @@ static void run_program(void *argument)
     session->progress = clr_progress_new(line.flags[CLR_FLAG_QUIET]);
     session->database_path = line.flags[CLR_FLAG_DB] ? line.flags[CLR_FLAG_DB] : "results.db";
     if (line.flags[CLR_FLAG_HELP])
-        fputs(clr_help(session->context), stdout);
+        clr_help_command(session, &line, line.words);
     else if (line.flags[CLR_FLAG_VERSION])
         printf("%s\nCPU kernels: %s\n", clr_build_description(),
                clr_cpu_device(session->context, session->device.cpu)->kernels);
     else if (line.words.count == 0)
         clr_fail(session->context, CLR_BAD_INPUT, "name an experiment file or a command\n\n%s",
-                 clr_help(session->context));
+                 clr_overview(session->context));
     else
         dispatch(p, &line);
     if ((fflush(stdout) != 0 || ferror(stdout)) &&

@@ -226,7 +226,7 @@ void clr_submit_command(clr_session *session, const clr_command_line *line, clr_
     clr_context *context = session->context;
     words.count -= line->passed_on.count;
     if (!line->flags[CLR_FLAG_SHARDS] || words.count < 1)
-        clr_fail(context, CLR_BAD_INPUT, "usage: clrun submit FILE.yaml --shards N [-- SBATCH_OPTIONS]");
+        clr_refuse_usage(context, line);
     int shards = clr_flag_value(context, line, CLR_FLAG_SHARDS,
                                 (clr_field){.kind = CLR_FIELD_INTEGER, .range = "[1, 100000]"});
     clr_sbatch_options options = clr_read_sbatch_options(context, line->passed_on);

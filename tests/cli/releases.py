@@ -11,7 +11,7 @@ import signal
 import sys
 from pathlib import Path
 
-from support import BUILD, LIBRARY, Case
+from support import BUILD, LIBRARY, Case, flags_in
 
 STOP_AT = 8  # a step within the second task
 LOGGED = "SELECT method, task, step, metrics.name, value FROM metrics JOIN runs ON id = run_id WHERE seed = 1"
@@ -50,6 +50,7 @@ class ReleaseCase(Case):
     def interface(self):
         """Commands, flags and variables; components, options, defaults and choices; tables and columns."""
         lines = re.findall(r"(?<=  )clrun [a-z]+|--[a-z-]+|CLRUN_\w+", self.clrun("--help").stdout)
+        lines += [flag for text in self.helps().values() for flag in flags_in(text)]
         for line in self.clrun("describe", "--format", "markdown").stdout.splitlines():
             if line.startswith("##"):
                 section = line.lstrip("# ")

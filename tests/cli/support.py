@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import shutil
 import sqlite3
 import struct
@@ -80,6 +81,10 @@ def setting_for(strategy):
 
 def comparing(*strategies):
     return "compare:\n" + "".join(f"  {name}: {{strategy: {name}}}\n" for name in strategies)
+
+
+def flags_in(help_text):
+    return set(re.findall(r"(?m)^  (?:-., )?(--[a-z-]+)", help_text))
 
 
 def table_row(output, label):
@@ -178,6 +183,11 @@ class Case(unittest.TestCase):
         self.assertNotRegex(done.stderr, "Sanitizer|runtime error:")
         self.assertEqual(done.returncode, status, f"{command}\n{done.stdout}\n{done.stderr}")
         return done.stdout + done.stderr
+
+    def helps(self):
+        """The help of each command, and under "run" that for an experiment file."""
+        commands = re.findall(r"(?m)^  clrun ([a-z]+) ", self.clrun("--help").stdout)
+        return {name: self.clrun("help", name).stdout for name in ["run", *commands]}
 
     def strategies(self):
         return [line.split()[0] for line in self.clrun("list", "strategies").stdout.splitlines()]

@@ -1,9 +1,10 @@
 """`list`, `describe`, --help, --version, and mistakes on the command line."""
 
 import re
+import shlex
 import unittest
 
-from support import STRATEGIES, TINY, Case, many_runs, table_row
+from support import STRATEGIES, TINY, Case, flags_in, many_runs, table_row
 
 FAMILIES = {
     "strategies": STRATEGIES,
@@ -84,15 +85,41 @@ class Usage(Case):
         result = self.clrun("--help")
         self.assertEqual(result.stderr, "")
         self.assert_has(result.stdout, "clrun FILE.yaml", "Exit status", "CLRUN_DATA", "CLRUN_OFFLINE")
-        for command in ("list", "describe", "query", "show", "data fetch"):
-            self.assert_has(result.stdout, f"clrun {command} ")
-        self.assertEqual(self.clrun("query", "-h").stdout, result.stdout)
+        self.assertLessEqual(len(result.stdout.splitlines()), 40)
+        self.assertLessEqual(max(map(len, result.stdout.splitlines())), 80)
+        self.assertEqual(self.clrun("help").stdout, result.stdout)
         self.assert_has(self.refused(), result.stdout)
 
-    def test_help_has_every_option(self):
+    def test_a_command_has_its_own_help(self):
+        table = self.clrun("table", "--help").stdout
+        self.assertRegex(table, r"^usage: clrun table .*\n")
+        self.assertRegex(table, r"\n  --format F +text \(default\), markdown, csv or latex\n")
+        self.assertNotIn("--force", table)
+        self.assertEqual(self.clrun("-h", "table", "--latest").stdout, table)
+        self.assertEqual(self.clrun("help", "table").stdout, table)
+        self.assertEqual(self.clrun("absent.yaml", "--help").stdout, self.clrun("help", "run").stdout)
+        self.assert_has(self.refused("tabel", "--help"), "did you mean 'table'?")
+
+    def test_the_help_has_just_the_accepted_options(self):
         valid = re.findall(r"--[a-z-]+", self.refused("--nonsense").split("valid:")[1])
-        self.assertLessEqual({"--db", "--threads", "--only", "--dry-run", "--force", "--quiet"}, set(valid))
-        self.assert_has(self.clrun("--help").stdout, *valid)
+        helps = self.helps()
+        self.assertEqual({"--help", "--version"}.union(*map(flags_in, helps.values())), set(valid))
+        text = "".join(helps.values())
+        given = {
+            flag: f"{flag}=1" if re.search(rf"(?m)^  (-., )?{flag} \S", text) else flag for flag in valid
+        }
+        for name, own in helps.items():
+            with self.subTest(name):
+                self.assertLessEqual(max(map(len, own.splitlines())), 80)
+                examples = re.findall(r"(?m)^  clrun (.*)", own)
+                self.assertTrue(examples)
+                for words in map(shlex.split, examples):
+                    words = words[: words.index("--")] if "--" in words else words
+                    self.assertLessEqual({word for word in words if word.startswith("--")}, flags_in(own))
+                # Options are checked in the order of `valid`, so those before the refused one were accepted.
+                absent = [flag for flag in valid[:-2] if flag not in flags_in(own)][-1]
+                words = ["e.yaml" if name == "run" else name, *map(given.get, [*flags_in(own), absent])]
+                self.assert_has(self.refused(*words), f"{absent} does not apply")
 
     def test_version(self):
         self.assertRegex(self.clrun("--version").stdout, r"^clrun \d+\.\d+\.\d+ \(")

@@ -5,7 +5,7 @@ import runpy
 import shlex
 import unittest
 
-from support import BUILD, LIBRARY, SOURCE, TINY, Case, compile_command, table_row
+from support import BUILD, LIBRARY, SOURCE, TINY, Case, compile_command, flags_in, table_row
 
 
 class Installed(Case):
@@ -77,19 +77,20 @@ class Installed(Case):
         ]:
             self.assertRegex(self.call("./train", *words, status=1), f"^train: .*{cause}")
 
-    def help_words(self):
-        text = self.clrun("--help").stdout
-        return (
-            set(re.findall(r"(?m)^  clrun ([a-z]+) ", text)),
-            set(re.findall(r"--[a-z][a-z-]*", text)),
-            text,
-        )
-
     def test_the_man_page_has_all_that_the_help_has(self):
         page = (self.prefix / "share/man/man1/clrun.1").read_text().replace("\\-", "-")
-        commands, flags, text = self.help_words()
-        self.assertEqual(set(re.findall(r"--[a-z][a-z-]*", page)), flags)
-        for word in [*commands, *re.findall(r"CLRUN_\w+", text)]:
+        helps = self.helps()
+        explained = re.findall(r"\.TP\n(.*)", page.split(".SH OPTIONS")[1])
+        self.assertEqual(
+            set(re.findall(r"--[a-z-]+", " ".join(explained))),
+            {"--help", "--version"}.union(*map(flags_in, helps.values())),
+        )
+        rows = dict(re.findall(r"\.TP\n\.B (\S+)\n(--.*)", page.split(".SH OPTIONS BY COMMAND")[1]))
+        for name, text in helps.items():
+            row = rows.pop("FILE.yaml" if name == "run" else name, "")
+            self.assertEqual({*row.replace(",", "").split(), "--quiet"}, flags_in(text), name)
+        self.assertFalse(rows)
+        for word in [*list(helps)[1:], *re.findall(r"CLRUN_\w+", self.clrun("--help").stdout)]:
             self.assertRegex(page, rf'\.TP\n\.B\w? "?{word}\b')
 
     def completions(self, *words):
@@ -100,10 +101,14 @@ class Installed(Case):
         )
 
     def test_completion(self):
-        commands, flags, _ = self.help_words()
+        helps = self.helps()
         self.write("mine.yaml", "")
-        self.assertEqual(self.completions(""), commands | {"mine.yaml"})
-        self.assertEqual(self.completions("mine.yaml", "--"), flags)
+        self.assertEqual(self.completions(""), set(helps) - {"run"} | {"mine.yaml"})
+        self.assertEqual(self.completions("help", ""), set(helps))
+        self.assertEqual(self.completions("mine.yaml", "--"), flags_in(helps["run"]) | {"--help"})
+        self.assertEqual(
+            self.completions("--db", "a.db", "table", "--"), flags_in(helps["table"]) | {"--help"}
+        )
         self.assertEqual(self.completions("mine.yaml", "strategy", "=", "de"), {"der", "derpp", "der_expand"})
         self.assertEqual(self.completions("data", "fetch", "cif"), {"cifar10", "cifar100"})
         self.assertEqual(self.completions("list", "sel"), {"selectors"})
