@@ -76,7 +76,8 @@ static _Noreturn void reject_option(clr_context *context, const char *word)
     clr_names names = {0};
     for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
         clr_names_add(context, &names, clr_flag_name(context, (clr_flag)flag));
-    clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s", word, clr_names_advice(context, names, word));
+    const char *name = clr_format(context, "%.*s", (int)strcspn(word, "="), word);
+    clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s", word, clr_names_advice(context, names, name));
 }
 
 /* An option that takes a list may be repeated. Of any other, a second value would hide the first. */

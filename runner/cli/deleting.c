@@ -5,6 +5,7 @@
 #include "report/statistics/summary.h"
 #include "results/deletion.h"
 #include "results/locks.h"
+#include "results/shards.h"
 #include "run/checkpoint.h"
 
 #include <stdlib.h>
@@ -30,12 +31,8 @@ typedef struct {
     version *versions;
     int version_count, version_capacity;
     clr_deletion deletion;
+    clr_names affected; /* the experiments that it touches */
 } choice;
-
-static const char *copy_of(const choice *c, const clr_statement *row, int column)
-{
-    return clr_format(c->context, "%s", clr_text_at(row, column));
-}
 
 static void read_ids(choice *c, clr_names words)
 {
@@ -57,9 +54,8 @@ static void read_ids(choice *c, clr_names words)
 /* A planned cell with no run counts too, as it has a row in tables. */
 static void read_versions(choice *c)
 {
-    if (clr_execute(c->database, "SELECT EXISTS (SELECT 1 FROM summary) OR EXISTS (SELECT 1 FROM plans)",
-                    NULL))
-        c->summary = clr_summarise(c->database, (clr_summary_request){0});
+    if (clr_execute(c->database, "SELECT EXISTS (SELECT 1 FROM runs) OR EXISTS (SELECT 1 FROM plans)", NULL))
+        c->summary = clr_all_samples(c->database);
     for (const clr_sample *s = c->summary.samples; s < c->summary.samples + c->summary.sample_count; s++) {
         CLR_RESERVE(c->context, c->versions, c->version_capacity, c->version_count + 1);
         c->versions[c->version_count++] =
@@ -71,8 +67,9 @@ static void read_versions(choice *c)
                                      NULL);
     while (clr_next_row(row)) {
         CLR_RESERVE(c->context, c->versions, c->version_capacity, c->version_count + 1);
-        c->versions[c->version_count++] = (version){copy_of(c, row, 0), copy_of(c, row, 1),
-                                                    copy_of(c, row, 2), copy_of(c, row, 3), .is_trial = true};
+        c->versions[c->version_count++] =
+            (version){clr_copy_text_at(row, 0), clr_copy_text_at(row, 1), clr_copy_text_at(row, 2),
+                      clr_copy_text_at(row, 3), .is_trial = true};
     }
     clr_free(row);
 }
@@ -183,7 +180,7 @@ static void take_version(choice *c, const version *v, clr_printer *list)
     clr_statement *row =
         clr_prepare(c->database,
                     "SELECT id, key, seed, status = 'finished', started_at, tuned FROM runs WHERE recipe = ? "
-                    "AND experiment = ? AND method = ?"
+                    "AND +experiment = ? AND method = ?" /* the + keeps to the index by recipe */
                     " AND variant = ? AND (role = 'trial') = ? ORDER BY id",
                     CLR_VALUES(CLR_STRING(v->recipe), CLR_STRING(v->experiment), CLR_STRING(v->method),
                                CLR_STRING(v->variant), CLR_INTEGER(v->is_trial)));
@@ -193,14 +190,14 @@ static void take_version(choice *c, const version *v, clr_printer *list)
     while (clr_next_row(row)) {
         if (c->ids.count > 0 && !*clr_number_for(&c->ids, clr_text_at(row, ID)))
             continue;
-        clr_doomed_run run = {sqlite3_column_int64(row->handle, ID), copy_of(c, row, KEY)};
+        clr_doomed_run run = {sqlite3_column_int64(row->handle, ID), clr_copy_text_at(row, KEY)};
         if (clr_is_run_claimed(c->database, run.key))
             clr_refuse_busy_run(c->database, run.id);
         CLR_RESERVE(c->context, d->runs, d->run_capacity, d->run_count + 1);
         d->runs[d->run_count++] = run;
-        clr_names_add(c->context, &seeds, copy_of(c, row, SEED));
+        clr_names_add(c->context, &seeds, clr_copy_text_at(row, SEED));
         finished += sqlite3_column_int(row->handle, IS_FINISHED);
-        started = copy_of(c, row, STARTED);
+        started = clr_copy_text_at(row, STARTED);
         title = title ? title
                       : clr_format(c->context, "%s%s%s, trial of %s", v->method, *v->variant ? ", " : "",
                                    v->variant, clr_text_at(row, TUNED));
@@ -208,6 +205,7 @@ static void take_version(choice *c, const version *v, clr_printer *list)
     clr_free(row);
     if (seeds.count == 0 && c->ids.count > 0)
         return;
+    add_once(c->context, &c->affected, v->experiment);
     if (!v->is_trial) {
         CLR_RESERVE(c->context, d->plans, d->plan_capacity, d->plan_count + 1);
         d->plans[d->plan_count++] = (clr_dropped_plan){v->experiment, v->method, v->variant};
@@ -224,7 +222,7 @@ static void take_version(choice *c, const version *v, clr_printer *list)
 }
 
 /* Prints what it returns. Its reading of the database has ended by then. */
-static clr_deletion choose(clr_session *session, const clr_command_line *line, clr_names words)
+static choice choose(clr_session *session, const clr_command_line *line, clr_names words)
 {
     static const char *const header[] = {"experiment", "method",   "run ids",
                                          "seeds",      "finished", "last started"};
@@ -243,7 +241,7 @@ static clr_deletion choose(clr_session *session, const clr_command_line *line, c
     if (c.deletion.run_count + c.deletion.plan_count > 0)
         clr_printer_end(list);
     clr_free(c.database);
-    return c.deletion;
+    return c;
 }
 
 static bool is_confirmed(const char *runs, const char *path)
@@ -260,15 +258,70 @@ static void compact(void *database)
     clr_compact_database(database);
 }
 
-static void carry_out(clr_session *session, const clr_deletion *deletion)
+/* Says whether no other run is being trained. */
+static bool delete_with_checkpoints(clr_database *database, const clr_deletion *deletion)
 {
-    clr_context *context = session->context;
-    clr_database *database = clr_database_open(context, session->database_path, true);
+    clr_context *context = database->context;
     bool is_alone = clr_delete_runs(database, deletion);
     for (int i = 0; i < 2 * deletion->run_count; i++)
         clr_checkpoint_remove(context,
                               clr_checkpoint_path(context, database, deletion->runs[i / 2].key, i % 2));
-    if (!is_alone)
+    return is_alone;
+}
+
+typedef struct {
+    clr_context *scope;
+    const char *path;
+    const clr_deletion *deletion; /* with the ids of the main database */
+    clr_lookup *keys;             /* of its runs */
+} shard;
+
+static void delete_from_shard(void *argument)
+{
+    const shard *s = argument;
+    clr_database *database = clr_database_open(s->scope, s->path, true);
+    clr_deletion own = {.plans = s->deletion->plans, .plan_count = s->deletion->plan_count};
+    clr_statement *row = clr_prepare(database, "SELECT id, key FROM runs", NULL);
+    while (clr_next_row(row)) {
+        if (!*clr_number_for(s->keys, clr_text_at(row, 1)))
+            continue;
+        CLR_RESERVE(s->scope, own.runs, own.run_capacity, own.run_count + 1);
+        own.runs[own.run_count++] =
+            (clr_doomed_run){sqlite3_column_int64(row->handle, 0), clr_copy_text_at(row, 1)};
+    }
+    clr_free(row);
+    if (delete_with_checkpoints(database, &own) && own.run_count > 0)
+        clr_compact_database(database);
+}
+
+/* Or the next `submit` would take the runs for finished, and merge them back. */
+static void delete_from_shards(clr_session *session, const clr_deletion *deletion, clr_names experiments)
+{
+    clr_context *context = session->context;
+    clr_lookup keys = {.context = context};
+    for (int i = 0; i < deletion->run_count; i++)
+        *clr_number_for(&keys, deletion->runs[i].key) = 1;
+    for (int e = 0; e < experiments.count; e++) {
+        clr_names paths = clr_shard_databases(context, session->database_path, experiments.items[e]);
+        for (int i = 0; i < paths.count; i++) {
+            shard s = {clr_context_child(context), paths.items[i], deletion, &keys};
+            if (clr_try(context, delete_from_shard, &s) != CLR_OK) {
+                clr_progress_warn(
+                    &session->progress,
+                    clr_format(context, "a shard may still have copies, which a merge would bring back: %s",
+                               clr_error(context)));
+                session->any_failed = true;
+            }
+            clr_context_free(s.scope);
+        }
+    }
+}
+
+static void carry_out(clr_session *session, const clr_deletion *deletion)
+{
+    clr_context *context = session->context;
+    clr_database *database = clr_database_open(context, session->database_path, true);
+    if (!delete_with_checkpoints(database, deletion))
         clr_progress_note(
             &session->progress,
             "Other runs are being trained, so the file keeps its size. New runs will use the space.");
@@ -291,7 +344,8 @@ void clr_delete_command(clr_session *session, const clr_command_line *line, clr_
         clr_refuse_usage(context, line);
     if (dry_run && *dry_run)
         clr_fail(context, CLR_BAD_INPUT, "delete: --dry-run takes no value here");
-    clr_deletion deletion = choose(session, line, words);
+    choice chosen = choose(session, line, words);
+    clr_deletion deletion = chosen.deletion;
     if (deletion.run_count + deletion.plan_count == 0) {
         puts("There is nothing to delete.");
         return;
@@ -308,6 +362,7 @@ void clr_delete_command(clr_session *session, const clr_command_line *line, clr_
         clr_fail(context, CLR_BAD_INPUT, "nothing was deleted");
     double before = (double)clr_stamp_file(path).size;
     carry_out(session, &deletion);
+    delete_from_shards(session, &deletion, chosen.affected);
     double after = (double)clr_stamp_file(path).size;
     printf("Deleted %s. %s has %s%s.\n", runs, path, clr_size_text(context, after),
            after < before ? clr_format(context, ", down from %s", clr_size_text(context, before)) : "");

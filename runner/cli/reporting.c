@@ -9,18 +9,30 @@
 #include <string.h>
 #include <strings.h>
 
-/* The table's labels no longer say it. */
+static bool is_whole_row(const clr_summary *summary, const clr_sample *sample)
+{
+    for (int c = 0; c < summary->column_count; c++) {
+        const clr_sample *other = clr_cell_at(summary, sample->row, c);
+        if (other && (!other->hidden_version || strcmp(other->hidden_version, sample->hidden_version) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* The table's labels no longer say it. A row may have other versions in other columns. */
 static void note_newest_versions(clr_session *session, const clr_summary *summary)
 {
-    clr_names said = {0};
+    clr_context *context = session->context;
+    bool *is_said = CLR_NEW(context, bool, summary->row_count);
+    bool several_experiments =
+        summary->samples[0].experiment != summary->samples[summary->sample_count - 1].experiment;
     for (const clr_sample *s = summary->samples; s < summary->samples + summary->sample_count; s++) {
-        const char *note = s->hidden_version ? clr_format(session->context, "--latest: %s is %s (%s)",
-                                                          s->method, s->method, s->hidden_version)
-                                             : NULL;
-        if (note && !clr_names_have_exact(said, note)) {
-            clr_names_add(session->context, &said, note);
-            clr_progress_note(&session->progress, note);
-        }
+        if (!s->hidden_version || is_said[s->row])
+            continue;
+        is_said[s->row] = is_whole_row(summary, s);
+        const char *where = is_said[s->row] ? s->method : clr_sample_title(context, s, several_experiments);
+        clr_progress_note(&session->progress, clr_format(context, "--latest: %s is %s (%s)", where, s->method,
+                                                         s->hidden_version));
     }
 }
 

@@ -5,6 +5,7 @@
 #include "host/environment.h"
 #include "host/processes.h"
 #include "host/slurm.h"
+#include "results/shards.h"
 #include "run/plan.h"
 
 #include <errno.h>
@@ -41,6 +42,18 @@ static const char *replaced(clr_context *context, const char *text, char old, co
 static const char *quoted(clr_context *context, const char *text)
 {
     return clr_format(context, "'%s'", replaced(context, text, '\'', "'\\''"));
+}
+
+/* With quotes only around the words that need them. */
+static const char *as_typed(clr_context *context, clr_names words)
+{
+    clr_names typed = {0};
+    for (int i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        bool is_plain = *word && !strpbrk(word, " \t\n'\"\\`$&|;<>(){}[]*?!#~");
+        clr_names_add(context, &typed, is_plain ? word : quoted(context, word));
+    }
+    return clr_names_join(context, typed, " ");
 }
 
 /* Slurm reads the whole path as a pattern, the current folder included. After a backslash it replaces
@@ -117,7 +130,7 @@ static void submit(submission *s, job j)
     clr_names words = sbatch_words(s, &j, here);
     clr_names_add(context, &words, path);
     if (s->dry) {
-        printf("# %s\n%s\n", clr_names_join(context, words, " "), script);
+        printf("# %s\n%s\n", as_typed(context, words), script);
         clr_names_add(context, &s->jobs, j.name);
         return;
     }
@@ -193,18 +206,16 @@ static const char *copy_experiment(const submission *s, const char *path)
         clr_fail(s->context, CLR_BAD_INPUT, "%s: cannot be read: %s", path, strerror(error));
     const char *copy = clr_format(s->context, "%s/experiment-%.8s.yaml", s->folder,
                                   clr_hash_bytes((clr_hash){""}, text, size).hex);
-    clr_write_output(s->context, copy, text, size);
+    if (!s->dry)
+        clr_write_output(s->context, copy, text, size);
     return copy;
 }
 
-/* A disk that is local here may be remote to the nodes, which could not share a write-ahead log. If another
- * program has the database open, the log stays. */
+/* A disk that is local here may be remote to the nodes. With the shards' folder there, the log stays off. */
 static void drop_log(const clr_session *session)
 {
     clr_context *scope = clr_context_child(session->context);
-    sqlite3 *handle = clr_database_reopen(scope, session->database)->handle;
-    sqlite3_busy_handler(handle, NULL, NULL);
-    sqlite3_exec(handle, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    clr_drop_log(clr_database_reopen(scope, session->database));
     clr_context_free(scope);
 }
 
@@ -246,20 +257,18 @@ void clr_submit_command(clr_session *session, const clr_command_line *line, clr_
     submission s = {.context = context,
                     .clrun = quoted(context, clr_program_path(context)),
                     .database = quoted(context, database),
-                    .folder = clr_format(context, "%s-shards/%.8s", database,
-                                         clr_hash_text((clr_hash){""}, experiment.name).hex),
+                    .folder = clr_shards_folder(context, database, experiment.name),
                     .shards = shards,
                     .options = options,
                     .merge_options = clr_names_split(context, merge_options ? merge_options : "", " "),
                     .dry = line->flags[CLR_FLAG_DRY_RUN]};
     fit_arrays(session, &s);
-    s.run = words_for_shards(context, line, words);
-    if (!s.dry) {
+    if (!s.dry)
         clr_record_experiment(session, &experiment, cells); /* a database that cannot be used shows now */
+    s.run = clr_format(context, "%s --copy %s", words_for_shards(context, line, words),
+                       quoted(context, copy_experiment(&s, words.items[0])));
+    if (!s.dry)
         drop_log(session);
-        s.run =
-            clr_format(context, "%s --copy %s", s.run, quoted(context, copy_experiment(&s, words.items[0])));
-    }
     if (tuned)
         submit_stage(&s, "trials", " --trials-only");
     submit_stage(&s, "runs", "");

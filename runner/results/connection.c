@@ -1,6 +1,7 @@
 /* Opening and closing a database, and noticing when its file is gone. */
 #include "results/locks.h"
 #include "results/schema.h"
+#include "results/shards.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -166,20 +167,35 @@ static bool is_on_local_disk(const char *path)
     return false;
 }
 
-/* With the log, readers never block a run, and commits are cheap. */
-static void choose_journal(clr_database *database)
+static void set_journal(clr_database *database, const char *pragma)
 {
-    bool local = is_on_local_disk(database->path);
-    const char *pragma = local ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE";
     /* SQLite does not call the handler for every lock that this change needs. */
     sqlite3_busy_handler(database->handle, NULL, NULL);
     for (int attempts = 0; sqlite3_exec(database->handle, pragma, NULL, NULL, NULL) != SQLITE_OK; attempts++)
         if (sqlite3_errcode(database->handle) != SQLITE_BUSY || !clr_wait_for_lock(database, attempts))
             clr_database_fail(database);
     sqlite3_busy_handler(database->handle, clr_wait_for_lock, database);
-    clr_execute(database, local ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", NULL);
+}
+
+void clr_drop_log(clr_database *database)
+{
+    set_journal(database, "PRAGMA journal_mode = DELETE");
+    database->log = 0;
+}
+
+/* With the log, readers never block a run, and commits are cheap. But a disk that is local here may be remote
+ * to Slurm's nodes, so a database that jobs use is not given one. */
+static void choose_journal(clr_database *database)
+{
+    if (!is_on_local_disk(database->path))
+        clr_drop_log(database);
+    else if (!clr_is_used_by_jobs(database->context, database->path) &&
+             !clr_is_used_by_jobs(database->context, file_of(database)))
+        set_journal(database, "PRAGMA journal_mode = WAL");
     clr_execute(database, "PRAGMA user_version", NULL); /* opens the log */
-    database->log = local ? log_beside(database) : 0;
+    bool has_log = clr_execute(database, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL);
+    clr_execute(database, has_log ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", NULL);
+    database->log = has_log ? log_beside(database) : 0;
 }
 
 static clr_database *prepare_to_write(clr_database *database)

@@ -10,7 +10,8 @@ static const char *advice_for(int code)
 {
     switch (code) {
     case SQLITE_BUSY:
-        return "; another program has held it for a minute. End that one's transaction, and run again";
+        return "; another program has held it for a minute. End that one's transaction or close it, and run "
+               "again";
     case SQLITE_FULL:
         return "; free some space, and run again";
     case SQLITE_IOERR:
@@ -90,6 +91,11 @@ const char *clr_text_at(const clr_statement *statement, int column)
     if (!text && sqlite3_errcode(statement->database->handle) == SQLITE_NOMEM)
         clr_database_fail(statement->database);
     return text ? (const char *)text : "";
+}
+
+const char *clr_copy_text_at(const clr_statement *statement, int column)
+{
+    return clr_format(statement->database->context, "%s", clr_text_at(statement, column));
 }
 
 double clr_real_at(const clr_statement *statement, int column)

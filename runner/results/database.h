@@ -88,6 +88,8 @@ clr_database *clr_database_open(clr_context *context, const char *path, bool wri
 clr_database *clr_database_private(clr_context *context, const char *path);
 /* Lets `database` read `other` under the name "other". */
 void clr_database_attach(clr_database *database, const clr_database *other);
+/* Turns its write-ahead log off, which machines cannot share. It waits until no other program has it open. */
+void clr_drop_log(clr_database *database);
 
 /* Which file a database is. Unlike a connection, it may be kept across a fork. */
 typedef struct clr_database_pin clr_database_pin;
@@ -109,7 +111,9 @@ void clr_rebind(clr_statement *statement, const clr_sql_value *values);
 bool clr_next_row(clr_statement *statement);
 /* Of the current row; "" for NULL. */
 const char *clr_text_at(const clr_statement *statement, int column);
-/* The same; 0 for NULL. */
+/* A copy of that, which lasts as long as the database's context. */
+const char *clr_copy_text_at(const clr_statement *statement, int column);
+/* Of the current row; 0 for NULL. */
 double clr_real_at(const clr_statement *statement, int column);
 /* Runs one statement. Returns the first column of its first row as an integer, or 0. */
 int64_t clr_execute(clr_database *database, const char *sql, const clr_sql_value *values);

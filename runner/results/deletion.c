@@ -14,6 +14,21 @@ void clr_refuse_busy_run(const clr_database *database, int64_t id)
              (long long)id);
 }
 
+/* `runs` has no index by cell, so it is read once for all of them. */
+static void drop_plans(clr_database *database, const clr_deletion *d)
+{
+    clr_execute(database, "CREATE TEMP TABLE cells (experiment, method, variant)", NULL);
+    for (const clr_dropped_plan *plan = d->plans; plan < d->plans + d->plan_count; plan++)
+        clr_execute(
+            database, "INSERT INTO cells VALUES (?, ?, ?)",
+            CLR_VALUES(CLR_STRING(plan->experiment), CLR_STRING(plan->method), CLR_STRING(plan->variant)));
+    clr_execute_all(
+        database,
+        "DELETE FROM plans WHERE (experiment, method, variant) IN (SELECT * FROM (SELECT * FROM cells"
+        " EXCEPT SELECT experiment, method, variant FROM runs WHERE role = 'final'));"
+        "DROP TABLE cells");
+}
+
 /* A run's other rows follow by their foreign keys. */
 static void delete_rows(void *argument)
 {
@@ -27,15 +42,10 @@ static void delete_rows(void *argument)
             clr_fail(database->context, CLR_BAD_INPUT,
                      "%s: another command has just replaced or removed run %lld, so nothing was deleted",
                      database->path, (long long)run->id);
+        clr_execute(database, "REPLACE INTO deletions VALUES (?)", CLR_VALUES(CLR_STRING(run->key)));
     }
     clr_free(statement);
-    for (const clr_dropped_plan *plan = d->plans; plan < d->plans + d->plan_count; plan++)
-        clr_execute(
-            database,
-            "DELETE FROM plans WHERE experiment = ?1 AND method = ?2 AND variant = ?3"
-            " AND NOT EXISTS (SELECT 1 FROM runs WHERE experiment = ?1 AND method = ?2 AND variant = ?3 AND "
-            "role = 'final')",
-            CLR_VALUES(CLR_STRING(plan->experiment), CLR_STRING(plan->method), CLR_STRING(plan->variant)));
+    drop_plans(database, d);
 }
 
 bool clr_delete_runs(clr_database *database, const clr_deletion *deletion)
@@ -46,6 +56,11 @@ bool clr_delete_runs(clr_database *database, const clr_deletion *deletion)
             clr_refuse_busy_run(database, deletion->runs[i].id);
     clr_transact(database, delete_rows, &(deleting){database, deletion});
     return is_alone;
+}
+
+bool clr_was_deleted(clr_database *database, const char *key)
+{
+    return clr_execute(database, "SELECT 1 FROM deletions WHERE key = ?", CLR_VALUES(CLR_STRING(key)));
 }
 
 void clr_compact_database(clr_database *database)

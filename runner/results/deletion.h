@@ -24,6 +24,8 @@ typedef struct {
  * fails and removes nothing if one of the runs is being trained, or is gone. This process then holds the runs
  * until it closes the database. Says whether no other run is being trained. */
 bool clr_delete_runs(clr_database *database, const clr_deletion *deletion);
+/* Whether that function has ever removed the run with this key. */
+bool clr_was_deleted(clr_database *database, const char *key);
 /* Gives the file's unused space back. No run may be being trained, as this holds the lock for long. */
 void clr_compact_database(clr_database *database);
 _Noreturn void clr_refuse_busy_run(const clr_database *database, int64_t id);

@@ -22,7 +22,7 @@ static const char *columns_but(clr_database *database, const char *table, const 
         clr_prepare(database, "SELECT group_concat(name) FROM pragma_table_info(?, 'main') WHERE name <> ?",
                     CLR_VALUES(CLR_STRING(table), CLR_STRING(left_out)));
     clr_next_row(row);
-    const char *columns = clr_format(database->context, "%s", clr_text_at(row, 0));
+    const char *columns = clr_copy_text_at(row, 0);
     clr_free(row);
     return columns;
 }
@@ -38,7 +38,7 @@ static void drop_overtaken_runs(merging *m)
         NULL);
     clr_names keys = {0};
     while (clr_next_row(row))
-        clr_names_add(database->context, &keys, clr_format(database->context, "%s", clr_text_at(row, 0)));
+        clr_names_add(database->context, &keys, clr_copy_text_at(row, 0));
     clr_free(row);
     for (int i = 0; i < keys.count; i++)
         if (clr_claim_run(database, keys.items[i]))

@@ -109,6 +109,7 @@ static const char *const format_2[] = {
     "CREATE TABLE learners (\n  " RUN_ID
     "  part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run_id, part))",
     "CREATE TABLE requests (recipe TEXT PRIMARY KEY, asked_at REAL NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE deletions (key TEXT PRIMARY KEY) WITHOUT ROWID",
 
     "INSERT INTO requests SELECT recipe, coalesce(max(strftime('%s', started_at)), 0) FROM runs"
     " WHERE role = 'final' GROUP BY recipe",

@@ -1,4 +1,5 @@
 /* An experiment in stages: the trials, the choice of winners, the final runs, and the results. */
+#include "results/deletion.h"
 #include "results/recorder.h"
 #include "run/printing.h"
 
@@ -106,6 +107,16 @@ static clr_run_state stored_state(clr_database *database, clr_run *run)
     return lost ? CLR_RUN_DIVERGED : CLR_RUN_TO_DO;
 }
 
+/* For a run that this command has finished, and that the database lacks. */
+static void require_deleted(clr_database *database, const clr_run *run)
+{
+    if (!clr_was_deleted(database, run->key.hex))
+        clr_fail(database->context, CLR_FAILED,
+                 "%s: has lost the run %s, which finished a while ago. The file was overwritten, or another "
+                 "program deleted the run; the same command does it again",
+                 database->path, run->name);
+}
+
 /* Sets the score of each finished trial, and returns those that are still to do. */
 static clr_run_list find_unfinished(const sweep *s, clr_run_list runs)
 {
@@ -116,23 +127,26 @@ static clr_run_list find_unfinished(const sweep *s, clr_run_list runs)
     clr_database *known =
         s->has_known && runs.count > 0 ? clr_database_open(scope, session->known_path, false) : NULL;
     clr_run_list unfinished = {0};
+    int deleted = 0;
     for (int i = 0; i < runs.count; i++) {
         clr_run *run = runs.items[i];
         clr_run_state state = stored_state(own, run);
         if (state == CLR_RUN_TO_DO && known)
             state = stored_state(known, run);
-        if (state == CLR_RUN_TO_DO && run->state == CLR_RUN_FINISHED)
-            clr_fail(
-                scope, CLR_FAILED,
-                "%s: has lost the run %s, which finished a while ago. The file was overwritten, or another "
-                "program deleted the run; the same command does it again",
-                session->database_path, run->name);
-        if (state == CLR_RUN_TO_DO)
+        if (state == CLR_RUN_TO_DO && run->state == CLR_RUN_FINISHED) {
+            require_deleted(own, run);
+            deleted++;
+        } else if (state == CLR_RUN_TO_DO) {
             add_run(s, &unfinished, run);
-        else if (run->state == CLR_RUN_TO_DO || state == CLR_RUN_FINISHED) /* though its replacement is not */
-            run->state = state;
+        } else if (run->state == CLR_RUN_TO_DO || state == CLR_RUN_FINISHED) {
+            run->state = state; /* a finished run stands, though its replacement failed */
+        }
         session->any_failed |= state == CLR_RUN_DIVERGED;
     }
+    if (deleted > 0)
+        clr_progress_note(
+            &session->progress,
+            clr_format(scope, "`clrun delete` has removed %d of the runs that had finished", deleted));
     clr_context_free(scope);
     return unfinished;
 }

@@ -7,7 +7,7 @@
 #include "host/signals.h"
 #include "results/locks.h"
 #include "results/recorder.h"
-#include "run/session.h"
+#include "run/plan.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,6 +26,7 @@ typedef struct {
     clr_run_report report;
     bool is_held, has_ended;
     clr_status status;
+    double score; /* of a finished trial, which may be deleted before the others end */
     int signal;
     clr_crash crash;
 } job;
@@ -75,6 +76,8 @@ static void claim_and_perform(void *argument)
     j->status = done == 0   ? clr_perform_run(session, database, j->run, &j->report)
                 : done == 1 ? CLR_OK
                             : CLR_DIVERGED;
+    if (j->status == CLR_OK && j->run->is_trial)
+        j->score = clr_run_score(database, clr_finished_run(database, key), clr_tuning_metric(j->run));
 }
 
 static _Noreturn void work(const pool *p, job *j, pid_t parent, int threads)
@@ -219,6 +222,7 @@ static void conclude(pool *p, job *j, int status)
                     : j->status == CLR_OK       ? CLR_RUN_FINISHED
                     : j->status == CLR_DIVERGED ? CLR_RUN_DIVERGED
                                                 : CLR_RUN_FAILED;
+    j->run->score = j->score;
     p->session->any_failed |= j->run->state != CLR_RUN_FINISHED;
     if (crashed)
         record_crash(p, j, status);

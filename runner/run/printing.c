@@ -172,6 +172,7 @@ void clr_print_outcome(const clr_session *session, const clr_experiment *experim
     int count = experiment->method_count, seeds = experiment->seed_count;
     clr_method_runs *methods = CLR_NEW(context, clr_method_runs, count);
     clr_names datasets = {0};
+    bool has_matrices = false;
     for (int m = 0; m < count; m++) {
         const clr_run *runs = cells[m].finals;
         int64_t *ids = CLR_NEW(context, int64_t, seeds);
@@ -180,6 +181,7 @@ void clr_print_outcome(const clr_session *session, const clr_experiment *experim
         for (int i = 0; i < seeds; i++)
             ids[i] = runs[i].state == CLR_RUN_FINISHED ? clr_finished_run(database, runs[i].key.hex) : 0;
         methods[m] = method_runs(database, &cells[m], ids, seeds);
+        has_matrices |= methods[m].has_matrix;
     }
     print_details(session, database, experiment, cells, methods);
     bool quiet = session->progress.quiet;
@@ -189,7 +191,8 @@ void clr_print_outcome(const clr_session *session, const clr_experiment *experim
     }
     clr_print_comparison(database, methods, count, !quiet, stdout);
     if (!quiet && !session->shows_matrices && !session->force)
-        puts("Add --matrices to see each task. Finished runs are not trained again.");
+        puts(has_matrices ? "Add --matrices to see each task. Finished runs are not trained again."
+                          : "`clrun table --by task` shows more of the stream.");
     clr_print_diagnoses(session, database, experiment, cells);
 }
 

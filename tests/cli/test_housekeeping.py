@@ -7,6 +7,7 @@ import subprocess
 import unittest
 
 from support import DEADLINE, TINY, Case, comparing, table_row
+from test_resume import STOPPER
 
 STUDY = TINY + "seeds: 2\n" + comparing("naive", "replay")
 ENDLESS = ["name=long", "scenario.tasks=1", "train={steps: 2e9, log_every: 2e9}", "--threads", 1]
@@ -83,6 +84,17 @@ class Delete(Case):
         self.assertEqual(self.rows("SELECT experiment, method FROM plans"), [("tuned", "naive")])
         self.assertEqual(len(self.ids()), 2)
 
+    def test_it_works_where_a_table_would_be_too_large(self):
+        self.run_text(TINY)
+        with self.connect() as database:
+            database.execute(
+                "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)"
+                " INSERT INTO plans SELECT 'wide', 'm' || i, 'x=' || i, 0, i, i FROM n"
+            )
+        self.assert_has(self.refused("table"), "past the limit")
+        self.clrun("delete", "--experiment", "wide")
+        self.assertEqual(len(table_row(self.clrun("table").stdout, "naive")), 1)
+
     def rates_after_deleting_outdated(self, db="results.db"):
         self.clrun("delete", "--outdated", "--db", db)
         return self.column(
@@ -145,6 +157,31 @@ class Delete(Case):
         self.assertTrue((self.folder / "results.db-checkpoints").exists())
         self.clrun("delete", 3)
         self.assertFalse((self.folder / "results.db-checkpoints").exists())
+
+
+class DuringASweep(Case):
+    def delete_meanwhile(self, sweep, *words):
+        """Deletes the first run while a later one, which takes longer, waits at its 40th step or test."""
+        self.write("stopper.c", STOPPER)
+        self.env.update(STOP_AT="40", STOP_WITH="0")
+        text = TINY + "modules: [stopper.c]\nstrategy: stopper\n" + sweep
+        process = self.start(self.write("e.yaml", text), *words, "--jobs", 1)
+        self.wait_until((self.folder / "stopped").exists, process)
+        self.clrun("delete", 1)
+        self.write("go", "")
+        result = self.finish(process)
+        self.assert_has(result.stderr, "`clrun delete` has removed 1 of the runs")
+        self.assertNotIn(1, self.column("SELECT id FROM runs"))
+        return result.stdout
+
+    def test_the_sweep_goes_on_without_the_run(self):
+        output = self.delete_meanwhile("grid: {train.epochs: [1, 4]}")
+        self.assertEqual(table_row(output, "stopper, epochs=1")[-1], "0 of 1")
+        self.assertEqual(table_row(output, "stopper, epochs=4")[-1], "1")
+
+    def test_a_deleted_trial_can_still_win(self):
+        output = self.delete_meanwhile("tune: {train.batch: [8, 1]}", "optimizer.lr=0")
+        self.assertRegex(output, r"tuning chose batch=8 \([1-9]")  # in a tie, the first wins
 
 
 class Cache(Case):

@@ -39,6 +39,10 @@ class Pipe(Case):
         whole = self.run_text(text, "--matrices").stdout
         self.assertEqual((whole.count("after each task"), whole.count("tuning chose")), (13, 13))
 
+    def test_matrices_are_offered_only_where_there_are_any(self):
+        self.assert_has(self.run_text(TINY).stdout, "Add --matrices")
+        self.assertNotIn("--matrices", self.run_text(TINY, "evaluate.tasks=none").stdout)
+
     def test_the_matrix_is_the_mean_over_seeds(self):
         lines = self.run_text(TINY, "seeds=2", "--matrices").stdout.splitlines()
         self.assert_has(lines[0], "naive: accuracy (%)", "mean of 2 seeds")

@@ -49,7 +49,7 @@ class Sharing(ShardCase):
     def test_jobs_and_shards_merged_twice_give_the_plain_results(self):
         plain = self.plain()
         self.assertEqual(
-            [table for table, rows in plain.items() if not rows], ["measures", "target_measures"]
+            [table for table, rows in plain.items() if not rows], ["measures", "target_measures", "deletions"]
         )
         self.clrun("e.yaml", "--jobs", 2)
         self.assertEqual(self.contents("results.db"), plain)

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -184,10 +185,40 @@ class StandIn(SubmitCase):
         self.write("sub/d.csv", "x,label\n" + "0,a\n1,b\n" * 5)
         text = "dataset: {name: csv, path: d.csv}\nscenario: {tasks: 1}\nseeds: 2\n"
         self.clrun("submit", self.write("sub/study.yaml", text), "--shards", 2)
-        self.assertEqual(self.column("PRAGMA journal_mode"), ["delete"])
         self.write("sub/study.yaml", "half written: [")
         self.run_jobs()
         self.assert_as_plain(self.write("sub/study.yaml", text))
+
+    def test_a_database_that_jobs_use_never_has_a_log(self):
+        self.run_text(TINY, "name=before")
+        with self.connect() as notebook:
+            notebook.execute("SELECT * FROM runs").fetchall()
+            process = self.start("submit", "e.yaml", "--shards", 1)
+            if self.column("PRAGMA journal_mode") == ["wal"]:
+                self.assert_has(process.stderr.readline(), "waiting for another program")
+                self.assertFalse(self.log.exists())
+        self.finish(process)
+        self.run_jobs()
+        for words in (["e.yaml", "name=local"], ["delete", 1], ["merge", "results.db", "results.db"]):
+            self.clrun(*words)
+            self.assertEqual(self.column("PRAGMA journal_mode"), ["delete"], words)
+        (shard,) = self.folder.glob("*-shards/*/shard-*.db")
+        self.assertEqual(self.column("PRAGMA journal_mode", db=shard), ["delete"])
+
+    def test_deleted_runs_do_not_come_back_from_the_shards(self):
+        self.write("e.yaml", TINY + "compare: {naive: {}, replay: {}}")
+        self.clrun("submit", "e.yaml", "--shards", 2)
+        self.run_jobs()
+        self.clrun("delete", "--method", "replay")
+        self.clrun("merge", "results.db", *self.folder.glob("*-shards/*/shard-*.db"))
+        self.assertEqual(
+            self.column("SELECT method FROM runs UNION ALL SELECT method FROM plans"), ["naive"] * 2
+        )
+        self.assertEqual(self.shard_keys(), self.column("SELECT key FROM runs"))
+        (folder,) = self.folder.glob("*-shards/*")
+        (folder / "shard-1.db").write_text("not a database, however long it may go on")
+        self.assert_has(self.clrun("delete", 1, status=1).stderr, "may still have copies", "shard-1.db")
+        self.assertEqual(self.rows("SELECT id FROM runs", db=folder / "shard-0.db"), [])
 
     def test_without_tuning_there_is_one_stage(self):
         self.clrun("submit", "e.yaml", "optimizer.lr=0.1", "--shards", 2)
@@ -220,6 +251,14 @@ class StandIn(SubmitCase):
         self.assertEqual(out.count("# sbatch "), 4)
         self.assert_has(out, "--trials-only", "--device 'cuda:0,1'", '--shard "$SLURM_ARRAY_TASK_ID/2"')
         self.assertEqual(set(self.folder.iterdir()), before)
+
+    def test_a_dry_run_shows_what_would_be_queued(self):
+        words = ["submit", "e.yaml", "tune=none", "--shards", 2]
+        options = ["--", "--comment", "it's mine"]
+        out = self.clrun(*words, "--dry-run", *options).stdout.replace("afterany:runs", "afterany:101")
+        self.clrun(*words, *options)
+        shown = [job.split("\n", 1) for job in out.split("# sbatch ")[1:]]
+        self.assertEqual([[shlex.split(line), script[:-1]] for line, script in shown], self.calls())
 
     def test_a_refusal_names_what_is_queued(self):
         self.env["REFUSE"] = "1"

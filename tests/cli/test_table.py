@@ -84,7 +84,32 @@ class Table(TableCase):
             self.assertAlmostEqual(
                 float(replay["ci_high"]), 0.02 + 0.01 * t * (2 / (pairs - 1) / pairs) ** 0.5
             )
-        self.assertEqual(table_row(self.table("--baseline", "naive"), "replay")[-1], "+2.00 [-10.71, +14.71]")
+        self.assertEqual(
+            table_row(self.table("--baseline", "naive"), "replay")[-1], "+2.00 [-10.71, +14.71] (2 pairs)"
+        )
+        self.rows("UPDATE runs SET seed = seed + 10 WHERE method = 'naive'")
+        self.assertEqual(table_row(self.table("--baseline", "naive"), "replay")[-1], "- (no seed in common)")
+
+    def test_a_mean_is_rounded_alike_in_every_table(self):
+        text = TINY + "seeds: [2, 0, 3, 1]"
+        self.run_text(text)
+        for scores in (
+            [0.209, 0.194, 0.194, 0.19],
+            [0.192, 0.193, 0.194, 0.194],
+        ):  # halfway between two digits
+            self.set_scores("naive", scores)
+            after_the_run = table_row(self.run_text(text).stdout, "naive")[0]
+            self.assertEqual(table_row(self.table(), "naive"), [f"{after_the_run} (4)"])
+
+    def test_each_experiment_has_its_own_main_measure(self):
+        self.run_text(TINY)
+        self.run_text(TINY, "name=stream", "evaluate={tasks: none, measure: [dead_units]}")
+        self.assertEqual(
+            [(row["metric"], row["n"]) for row in self.records()],
+            [("accuracy", "1"), ("online_accuracy", "1")],
+        )
+        self.assertRegex(self.table(), r"e \(accuracy %\) +stream \(online accuracy %\)")
+        self.assert_has(self.table("--metric", "dead_units", "--baseline", "naive"), "last dead units %")
 
     def test_grid_values_and_experiments_go_across(self):
         self.run_text(GRID)
@@ -133,6 +158,7 @@ class Table(TableCase):
         self.assert_has(self.refused("table", "--metric", "acuracy"), "did you mean 'accuracy'")
         self.assert_has(self.refused("table", "--experiment", "f"), "--experiment: there is no 'f'")
         self.assert_has(self.refused("table", "--baseline", "niave"), "did you mean 'naive'")
+        self.assert_has(self.refused("table", "--formt=latex"), "did you mean '--format'")
         self.assert_has(self.refused("report"), "-o FILE.html")
         self.assert_has(self.refused("report", "-o", "results.db"), "-o FILE.html")
 
@@ -201,6 +227,14 @@ class ForPapers(TableCase):
         self.assert_has(self.clrun("table", "--latest", "--baseline", "replay").stderr, "optimizer.lr=0.05")
         self.assert_has(self.refused("table", "--only", "replai"), "did you mean 'replay'")
 
+    def test_latest_says_where_only_part_of_a_row_is_new(self):
+        text = TINY + "grid: {train.epochs: [1, 2]}"
+        self.run_text(text)
+        self.run_text(text, "train.epochs=2", "optimizer.lr=0.05")
+        self.assertEqual(
+            self.clrun("table", "--latest").stderr, "--latest: naive, epochs=2 is naive (optimizer.lr=0.05)\n"
+        )
+
     def differences(self, baseline):
         """The method and variant of each cell's baseline, whose difference must be that of the means."""
         rows = self.records("--baseline", baseline)
@@ -219,6 +253,12 @@ class ForPapers(TableCase):
         self.assertEqual(self.differences(third), [third, third, "", third])
         self.assertEqual(table_row(self.table("--baseline", "batch=4"), "naive")[2], "+15.00")
         self.assert_has(self.refused("table", "--baseline", "batch=5"), "no 'batch=5'", "batch=8")
+
+    def test_repeating_part_of_a_grid_moves_no_column(self):
+        text = TINY + "grid: {train.epochs: [1, 2, 3]}"
+        for words in ([], ["train.epochs=2", "seeds=2"], ["train.epochs=3", "optimizer.lr=0.05"]):
+            self.run_text(text, *words)
+            self.assertRegex(self.table(), "epochs=1 +epochs=2 +epochs=3\n")
 
     def test_a_method_with_a_smaller_grid_fills_the_columns_that_have_its_values(self):
         own = "compare: {naive: {}, replay: {grid: {strategy.batch: [4, 8]}}}\n"
@@ -253,7 +293,7 @@ class Labels(TableCase):
         shutil.which("pdflatex") and shutil.which("pdftotext"), "needs pdflatex and pdftotext"
     )
     def test_latex_compiles(self):
-        self.run_text(HOSTILE, "seeds=2", "name=a_%")
+        self.run_text(HOSTILE, "seeds=2", "name=a_% λ≤1 − ℓ₂ αβ")
         words = ["--format", "latex", "--baseline", LABELS[0], "--metric", "accuracy,loss"]
         self.write("table.tex", self.table(*words).encode())
         self.write(
@@ -263,6 +303,10 @@ class Labels(TableCase):
         quiet = {"cwd": self.folder, "check": True, "capture_output": True, "text": True}
         subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], **quiet)
         self.assert_has(subprocess.run(["pdftotext", "paper.pdf", "-"], **quiet).stdout, "b & 5%</b>", "=1+1")
+
+    def test_latex_leaves_greek_words_to_the_document(self):
+        self.run_text(TINY, "name=γάτα ≥ 2")
+        self.assert_has(self.table("--format", "latex"), r"γάτα $\geq$ 2")
 
     def test_the_report_and_its_plots(self):
         self.clrun("report", "-o", "r.html", "--plots", "plots")

@@ -10,7 +10,7 @@ static clr_names logged_names(clr_database *database)
     clr_names names = {0};
     clr_statement *row = clr_prepare(database, "SELECT DISTINCT name FROM metrics ORDER BY 1", NULL);
     while (clr_next_row(row))
-        clr_names_add(database->context, &names, clr_format(database->context, "%s", clr_text_at(row, 0)));
+        clr_names_add(database->context, &names, clr_copy_text_at(row, 0));
     clr_free(row);
     return names;
 }
@@ -19,7 +19,7 @@ static const char *sql_literal(clr_database *database, const char *text)
 {
     clr_statement *row = clr_prepare(database, "SELECT quote(?)", CLR_VALUES(CLR_STRING(text)));
     clr_next_row(row);
-    const char *literal = clr_format(database->context, "%s", clr_text_at(row, 0));
+    const char *literal = clr_copy_text_at(row, 0);
     clr_free(row);
     return literal;
 }
@@ -90,11 +90,11 @@ static clr_measure logged_measure(clr_database *database, clr_names logged, cons
     return m;
 }
 
-clr_chosen_measures clr_choose_measures(clr_database *database, clr_names lists)
+clr_chosen_measures clr_choose_measures(clr_database *database, clr_names lists, bool for_whole_runs)
 {
     clr_context *context = database->context;
     clr_names names = clr_names_listed(context, lists, (clr_names){0}), logged = {0};
-    bool all_own = true, all_by_task = true;
+    bool all_own = true, all_by_task = !for_whole_runs;
     for (int i = 0; i < names.count; i++) {
         const clr_measure *own = clr_find_measure(names.items[i]);
         all_own &= own != NULL;

@@ -9,8 +9,9 @@ typedef struct {
     int count;
 } clr_chosen_measures;
 
-/* `lists` have names separated by commas. A logged series is NAME[:last|mean|min|max][:higher|lower]. Beside
- * a measure of whole runs, one that has a value only for each task gives its last. */
-clr_chosen_measures clr_choose_measures(clr_database *database, clr_names lists);
+/* `lists` have names separated by commas. A logged series is NAME[:last|mean|min|max][:higher|lower]. A
+ * measure that has a value only for each task gives its last, beside one of whole runs or if
+ * `for_whole_runs`. */
+clr_chosen_measures clr_choose_measures(clr_database *database, clr_names lists, bool for_whole_runs);
 
 #endif

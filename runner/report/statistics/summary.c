@@ -20,11 +20,6 @@ static const char *find_name(clr_context *context, clr_names names, const char *
     return names.items[found];
 }
 
-static const char *copy_of(const clr_statement *row, int column)
-{
-    return clr_format(row->database->context, "%s", clr_text_at(row, column));
-}
-
 /* In the order of their first runs, or as the user lists them. */
 static clr_names choose_experiments(clr_database *database, clr_names wanted)
 {
@@ -36,7 +31,7 @@ static clr_names choose_experiments(clr_database *database, clr_names wanted)
                     " SELECT DISTINCT experiment, 1 << 62 FROM plans) GROUP BY 1 ORDER BY min(id), 1",
                     NULL);
     while (clr_next_row(row))
-        clr_names_add(context, &all, copy_of(row, 0));
+        clr_names_add(context, &all, clr_copy_text_at(row, 0));
     clr_free(row);
     if (all.count == 0)
         clr_fail(context, CLR_BAD_INPUT, "%s: has no runs", database->path);
@@ -79,7 +74,7 @@ static void add_run(clr_context *context, clr_sample *sample, const clr_statemen
 }
 
 /* A planned cell with no run at all is one row with the id 0. */
-static void load_samples(clr_summary *s, const char *experiment)
+static void load_samples(clr_summary *s, const char *experiment, const clr_measure *measure)
 {
     clr_context *context = s->database->context;
     clr_statement *row = clr_prepare(
@@ -91,9 +86,9 @@ static void load_samples(clr_summary *s, const char *experiment)
                    " SELECT method, variant, '', 0, 0, '', NULL, '' FROM (SELECT method, variant FROM plans "
                    "WHERE experiment = ?1"
                    " EXCEPT SELECT method, variant FROM summary WHERE experiment = ?1) ORDER BY 1, 2, 3, 5",
-                   s->measure->is_only_by_task ? "NULL"
-                   : s->measure->logged        ? s->measure->logged
-                                               : s->measure->column),
+                   measure->is_only_by_task ? "NULL"
+                   : measure->logged        ? measure->logged
+                                            : measure->column),
         CLR_VALUES(CLR_STRING(experiment)));
     for (clr_sample *sample = NULL; clr_next_row(row); add_run(context, sample, row)) {
         clr_sample next = {experiment, clr_text_at(row, 0), clr_text_at(row, 1), clr_text_at(row, 2),
@@ -104,11 +99,12 @@ static void load_samples(clr_summary *s, const char *experiment)
         sample = &s->samples[s->sample_count++];
         *sample =
             (clr_sample){experiment,
-                         copy_of(row, 0),
-                         copy_of(row, 1),
-                         copy_of(row, 2),
+                         clr_copy_text_at(row, 0),
+                         clr_copy_text_at(row, 1),
+                         clr_copy_text_at(row, 2),
                          .version = "",
                          .first_id = INT64_MAX,
+                         .measure = *measure,
                          .objective = *clr_text_at(row, 7) ? clr_objective_named(clr_text_at(row, 7)) : NULL};
     }
     clr_free(row);
@@ -151,6 +147,25 @@ static void apply_plan(clr_database *database, clr_sample *samples, int count)
     clr_free(plan);
 }
 
+/* A cell that the latest command left out follows its method's planned cells that are older than it. So
+ * repeating a part of a grid moves no column. The samples are one method's. */
+static void place_unplanned(clr_sample *samples, int count)
+{
+    int method_position = INT_MAX;
+    for (int i = 0; i < count; i++)
+        method_position = CLR_MIN(method_position, samples[i].method_position);
+    for (clr_sample *left = samples; method_position < INT_MAX && left < samples + count; left++) {
+        if (left->method_position < INT_MAX)
+            continue;
+        left->variant_position = -1;
+        for (const clr_sample *other = samples; other < samples + count; other++)
+            if (other->method_position < INT_MAX && other->first_id > 0 && other->first_id < left->first_id)
+                left->variant_position = CLR_MAX(left->variant_position, other->variant_position);
+    }
+    for (int i = 0; i < count; i++)
+        samples[i].method_position = method_position;
+}
+
 static int in_order_of_the_file(const void *a, const void *b)
 {
     const clr_sample *x = a, *y = b;
@@ -174,16 +189,28 @@ static void drop_older_versions(clr_summary *s, int start)
     s->sample_count = kept;
 }
 
+static const clr_measure *main_measure(clr_database *database, const char *experiment)
+{
+    clr_measure_census census = {0};
+    clr_count_measures(database, "experiment", (clr_sql_value)CLR_STRING(experiment), &census);
+    return clr_measure_named(database->context, clr_main_column(clr_main_measure(&census)));
+}
+
 static void add_experiment(clr_summary *s, const char *experiment, bool only_newest)
 {
     int start = s->sample_count;
-    load_samples(s, experiment);
+    load_samples(s, experiment, s->measure ? s->measure : main_measure(s->database, experiment));
     for (int first = start, last = start; first < s->sample_count; first = last) {
         while (last < s->sample_count && same_cell(&s->samples[first], &s->samples[last]))
             last++;
         apply_plan(s->database, s->samples + first, last - first);
         if (last - first > 1)
             clr_name_versions(s->database, s->samples + first, last - first);
+    }
+    for (int first = start, last = start; first < s->sample_count; first = last) {
+        while (last < s->sample_count && strcmp(s->samples[first].method, s->samples[last].method) == 0)
+            last++;
+        place_unplanned(s->samples + first, last - first);
     }
     if (only_newest)
         drop_older_versions(s, start);
@@ -267,16 +294,25 @@ static bool spans(const clr_summary *s, const clr_sample *sample)
     return others_vary_more;
 }
 
+/* Of the experiment whose samples begin at `first`. */
+static int most_grid_values(const clr_summary *s, const clr_sample *first)
+{
+    int most = 0;
+    for (const clr_sample *at = first;
+         at < s->samples + s->sample_count && at->experiment == first->experiment; at++)
+        most = CLR_MAX(most, clr_count_grid_values(at->variant));
+    return most;
+}
+
 static void assign_cells(clr_summary *s, bool several_experiments)
 {
     clr_context *context = s->database->context;
     int *columns = CLR_NEW(context, int, s->sample_count); /* -1 for those that span */
     s->columns = CLR_NEW(context, clr_summary_column, s->sample_count);
-    int most_values = 0;
-    for (int i = 0; i < s->sample_count; i++)
-        most_values = CLR_MAX(most_values, clr_count_grid_values(s->samples[i].variant));
-    for (int i = 0; i < s->sample_count; i++) {
+    for (int i = 0, most_values = 0; i < s->sample_count; i++) {
         const clr_sample *sample = &s->samples[i];
+        if (i == 0 || sample[-1].experiment != sample->experiment)
+            most_values = most_grid_values(s, sample);
         int c = clr_count_grid_values(sample->variant) < most_values && spans(s, sample) ? -1 : 0;
         while (c >= 0 && c < s->column_count &&
                (s->columns[c].experiment != sample->experiment ||
@@ -312,13 +348,16 @@ static void assign_measures(clr_summary *s)
     bool differ = false;
     for (clr_sample *sample = s->samples; sample < s->samples + s->sample_count; sample++) {
         sample->objective = sample->objective ? sample->objective : usual;
-        sample->measure = s->measure->logged ? *s->measure
-                          : sample > s->samples && sample[-1].objective == sample->objective
-                              ? sample[-1].measure
-                              : clr_measure_for(context, s->measure->column, sample->objective);
+        if (sample > s->samples && sample[-1].experiment == sample->experiment &&
+            sample[-1].objective == sample->objective)
+            sample->measure = sample[-1].measure;
+        else if (!sample->measure.logged)
+            sample->measure = clr_measure_for(context, sample->measure.column, sample->objective);
         differ |= strcmp(sample->measure.title, s->samples->measure.title) != 0;
     }
-    s->measure = differ ? s->measure : &s->samples->measure;
+    s->measure = !differ      ? &s->samples->measure
+                 : s->measure ? s->measure
+                              : clr_measure_named(context, "score");
     for (int c = 0; differ && c < s->column_count; c++) {
         int row = 0;
         while (!clr_cell_at(s, row, c))
@@ -328,6 +367,7 @@ static void assign_measures(clr_summary *s)
     }
 }
 
+/* With no measure, each experiment has its main one. */
 static clr_summary summarise_measure(clr_database *database, clr_summary_request request,
                                      clr_names experiments, const clr_measure *measure)
 {
@@ -348,27 +388,29 @@ static clr_summary summarise_measure(clr_database *database, clr_summary_request
     return s;
 }
 
-static const clr_measure *main_measure(clr_database *database, clr_names experiments)
-{
-    clr_measure_census census = {0};
-    for (int i = 0; i < experiments.count; i++)
-        clr_count_measures(database, "experiment", (clr_sql_value)CLR_STRING(experiments.items[i]), &census);
-    return clr_measure_named(database->context, clr_main_column(clr_main_measure(&census)));
-}
-
 clr_summary clr_summarise(clr_database *database, clr_summary_request request)
 {
     clr_execute(database, "BEGIN", NULL); /* one view of it, though runs may be writing */
     clr_names experiments = choose_experiments(database, request.experiments);
-    clr_chosen_measures measures = clr_choose_measures(database, request.measures);
+    clr_chosen_measures measures = clr_choose_measures(database, request.measures, request.baseline);
     if (measures.count == 0)
-        return summarise_measure(database, request, experiments, main_measure(database, experiments));
+        return summarise_measure(database, request, experiments, NULL);
     clr_summary *each = CLR_NEW(database->context, clr_summary, measures.count);
     for (int m = 0; m < measures.count; m++) {
         each[m] = summarise_measure(database, request, experiments, &measures.items[m]);
         each[m].next = m + 1 < measures.count ? &each[m + 1] : NULL;
     }
     return each[0];
+}
+
+clr_summary clr_all_samples(clr_database *database)
+{
+    clr_execute(database, "BEGIN", NULL);
+    clr_summary s = {.database = database};
+    clr_names experiments = choose_experiments(database, (clr_names){0});
+    for (int i = 0; i < experiments.count; i++)
+        add_experiment(&s, experiments.items[i], false);
+    return s;
 }
 
 const char *clr_sample_title(clr_context *context, const clr_sample *sample, bool with_experiment)

@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct clr_summary {
     clr_database *database;
-    const clr_measure *measure; /* the samples' own differ from it if their objectives differ */
+    const clr_measure *measure; /* the samples' own differ from it if they differ from each other */
     clr_sample *samples;
     int sample_count, sample_capacity;
     const char **rows; /* labels */
@@ -51,7 +51,7 @@ typedef struct clr_summary {
 } clr_summary;
 
 /* Each may be empty. The names are lists separated by commas, as the options of `clrun table` give them. The
- * measure is by default the experiments' main one. */
+ * measure is by default each experiment's main one. */
 typedef struct {
     clr_names experiments, methods, measures;
     const char *baseline;
@@ -59,6 +59,8 @@ typedef struct {
 } clr_summary_request;
 
 clr_summary clr_summarise(clr_database *database, clr_summary_request request);
+/* Only `samples`, with no rows or columns, and so with no limit on their number. */
+clr_summary clr_all_samples(clr_database *database);
 /* Its method, variant and version, for a table in which samples go across. */
 const char *clr_sample_title(clr_context *context, const clr_sample *sample, bool with_experiment);
 /* The sample's resolved settings. */

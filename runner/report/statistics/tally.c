@@ -1,6 +1,8 @@
 #include "report/statistics/tally.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 void clr_tally_add(clr_tally *tally, double value)
 {
@@ -37,14 +39,22 @@ double clr_margin(clr_tally tally)
     return sqrt(tally.count - 1) * tan(low) * clr_deviation(tally) / sqrt(tally.count);
 }
 
-const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals, bool with_count)
+const char *clr_mean_text(clr_context *context, clr_tally tally, double scale, int decimals)
 {
     if (tally.count == 0)
         return "-";
-    const char *text = clr_format(context, "%.*f", decimals, scale * tally.mean);
+    /* A mean such as 19.675 is common, and the order of its sum must not decide which way it is rounded. */
+    char steady[32];
+    snprintf(steady, sizeof steady, "%.*g", tally.count > 1 ? 12 : 17, scale * tally.mean);
+    return clr_format(context, "%.*f", decimals, strtod(steady, NULL));
+}
+
+const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals, bool with_count)
+{
+    const char *text = clr_mean_text(context, tally, scale, decimals);
     if (tally.count > 1)
         text = clr_format(context, "%s ± %.*f", text, decimals, scale * clr_deviation(tally));
-    return with_count ? clr_format(context, "%s (%d)", text, tally.count) : text;
+    return with_count && tally.count > 0 ? clr_format(context, "%s (%d)", text, tally.count) : text;
 }
 
 int clr_shared_count(int so_far, clr_tally tally)

@@ -14,7 +14,9 @@ void clr_tally_add(clr_tally *tally, double value);
  * for fewer than two values. */
 double clr_deviation(clr_tally tally);
 double clr_margin(clr_tally tally);
-/* "mean ± deviation (count)", of the values times `scale`; "-" for none. */
+/* The mean of the values times `scale`; "-" for none. */
+const char *clr_mean_text(clr_context *context, clr_tally tally, double scale, int decimals);
+/* The same as "mean ± deviation (count)". */
 const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals,
                            bool with_count);
 

@@ -4,6 +4,7 @@
 #include "report/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,6 +62,91 @@ void clr_write_markdown(FILE *out, const char *text)
     }
 }
 
+/* Its name in a formula, or NULL. pdfLaTeX stops at these, and the usual fonts of other engines lack them. */
+static const char *symbol_for(int character)
+{
+    static const struct {
+        int character;
+        const char *name;
+    } symbols[] = {{L'α', "\\alpha"},
+                   {L'β', "\\beta"},
+                   {L'γ', "\\gamma"},
+                   {L'δ', "\\delta"},
+                   {L'ε', "\\varepsilon"},
+                   {L'ϵ', "\\epsilon"},
+                   {L'ζ', "\\zeta"},
+                   {L'η', "\\eta"},
+                   {L'θ', "\\theta"},
+                   {L'ι', "\\iota"},
+                   {L'κ', "\\kappa"},
+                   {L'λ', "\\lambda"},
+                   {L'μ', "\\mu"},
+                   {L'ν', "\\nu"},
+                   {L'ξ', "\\xi"},
+                   {L'π', "\\pi"},
+                   {L'ρ', "\\rho"},
+                   {L'σ', "\\sigma"},
+                   {L'τ', "\\tau"},
+                   {L'υ', "\\upsilon"},
+                   {L'φ', "\\varphi"},
+                   {L'ϕ', "\\phi"},
+                   {L'χ', "\\chi"},
+                   {L'ψ', "\\psi"},
+                   {L'ω', "\\omega"},
+                   {L'Γ', "\\Gamma"},
+                   {L'Δ', "\\Delta"},
+                   {L'Θ', "\\Theta"},
+                   {L'Λ', "\\Lambda"},
+                   {L'Ξ', "\\Xi"},
+                   {L'Π', "\\Pi"},
+                   {L'Σ', "\\Sigma"},
+                   {L'Φ', "\\Phi"},
+                   {L'Ψ', "\\Psi"},
+                   {L'Ω', "\\Omega"},
+                   {L'±', "\\pm"},
+                   {L'−', "-"},
+                   {L'≤', "\\leq"},
+                   {L'≥', "\\geq"},
+                   {L'≈', "\\approx"},
+                   {L'≠', "\\neq"},
+                   {L'∞', "\\infty"},
+                   {L'∈', "\\in"},
+                   {L'∇', "\\nabla"},
+                   {L'∆', "\\Delta"},
+                   {L'ℓ', "\\ell"},
+                   {L'′', "'"},
+                   {L'∗', "*"},
+                   {L'₀', "_0"},
+                   {L'₁', "_1"},
+                   {L'₂', "_2"},
+                   {L'₃', "_3"},
+                   {L'₄', "_4"},
+                   {L'₅', "_5"},
+                   {L'₆', "_6"},
+                   {L'₇', "_7"},
+                   {L'₈', "_8"},
+                   {L'₉', "_9"}};
+    for (int i = 0; character > SCHAR_MAX && i < CLR_COUNT(symbols); i++)
+        if (symbols[i].character == character)
+            return symbols[i].name;
+    return NULL;
+}
+
+static bool is_greek(int character)
+{
+    return character >= 0x370 && character <= 0x3FF;
+}
+
+/* Its letters are then no symbols, and the document has a font for them. */
+static bool has_greek_word(const char *text)
+{
+    enum { SHORTEST_WORD = 3 };
+    int letters = 0;
+    while (*text && letters < SHORTEST_WORD)
+        letters = is_greek(clr_next_character(&text, "")) ? letters + 1 : 0;
+    return letters == SHORTEST_WORD;
+}
+
 void clr_write_latex(FILE *out, const char *text, bool is_figure)
 {
     static const char *const spelt[128] = {['\\'] = "\\textbackslash{}",
@@ -72,10 +158,12 @@ void clr_write_latex(FILE *out, const char *text, bool is_figure)
                                            ['`'] = "\\textasciigrave{}",
                                            ['['] = "{[}",
                                            ['*'] = "{*}"}; /* these two would join the \\ before them */
+    bool is_in_greek = has_greek_word(text);
     for (const char *at = text; *at;) {
         int character = clr_next_character(&at, "");
-        if (character == L'±')
-            fputs("$\\pm$", out);
+        const char *symbol = is_in_greek && is_greek(character) ? NULL : symbol_for(character);
+        if (symbol)
+            fprintf(out, "$%s$", symbol);
         else if (character == CLR_REPLACEMENT_CHARACTER) /* pdfLaTeX stops at it */
             fputc('?', out);
         else if (is_figure && character == '-' && isdigit((unsigned char)*at))

@@ -92,18 +92,25 @@ static const char *result_text(const results *t, const clr_sample *sample)
     return *reasons ? clr_format(context, "%s (%d of %d%s)", text, sample->tally.count, all, reasons) : text;
 }
 
-static const char *difference_text(const clr_summary *s, const clr_sample *sample, const clr_sample *baseline)
+/* It names the pairs where a seed of either is left out, as it is then not the difference of the two means.
+ */
+static const char *difference_text(clr_context *context, const clr_sample *sample, const clr_sample *baseline)
 {
+    if (!sample || !baseline || sample->tally.count == 0 || baseline->tally.count == 0)
+        return "-";
     clr_tally d = paired_difference(sample, baseline);
     if (d.count == 0)
-        return "-";
+        return "- (no seed in common)";
     const clr_measure *m = &sample->measure;
     int decimals = clr_decimals_for(*m, sample->tally.mean);
     double mean = m->scale * d.mean, margin = m->scale * clr_margin(d);
-    if (d.count < 2)
-        return clr_format(s->database->context, "%+.*f", decimals, mean);
-    return clr_format(s->database->context, "%+.*f [%+.*f, %+.*f]", decimals, mean, decimals, mean - margin,
-                      decimals, mean + margin);
+    const char *text = clr_format(context, "%+.*f", decimals, mean);
+    if (d.count > 1)
+        text =
+            clr_format(context, "%s [%+.*f, %+.*f]", text, decimals, mean - margin, decimals, mean + margin);
+    return d.count < CLR_MAX(sample->tally.count, baseline->tally.count)
+               ? clr_format(context, "%s (%d pair%s)", text, d.count, d.count == 1 ? "" : "s")
+               : text;
 }
 
 static const char *baseline_of(const result_column *c)
@@ -169,8 +176,8 @@ static void print_across(const results *t, clr_table_format format, FILE *out)
             const clr_sample *sample = clr_cell_at(c->summary, r, c->column);
             clr_print_ranked(printer, sample ? result_text(t, sample) : "-", is_best(sample, c->best));
             if (baseline_of(c))
-                clr_print_figure(printer,
-                                 difference_text(first, sample, clr_baseline_at(c->summary, r, c->column)));
+                clr_print_figure(printer, difference_text(first->database->context, sample,
+                                                          clr_baseline_at(c->summary, r, c->column)));
         }
     }
     clr_printer_end(printer);

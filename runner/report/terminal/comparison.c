@@ -7,15 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-static void print_tally(clr_context *context, clr_printer *printer, clr_tally t, int decimals,
-                        bool with_deviation)
-{
-    const char *text = t.count ? clr_format(context, "%.*f", decimals, t.mean) : "-";
-    if (t.count > 1 && with_deviation)
-        text = clr_format(context, "%s ± %.*f", text, decimals, clr_deviation(t));
-    clr_print_figure(printer, text);
-}
-
 static bool is_incremental(const clr_value *published)
 {
     const clr_value *flag = clr_value_get(published, "incremental");
@@ -167,8 +158,10 @@ void clr_print_comparison(clr_database *database, const clr_method_runs *methods
         clr_print_text(printer, method->label);
         for (int m = 0; m < measures; m++) {
             tallies[m] = tally_of(database, method, &columns[m]);
-            print_tally(context, printer, tallies[m], clr_decimals_for(columns[m], tallies[m].mean),
-                        m + 1 < measures);
+            int decimals = clr_decimals_for(columns[m], tallies[m].mean);
+            clr_print_figure(printer, m + 1 < measures
+                                          ? clr_tally_text(context, tallies[m], 1, decimals, false)
+                                          : clr_mean_text(context, tallies[m], 1, decimals));
         }
         if (any_tuned)
             clr_print_text(printer, method->tuned ? method->tuned : "-");
