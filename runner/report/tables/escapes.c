@@ -62,70 +62,28 @@ void clr_write_markdown(FILE *out, const char *text)
     }
 }
 
-/* Its name in a formula, or NULL. pdfLaTeX stops at these, and the usual fonts of other engines lack them. */
+/* pdfLaTeX stops at these, and the usual fonts of other engines lack them. */
+static const struct {
+    int character;
+    const char *name;
+} symbols[] = {
+    {L'α', "\\alpha"},   {L'β', "\\beta"},   {L'γ', "\\gamma"}, {L'δ', "\\delta"},  {L'ε', "\\varepsilon"},
+    {L'ϵ', "\\epsilon"}, {L'ζ', "\\zeta"},   {L'η', "\\eta"},   {L'θ', "\\theta"},  {L'ι', "\\iota"},
+    {L'κ', "\\kappa"},   {L'λ', "\\lambda"}, {L'μ', "\\mu"},    {L'ν', "\\nu"},     {L'ξ', "\\xi"},
+    {L'π', "\\pi"},      {L'ρ', "\\rho"},    {L'σ', "\\sigma"}, {L'τ', "\\tau"},    {L'υ', "\\upsilon"},
+    {L'φ', "\\varphi"},  {L'ϕ', "\\phi"},    {L'χ', "\\chi"},   {L'ψ', "\\psi"},    {L'ω', "\\omega"},
+    {L'Γ', "\\Gamma"},   {L'Δ', "\\Delta"},  {L'Θ', "\\Theta"}, {L'Λ', "\\Lambda"}, {L'Ξ', "\\Xi"},
+    {L'Π', "\\Pi"},      {L'Σ', "\\Sigma"},  {L'Φ', "\\Phi"},   {L'Ψ', "\\Psi"},    {L'Ω', "\\Omega"},
+    {L'±', "\\pm"},      {L'−', "-"},        {L'≤', "\\leq"},   {L'≥', "\\geq"},    {L'≈', "\\approx"},
+    {L'≠', "\\neq"},     {L'∞', "\\infty"},  {L'∈', "\\in"},    {L'∇', "\\nabla"},  {L'∆', "\\Delta"},
+    {L'ℓ', "\\ell"},     {L'′', "'"},        {L'∗', "*"},       {L'₀', "_0"},       {L'₁', "_1"},
+    {L'₂', "_2"},        {L'₃', "_3"},       {L'₄', "_4"},      {L'₅', "_5"},       {L'₆', "_6"},
+    {L'₇', "_7"},        {L'₈', "_8"},       {L'₉', "_9"},
+};
+
+/* Its name in a formula, or NULL. */
 static const char *symbol_for(int character)
 {
-    static const struct {
-        int character;
-        const char *name;
-    } symbols[] = {{L'α', "\\alpha"},
-                   {L'β', "\\beta"},
-                   {L'γ', "\\gamma"},
-                   {L'δ', "\\delta"},
-                   {L'ε', "\\varepsilon"},
-                   {L'ϵ', "\\epsilon"},
-                   {L'ζ', "\\zeta"},
-                   {L'η', "\\eta"},
-                   {L'θ', "\\theta"},
-                   {L'ι', "\\iota"},
-                   {L'κ', "\\kappa"},
-                   {L'λ', "\\lambda"},
-                   {L'μ', "\\mu"},
-                   {L'ν', "\\nu"},
-                   {L'ξ', "\\xi"},
-                   {L'π', "\\pi"},
-                   {L'ρ', "\\rho"},
-                   {L'σ', "\\sigma"},
-                   {L'τ', "\\tau"},
-                   {L'υ', "\\upsilon"},
-                   {L'φ', "\\varphi"},
-                   {L'ϕ', "\\phi"},
-                   {L'χ', "\\chi"},
-                   {L'ψ', "\\psi"},
-                   {L'ω', "\\omega"},
-                   {L'Γ', "\\Gamma"},
-                   {L'Δ', "\\Delta"},
-                   {L'Θ', "\\Theta"},
-                   {L'Λ', "\\Lambda"},
-                   {L'Ξ', "\\Xi"},
-                   {L'Π', "\\Pi"},
-                   {L'Σ', "\\Sigma"},
-                   {L'Φ', "\\Phi"},
-                   {L'Ψ', "\\Psi"},
-                   {L'Ω', "\\Omega"},
-                   {L'±', "\\pm"},
-                   {L'−', "-"},
-                   {L'≤', "\\leq"},
-                   {L'≥', "\\geq"},
-                   {L'≈', "\\approx"},
-                   {L'≠', "\\neq"},
-                   {L'∞', "\\infty"},
-                   {L'∈', "\\in"},
-                   {L'∇', "\\nabla"},
-                   {L'∆', "\\Delta"},
-                   {L'ℓ', "\\ell"},
-                   {L'′', "'"},
-                   {L'∗', "*"},
-                   {L'₀', "_0"},
-                   {L'₁', "_1"},
-                   {L'₂', "_2"},
-                   {L'₃', "_3"},
-                   {L'₄', "_4"},
-                   {L'₅', "_5"},
-                   {L'₆', "_6"},
-                   {L'₇', "_7"},
-                   {L'₈', "_8"},
-                   {L'₉', "_9"}};
     for (int i = 0; character > SCHAR_MAX && i < CLR_COUNT(symbols); i++)
         if (symbols[i].character == character)
             return symbols[i].name;
