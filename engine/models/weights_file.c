@@ -25,7 +25,7 @@ static clr_naming naming_for(const clr_network *network, const clr_safetensors *
     return clr_naming_of(network->is_from_module ? "" : network->model->component.name, file);
 }
 
-static const char *path_of(clr_context *context, const clr_value *setting)
+const char *clr_weights_path(clr_context *context, const clr_value *setting)
 {
     const char *path = clr_is_checkpoint(setting->text)
                            ? clr_checkpoint_file(context, setting->text, CLR_WEIGHTS_FILE)
@@ -49,7 +49,7 @@ clr_weights_source *clr_open_weights(const clr_network *network)
     const clr_value *setting = clr_value_get(network->settings, "weights");
     clr_weights_source *source = CLR_NEW(context, clr_weights_source, 1);
     clr_safetensors *header = &source->header;
-    int error = clr_safetensors_open(context, path_of(context, setting), header);
+    int error = clr_safetensors_open(context, clr_weights_path(context, setting), header);
     if (error)
         CLR_REJECT(context, setting, "cannot read %s: %s", header->path, strerror(error));
     source->metadata = clr_metadata_of(context, header);

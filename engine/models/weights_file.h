@@ -27,6 +27,8 @@ struct clr_weights_source {
     clr_hash hash; /* that the file must have. If this is empty, the first loading sets it. */
 };
 
+/* The file that a model's `weights` names. Fails if that cannot be read. */
+const char *clr_weights_path(clr_context *context, const clr_value *setting);
 /* Reads the header of the file that the network's `weights` names. */
 clr_weights_source *clr_open_weights(const clr_network *network);
 /* The metadata of the file at `path`; NULL if it has none, or cannot be read. `scope` keeps the file open. */

@@ -217,6 +217,7 @@ static stack_draft restack(resolver *r, const clr_family *family, stack_draft ol
             clr_reject(r->context, item->origin, path, "%s is in the stack twice", component->name);
         const draft *kept = find_member(&old, component);
         stack.members[stack.count] = kept ? *kept : new_draft(r, component, item->origin);
+        stack.members[stack.count].is_default = false;
         add_to_draft(r, stack.members[stack.count++], item);
     }
     for (int i = 0; i < old.count; i++)
@@ -258,6 +259,7 @@ static void resolve_stack(resolver *r, const clr_field *field, const clr_value *
     const clr_family *family = clr_registry_family(r->registry, field->family);
     stack_draft stack = {.count = 1};
     stack.members[0] = new_draft(r, clr_built_in_named(family, field->default_text), given->origin);
+    stack.members[0].is_default = true;
     for (int i = 0; i < given->count; i++) {
         const clr_value *layer = given->entries[i].value;
         if (name_in(layer))

@@ -77,7 +77,11 @@ static _Noreturn void reject_option(clr_context *context, const char *word)
     for (int flag = 0; flag < CLR_FLAG_COUNT; flag++)
         clr_names_add(context, &names, clr_flag_name(context, (clr_flag)flag));
     const char *name = clr_format(context, "%.*s", (int)strcspn(word, "="), word);
-    clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s", word, clr_names_advice(context, names, name));
+    clr_fail(context, CLR_BAD_INPUT, "unknown option '%s'; %s%s", word,
+             clr_names_advice(context, names, name),
+             clr_near_miss(names, name)
+                 ? ""
+                 : "\n  To change a setting of the file, write KEY=VALUE with no dashes, as in seeds=3.");
 }
 
 /* An option that takes a list may be repeated. Of any other, a second value would hide the first. */

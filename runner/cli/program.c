@@ -100,8 +100,10 @@ static void dispatch(program *p, const clr_command_line *line)
     clr_names names = clr_command_names(context);
 
     if (!strpbrk(first, "./") && access(first, F_OK) != 0)
-        clr_fail(context, CLR_BAD_INPUT, "'%s' is neither a file nor a command; %s", first,
-                 clr_names_advice(context, names, first));
+        clr_fail(context, CLR_BAD_INPUT,
+                 "'%s' is neither a file nor a command; %s\n  To run an experiment, give its file alone, as "
+                 "in `clrun mine.yaml`.",
+                 first, clr_names_advice(context, names, first));
     clr_allow_flags(context, line, clr_accepted_flags(&clr_running), "running an experiment");
     if (line->flags[CLR_FLAG_BREAK])
         clr_start_debugger(context, line, true, p->argv);

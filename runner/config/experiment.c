@@ -1,6 +1,8 @@
 #include "config/experiment.h"
 
+#include "config/labels.h"
 #include "config/lookup.h"
+#include "config/mistakes.h"
 #include "config/protocol.h"
 #include "config/yaml_reader.h"
 #include "options/scalar.h"
@@ -114,10 +116,10 @@ typedef struct {
 } reading;
 
 /* A method labelled as a strategy is that strategy, unless the file chooses one for all methods. */
-static bool is_named_by_label(const sources *s, const clr_entry *method)
+static const char *strategy_by_label(const sources *s, const clr_entry *method)
 {
-    return !clr_value_get(s->file, "strategy") &&
-           clr_family_find(clr_registry_family(s->registry, "strategy"), method->key);
+    return clr_value_get(s->file, "strategy") ? NULL
+                                              : clr_strategy_labelled(s->context, s->registry, method->key);
 }
 
 static void report_misfits(reading *r, const clr_axes *axes, bool is_certain)
@@ -141,10 +143,11 @@ static clr_axes begin_sweep(reading *r, clr_axes *own)
     const clr_value *differences = r->entry ? r->entry->value : NULL;
     clr_value *before = clr_value_new(s->context, CLR_LIST, s->file->origin);
     clr_value_add(s->context, before, NULL, s->file);
-    if (differences && is_named_by_label(s, r->entry))
+    const char *labelled = differences ? strategy_by_label(s, r->entry) : NULL;
+    if (labelled)
         clr_value_add(s->context, before, NULL,
                       clr_nested_layer(s->context, clr_names_split(s->context, "strategy", ""),
-                                       clr_value_text(s->context, r->entry->key, r->entry->origin)));
+                                       clr_value_text(s->context, labelled, r->entry->origin)));
     if (differences)
         clr_value_add(s->context, before, NULL, differences);
     clr_axes axes = r->shared;
@@ -182,16 +185,6 @@ static void refuse_if_too_large(reading *r, const clr_value *compare, const bool
     if (runs > CLR_MOST_RUNS)
         clr_reject(r->sources->context, r->sources->file->origin, "",
                    "its %lld runs are past the limit of %d runs", runs, CLR_MOST_RUNS);
-}
-
-static clr_names strategy_names(clr_context *context, const clr_value *settings)
-{
-    const clr_value *stack = clr_value_get(settings, "strategy");
-    clr_names names = {0};
-    for (int i = 0; i < clr_stack_size(stack); i++)
-        clr_names_add(context, &names,
-                      clr_without_mark(clr_value_get(clr_stack_member(stack, i), "name")->text));
-    return names;
 }
 
 static void expand_as_written(void *argument)
@@ -236,7 +229,7 @@ static void add_variants(reading *r, int position)
         const char *label =
             r->entry ? r->entry->key
                      : clr_store_text(experiment->store,
-                                      clr_names_join(scope, strategy_names(scope, first->settings), "+"));
+                                      clr_names_join(scope, clr_strategy_names(scope, first->settings), "+"));
         const char *title =
             clr_store_text(experiment->store,
                            clr_format(scope, "%s%s%s", label, *first->variant ? ", " : "", first->variant));
@@ -275,12 +268,8 @@ static void add_compared_method(reading *r, int position)
         clr_fail(s->context, status, "%s", message);
     }
     add_variants(r, position);
-    if (clr_family_find(clr_registry_family(s->registry, "strategy"), entry->key) &&
-        clr_names_find(strategy_names(s->context, r->sweep.items->settings), entry->key) < 0)
-        clr_names_add(s->context, &r->experiment->warnings,
-                      clr_format(s->context,
-                                 "the method '%s' does not use that strategy; to use it, add strategy: %s",
-                                 entry->key, entry->key));
+    clr_check_label(s->context, s->registry, clr_value_get(s->file, "compare"), entry,
+                    r->sweep.items->settings, &r->experiment->warnings);
 }
 
 /* Composed, as keyboards type accents, and with no spaces around it. */
@@ -399,6 +388,7 @@ clr_experiment clr_experiment_load_copy(clr_context *context, clr_modules *modul
                                         const char *path, clr_names overrides, const char *only,
                                         const clr_data_access *access)
 {
+    clr_refuse_data_as_experiment(context, copy);
     sources s = {.context = context,
                  .registry = &modules->registry,
                  .file = clr_yaml_read_file(context, copy, path),

@@ -1,5 +1,6 @@
 #include "config/implied.h"
 
+#include "config/mistakes.h"
 #include "config/sections.h"
 #include "config/yaml_reader.h"
 #include "loop_options.h"
@@ -318,11 +319,14 @@ const clr_value *clr_resolve_run(clr_context *context, const clr_registry *regis
                                  const char *other_keys, const clr_data_access *access)
 {
     implying m = {.context = context, .registry = registry, .access = access};
+    clr_refuse_misplaced_settings(context, registry, layers, other_keys);
     find_model(&m, layers);
     layers = without_models_before(context, layers, m.untold);
     if (!m.weights)
         return resolve_with_defaults(context, registry, layers, other_keys);
     const char *source = weights_path(&m)->text;
+    if (access && !clr_is_checkpoint(source))
+        clr_weights_path(context, weights_path(&m)); /* before the data, which the weights tell how to read */
     attempt(&m, read_checkpoint);
     const clr_value *architecture = told_architecture(&m),
                     *model = merged(context, defaults_in(context, m.told.preparation, source), architecture);

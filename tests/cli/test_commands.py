@@ -141,6 +141,8 @@ class Usage(Case):
             ("e.yaml --db a.db --db b.db", "--db is given twice, as 'a.db' and as 'b.db'"),
             ("report -o a.html --output b.html", "--output is given twice"),
             ("e.yaml -x", "unknown option '-x'"),
+            ("e.yaml --seeds 3", "write KEY=VALUE with no dashes"),
+            ("run e.yaml", "To run an experiment, give its file alone"),
             ("e.yaml --db", "--db needs a value"),
             ("e.yaml --force=yes", "--force takes no value"),
             ("e.yaml --threads 0", "--threads: must be at least 1"),

@@ -1,5 +1,6 @@
 """From a file and a command line to runs: defaults, overrides, stacks, seeds, --only and --dry-run."""
 
+import re
 import unittest
 
 from support import EXPERIMENTS, TINY, Case, comparing
@@ -126,10 +127,55 @@ class Overrides(Case):
         self.assertEqual((found["replay"]["name"], found["replay"]["batch"]), ("replay", 3))
         self.assertEqual(len(found["ewc"]), 2)
 
+    def test_a_label_may_be_spelt_as_in_papers(self):
+        found = self.configs(TINY + "compare: {A-GEM: {}, DER++: {strategy: {alpha: 1}}, ER ACE: {}}\n")
+        self.assertEqual([c["strategy"]["name"] for c in found.values()], ["agem", "derpp", "er_ace"])
+
+    def test_a_mistyped_label_does_not_run_naive(self):
+        for only in (), ("--only", "replya"):
+            message = self.refused_text(TINY + "compare:\n  ewc: {}\n  replya: {}\n", *only)
+            self.assert_has(message, "e.yaml:8", "no strategy 'replya'; did you mean 'replay'?")
+
+    def test_a_label_that_may_have_been_meant_as_a_strategy_is_pointed_out(self):
+        for methods, warned in {
+            "naive: {}, no_replay: {}": ["no_replay"],
+            "ewc: {}, foster: {}": ["foster"],
+            "ewc: {}, naive_2: {}, replya: {strategy: naive}": [],
+            "plain: {}, replay: {strategy: replay}": [],
+        }.items():
+            notes = self.run_text(TINY + f"compare: {{{methods}}}\n", "--dry-run=settings").stderr
+            self.assertEqual(re.findall(r"'(\w+)' names no strategy, so it runs naive", notes), warned)
+
     def test_a_label_that_names_an_unused_strategy_is_pointed_out(self):
         result = self.run_text(TINY + "strategy: naive\ncompare: {naive: {}, agem: {}}\n", "--dry-run")
         self.assertEqual(result.stderr.count("does not use that strategy"), 1)
         self.assert_has(result.stderr, "add strategy: agem")
+
+
+class FirstMistakes(Case):
+    def test_an_option_outside_its_section(self):
+        self.assert_has(self.refused_text(TINY, "lr=0.1"), "unknown key 'lr'", "as in optimizer.lr")
+        self.assert_has(self.refused_text(TINY + "epochs: 3\n"), "e.yaml:6", "train: {epochs: ...}")
+        self.assert_has(self.refused_text(TINY + "compare: {replay: {buffer: {size: 5}}}\n"), "strategy: {buffer: ...}")
+        self.assert_has(self.refused_text(TINY + "seed: 3\n"), "did you mean 'seeds'?")
+
+    def test_data_in_place_of_a_name_or_of_the_experiment(self):
+        self.write("photos/rose/notes.txt", "")
+        for path, reader in {self.write("a.csv", ",x\n"): "csv", "a.npz": "npz", "photos": "image_folder"}.items():
+            advice = f"{{name: {reader}, path: {path}}}"
+            self.assert_has(self.refused(path), "is not an experiment file", advice)
+            self.assert_has(self.refused_text(f"dataset: {path}\n"), "e.yaml:1", advice)
+
+    def test_a_folder_with_a_dataset_s_name_changes_nothing(self):
+        self.write("synthetic/notes.txt", "")
+        self.run_text("dataset: synthetic\n", "--dry-run=settings")
+
+    def test_weights_in_place_of_a_model(self):
+        self.assert_has(self.refused_text(TINY, "model=hf:timm/a"), "{weights: hf:timm/a}")
+
+    def test_missing_weights_are_named_before_the_data_is_read(self):
+        text = "dataset: {name: image_folder, path: missing}\nmodel: {weights: timm/a}\n"
+        self.assert_has(self.refused_text(text), "e.yaml:2: model.weights", "write hf:OWNER/NAME")
 
 
 class Stacks(Case):
