@@ -41,7 +41,8 @@ class Guides(Case):
 
     def follow(self, guide, changes=None):
         """Saves each file under the name in its first line, and runs each script. The first line of any
-        output that the guide shows must be in that of the commands before it."""
+        output that the guide shows must be in that of the commands before it. An excerpt of C, which is
+        indented, must be in a file that is there by then."""
         text, output = self.shrunk((GUIDES / f"{guide}.md").read_text(), changes or {}), ""
         for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text):
             if language == "sh":
@@ -50,6 +51,8 @@ class Guides(Case):
                 output = self.call(sys.executable, "-B", "-c", block)
             elif language == "text":
                 self.assertIn(words(block.splitlines()[0]), list(map(words, output.splitlines())), output)
+            elif block.startswith(" "):
+                self.assertIn(block, "".join(path.read_text() for path in self.folder.glob("*.c")))
             else:
                 self.write(block.split()[1], block)
 
@@ -71,6 +74,11 @@ class Guides(Case):
         for page in GUIDES.iterdir():
             self.assertTrue(hasattr(self, "test_" + page.stem.replace("-", "_")), page)
 
+    def test_concepts(self):
+        self.follow("../concepts", {"seeds: 3\n": "seeds: 1\n"})
+        table = self.accuracies("first")
+        self.assertGreater(table["small"], table["naive"] + 0.2)
+
     def test_reproduce(self):
         paper = (EXPERIMENTS / "papers/der_split_mnist.yaml").read_text()
         self.write(
@@ -91,6 +99,7 @@ class Guides(Case):
         self.follow("method", {"seeds: 3": "seeds: 2", "[200]": "[40]"})
         first = self.accuracies("mine")
         self.assertGreater(first["steady"], first["naive"] + 0.3)
+        self.assert_has(self.clrun("table").stdout, "steady (version 1)", "steady (version 2)")
         self.assertEqual(
             self.column("SELECT count(DISTINCT weights_hash) FROM runs WHERE method = 'sparse'"), [6]
         )
@@ -108,13 +117,14 @@ class Guides(Case):
         self.assertIn("continual_backprop", (self.folder / "dead_units.csv").read_text())
 
     def test_deploy(self):
-        self.follow("deploy")
+        self.follow("deploy", {"clrun learn digits": "rm today.csv\nclrun learn digits"})
         answers, truth = (
             np.loadtxt(self.folder / name, delimiter=",", skiprows=1)
             for name in ("answers.csv", "unseen.csv")
         )
         self.assertGreater(np.mean(answers[:, 1] == truth[:, -1]), 0.8)
-        self.assertTrue((self.folder / "digits-3.learner").exists())
+        self.clrun("predict", "digits-python.learner", "unseen.csv", "-o", "python.csv")
+        self.assertEqual(*((self.folder / name).read_text() for name in ("python.csv", "answers.csv")))
 
     def test_cluster(self):
         for name, script in {"sbatch": SBATCH, "scontrol": "#!/bin/sh\nexit 1\n"}.items():

@@ -156,12 +156,18 @@ class FirstMistakes(Case):
     def test_an_option_outside_its_section(self):
         self.assert_has(self.refused_text(TINY, "lr=0.1"), "unknown key 'lr'", "as in optimizer.lr")
         self.assert_has(self.refused_text(TINY + "epochs: 3\n"), "e.yaml:6", "train: {epochs: ...}")
-        self.assert_has(self.refused_text(TINY + "compare: {replay: {buffer: {size: 5}}}\n"), "strategy: {buffer: ...}")
+        self.assert_has(
+            self.refused_text(TINY + "compare: {replay: {buffer: {size: 5}}}\n"), "strategy: {buffer: ...}"
+        )
         self.assert_has(self.refused_text(TINY + "seed: 3\n"), "did you mean 'seeds'?")
 
     def test_data_in_place_of_a_name_or_of_the_experiment(self):
         self.write("photos/rose/notes.txt", "")
-        for path, reader in {self.write("a.csv", ",x\n"): "csv", "a.npz": "npz", "photos": "image_folder"}.items():
+        for path, reader in {
+            self.write("a.csv", ",x\n"): "csv",
+            "a.npz": "npz",
+            "photos": "image_folder",
+        }.items():
             advice = f"{{name: {reader}, path: {path}}}"
             self.assert_has(self.refused(path), "is not an experiment file", advice)
             self.assert_has(self.refused_text(f"dataset: {path}\n"), "e.yaml:1", advice)
