@@ -158,9 +158,23 @@ static clr_pass *bare_pass(const clr_task *task, clr_tensor *weights, const clr_
     return pass;
 }
 
+/* Another strategy would act on a network that is not the one that is trained and tested. */
+static void refuse_bypass(const clr_learner *learner, const char *function, const char *replaced)
+{
+    clr_context *context = learner->engine->context;
+    const char *hook = NULL, *caller = clr_noted_hook(context, &hook),
+               *forwarder = learner->stack.forwarder->hooks->component.name;
+    if (caller && caller != forwarder)
+        clr_fail(context, CLR_BAD_INPUT,
+                 "%s and %s cannot be stacked: %s passes by the `forward` hook of %s, which gives its own %s",
+                 caller, forwarder, function, forwarder, replaced);
+}
+
 clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs)
 {
     CLR_REQUIRE_TENSORS(weights, inputs);
+    if (task->learner->stack.has_own_features)
+        refuse_bypass(task->learner, __func__, "features");
     clr_pass *pass = bare_pass(task, weights, inputs);
     return clr_run_trained_stages(pass, clr_run_backbone(pass, inputs));
 }
@@ -168,6 +182,8 @@ clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs)
 clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, int number)
 {
     CLR_REQUIRE_TENSORS(weights, features);
+    if (task->learner->stack.has_own_logits)
+        refuse_bypass(task->learner, __func__, "logits");
     int head = clr_numbered_task(task, "clr_head", number)->head;
     return clr_run_heads(bare_pass(task, weights, features), features, &head, true);
 }

@@ -148,9 +148,25 @@ static clr_tensor *run_body(clr_pass *pass)
                                                   : clr_run_backbone(pass, inputs_for(pass)));
 }
 
+/* The traits alone cannot be relied on, as a module may leave out `replaces_heads`. */
+static void note_own_outputs(clr_learner *learner, clr_outputs out)
+{
+    clr_stack *stack = &learner->stack;
+    stack->has_own_features |= out.features != stack->plain_features;
+    stack->has_own_logits |= out.logits != NULL;
+    for (const clr_stack_entry *other = stack->entries; other < stack->entries + stack->count; other++)
+        if (out.logits && other != stack->forwarder && other->hooks->needs_heads)
+            clr_fail(learner->engine->context, CLR_BAD_INPUT,
+                     "%s and %s cannot be stacked: this hook gives its own logits, and the other acts on the "
+                     "network's heads. With .replaces_heads = true, that is refused before any run",
+                     stack->forwarder->hooks->component.name, other->hooks->component.name);
+}
+
 static clr_outputs own_outputs(const clr_stack_entry *entry, clr_pass *pass)
 {
     snapshot before = snapshot_for(pass, entry);
+    clr_learner *learner = pass->owner;
+    learner->stack.plain_features = NULL;
     clr_outputs out = entry->hooks->forward(entry->self, pass);
     require_unchanged(pass, entry, before);
     clr_context *context = pass->engine->context;
@@ -164,6 +180,7 @@ static clr_outputs own_outputs(const clr_stack_entry *entry, clr_pass *pass)
     if (out.logits && (out.logits->rows != pass->examples || out.logits->cols != network->shape.outputs))
         clr_fail(context, CLR_FAILED, "its logits are [%d, %d], and must be [%d, %d]", out.logits->rows,
                  out.logits->cols, pass->examples, network->shape.outputs);
+    note_own_outputs(learner, out);
     if (!pass->is_recorded)
         return (clr_outputs){clr_detach(out.features), out.logits ? clr_detach(out.logits) : NULL};
     return out;
@@ -306,5 +323,9 @@ clr_tensor *clr_pass_body(clr_pass *pass)
     if (learner->hooked_pass != pass || learner->in_site_hook)
         clr_fail(pass->engine->context, CLR_FAILED,
                  "clr_pass_body works only in the `forward` hook, on its pass");
-    return run_body(pass);
+    clr_stack *stack = &learner->task.learner->stack;
+    bool is_steered = pass->lasting_memos && stack->forwarder->hooks->site; /* by what the hook remembered */
+    clr_tensor *features = run_body(pass);
+    stack->plain_features = is_steered ? NULL : features;
+    return features;
 }

@@ -20,6 +20,9 @@ typedef struct {
     int buffer_count, buffer_capacity;
     const clr_stack_entry *forwarder; /* the one with a `forward` hook, or NULL */
     bool trains_once, chooses_set;
+    /* What that hook has been seen to return in place of the network's own. */
+    bool has_own_features, has_own_logits;
+    const clr_tensor *plain_features; /* what clr_pass_body last gave it, if clr_body would give the same */
 } clr_stack;
 
 extern const clr_family clr_strategies, clr_selectors;

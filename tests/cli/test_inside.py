@@ -31,6 +31,61 @@ static void setup(clr_self *self, clr_task *task)
 CLR_STRATEGY(picky, .setup = setup);
 """
 
+# It states no trait. RESULT is what its `forward` hook returns.
+FORWARDER = """\
+#include <clr/strategy.h>
+#define FIELDS(OPTION, STATE)
+CLR_DECLARE(FIELDS);
+static clr_outputs forward(clr_self *self, clr_pass *pass)
+{
+    clr_tensor *x = clr_pass_body(pass), *negated = clr_scale(x, -1);
+    return (clr_outputs){RESULT};
+}
+CLR_STRATEGY(mine, .forward = forward);
+"""
+
+# Nor does this one, which trains the network's two halves on the step's examples.
+HALVES = """\
+#include <clr/strategy.h>
+#define FIELDS(OPTION, STATE) OPTION(flag, head, true, "")
+CLR_DECLARE(FIELDS);
+static void loss(clr_self *self, clr_step *step)
+{
+    clr_task *task = clr_step_task(step);
+    clr_tensor *x = clr_body(task, clr_weights(task), clr_inputs(clr_step_batch(step)));
+    clr_add_loss(step, "size", 0.01, clr_mean(self->head ? clr_head(task, clr_weights(task), x, 1) : x));
+}
+CLR_STRATEGY(halves, .loss = loss);
+"""
+
+
+class PassingByAForwardHook(Case):
+    def stack(self, strategies, *words, status):
+        text = IMAGES + f"strategy: [{strategies}]\n"
+        return self.run_text(text, *words, status=status).stderr
+
+    def forwarder(self, result):
+        return "--module", self.write("mine.c", FORWARDER.replace("RESULT", result))
+
+    def test_its_own_logits(self):
+        module = self.forwarder("x, clr_head(clr_pass_task(pass), clr_pass_weights(pass), negated, 1)")
+        self.stack("mine, replay", *module, status=0)
+        for other in ("lwf", "dgr", "wa"):
+            self.assert_has(
+                self.stack(f"{other}, mine", *module, status=1), f"mine and {other} cannot be stacked"
+            )
+
+    def test_its_own_features(self):
+        module = self.forwarder("negated, NULL")
+        self.stack("mine, lwf", *module, status=0)
+        self.assert_has(self.stack("mine, dgr", *module, status=1), "clr_body", "dgr and mine cannot be")
+        self.assert_has(self.stack("pnn, dgr", "scenario.setting=task", status=1), "dgr and pnn cannot be")
+
+    def test_a_caller_that_states_no_trait(self):
+        module = "--module", self.write("halves.c", HALVES)
+        self.stack("lucir, {name: halves, head: false}", *module, status=0)
+        self.assert_has(self.stack("lucir, halves", *module, status=1), "clr_head", "halves and lucir cannot")
+
 
 class Models(Case):
     def setUp(self):

@@ -69,7 +69,8 @@ int clr_probe_rows(const clr_task *task);
 
 /* The network's two halves, for inputs that are not examples or heads that are not their own. With the run's
  * weights, or weights derived from them by ops, they are recorded and, except in a test, in training mode.
- * The head is that of the task `number`. `site` hooks act in them, and a `forward` hook does not. */
+ * The head is that of the task `number`. `site` hooks act in them, and a `forward` hook does not, so
+ * they fail where another strategy's `forward` hook gives features, or logits, of its own. */
 clr_tensor *clr_body(clr_task *task, clr_tensor *weights, clr_tensor *inputs);
 clr_tensor *clr_head(clr_task *task, clr_tensor *weights, clr_tensor *features, int number);
 
