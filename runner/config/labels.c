@@ -21,6 +21,8 @@ const char *clr_strategy_labelled(clr_context *context, const clr_registry *regi
     const clr_family *strategies = clr_registry_family(registry, "strategy");
     if (clr_family_find(strategies, label))
         return label;
+    if (strcasecmp(label, "ER") == 0) /* the papers' name for experience replay */
+        return "replay";
     clr_context *scope = clr_context_child(context);
     const char *letters = letters_of(scope, label);
     const clr_component *const *member = strategies->members;
@@ -70,7 +72,9 @@ void clr_check_label(clr_context *context, const clr_registry *registry, const c
     if (guess && strcmp(guess, chosen->text) == 0)
         return;
     bool others_choose = relies_on_labels(strategies, compare);
-    if (guess && others_choose)
+    bool is_bare_typo =
+        guess && method->value->count == 0 && !strcasestr(label, guess) && !strcasestr(guess, label);
+    if (guess && (others_choose || is_bare_typo))
         clr_reject(context, method->origin, "compare",
                    "there is no strategy '%s'; did you mean '%s'? A method with a label of your own needs "
                    "strategy: NAME, and `clrun list strategies` has the names",

@@ -1,5 +1,6 @@
 #include "config/mistakes.h"
 
+#include "config/labels.h"
 #include "config/sections.h"
 #include "models/hub_cache.h"
 
@@ -61,6 +62,42 @@ static void refuse_if_of_a_section(clr_context *context, const clr_registry *reg
                    entry->key, clr_names_join(context, places, " or "));
 }
 
+static _Noreturn void reject_own_data(clr_context *context, const clr_value *path)
+{
+    clr_reject(context, path->origin, "dataset", "for your own data, write {name: %s, path: %s}",
+               reader_of(path->text), path->text);
+}
+
+static const clr_value *name_of(const clr_value *section)
+{
+    return section && section->type == CLR_MAP ? clr_value_get(section, "name") : section;
+}
+
+static void refuse_spelling_of_papers(clr_context *context, const clr_registry *registry,
+                                      const clr_value *name)
+{
+    if (!name || name->type != CLR_TEXT ||
+        clr_family_find(clr_registry_family(registry, "strategy"), name->text))
+        return;
+    const char *meant = clr_strategy_labelled(context, registry, name->text);
+    if (meant)
+        clr_reject(context, name->origin, "strategy", "unknown strategy '%s'; did you mean '%s'?", name->text,
+                   meant);
+}
+
+static void refuse_path_without_reader(clr_context *context, const clr_value *layers)
+{
+    const clr_value *path = NULL;
+    for (int i = 0; i < layers->count; i++) {
+        const clr_value *dataset = clr_value_get(layers->entries[i].value, "dataset");
+        if (name_of(dataset))
+            return;
+        path = path ? path : clr_value_get(dataset, "path");
+    }
+    if (path && reader_of(path->text))
+        reject_own_data(context, path);
+}
+
 void clr_refuse_misplaced_settings(clr_context *context, const clr_registry *registry,
                                    const clr_value *layers, const char *other_keys)
 {
@@ -76,10 +113,11 @@ void clr_refuse_misplaced_settings(clr_context *context, const clr_registry *reg
                 refuse_if_of_a_section(context, registry, &layer->entries[j]);
         if (dataset && !clr_family_find(clr_registry_family(registry, "dataset"), dataset->text) &&
             reader_of(dataset->text))
-            clr_reject(context, dataset->origin, "dataset", "for your own data, write {name: %s, path: %s}",
-                       reader_of(dataset->text), dataset->text);
+            reject_own_data(context, dataset);
+        refuse_spelling_of_papers(context, registry, name_of(clr_value_get(layer, "strategy")));
         if (model && (clr_is_hub_name(model->text) || clr_ends_with(model->text, ".safetensors")))
             clr_reject(context, model->origin, "model", "for a pre-trained network, write {weights: %s}",
                        model->text);
     }
+    refuse_path_without_reader(context, layers);
 }
