@@ -1,6 +1,6 @@
 # The CUDA plug-in has its own copy of this, which holds no state.
-add_library(clr_base STATIC base/archive.c base/arena.c base/context.c base/files.c base/filter.c base/hash.c
-  base/libraries.c base/places.c base/random.c)
+add_library(clr_base STATIC base/archive.c base/arena.c base/context.c base/draft.c base/files.c base/filter.c
+  base/hash.c base/libraries.c base/places.c base/random.c)
 set_source_files_properties(base/places.c PROPERTIES COMPILE_DEFINITIONS CLR_LIBRARY_TO_HEADERS="${library_to_headers}")
 target_include_directories(clr_base PUBLIC . include)
 target_include_directories(clr_base SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})

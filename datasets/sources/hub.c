@@ -2,6 +2,7 @@
  * commit, and an empty .no_exist/COMMIT/FILE says that there is no such file. */
 #include "sources/hub.h"
 
+#include "base/draft.h"
 #include "sources/digest.h"
 #include "sources/download.h"
 #include "sources/hub_client.h"
@@ -32,15 +33,15 @@ static int record_commit(const clr_hub_client *client, const char *commit)
     clr_context *context = client->context;
     clr_hub_entry entry = client->entry;
     entry.commit = commit;
-    const char *draft = clr_format(context, "%s.%d.tmp", entry.ref, (int)getpid());
+    clr_draft *draft = NULL;
     int error = clr_make_parent_folders(context, clr_hub_path(context, &entry, "snapshots", ""));
-    error = error ? error : clr_make_parent_folders(context, draft);
-    error = error ? error : clr_replace_file(context, draft, commit, strlen(commit));
+    error = error ? error : clr_make_parent_folders(context, entry.ref);
+    error = error ? error : clr_begin_draft(context, entry.ref, 0666, &draft);
+    error = error ? error : clr_fill_draft(draft, commit, strlen(commit));
     /* Unlike a link, renaming replaces a damaged file, and works on every file system. */
-    if (!error && link(draft, entry.ref) != 0 && !clr_find_hub_entry(context, client->name).commit &&
-        rename(draft, entry.ref) != 0)
-        error = errno;
-    unlink(draft);
+    if (!error && link(draft->path, entry.ref) != 0 && !clr_find_hub_entry(context, client->name).commit)
+        error = clr_finish_draft(draft);
+    clr_free(draft);
     return error;
 }
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import hashlib
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,11 +47,24 @@ def _is_data(value: Any) -> bool:
     return hasattr(value, "__array__") or isinstance(value, (list, tuple, range)) or is_sparse(value)
 
 
+@contextlib.contextmanager
+def _scratch_folder(parent: Path) -> Iterator[str]:
+    """Writers take turns, so any other such folder is what a killed one left."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # with no lock, nothing is removed
+            lock = held.enter_context((parent / ".lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a forked child would keep it
+            for left in parent.glob(".draft-*"):
+                shutil.rmtree(left)
+        yield held.enter_context(tempfile.TemporaryDirectory(prefix=".draft-", dir=parent))
+
+
 def _keep(path: Path, write: Callable[[Path], object]) -> str:
     """Writes a file or a folder whole, unless it is there. A run may be reading that one."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        with _scratch_folder(path.parent) as scratch:
             write(Path(scratch, path.name))
             try:
                 os.rename(Path(scratch, path.name), path)

@@ -146,7 +146,7 @@ class Data(Case):
         for inputs, labels in [(x, y), (np.asfortranarray(x), pd.Series(y, dtype=object)), (x, list(y))]:
             results = run({**base, "dataset": {"x": inputs, "y": labels, "x_test": x_test, "y_test": y_test}})
             self.assertEqual(hashes(results), wanted)
-        self.assertEqual(len(os.listdir("results.db-data")), 1)
+        self.assertEqual(len(set(os.listdir("results.db-data")) - {".lock"}), 1)
         self.assertEqual(results.accuracy.query("after_task == 2").total.sum(), 20)
 
     def test_each_method_may_have_its_own(self):

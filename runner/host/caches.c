@@ -10,13 +10,14 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FOUR(text) text text text text
 #define EIGHT_DIGITS FOUR("[0-9a-f][0-9a-f]")
 #define HASH FOUR(EIGHT_DIGITS)
 
-enum { BYTES_IN_A_BLOCK = 512 };
+enum { BYTES_IN_A_BLOCK = 512, SECONDS_IN_A_DAY = 86400 };
 
 static const struct {
     const char *name;
@@ -121,8 +122,23 @@ static int open_in(clr_context *context, const char *path, int mode)
     return *file = open(path, mode | O_CLOEXEC | O_NONBLOCK);
 }
 
+/* What killed compilers left. Only its age tells, as other machines may share the folder and not its locks.
+ */
+static void remove_old_partial_modules(clr_context *context)
+{
+    clr_context *scope = clr_context_child(context);
+    clr_names paths = files_of(scope, CLR_MODULE_CACHE);
+    struct stat status;
+    for (int i = 0; i < paths.count; i++)
+        if (!clr_ends_with(paths.items[i], ".so") && is_plain_file(paths.items[i], &status) &&
+            time(NULL) - status.st_mtime > SECONDS_IN_A_DAY)
+            unlink(paths.items[i]);
+    clr_context_free(scope);
+}
+
 void clr_hold_module_cache(clr_context *context)
 {
+    remove_old_partial_modules(context);
     char *folder = clr_format(context, "%s/", clr_cache_place(context, CLR_MODULE_CACHE));
     if (clr_make_parent_folders(context, folder) == 0)
         flock(open_in(context, folder, O_RDONLY), LOCK_SH);

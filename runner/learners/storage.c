@@ -1,5 +1,6 @@
 #include "learners/storage.h"
 
+#include "base/draft.h"
 #include "base/files.h"
 #include "learners/format.h"
 
@@ -46,17 +47,6 @@ static const char *behind_links(clr_context *context, const char *path)
     return path;
 }
 
-static int write_all(int file, const char *bytes, size_t size)
-{
-    for (ssize_t count = 0; size > 0; bytes += count, size -= (size_t)count) {
-        count = write(file, bytes, size);
-        if (count < 0 && errno != EINTR)
-            return errno;
-        count = CLR_MAX(count, 0);
-    }
-    return fsync(file) == 0 ? 0 : errno;
-}
-
 /* If the group cannot be kept, its rights must not pass to another. */
 static int keep_permissions(int file, const struct stat *former)
 {
@@ -69,25 +59,17 @@ static int keep_permissions(int file, const struct stat *former)
 static int replace(clr_context *scope, const char *path, const struct stat *former, const void *bytes,
                    size_t size)
 {
-    const char *folder = folder_of(scope, path), *partial = NULL;
-    int file = -1;
-    for (int attempt = 0; file < 0; attempt++) {
-        partial = clr_format(scope, "%s/.clrun-%d-%d.part", folder, (int)getpid(), attempt);
-        file = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, former ? 0600 : 0666);
-        if (file < 0 && errno != EEXIST)
-            return errno;
-    }
-    int error = former ? keep_permissions(file, former) : 0;
-    error = error ? error : write_all(file, bytes, size);
-    if (close(file) != 0 && !error)
-        error = errno;
-    if (!error && rename(partial, path) != 0)
-        error = errno;
-    if (error) {
-        unlink(partial);
-    } else if ((file = open(folder, O_RDONLY | O_CLOEXEC)) >= 0) {
-        fsync(file); /* so that the new name outlasts a power cut */
-        close(file);
+    clr_draft *draft = NULL;
+    const char *folder_path = folder_of(scope, path);
+    int error = clr_begin_draft(scope, path, former ? 0600 : 0666, &draft);
+    error = error || !former ? error : keep_permissions(draft->file, former);
+    error = error ? error : clr_fill_draft(draft, bytes, size);
+    error = error ? error : clr_finish_draft(draft);
+    clr_free(draft);
+    int folder = error ? -1 : open(folder_path, O_RDONLY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder); /* so that the new name outlasts a power cut */
+        close(folder);
     }
     return error;
 }

@@ -66,7 +66,7 @@ clr_archive clr_checkpoint_read(clr_context *context, const char *path, const ch
 
 void clr_checkpoint_remove(clr_context *context, const char *path)
 {
+    unlink(clr_format(context, "%s.part", path)); /* first, as nothing would look for it alone */
     unlink(path);
-    unlink(clr_format(context, "%s.part", path));
     rmdir(dirname(clr_format(context, "%s", path)));
 }

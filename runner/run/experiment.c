@@ -1,6 +1,7 @@
 /* An experiment in stages: the trials, the choice of winners, the final runs, and the results. */
 #include "results/deletion.h"
 #include "results/recorder.h"
+#include "run/checkpoint.h"
 #include "run/printing.h"
 
 #include <errno.h>
@@ -117,6 +118,16 @@ static void require_deleted(clr_database *database, const clr_run *run)
                  database->path, run->name);
 }
 
+/* A kill may have come between the run's last commit and the removal. */
+static void remove_spent_checkpoint(clr_context *context, const clr_database *database, const clr_run *run)
+{
+    clr_context *scope = clr_context_child(context);
+    const char *path = clr_checkpoint_path(scope, database, run->key.hex, false);
+    if (access(path, F_OK) == 0)
+        clr_checkpoint_remove(scope, path);
+    clr_context_free(scope);
+}
+
 /* Sets the score of each finished trial, and returns those that are still to do. */
 static clr_run_list find_unfinished(const sweep *s, clr_run_list runs)
 {
@@ -131,7 +142,9 @@ static clr_run_list find_unfinished(const sweep *s, clr_run_list runs)
     for (int i = 0; i < runs.count; i++) {
         clr_run *run = runs.items[i];
         clr_run_state state = stored_state(own, run);
-        if (state == CLR_RUN_TO_DO && known)
+        if (state != CLR_RUN_TO_DO)
+            remove_spent_checkpoint(scope, own, run);
+        else if (known)
             state = stored_state(known, run);
         if (state == CLR_RUN_TO_DO && run->state == CLR_RUN_FINISHED) {
             require_deleted(own, run);

@@ -1,5 +1,6 @@
 """Checkpoints: a run that is stopped goes on to the same bits and rows, and has one process at a time."""
 
+import os
 import re
 import signal
 import unittest
@@ -130,6 +131,21 @@ class Resuming(ResumeCase):
     def test_a_short_run_writes_no_checkpoint(self):
         self.stop(40, signal.SIGKILL)
         self.assertFalse(self.checkpoints.exists())
+
+    def test_a_checkpoint_that_outlives_its_run_is_removed(self):
+        self.stop(9)
+        (checkpoint,) = self.checkpoints.iterdir()
+        saved = checkpoint.read_bytes()
+        self.clrun(*self.words)
+        self.write(checkpoint, saved)
+        self.assert_has(self.clrun(*self.words).stderr, "skipping 1 of 1")
+        self.assertFalse(self.checkpoints.exists())
+
+    def test_what_a_killed_compiler_left_is_removed_after_a_day(self):
+        old, new = (self.folder / self.write(f"home/.cache/clrun/modules/partial-{n}", "") for n in ("before", "lately"))
+        os.utime(old, (0, 0))
+        self.clrun(*self.words, "--dry-run")
+        self.assertEqual((old.exists(), new.exists()), (False, True))
 
     def test_going_on_elsewhere_is_recorded(self):
         self.stop(9)

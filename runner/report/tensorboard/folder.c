@@ -1,7 +1,7 @@
 #include "report/tensorboard/folder.h"
 
 #include "base/files.h"
-#include "host/environment.h"
+#include "learners/storage.h"
 #include "options/names.h"
 #include "report/text.h"
 
@@ -64,19 +64,6 @@ static contents contents_of(clr_context *context, const char *folder)
     return c;
 }
 
-/* By way of a name that is not like an event file's, or TensorBoard would open it half written. */
-static void put_file(clr_context *context, const char *folder, const char *path, const void *bytes,
-                     size_t size)
-{
-    const char *draft = clr_format(context, "%s/.clrun-export-%d", folder, (int)getpid());
-    clr_write_output(context, draft, bytes, size);
-    if (rename(draft, path) == 0)
-        return;
-    int error = errno;
-    unlink(draft);
-    clr_fail(context, CLR_BAD_INPUT, "cannot write %s: %s", path, strerror(error));
-}
-
 /* A TensorBoard that is running reads no file twice, and takes files in the order of their names. So new
  * events get a name that comes after the last. Its Python reader stops for good if the file in hand is gone,
  * so earlier files are emptied first, and removed some exports later. */
@@ -87,16 +74,16 @@ void clr_store_events(clr_context *context, const char *folder, const clr_events
     if (newest && newest->size == events->size && memcmp(newest->bytes, events->bytes, events->size) == 0)
         c.count--;
     else
-        put_file(context, folder,
-                 clr_format(context, "%s/" PREFIX "%010llu" SUFFIX, folder, c.last_number + 1), events->bytes,
-                 events->size);
+        clr_write_whole(context,
+                        clr_format(context, "%s/" PREFIX "%010llu" SUFFIX, folder, c.last_number + 1),
+                        events->bytes, events->size);
     for (int i = 0; i < c.count; i++) {
         const own_file *old = &c.files[i];
         if (i < c.count - EMPTIED_FILES_KEPT) {
             if (unlink(old->path) != 0 && errno != ENOENT)
                 clr_fail(context, CLR_BAD_INPUT, "cannot remove %s: %s", old->path, strerror(errno));
         } else if (old->size > old->first_record) {
-            put_file(context, folder, old->path, old->bytes, old->first_record);
+            clr_write_whole(context, old->path, old->bytes, old->first_record);
         }
     }
 }
