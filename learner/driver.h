@@ -30,6 +30,8 @@ clr_driver *clr_driver_reopen(clr_engine *engine, const clr_registry *registry, 
  * The second, after the last, makes it an open driver with those settings, which can then only be saved. */
 void clr_driver_may_go_on(clr_driver *driver);
 void clr_driver_open_up(clr_driver *driver, const clr_value *settings);
+/* False after a checkpoint of a run that took its last task for the end. */
+bool clr_driver_can_open_up(const clr_driver *driver);
 /* An open driver's, with the defaults that its first task has settled. */
 const clr_value *clr_driver_settings(const clr_driver *driver);
 /* Makes the training part of `data` an open driver's next task, once the last is learnt. The caller may then

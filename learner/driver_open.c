@@ -178,6 +178,11 @@ void clr_driver_may_go_on(clr_driver *driver)
     driver->stream->may_go_on = true;
 }
 
+bool clr_driver_can_open_up(const clr_driver *driver)
+{
+    return !driver->learner->has_spared_work;
+}
+
 void clr_driver_open_up(clr_driver *driver, const clr_value *settings)
 {
     clr_learner *learner = driver->learner;

@@ -173,6 +173,17 @@ static void archive_task_in_hand(clr_learner *learner, clr_archive *archive)
     clr_archive_patience(learner, archive);
 }
 
+/* What only a run needs, to become a learner at its end. */
+static void archive_prospects(clr_learner *learner, clr_archive *archive)
+{
+    const clr_feed *feed = learner->feed;
+    if (clr_archive_has(archive, 2))
+        CLR_ARCHIVE_WITHIN(archive, learner->has_spared_work, 0, 1);
+    else
+        learner->has_spared_work = feed->task == feed->stream->task_count - 1 && !learner->set;
+    clr_archive_resets(learner, archive);
+}
+
 void clr_learner_archive(clr_learner *learner, clr_archive *archive)
 {
     CLR_ARCHIVE_WITHIN(archive, learner->feed->task, -1, learner->feed->stream->task_count - 1);
@@ -190,6 +201,8 @@ void clr_learner_archive(clr_learner *learner, clr_archive *archive)
         learner->flops = NAN;
     else if (!learner->feed->stream->is_open)
         CLR_ARCHIVE(archive, learner->flops);
+    if (!learner->feed->stream->is_open)
+        archive_prospects(learner, archive);
     clr_optimizer_archive(learner->optimizer, archive);
     clr_archive_own_weights(learner, archive);
     clr_archive_state(learner, archive);

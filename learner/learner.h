@@ -58,6 +58,8 @@ struct clr_learner {
     bool is_past_first;       /* the optimizers have left `first_optimizer` */
     clr_tensor *weights;
     clr_tensor *first_body; /* the part of them that a weights file gave, once they have been reset to that */
+    bool was_reset;
+    bool has_spared_work; /* a strategy was told that no task follows */
     clr_optimizer *optimizer;
     clr_stack stack;
     clr_journal *journal;
@@ -227,6 +229,8 @@ void clr_follow_task(clr_learner *learner);
 void clr_apply_rates(const clr_learner *learner, bool in_first_task);
 /* After own parameters have changed their shape. */
 void clr_note_own_shape(clr_own_weights *own);
+/* Whether the weights were ever reset. Loading may overwrite them, and so comes before their own. */
+void clr_archive_resets(clr_learner *learner, clr_archive *archive);
 void clr_archive_own_weights(clr_learner *learner, clr_archive *archive);
 void clr_archive_state(clr_learner *learner, clr_archive *archive);
 /* A loss, which is a mean, scaled so that a short batch's examples weigh no more than a full one's. */

@@ -88,6 +88,19 @@ void clr_reset_weights(clr_task *task)
     clr_optimizer_forget(optimizer_of(task));
     clr_draw_weights(task->learner->network);
     recall_first_body(task->learner);
+    task->learner->was_reset = true;
+}
+
+void clr_archive_resets(clr_learner *learner, clr_archive *archive)
+{
+    if (clr_archive_has(archive, 2))
+        CLR_ARCHIVE_WITHIN(archive, learner->was_reset, 0, 1);
+    else
+        learner->was_reset = true; /* it may have been */
+    if (archive->loading && learner->was_reset && learner->network->file) {
+        clr_draw_weights(learner->network);
+        recall_first_body(learner);
+    }
 }
 
 void clr_reset_parts(clr_task *task, const char *pattern)

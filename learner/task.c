@@ -47,7 +47,10 @@ bool clr_task_is_last(const clr_task *task)
 {
     const clr_feed *feed = task->learner->feed;
     clr_require_boundaries(feed, "clr_task_is_last");
-    return !feed->stream->is_open && !feed->stream->may_go_on && feed->task == feed->stream->task_count - 1;
+    const clr_stream *stream = feed->stream;
+    bool is_last = !stream->is_open && !stream->may_go_on && feed->task == stream->task_count - 1;
+    task->learner->has_spared_work |= is_last;
+    return is_last;
 }
 
 void clr_warn(const clr_task *task, const char *text)

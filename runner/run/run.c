@@ -393,7 +393,9 @@ static void perform(void *argument)
     p->weights_hash = clr_driver_weights_hash(p->driver);
     if (p->learning.train->keep_weights && !run->is_trial) {
         clr_safetensors file = clr_driver_weights_file(p->context, p->driver);
-        clr_archive learner = clr_learner_of_run(p->context, p->session, run, p->driver);
+        clr_archive learner = clr_driver_can_open_up(p->driver) /* or else an export trains it again */
+                                  ? clr_learner_of_run(p->context, p->session, run, p->driver)
+                                  : (clr_archive){0};
         clr_recorder_keep_weights(p->recorder, file.bytes, file.size);
         clr_recorder_keep_learner(p->recorder, learner.bytes, learner.at);
     }

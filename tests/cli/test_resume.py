@@ -1,5 +1,6 @@
 """Checkpoints: a run that is stopped goes on to the same bits and rows, and has one process at a time."""
 
+import filecmp
 import os
 import re
 import signal
@@ -142,7 +143,10 @@ class Resuming(ResumeCase):
         self.assertFalse(self.checkpoints.exists())
 
     def test_what_a_killed_compiler_left_is_removed_after_a_day(self):
-        old, new = (self.folder / self.write(f"home/.cache/clrun/modules/partial-{n}", "") for n in ("before", "lately"))
+        old, new = (
+            self.folder / self.write(f"home/.cache/clrun/modules/partial-{n}", "")
+            for n in ("before", "lately")
+        )
         os.utime(old, (0, 0))
         self.clrun(*self.words, "--dry-run")
         self.assertEqual((old.exists(), new.exists()), (False, True))
@@ -159,6 +163,29 @@ class Resuming(ResumeCase):
         self.stop(20)
         self.assertNotIn("resuming", self.clrun(*self.words, "--force").stderr)
         self.assert_as_if_unbroken()
+
+
+class LearnersOfResumedRuns(ResumeCase):
+    def assert_same_learner(self, event, before, after):
+        """The run has `before` until it is stopped, which is after its last step."""
+        self.stop(event, signal.SIGINT, *before)
+        self.assert_has(self.clrun(*self.words, *after).stderr, "resuming after step 30")
+        self.clrun(*self.words, *after, "--db", "unbroken.db")
+        for name in ("results", "unbroken"):
+            self.clrun("export", 1, "--db", f"{name}.db", "--module", "stopper.c", "-o", f"{name}.learner")
+        self.assertTrue(filecmp.cmp(self.folder / "results.learner", self.folder / "unbroken.learner", False))
+
+    def test_it_keeps_the_weights_that_resets_go_back_to(self):
+        self.run_text(TINY, "train.keep_weights=true", "--db", "first.db")
+        self.clrun("export", 1, "--db", "first.db", "-o", "w.safetensors")
+        self.write("e.yaml", EXPERIMENT)
+        words = "model.weights=w.safetensors", "train.keep_weights=true"
+        words += ("strategy=[stopper, {name: gdumb, epochs: 2, buffer: {size: 40}}]",)
+        self.assert_same_learner(40, words, words)
+
+    def test_it_lacks_no_work_that_was_spared_before_it_was_asked_for(self):
+        words = ("strategy=[stopper, ewc]",)
+        self.assert_same_learner(40, words, (*words, "train.keep_weights=true"))
 
 
 class Replacing(ResumeCase):
