@@ -53,16 +53,18 @@ static const clr_field *experiment_keys(void)
         {CLR_FIELD_TEXT, .name = "name", .default_text = "the file's",
          .help = "the experiment's name in the database"},
         {CLR_FIELD_TEXT, .name = "seeds", .default_text = "1",
-         .help = "how many seeds, counted from 0, or a list of them"},
+         .help = "the number of seeds, counted from 0, or a list of seeds"},
         {CLR_FIELD_TEXT, .name = "modules", .default_text = "none",
          .help = "a list of .c or .so files with your own strategies, selectors or models"},
         {CLR_FIELD_TEXT, .name = "compare", .default_text = "none",
          .help = "the methods: for each label, the settings in which it differs, such as {replay: {strategy: "
                  "replay}}"},
         {CLR_FIELD_TEXT, .name = "grid", .default_text = "none",
-         .help = "values that are all run and reported, such as {strategy.buffer.size: [200, 500]}"},
+         .help = "settings with values that are all run and reported, such as {strategy.buffer.size: [200, "
+                 "500]}"},
         {CLR_FIELD_TEXT, .name = "tune", .default_text = "none",
-         .help = "values of which the best on validation data is used, such as {optimizer.lr: [0.01, 0.1]}"},
+         .help = "settings with candidate values, of which the best on validation data is used, such as "
+                 "{optimizer.lr: [0.01, 0.1]}"},
         {.kind = CLR_FIELD_END},
     };
     return keys;
@@ -288,24 +290,47 @@ static const char *last_part(const char *path)
     return strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
 }
 
-/* The options whose paths end with `name`. Says whether there is any. */
-static bool describe_indexed(description d, const option_index *index, const char *name)
+static void begin_row(description *d)
+{
+    if (!d->printer)
+        begin_options(d);
+}
+
+/* The options whose paths end with `name`, but for those inside a group unless `nested`. */
+static void describe_indexed(description *d, const option_index *index, const char *name, bool nested)
 {
     clr_context *context = index->context;
     const char *ending = clr_format(context, ".%s", name);
     int exact = clr_names_find(index->paths, name);
     for (int i = 0; i < index->paths.count; i++) {
         const char *path = index->paths.items[i];
-        if (exact >= 0 ? i != exact : !clr_ends_with(path, ending))
+        if ((exact >= 0 ? i != exact : !clr_ends_with(path, ending)) || (index->options[i].group && !nested))
             continue;
-        if (!d.printer)
-            begin_options(&d);
-        describe_field(&d, index->options[i],
-                       clr_format(context, "%s%.*s", indent(&d), (int)(last_part(path) - path), path));
+        begin_row(d);
+        describe_field(d, index->options[i],
+                       clr_format(context, "%s%.*s", indent(d), (int)(last_part(path) - path), path));
     }
-    if (d.printer)
-        clr_printer_end(d.printer);
-    return d.printer;
+}
+
+/* The members' options called `name`, after a row such as optimizer.lr if all of them have one. */
+static void describe_in_family(description *d, const clr_family *family, const char *name, bool nested)
+{
+    clr_context *context = d->session->context;
+    option_index index = {.context = context};
+    bool is_in_all = true;
+    for (const clr_component *const *member = family->members; *member; member++) {
+        index_table(&index, (*member)->table, NULL, (*member)->name);
+        is_in_all &= clr_names_find(index.paths, clr_format(context, "%s.%s", (*member)->name, name)) >= 0;
+    }
+    if (is_in_all) {
+        begin_row(d);
+        clr_print_text(d->printer, clr_format(context, "%s%s.%s", indent(d), family->name, name));
+        clr_print_text(d->printer, "");
+        clr_print_text(
+            d->printer,
+            clr_format(context, "sets it for whichever %s is used, as the next rows say", family->name));
+    }
+    describe_indexed(d, &index, name, nested);
 }
 
 static bool describe_named_section(description d, const char *name)
@@ -321,13 +346,13 @@ static bool describe_named_section(description d, const char *name)
     return found;
 }
 
-/* The options that every experiment has come before those of single components. */
+/* The options that every experiment has come first, and those of single strategies last. */
 static void describe_one(description d, const char *name)
 {
     clr_context *context = d.session->context;
     if (describe_components(d, name) || describe_named_family(d, name) || describe_named_section(d, name))
         return;
-    option_index shared = {.context = context}, own = shared;
+    option_index shared = {.context = context};
     clr_names known = {0};
     index_table(&shared, experiment_keys, NULL, "");
     index_table(&shared, clr_run_options, NULL, "");
@@ -339,14 +364,23 @@ static void describe_one(description d, const char *name)
     for (const clr_family *const *family = d.session->registry->families; *family; family++) {
         clr_names_add(context, &known, (*family)->name);
         index_table(&shared, (*family)->common, NULL, (*family)->name);
-        for (const clr_component *const *member = (*family)->members; *member; member++) {
+        for (const clr_component *const *member = (*family)->members; *member; member++)
             clr_names_add(context, &known, (*member)->name);
-            if (!named || named == *family)
-                index_table(&own, (*member)->table, NULL, (*member)->name);
-        }
     }
-    if (describe_indexed(d, &shared, name) || describe_indexed(d, &own, named ? dot + 1 : name))
+    describe_indexed(&d, &shared, name, true);
+    bool nested = !d.printer; /* or each strategy's buffer would repeat strategy.buffer */
+    const clr_family *strategies = clr_registry_family(d.session->registry, "strategy");
+    if (clr_names_find(shared.paths, name) < 0) {
+        for (const clr_family *const *family = d.session->registry->families; *family; family++)
+            if (named ? *family == named : *family != strategies)
+                describe_in_family(&d, *family, named ? dot + 1 : name, nested);
+        if (!named)
+            describe_in_family(&d, strategies, name, nested);
+    }
+    if (d.printer) {
+        clr_printer_end(d.printer);
         return;
+    }
     for (int i = 0; i < shared.paths.count; i++)
         clr_names_add(context, &known, dot ? shared.paths.items[i] : last_part(shared.paths.items[i]));
     const char *guess = clr_near_miss(known, name);
