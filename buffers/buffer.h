@@ -16,22 +16,30 @@ enum { CLR_FIRST_PASS, CLR_ALL_PASSES };
 enum { CLR_ADAPTIVE_QUOTA, CLR_FIXED_QUOTA };
 enum { CLR_UNIFORM_DRAW, CLR_BALANCED_DRAW };
 
-#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                                  \
-    OPTION(integer, size, 2000, "examples kept in all", .range = "[0, 100000000]")                        \
-    OPTION(choice, group_by, task, "groups share the size", .choices = "none|class|task|task_class")      \
-    OPTION(name, select, random, "what a group keeps", .family = "selector")                              \
-    OPTION(choice, update, task, "take in examples at each task's end, after each step, or at its start", \
-           .choices = "task|step|start")                                                                  \
-    OPTION(choice, passes, none,                                                                          \
-           "with update: step, the passes whose steps are taken in; if not set, the first, or all where " \
-           "values such as logits are stored",                                                            \
-           .choices = "first|all", .formerly = "first", .needs = "update=step")                           \
-    OPTION(choice, quota, adaptive,                                                                       \
-           "share the size over the groups seen so far, or over their final number",                      \
-           .choices = "adaptive|fixed")                                                                   \
-    OPTION(choice, sample, uniform, "draw evenly over examples, or over groups",                          \
-           .choices = "uniform|balanced")                                                                 \
-    OPTION(flag, unit_features, false, "selectors see features scaled to length 1")
+#define CLR_BUFFER_FIELDS(OPTION, STATE)                                                                   \
+    OPTION(integer, size, 2000, "the most examples that the buffer holds", .range = "[0, 100000000]")      \
+    OPTION(choice, group_by, task,                                                                         \
+           "divide the buffer evenly among groups: not at all, by class, by task, or by each task's "      \
+           "classes",                                                                                      \
+           .choices = "none|class|task|task_class")                                                        \
+    OPTION(name, select, random,                                                                           \
+           "the rule that chooses which examples a group keeps; see `clrun list selectors`",               \
+           .family = "selector")                                                                           \
+    OPTION(choice, update, task,                                                                           \
+           "when examples enter the buffer: at each task's end, after each step, or at each task's start", \
+           .choices = "task|step|start")                                                                   \
+    OPTION(choice, passes, none,                                                                           \
+           "with `update: step`, the epochs in which examples may enter; if not set the first, or all "    \
+           "where logits or other values are stored",                                                      \
+           .choices = "first|all", .formerly = "first", .needs = "update=step")                            \
+    OPTION(choice, quota, adaptive,                                                                        \
+           "divide `size` among the groups seen so far, or among as many as there will be in the end",     \
+           .choices = "adaptive|fixed")                                                                    \
+    OPTION(choice, sample, uniform,                                                                        \
+           "draw each replayed batch evenly over the stored examples, or evenly over the groups",          \
+           .choices = "uniform|balanced")                                                                  \
+    OPTION(flag, unit_features, false,                                                                     \
+           "scale features to length 1 before `select` compares them, as in herding")
 CLR_STRUCT(clr_buffer_settings, CLR_BUFFER_FIELDS);
 
 typedef struct {

@@ -37,7 +37,7 @@ static void select_closest(clr_selection *selection)
 const clr_selector clr_selector_herding = {
     {.family = "selector",
      .name = "herding",
-     .summary = "Each pick brings the picks' mean feature closest to the group's",
+     .summary = "Examples picked one by one to keep their mean feature closest to the group's",
      .paper = "Rebuffi et al. 2017, iCaRL: Incremental Classifier and Representation Learning"},
     select_herding};
 

@@ -22,12 +22,16 @@ static void select_random(clr_selection *selection)
     shuffle_in(selection, selection->stored);
 }
 
-const clr_selector clr_selector_reservoir = {{.family = "selector",
-                                              .name = "reservoir",
-                                              .summary = "Uniform over all that the group was ever offered"},
-                                             select_reservoir};
+const clr_selector clr_selector_reservoir = {
+    {.family = "selector",
+     .name = "reservoir",
+     .summary = "A uniform sample of all the examples that the buffer's group was ever "
+                "offered"},
+    select_reservoir};
 const clr_selector clr_selector_random = {
-    {.family = "selector", .name = "random", .summary = "Uniform over the group's stored and new examples"},
+    {.family = "selector",
+     .name = "random",
+     .summary = "A uniform sample of the group's stored examples and the new ones"},
     select_random};
 const clr_selector clr_selector_fifo = {
     {.family = "selector", .name = "fifo", .summary = "The newest examples"}, clr_put_newest_first};

@@ -7,29 +7,31 @@
 
 enum { STANDARDIZE_BY_ALL = 2 };
 
-#define COMMON(OPTION, STATE)                                                                              \
-    OPTION(flag, standardize, false,                                                                       \
-           "zero mean and unit deviation, by channel for images and by column otherwise, over the first "  \
-           "task's "                                                                                       \
-           "training data or over that of all; the default is true for a csv that is not pixels, and for " \
-           "dim 16-bit images",                                                                            \
-           .choices = "false|true|all", .inherits = "dataset.standardize")                                 \
-    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")        \
-    OPTION(real, test_fraction, none,                                                                      \
-           "share of each class, or of each task's last rows, held out where the data has no test part; "  \
-           "0.2 if not set",                                                                               \
-           .range = "(0, 1)")                                                                              \
-    OPTION(integer, split_seed, none, "chooses those examples; 0 if not set", .range = "[0, inf)")         \
-    OPTION(labels, class_names, none, "names for labels that are numbers, in their order")                 \
-    OPTION(choice, letter_case, none,                                                                      \
-           "for labels such as Cat and cat: one class, or two; an error if not set",                       \
-           .choices = "merge|keep")                                                                        \
-    OPTION(component, fallback, none, "a dataset to use, announced, when this one cannot be had",          \
-           .family = "dataset")                                                                            \
-    OPTION(choice, objective, class, "what is predicted: one class, any number of labels, or numbers",     \
-           .choices = "class|multi_label|regression", .formerly = "class")                                 \
-    OPTION(flag, standardize_targets, none,                                                                \
-           "regression learns its targets at zero mean and unit deviation, and predicts in their own "     \
+#define COMMON(OPTION, STATE)                                                                                \
+    OPTION(flag, standardize, false,                                                                         \
+           "scale inputs to zero mean and unit deviation, by channel or column; true measures those on "     \
+           "the first task's training data, and all on every task's; true by default for a csv that is "     \
+           "not pixels, and for dim 16-bit images",                                                          \
+           .choices = "false|true|all", .inherits = "dataset.standardize")                                   \
+    OPTION(integer, pad, none, "zero pixels added on each side of an image", .range = "[1, 10000]")          \
+    OPTION(real, test_fraction, none,                                                                        \
+           "share that is held out for testing if the data has no test part: of each class, or each "        \
+           "task's last rows; 0.2 if not set",                                                               \
+           .range = "(0, 1)")                                                                                \
+    OPTION(integer, split_seed, none,                                                                        \
+           "the seed that chooses the examples that `test_fraction` holds out; 0 if not set",                \
+           .range = "[0, inf)")                                                                              \
+    OPTION(labels, class_names, none, "a list of names for numeric labels, in the labels' order")            \
+    OPTION(choice, letter_case, none,                                                                        \
+           "whether labels such as Cat and cat are one class or two; such labels are an error if this is "   \
+           "not set",                                                                                        \
+           .choices = "merge|keep")                                                                          \
+    OPTION(component, fallback, none, "a dataset to use instead, with a notice, if this one is unavailable", \
+           .family = "dataset")                                                                              \
+    OPTION(choice, objective, class, "what is predicted: one class, any number of labels, or numbers",       \
+           .choices = "class|multi_label|regression", .formerly = "class")                                   \
+    OPTION(flag, standardize_targets, none,                                                                  \
+           "regression learns its targets at zero mean and unit deviation, and predicts in their own "       \
            "units; true if not set")
 CLR_STRUCT(dataset_options, COMMON);
 static CLR_TABLE(common_options, dataset_options, COMMON);

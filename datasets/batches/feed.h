@@ -9,25 +9,32 @@
 
 #include <clr/batch.h>
 
-#define CLR_JITTER_FIELDS(OPTION, STATE)                                                           \
-    OPTION(real, brightness, none, "its factor is up to this far from 1", .range = "[0, 100]")     \
-    OPTION(real, contrast, none, "its factor is up to this far from 1", .range = "[0, 100]")       \
-    OPTION(real, saturation, none, "its factor is up to this far from 1", .range = "[0, 100]")     \
-    OPTION(real, hue, none, "turns by up to this share of the colour circle", .range = "[0, 0.5]") \
-    OPTION(real, chance, none, "that an image is jittered at all; if not set, 1", .range = "[0, 1]")
+#define CLR_JITTER_FIELDS(OPTION, STATE)                                                                    \
+    OPTION(real, brightness, none,                                                                          \
+           "multiply the brightness by a random factor that is up to this far from 1", .range = "[0, 100]") \
+    OPTION(real, contrast, none, "multiply the contrast by a random factor that is up to this far from 1",  \
+           .range = "[0, 100]")                                                                             \
+    OPTION(real, saturation, none,                                                                          \
+           "multiply the saturation by a random factor that is up to this far from 1", .range = "[0, 100]") \
+    OPTION(real, hue, none, "turn the hue by up to this share of the colour circle", .range = "[0, 0.5]")   \
+    OPTION(real, chance, none, "the chance that an image's colours are jittered at all; 1 if not set",      \
+           .range = "[0, 1]")
 CLR_STRUCT(clr_jitter_settings, CLR_JITTER_FIELDS);
 clr_table clr_jitter_options;
 
 #define CLR_AUGMENT_FIELDS(OPTION, STATE)                                                                   \
-    OPTION(integer, crop, none, "pad with this many zeros on each side, and crop back at random",           \
+    OPTION(integer, crop, none,                                                                             \
+           "pad each image with this many pixels of zeros on each side, and crop it back at a random "      \
+           "place",                                                                                         \
            .range = "[0, 8192]")                                                                            \
     OPTION(flag, flip, none, "mirror half of the images from left to right")                                \
     OPTION(real, zoom, none,                                                                                \
-           "take a random part, of at least this share of the area, and resize it to the whole",            \
+           "take a random part of each image, with at least this share of its area, and enlarge it to the " \
+           "full size",                                                                                     \
            .range = "(0, 1)")                                                                               \
     OPTION(reals, resized_crop, none,                                                                       \
-           "take a random part with [LEAST, MOST] of the area and proportions from 3/4 to 4/3, and resize " \
-           "it to the model's size",                                                                        \
+           "take a random part of each image, with [LEAST, MOST] of its area and proportions from 3/4 to "  \
+           "4/3, and resize it to the model's size",                                                        \
            .range = "(0, 1]", .replaces = "zoom")                                                           \
     OPTION(group, jitter, clr_jitter_options, "Random changes of colour, in random order")                  \
     OPTION(real, grey, none, "the chance that an image loses its colours", .range = "[0, 1]")

@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(choice_or_labels, order, natural,                                                              \
-           "the order of the tasks: natural is by the numbers or dates in their names; a list may leave " \
-           "some out",                                                                                    \
-           .choices = "natural|shuffled")                                                                 \
+#define FIELDS(OPTION, STATE)                                                                          \
+    OPTION(choice_or_labels, order, natural,                                                           \
+           "the order of the tasks, or a list of them, which may leave some out; natural goes by the " \
+           "numbers or dates in their names",                                                          \
+           .choices = "natural|shuffled")                                                              \
     CLR_SETTING_OPTION(OPTION, domain)
 CLR_STRUCT(given, FIELDS);
 static CLR_TABLE(given_options, given, FIELDS);

@@ -4,9 +4,10 @@
 
 #include <time.h>
 
-#define FIELDS(OPTION, STATE)                                                                \
-    OPTION(text, every, month,                                                               \
-           "day, week, month, quarter or year of the dataset's `time`, or a number of rows") \
+#define FIELDS(OPTION, STATE)                                                                           \
+    OPTION(text, every, month,                                                                          \
+           "the length of a task: a day, week, month, quarter or year of dataset.time, or a number of " \
+           "rows")                                                                                      \
     CLR_SETTING_OPTION(OPTION, domain)
 CLR_STRUCT(periods, FIELDS);
 static CLR_TABLE(periods_options, periods, FIELDS);

@@ -3,20 +3,21 @@
 #include "order/numpy_order.h"
 #include "scenarios/stream.h"
 
-#define FIELDS(OPTION, STATE)                                                                               \
-    OPTION(integer, tasks, none,                                                                            \
-           "number of tasks, the first ones taking any classes left over; if not set 5, or fewer so that "  \
-           "each has a "                                                                                    \
-           "class, and two outside the class setting",                                                      \
-           .range = CLR_TASK_RANGE)                                                                         \
-    OPTION(integers, classes, none, "or how many classes each task has", .range = "[1, inf)",               \
-           .replaces = "tasks")                                                                             \
-    OPTION(choice_or_labels, order, natural, "the order of the classes; a list may leave some out",         \
-           .choices = "natural|shuffled")                                                                   \
-    OPTION(integer, order_seed, none,                                                                       \
-           "or the order that NumPy's permutation gives with this seed, in every run", .range = "[0, inf)", \
-           .replaces = "order")                                                                             \
-    OPTION(real, recur, none, "the chance that a class comes back in each later task", .range = "[0, 1]")   \
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(integer, tasks, none,                                                                          \
+           "number of tasks, of which the first take any classes left over; if not set 5, or fewer so "   \
+           "that each has a class, or two classes outside the class setting",                             \
+           .range = CLR_TASK_RANGE)                                                                       \
+    OPTION(integers, classes, none, "classes in each task, instead of `tasks`", .range = "[1, inf)",      \
+           .replaces = "tasks")                                                                           \
+    OPTION(choice_or_labels, order, natural,                                                              \
+           "the order of the classes, or a list of them, which may leave some out",                       \
+           .choices = "natural|shuffled")                                                                 \
+    OPTION(integer, order_seed, none,                                                                     \
+           "order the classes as NumPy's permutation does with this seed, in every run, instead of "      \
+           "`order`",                                                                                     \
+           .range = "[0, inf)", .replaces = "order")                                                      \
+    OPTION(real, recur, none, "the chance that a class comes back in each later task", .range = "[0, 1]") \
     CLR_SETTING_OPTION(OPTION, class)
 CLR_STRUCT(split, FIELDS);
 static CLR_TABLE(split_options, split, FIELDS);

@@ -6,16 +6,22 @@
 
 enum { SEEN_OUTPUTS, ALL_OUTPUTS };
 
-#define COMMON(OPTION, STATE)                                                                             \
-    OPTION(integer, examples, none, "at most this many training examples a task, drawn at random",        \
-           .range = "[1, inf)")                                                                           \
-    OPTION(choice, outputs, seen, "the classes in the softmax and the prediction", .choices = "seen|all") \
-    OPTION(real, imbalance, none,                                                                         \
-           "a long tail: the first class keeps all its training examples, and the last 1 in this many",   \
-           .range = "[1, inf)")                                                                           \
-    OPTION(real, label_noise, none, "the chance that a training label is another class of its task",      \
-           .range = "[0, 1]")                                                                             \
-    OPTION(real, blur, none, "the share of each task that is mixed with its neighbours", .range = "[0, 1]")
+#define COMMON(OPTION, STATE)                                                                               \
+    OPTION(integer, examples, none,                                                                         \
+           "keep at most this many training examples in each task, drawn at random", .range = "[1, inf)")   \
+    OPTION(choice, outputs, seen,                                                                           \
+           "the classes that the softmax and the prediction cover: those seen so far, or all",              \
+           .choices = "seen|all")                                                                           \
+    OPTION(real, imbalance, none,                                                                           \
+           "make the classes long-tailed: the first keeps all its training examples, and the last keeps 1 " \
+           "in this many",                                                                                  \
+           .range = "[1, inf)")                                                                             \
+    OPTION(real, label_noise, none,                                                                         \
+           "the chance that a training label is replaced by another class of its task", .range = "[0, 1]")  \
+    OPTION(real, blur, none,                                                                                \
+           "blur the tasks' boundaries: the share of each task's examples that is mixed with the "          \
+           "neighbouring tasks",                                                                            \
+           .range = "[0, 1]")
 CLR_STRUCT(scenario_options, COMMON);
 static CLR_TABLE(common_options, scenario_options, COMMON);
 

@@ -6,19 +6,21 @@
 
 enum { FLIP_ONE, FLIP_ALL };
 
-#define FIELDS(OPTION, STATE)                                                                                \
-    OPTION(integer, tasks, 100, "stretches in which the slow bits stay as they are", .range = "[1, 100000]") \
-    OPTION(integer, train, 10000, "training examples in each", .range = "[1, inf)")                          \
-    OPTION(integer, test, 100, "test examples of each", .range = "[1, inf)")                                 \
-    OPTION(integer, slow_bits, 15, "inputs that change only between tasks", .range = "[1, 10000]")           \
-    OPTION(integer, fresh_bits, 5, "inputs that are drawn anew for each example", .range = "[1, 10000]")     \
-    OPTION(choice, flip, one, "between tasks one slow bit flips, or all are drawn anew",                     \
-           .choices = "one|all")                                                                             \
-    OPTION(integer, units, 100, "threshold units of the network that gives the target",                      \
-           .range = "[1, 10000]")                                                                            \
-    OPTION(real, threshold, 0.7,                                                                             \
-           "about the share of the bits that must match a unit's signs for it to fire", .range = "[0, 1]")   \
-    OPTION(integer, seed, none, "chooses that network and the bits; if not set, each run's seed does",       \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(integer, tasks, 100, "number of tasks; the slow bits stay fixed within each",                   \
+           .range = "[1, 100000]")                                                                         \
+    OPTION(integer, train, 10000, "training examples in each task", .range = "[1, inf)")                   \
+    OPTION(integer, test, 100, "test examples in each task", .range = "[1, inf)")                          \
+    OPTION(integer, slow_bits, 15, "inputs that change only between tasks", .range = "[1, 10000]")         \
+    OPTION(integer, fresh_bits, 5, "inputs that are drawn anew for each example", .range = "[1, 10000]")   \
+    OPTION(choice, flip, one, "between tasks one slow bit flips, or all are drawn anew",                   \
+           .choices = "one|all")                                                                           \
+    OPTION(integer, units, 100, "threshold units of the network that gives the target",                    \
+           .range = "[1, 10000]")                                                                          \
+    OPTION(real, threshold, 0.7,                                                                           \
+           "about the share of the bits that must match a unit's signs for it to fire", .range = "[0, 1]") \
+    OPTION(integer, seed, none,                                                                            \
+           "the seed that generates the target network and the bits; if not set, each run's own",          \
            .range = "[0, inf)")
 CLR_STRUCT(drifting_bits, FIELDS);
 static CLR_TABLE(drifting_bits_options, drifting_bits, FIELDS);

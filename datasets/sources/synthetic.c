@@ -2,14 +2,18 @@
 #include "base/random.h"
 #include "dataset.h"
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(integer, classes, 10, "number of classes", .range = "[2, 100000]")                             \
-    OPTION(integers, shape, 8 8 1, "[D] for vectors, or [H, W, C] for 8-bit images", .range = "[1, inf)") \
-    OPTION(integer, train, 1000, "training examples in all", .range = "[1, inf)")                         \
-    OPTION(integer, test, 200, "test examples in all", .range = "[1, inf)")                               \
-    OPTION(real, noise, 0.5, "deviation around a class's centre; the centres have deviation 1",           \
-           .range = "[0, 1000000]")                                                                       \
-    OPTION(integer, seed, 0, "chooses the data, which a run's seed does not change", .range = "[0, inf)")
+#define FIELDS(OPTION, STATE)                                                                            \
+    OPTION(integer, classes, 10, "number of classes", .range = "[2, 100000]")                            \
+    OPTION(integers, shape, 8 8 1, "an example's shape: [D] for vectors, or [H, W, C] for 8-bit images", \
+           .range = "[1, inf)")                                                                          \
+    OPTION(integer, train, 1000, "training examples in all", .range = "[1, inf)")                        \
+    OPTION(integer, test, 200, "test examples in all", .range = "[1, inf)")                              \
+    OPTION(real, noise, 0.5,                                                                             \
+           "standard deviation of the examples around their class's centre; that of the centres is 1",   \
+           .range = "[0, 1000000]")                                                                      \
+    OPTION(integer, seed, 0,                                                                             \
+           "the seed that generates the data, which is the same for all of the runs' seeds",             \
+           .range = "[0, inf)")
 CLR_STRUCT(synthetic, FIELDS);
 static CLR_TABLE(synthetic_options, synthetic, FIELDS);
 

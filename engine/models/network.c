@@ -7,10 +7,11 @@
 
 enum { HEAD_LINEAR, HEAD_COSINE };
 
-#define NORMALIZE(OPTION, STATE)                                                                  \
-    OPTION(reals, mean, 0, "one number, or one for each channel; 8-bit pixels count from 0 to 1", \
-           .range = "[-1e30, 1e30]")                                                              \
-    OPTION(reals, std, 1, "divides what is left; one number, or one for each channel",            \
+#define NORMALIZE(OPTION, STATE)                                                                        \
+    OPTION(reals, mean, 0,                                                                              \
+           "the mean to subtract: one number, or one for each channel; 8-bit pixels count from 0 to 1", \
+           .range = "[-1e30, 1e30]")                                                                    \
+    OPTION(reals, std, 1, "the standard deviation to divide by: one number, or one for each channel",   \
            .range = "[1e-30, 1e30]")
 CLR_STRUCT(normalize_options, NORMALIZE);
 static CLR_TABLE(normalize_options, normalize_options, NORMALIZE);
@@ -21,32 +22,39 @@ static CLR_TABLE(normalize_options, normalize_options, NORMALIZE);
            "at two deviations (biases 0.1), or He uniform with half of that variance in the heads",         \
            .choices = "torch|xavier|he|truncated_normal|he_uniform")                                        \
     OPTION(path, weights,                                                                                   \
-           "or what to start from: a safetensors file, a folder with that and its config.json, or "         \
-           "hf:OWNER/NAME",                                                                                 \
+           "pre-trained weights to start from: a safetensors file, a folder with one and its config.json, " \
+           "or hf:OWNER/NAME",                                                                              \
            .default_text = "none")                                                                          \
     OPTION(text, freeze, none,                                                                              \
-           "what does not train: all of the body, its first so many stages, or up to a named one")          \
-    OPTION(choice, head, linear, "an affine map, or scaled cosines with no bias",                           \
+           "the part of the network's body that does not train: all, a number of its first stages, or the " \
+           "name of the last stage to freeze")                                                              \
+    OPTION(choice, head, linear, "the output layer: an affine map, or scaled cosines with no bias",         \
            .choices = "linear|cosine")                                                                      \
     OPTION(flag, zero_head, none,                                                                           \
-           "a new linear head starts at zero, and so adds no noise to trained features")                    \
+           "start a new linear head at zero, so that its first gradients add no noise to pre-trained "      \
+           "features")                                                                                      \
     OPTION(real, cosine_scale, 16, "multiplies a cosine head's outputs", .range = "(0, 1000000]",           \
            .needs = "head=cosine")                                                                          \
     OPTION(integers, resize, none,                                                                          \
-           "scale images to [H, W] first; one number is a square, or with crop the shorter side",           \
+           "resize images to [H, W] pixels before the network; one number gives a square, or with `crop` "  \
+           "the shorter side",                                                                              \
            .range = "[1, 8192]")                                                                            \
-    OPTION(integers, crop, none, "then keep the centre, of this size: one number, or [H, W]",               \
+    OPTION(integers, crop, none,                                                                            \
+           "after `resize`, keep the centre of each image, of this size in pixels: one number, or [H, W]",  \
            .range = "[1, 8192]")                                                                            \
     OPTION(choice, crop_rounding, none,                                                                     \
-           "of a margin with half a pixel: to even as in torchvision, or down as in transformers; if not "  \
-           "set, even",                                                                                     \
+           "how `crop` rounds an offset of half a pixel: to even as in torchvision, or down as in "         \
+           "transformers; even if not set",                                                                 \
            .choices = "even|down")                                                                          \
-    OPTION(choice, interpolation, none, "of resize; if not set, bilinear", .choices = "bilinear|bicubic")   \
+    OPTION(choice, interpolation, none, "how `resize` interpolates pixels; bilinear if not set",            \
+           .choices = "bilinear|bicubic")                                                                   \
     OPTION(choice_or_group, normalize, auto,                                                                \
-           "standardise colours last: as the weights tell, not at all, as for ImageNet, or by {mean, std}", \
+           "how colours are standardised after resizing: as model.weights expects, not at all, as for "     \
+           "ImageNet, or by {mean, std}",                                                                   \
            .choices = "auto|none|imagenet", .table = normalize_options, .formerly = "auto")                 \
     OPTION(labels, head_labels, none,                                                                       \
-           "what the rows of the weights file's heads stand for, if it does not tell; [] draws new heads")
+           "the labels of the outputs in the head of model.weights, if the file does not name them; [] "    \
+           "starts new heads")
 CLR_STRUCT(model_options, COMMON);
 static CLR_TABLE(common_options, model_options, COMMON);
 

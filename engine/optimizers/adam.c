@@ -1,16 +1,17 @@
 #include "optimizers/optimizer.h"
 
-#define MOMENTS(OPTION)                                                                      \
-    OPTION(real, lr, 0.001, "learning rate", .range = "[0, inf)")                            \
-    OPTION(real, beta1, 0.9, "decay of the gradient's running mean", .range = "[0, 1)")      \
-    OPTION(real, beta2, 0.999, "decay of the running mean of its square", .range = "[0, 1)") \
-    OPTION(real, eps, 1e-8, "added to the denominator", .range = "(0, inf)")
+#define MOMENTS(OPTION)                                                                           \
+    OPTION(real, lr, 0.001, "learning rate", .range = "[0, inf)")                                 \
+    OPTION(real, beta1, 0.9, "decay of the gradient's running mean", .range = "[0, 1)")           \
+    OPTION(real, beta2, 0.999, "decay of the squared gradient's running mean", .range = "[0, 1)") \
+    OPTION(real, eps, 1e-8, "added to the denominator of each update, for stability", .range = "(0, inf)")
 #define ADAM(OPTION, STATE) \
     MOMENTS(OPTION)         \
     OPTION(real, weight_decay, 0, "adds this times the weights to the gradient", .range = "[0, inf)")
-#define ADAMW(OPTION, STATE) \
-    MOMENTS(OPTION)          \
-    OPTION(real, weight_decay, 0.01, "shrinks the weights by this times the rate", .range = "[0, inf)")
+#define ADAMW(OPTION, STATE)                                                                          \
+    MOMENTS(OPTION)                                                                                   \
+    OPTION(real, weight_decay, 0.01, "each step shrinks the weights by this times the learning rate", \
+           .range = "[0, inf)")
 CLR_STRUCT(adam, ADAM);
 static CLR_TABLE(adam_options, adam, ADAM);
 static CLR_TABLE(adamw_options, adam, ADAMW);

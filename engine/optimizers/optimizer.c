@@ -5,16 +5,18 @@
 
 #include <string.h>
 
-#define COMMON(OPTION, STATE)                                                                                \
-    OPTION(flag, reset, false, "forget momentum and moments at the start of each task")                      \
-    OPTION(real, clip, none, "scale the gradient down to this norm", .range = "(0, inf)")                    \
-    OPTION(component, schedule, constant, "how the rate changes within each task", .family = "schedule")     \
-    OPTION(integer, warmup, none,                                                                            \
-           "steps at the start of each task, over which the rate rises to the schedule's",                   \
-           .range = "[1, inf)")                                                                              \
-    OPTION(factors, rates,                                                                                   \
-           "factors of the rate, such as {body: 0.01}, for `body`, `head`, or a stage, layer or pattern; 0 " \
-           "freezes",                                                                                        \
+#define COMMON(OPTION, STATE)                                                                              \
+    OPTION(flag, reset, false,                                                                             \
+           "clear the optimizer's momentum and moment estimates at the start of each task")                \
+    OPTION(real, clip, none, "scale the gradient down to this norm if it is larger", .range = "(0, inf)")  \
+    OPTION(component, schedule, constant, "how the learning rate changes within each task",                \
+           .family = "schedule")                                                                           \
+    OPTION(integer, warmup, none,                                                                          \
+           "steps at the start of each task over which the learning rate rises to the schedule's",         \
+           .range = "[1, inf)")                                                                            \
+    OPTION(factors, rates,                                                                                 \
+           "factors on the learning rate of `body`, `head`, or a stage, layer or pattern, such as {body: " \
+           "0.01}; 0 freezes",                                                                             \
            .range = "[0, inf)")
 CLR_STRUCT(optimizer_options, COMMON);
 static CLR_TABLE(common_options, optimizer_options, COMMON);

@@ -10,11 +10,16 @@ static double constant_rate(const void *options, double initial, clr_position po
 enum { IN_EPOCHS, IN_STEPS };
 
 #define STEP(OPTION, STATE)                                                                             \
-    OPTION(integer, every, 1, "lower the rate after every so many units", .range = "[1, inf)")          \
-    OPTION(integers, milestones, none, "or lower it after these numbers of units", .range = "[1, inf)", \
-           .replaces = "every")                                                                         \
-    OPTION(choice, unit, epoch, "what is counted", .choices = "epoch|step")                             \
-    OPTION(real, gamma, 0.1, "multiplies the rate each time", .range = "(0, 1]")
+    OPTION(integer, every, 1,                                                                           \
+           "lower the learning rate each time that this many epochs or steps have passed; `unit` says " \
+           "which",                                                                                     \
+           .range = "[1, inf)")                                                                         \
+    OPTION(integers, milestones, none,                                                                  \
+           "lower the learning rate after these numbers of epochs or steps, instead of `every`",        \
+           .range = "[1, inf)", .replaces = "every")                                                    \
+    OPTION(choice, unit, epoch, "whether `every` and `milestones` count epochs or steps",               \
+           .choices = "epoch|step")                                                                     \
+    OPTION(real, gamma, 0.1, "the factor by which the learning rate is lowered each time", .range = "(0, 1]")
 CLR_STRUCT(step_schedule, STEP);
 static CLR_TABLE(step_options, step_schedule, STEP);
 
@@ -28,9 +33,10 @@ static double step_rate(const void *options, double initial, clr_position positi
     return initial * pow(schedule->gamma, (double)drops);
 }
 
-#define COSINE(OPTION, STATE)                                                  \
-    OPTION(real, min_lr, 0, "the rate at the task's end", .range = "[0, inf)") \
-    OPTION(choice, unit, step, "how often the rate changes", .choices = "epoch|step", .formerly = "step")
+#define COSINE(OPTION, STATE)                                                                           \
+    OPTION(real, min_lr, 0, "the learning rate at the task's end", .range = "[0, inf)")                 \
+    OPTION(choice, unit, step, "whether the learning rate changes after each epoch or after each step", \
+           .choices = "epoch|step", .formerly = "step")
 CLR_STRUCT(cosine_schedule, COSINE);
 static CLR_TABLE(cosine_options, cosine_schedule, COSINE);
 
@@ -52,22 +58,25 @@ static double quarter_cosine_rate(const void *options, double initial, clr_posit
 }
 
 static const clr_schedule constant = {
-    {.family = "schedule", .name = "constant", .summary = "Keep the rate at lr"}, constant_rate};
+    {.family = "schedule", .name = "constant", .summary = "Keeps the learning rate at optimizer.lr"},
+    constant_rate};
 static const clr_schedule step = {{.family = "schedule",
                                    .name = "step",
-                                   .summary = "Lower the rate by a factor, at intervals",
+                                   .summary = "Lowers the learning rate by a factor, at intervals",
                                    .table = step_options},
                                   step_rate};
-static const clr_schedule cosine = {{.family = "schedule",
-                                     .name = "cosine",
-                                     .summary = "Half a cosine over each task",
-                                     .table = cosine_options},
-                                    cosine_rate};
-static const clr_schedule quarter_cosine = {{.family = "schedule",
-                                             .name = "quarter_cosine",
-                                             .summary = "A quarter of a cosine over each task's epochs",
-                                             .paper = "Smith et al. 2023, CODA-Prompt"},
-                                            quarter_cosine_rate};
+static const clr_schedule cosine = {
+    {.family = "schedule",
+     .name = "cosine",
+     .summary = "Lowers the learning rate along half a cosine wave over each task",
+     .table = cosine_options},
+    cosine_rate};
+static const clr_schedule quarter_cosine = {
+    {.family = "schedule",
+     .name = "quarter_cosine",
+     .summary = "Lowers the learning rate along a quarter of a cosine wave over each task's epochs",
+     .paper = "Smith et al. 2023, CODA-Prompt"},
+    quarter_cosine_rate};
 
 const clr_family clr_schedules = {"schedule", "schedules", NULL,
                                   (const clr_component *const[]){&constant.component, &step.component,

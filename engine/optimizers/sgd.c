@@ -1,10 +1,11 @@
 #include "optimizers/optimizer.h"
 #include "options/scalar.h"
 
-#define FIELDS(OPTION, STATE)                                                                              \
-    OPTION(real, lr, 0.1, "learning rate; its default is multiplied by 1 - momentum", .range = "[0, inf)") \
-    OPTION(real, momentum, 0, "share of the velocity that is kept", .range = "[0, 1)")                     \
-    OPTION(flag, nesterov, false, "use Nesterov's form of momentum")                                       \
+#define FIELDS(OPTION, STATE)                                                                                \
+    OPTION(real, lr, 0.1, "learning rate; if not set, the default is multiplied by 1 - momentum",            \
+           .range = "[0, inf)")                                                                              \
+    OPTION(real, momentum, 0, "momentum: the share of the velocity that each step keeps", .range = "[0, 1)") \
+    OPTION(flag, nesterov, false, "use Nesterov's form of momentum")                                         \
     OPTION(real, weight_decay, 0, "adds this times the weights to the gradient", .range = "[0, inf)")
 CLR_STRUCT(sgd, FIELDS);
 static CLR_TABLE(sgd_options, sgd, FIELDS);

@@ -1,8 +1,8 @@
 #include <clr/adapters.h>
 
-#define FIELDS(OPTION, STATE)                                               \
-    OPTION(integer, width, 64, "of each bottleneck", .range = "[1, 16384]") \
-    CLR_ADAPTER_OPTIONS(OPTION)                                             \
+#define FIELDS(OPTION, STATE)                                                         \
+    OPTION(integer, width, 64, "hidden units in each adapter", .range = "[1, 16384]") \
+    CLR_ADAPTER_OPTIONS(OPTION)                                                       \
     CLR_BODY_OPTION(OPTION)
 CLR_DECLARE(FIELDS);
 

@@ -1,8 +1,8 @@
 #include <clr/adapters.h>
 
-#define FIELDS(OPTION, STATE)                                               \
-    OPTION(integer, width, 64, "of each bottleneck", .range = "[1, 16384]") \
-    CLR_ADAPTER_OPTIONS(OPTION)                                             \
+#define FIELDS(OPTION, STATE)                                                         \
+    OPTION(integer, width, 64, "hidden units in each adapter", .range = "[1, 16384]") \
+    CLR_ADAPTER_OPTIONS(OPTION)                                                       \
     STATE(tensors, sums) /* for each head, [outputs, 2 x features]: over each class's examples */
 CLR_DECLARE(FIELDS);
 
@@ -80,7 +80,8 @@ static void grow(clr_self *self, clr_task *task)
 
 CLR_STRATEGY(
     aper,
-    .component.summary = "Adapts to the first task, and then takes class means of adapted and plain features",
+    .component.summary =
+        "Trains adapters on the first task, then predicts by class means of adapted and plain features",
     .component.paper = "Zhou et al. 2024, Revisiting Class-Incremental Learning with Pre-Trained Models: "
                        "Generalizability and Adaptivity are All You Need, in its form with adapters. "
                        "Stages outside model.freeze learn the first task too.",

@@ -1,13 +1,14 @@
 #include <clr/adapters.h>
 
-#define FIELDS(OPTION, STATE)                                                                       \
-    OPTION(integer, width, 64, "of each bottleneck", .range = "[1, 16384]")                         \
-    CLR_ADAPTER_OPTIONS(OPTION)                                                                     \
-    OPTION(real, alpha, 0.1, "what the other tasks' adapters weigh together, beside a class's own", \
-           .range = "[0, inf)")                                                                     \
-    /* Each of these has a place for each task. */                                                  \
-    STATE(tensors, adapters)                                                                        \
-    STATE(tensors, sums)       /* [outputs, features + 1]: under its adapters, and the counts */    \
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(integer, width, 64, "hidden units in each adapter", .range = "[1, 16384]")                     \
+    CLR_ADAPTER_OPTIONS(OPTION)                                                                           \
+    OPTION(real, alpha, 0.1,                                                                              \
+           "in a class's score, the total weight of other tasks' adapters; its own task's adapter has 1", \
+           .range = "[0, inf)")                                                                           \
+    /* Each of these has a place for each task. */                                                        \
+    STATE(tensors, adapters)                                                                              \
+    STATE(tensors, sums)       /* [outputs, features + 1]: under its adapters, and the counts */          \
     STATE(tensors, prototypes) /* [seen outputs, features]: completed, and weighted */
 CLR_DECLARE(FIELDS);
 
@@ -136,17 +137,17 @@ static void grow(clr_self *self, clr_task *task)
     }
 }
 
-CLR_STRATEGY(ease,
-             .component.summary = "Trains adapters for each task, and adds up their cosines to class means",
-             .component.paper = "Zhou et al. 2024, Expandable Subspace Ensemble for Pre-Trained Model-Based "
-                                "Class-Incremental Learning, as in the authors' code. Stages outside "
-                                "model.freeze learn the first task too.",
-             .settings = CLR_IN_CLASS, .needs_transformer = true, .token_sites = CLR_ADAPTER_SITES,
-             .needs_each_task = true,
-             .pretrained_defaults = "model: {freeze: all}, optimizer: {name: sgd, lr: 0.025, momentum: 0.9, "
-                                    "weight_decay: 0.0005, schedule: {name: cosine, unit: epoch}}, "
-                                    "train: {batch: 48, epochs: 20, recompute: true}",
-             .check_options = "width: 4", .extend = extend, .grow = grow, .task_begin = begin,
-             .criterion = criterion, .task_end = set_prototypes, .before_test = set_prototypes,
-             .predict = ensemble, .predicts_only_taught = true, .site = adapt, .site_is_pure = true,
-             .site_reads_only_weights = true);
+CLR_STRATEGY(
+    ease,
+    .component.summary = "Trains adapters for each task, and predicts by their summed cosines to class means",
+    .component.paper = "Zhou et al. 2024, Expandable Subspace Ensemble for Pre-Trained Model-Based "
+                       "Class-Incremental Learning, as in the authors' code. Stages outside "
+                       "model.freeze learn the first task too.",
+    .settings = CLR_IN_CLASS, .needs_transformer = true, .token_sites = CLR_ADAPTER_SITES,
+    .needs_each_task = true,
+    .pretrained_defaults = "model: {freeze: all}, optimizer: {name: sgd, lr: 0.025, momentum: 0.9, "
+                           "weight_decay: 0.0005, schedule: {name: cosine, unit: epoch}}, "
+                           "train: {batch: 48, epochs: 20, recompute: true}",
+    .check_options = "width: 4", .extend = extend, .grow = grow, .task_begin = begin, .criterion = criterion,
+    .task_end = set_prototypes, .before_test = set_prototypes, .predict = ensemble,
+    .predicts_only_taught = true, .site = adapt, .site_is_pure = true, .site_reads_only_weights = true);

@@ -4,13 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                                \
-    OPTION(integer, rank, 10, "of each task's update", .range = "[1, 16384]")                                \
-    OPTION(real, energy, 0.95,                                                                               \
-           "share of the first task's inputs that is protected; it then rises towards 1", .range = "(0, 1]") \
-    OPTION(integer, tasks, none, "over which `energy` rises; if not set, the scenario's",                    \
-           .range = "[1, inf)")                                                                              \
-    STATE(numbers, part_at) /* for a site, the part that belongs to it */                                    \
+#define FIELDS(OPTION, STATE)                                                                           \
+    OPTION(integer, rank, 10, "rank of each task's update", .range = "[1, 16384]")                      \
+    OPTION(real, energy, 0.95,                                                                          \
+           "share of the inputs' energy whose directions are protected after the first task; it rises " \
+           "towards 1 with each task",                                                                  \
+           .range = "(0, 1]")                                                                           \
+    OPTION(integer, tasks, none,                                                                        \
+           "the number of tasks over which `energy` rises; if not set, the scenario's number",          \
+           .range = "[1, inf)")                                                                         \
+    STATE(numbers, part_at) /* for a site, the part that belongs to it */                               \
     STATE(tensors, bases)   /* for each block, [width, directions]: what earlier tasks' inputs span */
 CLR_DECLARE(FIELDS);
 

@@ -4,15 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                     \
-    OPTION(integer, rank, 8, "of each update", .range = "[1, 16384]")                             \
-    OPTION(real, alpha, none, "each update is multiplied by alpha / rank; if not set, by 1",      \
-           .range = "(0, inf)")                                                                   \
-    OPTION(pattern, layers, "auto",                                                               \
-           "the dense layers and convolutions that are updated; auto takes a vit's *.attn.q and " \
-           "*.attn.v, and all of any other model's")                                              \
-    CLR_BODY_OPTION(OPTION)                                                                       \
-    STATE(numbers, layer_at) /* for each hooked site */                                           \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(integer, rank, 8, "rank of each layer's update", .range = "[1, 16384]")                          \
+    OPTION(real, alpha, none, "each update is multiplied by alpha / rank; if not set, by 1",                \
+           .range = "(0, inf)")                                                                             \
+    OPTION(pattern, layers, "auto",                                                                         \
+           "a pattern of the dense layers and convolutions to update; auto takes *.attn.q and *.attn.v in " \
+           "a vit, and all in other models")                                                                \
+    CLR_BODY_OPTION(OPTION)                                                                                 \
+    STATE(numbers, layer_at) /* for each hooked site */                                                     \
     STATE(numbers, up_of)    /* for each layer, the part that follows its down matrix; 0 if it has none */
 CLR_DECLARE(FIELDS);
 

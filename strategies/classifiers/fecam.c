@@ -3,15 +3,16 @@
 #include <math.h>
 
 /* The arrays have a place for each output of each head. */
-#define FIELDS(OPTION, STATE)                                                                 \
-    CLR_USE_OPTION(OPTION)                                                                    \
-    OPTION(real, shrinkage, 1, "times its mean variance is added to a covariance's diagonal", \
-           .range = "[0.001, inf)")                                                           \
-    STATE(numbers, counts)                                                                    \
-    STATE(numbers, solved)     /* the counts that the precisions are of */                    \
-    STATE(tensors, means)      /* [1, width], of unit features */                             \
-    STATE(tensors, scatters)   /* [width, width], around those */                             \
-    STATE(tensors, precisions) /* the inverses of the shrunk correlations */                  \
+#define FIELDS(OPTION, STATE)                                                                       \
+    CLR_USE_OPTION(OPTION)                                                                          \
+    OPTION(real, shrinkage, 1,                                                                      \
+           "each class's covariance gets this multiple of its mean variance added to its diagonal", \
+           .range = "[0.001, inf)")                                                                 \
+    STATE(numbers, counts)                                                                          \
+    STATE(numbers, solved)     /* the counts that the precisions are of */                          \
+    STATE(tensors, means)      /* [1, width], of unit features */                                   \
+    STATE(tensors, scatters)   /* [width, width], around those */                                   \
+    STATE(tensors, precisions) /* the inverses of the shrunk correlations */                        \
     STATE(numbers, starts)     /* of each head's places, in the task setting */
 CLR_DECLARE(FIELDS);
 
@@ -106,11 +107,12 @@ static clr_tensor *nearness(clr_self *self, clr_task *task, const clr_batch *bat
     return clr_transpose(scores);
 }
 
-CLR_STRATEGY(fecam,
-             .component.summary = "Predicts the nearest class by a covariance of its own, with no gradients",
-             .component.paper =
-                 "Goswami et al. 2023, FeCAM: Exploiting the Heterogeneity of Class Distributions in "
-                 "Exemplar-Free Continual Learning. This is its form for a pre-trained network, with no "
-                 "Tukey transform and no shrinkage off the diagonal.",
-             .task_free = true, .pretrained_defaults = "model: {freeze: all}", .task_begin = begin,
-             .step = observe, .task_end = solve, .predict = nearness, .predicts_only_taught = true);
+CLR_STRATEGY(
+    fecam,
+    .component.summary = "Predicts the nearest class by each class's own covariance, with no gradients",
+    .component.paper =
+        "Goswami et al. 2023, FeCAM: Exploiting the Heterogeneity of Class Distributions in "
+        "Exemplar-Free Continual Learning. This is its form for a pre-trained network, with no "
+        "Tukey transform and no shrinkage off the diagonal.",
+    .task_free = true, .pretrained_defaults = "model: {freeze: all}", .task_begin = begin, .step = observe,
+    .task_end = solve, .predict = nearness, .predicts_only_taught = true);

@@ -2,26 +2,27 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                              \
-    CLR_USE_OPTION(OPTION)                                                                                 \
-    OPTION(integer, width, 2000, "size of the random projection", .range = "[1, 30000]")                   \
-    OPTION(real, ridge, none,                                                                              \
-           "as a share of the Gram matrix's mean diagonal; if not set or searched, a tenth of width / "    \
-           "examples",                                                                                     \
-           .range = "(0, inf)")                                                                            \
-    OPTION(choice, search, off,                                                                            \
-           "for a ridge that is not set, on each task of 500 examples or more; `upward` never goes below " \
-           "the default",                                                                                  \
-           .choices = "off|full|upward", .formerly = "off")                                                \
-    OPTION(flag, adapter, false, "first adapt a vit to the first task", .formerly = "false")               \
-    OPTION(integer, bottleneck, 64, "width of each adapter", .range = "[1, 16384]", .formerly = "64",      \
-           .needs = "adapter=true")                                                                        \
-    OPTION(real, dropout, 0.1, "within each adapter", .range = "[0, 0.99]", .formerly = "0.1",             \
-           .needs = "adapter=true")                                                                        \
-    STATE(tensor, projection)                                                                              \
-    STATE(tensor, gram) /* H'H */                                                                          \
-    STATE(tensor, trace)                                                                                   \
-    STATE(tensor, targets) /* H'Y */                                                                       \
+#define FIELDS(OPTION, STATE)                                                                                \
+    CLR_USE_OPTION(OPTION)                                                                                   \
+    OPTION(integer, width, 2000, "outputs of the random projection", .range = "[1, 30000]")                  \
+    OPTION(real, ridge, none,                                                                                \
+           "the ridge penalty, as a share of the Gram matrix's mean diagonal; if not set or searched for, "  \
+           "0.1 x width / examples seen",                                                                    \
+           .range = "(0, inf)")                                                                              \
+    OPTION(choice, search, off,                                                                              \
+           "unless `ridge` is set, search for it after each task of 500 examples or more; `upward` never "   \
+           "goes below the default",                                                                         \
+           .choices = "off|full|upward", .formerly = "off")                                                  \
+    OPTION(flag, adapter, false, "train adapters in a vit on the first task, before its features are used",  \
+           .formerly = "false")                                                                              \
+    OPTION(integer, bottleneck, 64, "hidden units in each adapter", .range = "[1, 16384]", .formerly = "64", \
+           .needs = "adapter=true")                                                                          \
+    OPTION(real, dropout, 0.1, "dropout rate within each adapter", .range = "[0, 0.99]", .formerly = "0.1",  \
+           .needs = "adapter=true")                                                                          \
+    STATE(tensor, projection)                                                                                \
+    STATE(tensor, gram) /* H'H */                                                                            \
+    STATE(tensor, trace)                                                                                     \
+    STATE(tensor, targets) /* H'Y */                                                                         \
     STATE(tensor, head)
 CLR_DECLARE(FIELDS);
 
@@ -179,7 +180,7 @@ static void grow(clr_self *self, clr_task *task)
 }
 
 CLR_STRATEGY(
-    ranpac, .component.summary = "Ridge regression on a fixed random projection",
+    ranpac, .component.summary = "Ridge regression on a fixed random projection of the features",
     .component.paper =
         "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual Learning. "
         "The paper's method has `adapter: true` and `search: full`. The search reads at most 10,000 "

@@ -46,7 +46,8 @@ static void grow(clr_self *self, clr_task *task)
 }
 
 CLR_STRATEGY(
-    simplecil, .component.summary = "Predicts the class mean with the highest cosine, with no gradients",
+    simplecil,
+    .component.summary = "Predicts the class whose mean feature has the highest cosine, with no gradients",
     .component.paper = "Zhou et al. 2024, Revisiting Class-Incremental Learning with Pre-Trained Models: "
                        "Generalizability and Adaptivity are All You Need. It learns no features, so without "
                        "pre-trained weights it falls below naive where naive forgets little.",

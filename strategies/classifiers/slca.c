@@ -2,18 +2,23 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                  \
-    OPTION(integer, epochs, 5, "of aligning the head after each task", .range = "[0, inf)")    \
-    OPTION(integer, samples, 256, "drawn from each class in each epoch, and in each batch",    \
-           .range = "[1, 100000]")                                                             \
-    OPTION(real, lr, 0.01, "of the alignment's SGD, before its cosine", .range = "[0, inf)")   \
-    OPTION(real, temperature, 0.1, "divides the normalised logits", .range = "(0, inf)")       \
-    OPTION(pattern, reset, "none", "parameters that start anew, such as norm.*")               \
-    STATE(tensor, before)   /* the head, [features and bias, outputs], as the task found it */ \
-    STATE(tensor, aligned)  /* the one that predicts, which always has a bias */               \
-    STATE(tensors, means)   /* a Gaussian for each class of each task: [1, features] */        \
-    STATE(tensors, factors) /* F'F is its covariance */                                        \
-    STATE(numbers, outputs)                                                                    \
+#define FIELDS(OPTION, STATE)                                                                         \
+    OPTION(integer, epochs, 5, "epochs in which the head is aligned after each task; 0 skips that",   \
+           .range = "[0, inf)")                                                                       \
+    OPTION(integer, samples, 256,                                                                     \
+           "features drawn for each class in each epoch of the alignment; also its batch size",       \
+           .range = "[1, 100000]")                                                                    \
+    OPTION(real, lr, 0.01, "initial learning rate for aligning the head, which falls along a cosine", \
+           .range = "[0, inf)")                                                                       \
+    OPTION(real, temperature, 0.1, "divides the normalised logits while the head is aligned",         \
+           .range = "(0, inf)")                                                                       \
+    OPTION(pattern, reset, "none",                                                                    \
+           "a pattern of the parameters to initialise afresh before training, such as norm.*")        \
+    STATE(tensor, before)   /* the head, [features and bias, outputs], as the task found it */        \
+    STATE(tensor, aligned)  /* the one that predicts, which always has a bias */                      \
+    STATE(tensors, means)   /* a Gaussian for each class of each task: [1, features] */               \
+    STATE(tensors, factors) /* F'F is its covariance */                                               \
+    STATE(numbers, outputs)                                                                           \
     STATE(numbers, tasks)
 CLR_DECLARE(FIELDS);
 
@@ -169,7 +174,8 @@ static void grow(clr_self *self, clr_task *task)
 }
 
 CLR_STRATEGY(
-    slca, .component.summary = "A slow body, and a head that is aligned on samples of each class's Gaussian",
+    slca,
+    .component.summary = "Trains the body slowly, and aligns the head on samples of each class's Gaussian",
     .component.paper =
         "Zhang et al. 2023, SLCA: Slow Learner with Classifier Alignment for Continual Learning on a "
         "Pre-trained Model. The body learns at a hundredth of the rate, unless optimizer.rates says "

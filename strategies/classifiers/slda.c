@@ -2,17 +2,17 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                                \
-    CLR_USE_OPTION(OPTION)                                                                                   \
-    OPTION(real, shrinkage, none,                                                                            \
-           "the identity's share in the covariance, which the paper sets to 0.0001; if not set, features / " \
-           "(features + examples), with the identity scaled to a typical variance",                          \
-           .range = "(0, 1]")                                                                                \
-    STATE(tensor, origin)     /* the first batch's mean: measuring from it keeps the digits */               \
-    STATE(tensor, means)      /* [outputs, width] */                                                         \
-    STATE(tensor, counts)     /* [outputs, 1] */                                                             \
-    STATE(tensor, scatter)    /* [width, width], around each example's class mean */                         \
-    STATE(tensor, directions) /* the scores are (x - origin) directions + bias */                            \
+#define FIELDS(OPTION, STATE)                                                                             \
+    CLR_USE_OPTION(OPTION)                                                                                \
+    OPTION(real, shrinkage, none,                                                                         \
+           "share of the identity matrix that is mixed into the covariance, 0.0001 in the paper; if not " \
+           "set, features / (features + examples), with the identity scaled to a typical variance",       \
+           .range = "(0, 1]")                                                                             \
+    STATE(tensor, origin)     /* the first batch's mean: measuring from it keeps the digits */            \
+    STATE(tensor, means)      /* [outputs, width] */                                                      \
+    STATE(tensor, counts)     /* [outputs, 1] */                                                          \
+    STATE(tensor, scatter)    /* [width, width], around each example's class mean */                      \
+    STATE(tensor, directions) /* the scores are (x - origin) directions + bias */                         \
     STATE(tensor, bias)
 CLR_DECLARE(FIELDS);
 
@@ -95,7 +95,9 @@ static void grow(clr_self *self, clr_task *task)
     clr_pad(&self->bias, 1, outputs);
 }
 
-CLR_STRATEGY(slda, .component.summary = "Class means with one shrunk covariance, with no gradients",
+CLR_STRATEGY(slda,
+             .component.summary =
+                 "Linear discriminant analysis from class means and one covariance, with no gradients",
              .component.paper =
                  "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant "
                  "Analysis. The covariance is exact, so the order of the examples does not matter.",

@@ -1,16 +1,21 @@
 #include <clr/plasticity.h>
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(real, sparsity, 0.1, "weight of the share of the free units that a task opens; the paper's c", \
-           .range = "[0, inf)")                                                                           \
-    OPTION(real, slope, 400, "of the gates in tests; within each pass it rises to this from its inverse", \
-           .range = "[1, 10000]")                                                                         \
-    OPTION(optimizer, optimizer, sgd, "of the embeddings; by default with lr 0.05", .preset = "lr=0.05")  \
-    STATE(parameters, embedding) /* this task's, [1, units], one hidden layer after another */            \
-    STATE(tensor, learnt_gates)  /* [tasks, units] */                                                     \
-    STATE(tensor, used)          /* [1, units]: the largest of those */                                   \
-    STATE(tensor, annealed)      /* [1, units]: the gates in this step */                                 \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(real, sparsity, 0.1,                                                                            \
+           "weight of the penalty on opening units that earlier tasks left free; the paper's c",           \
+           .range = "[0, inf)")                                                                            \
+    OPTION(real, slope, 400,                                                                               \
+           "steepness of the gates' sigmoid in tests, the paper's s_max; in each epoch it rises from 1 / " \
+           "slope to this",                                                                                \
+           .range = "[1, 10000]")                                                                          \
+    OPTION(optimizer, optimizer, sgd,                                                                      \
+           "the optimizer of the task embeddings, which set the gates; by default with lr 0.05",           \
+           .preset = "lr=0.05")                                                                            \
+    STATE(parameters, embedding) /* this task's, [1, units], one hidden layer after another */             \
+    STATE(tensor, learnt_gates)  /* [tasks, units] */                                                      \
+    STATE(tensor, used)          /* [1, units]: the largest of those */                                    \
+    STATE(tensor, annealed)      /* [1, units]: the gates in this step */                                  \
     STATE(tensor, derivative)    /* of those by the embedding, compensated */
 CLR_DECLARE(FIELDS);
 

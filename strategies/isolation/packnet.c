@@ -4,7 +4,8 @@
 
 #define FIELDS(OPTION, STATE)                                                                             \
     OPTION(real, prune, none,                                                                             \
-           "share of the free weights that a task gives back; if not set, all tasks get as many",         \
+           "share of the still free weights that each task prunes and leaves to later ones; if not set, " \
+           "all tasks get equally many",                                                                  \
            .range = "(0, 1)")                                                                             \
     OPTION(real, retrain, 0.33, "share of a task's steps that come after its pruning", .range = "[0, 1)") \
     STATE(tensor, owner)   /* each weight's task; 0 in the heads; FREE */                                 \

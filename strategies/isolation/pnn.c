@@ -2,14 +2,15 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                        \
-    OPTION(real, scale, 0.1, "the factors of earlier columns' units start between 0 and this",       \
-           .range = "(0, inf)")                                                                      \
-    STATE(tensor, start)         /* the run's initial weights */                                     \
-    STATE(tensors, columns)      /* the weights after each earlier task; the run's are the newest */ \
-    STATE(parameters, adapters)  /* the newest column's, layer after layer, as [values, 1] */        \
-    STATE(numbers, firsts)       /* for each layer, where its adapter starts in those */             \
-    STATE(tensors, old_matrices) /* the earlier columns' adapters */                                 \
+#define FIELDS(OPTION, STATE)                                                                            \
+    OPTION(real, scale, 0.1,                                                                             \
+           "the learnt factors on lateral inputs from earlier tasks' networks start between 0 and this", \
+           .range = "(0, inf)")                                                                          \
+    STATE(tensor, start)         /* the run's initial weights */                                         \
+    STATE(tensors, columns)      /* the weights after each earlier task; the run's are the newest */     \
+    STATE(parameters, adapters)  /* the newest column's, layer after layer, as [values, 1] */            \
+    STATE(numbers, firsts)       /* for each layer, where its adapter starts in those */                 \
+    STATE(tensors, old_matrices) /* the earlier columns' adapters */                                     \
     STATE(numbers, layers)       /* for each hooked site, the layer whose output it is */
 CLR_DECLARE(FIELDS);
 

@@ -1,10 +1,10 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                        \
-    OPTION(real, share, 0.5, "of each hidden layer's units that a task silences", .range = "[0, 1)") \
-    OPTION(flag, spare_bias, false,                                                                  \
-           "a silenced unit still gives its bias, as in van de Ven and Tolias's code")               \
-    STATE(numbers, biases) /* for each site at which one is spared, its part plus 1 */               \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(real, share, 0.5, "share of each hidden layer's units that a task silences", .range = "[0, 1)") \
+    OPTION(flag, spare_bias, false,                                                                        \
+           "a silenced unit still gives its bias, as in van de Ven and Tolias's code")                     \
+    STATE(numbers, biases) /* for each site at which one is spared, its part plus 1 */                     \
     STATE(tensors, gates)  /* for each gated site, [tasks, units]: 1 where the unit is active */
 CLR_DECLARE(FIELDS);
 

@@ -2,16 +2,18 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                    \
-    OPTION(real, rate, 0.0001, "share of each layer's mature units that is replaced in a step",  \
-           .range = "[0, 1]")                                                                    \
-    OPTION(integer, maturity, 100, "steps for which a new unit is safe", .range = "[0, inf)")    \
-    OPTION(real, decay, 0.99, "of the running mean that is a unit's utility", .range = "[0, 1)") \
-    STATE(real, now)           /* steps so far */                                                \
-    STATE(numbers, births)     /* for each unit, the step that made it; see place_of */          \
-    STATE(tensors, utilities)  /* for each layer, [1, units] */                                  \
-    STATE(numbers, mature)     /* how many of a layer's units are */                             \
-    STATE(numbers, recount_at) /* the step in which that may change */                           \
+#define FIELDS(OPTION, STATE)                                                                   \
+    OPTION(real, rate, 0.0001, "share of each layer's mature units that is replaced in a step", \
+           .range = "[0, 1]")                                                                   \
+    OPTION(integer, maturity, 100, "steps before a new unit is mature, and so may be replaced", \
+           .range = "[0, inf)")                                                                 \
+    OPTION(real, decay, 0.99, "decay of the running mean that estimates each unit's utility",   \
+           .range = "[0, 1)")                                                                   \
+    STATE(real, now)           /* steps so far */                                               \
+    STATE(numbers, births)     /* for each unit, the step that made it; see place_of */         \
+    STATE(tensors, utilities)  /* for each layer, [1, units] */                                 \
+    STATE(numbers, mature)     /* how many of a layer's units are */                            \
+    STATE(numbers, recount_at) /* the step in which that may change */                          \
     STATE(numbers, owed)       /* replacements, which add up until a whole one is due */
 CLR_DECLARE(FIELDS);
 

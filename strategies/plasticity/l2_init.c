@@ -1,9 +1,9 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                               \
-    OPTION(real, lambda, 0.001,                                                             \
-           "the penalty is lambda / 2 times the squared distance from the initial weights", \
-           .range = "[0, inf)")                                                             \
+#define FIELDS(OPTION, STATE)                                                                         \
+    OPTION(real, lambda, 0.001,                                                                       \
+           "strength of the penalty, lambda / 2 times the squared distance from the initial weights", \
+           .range = "[0, inf)")                                                                       \
     STATE(tensor, initial)
 CLR_DECLARE(FIELDS);
 

@@ -1,12 +1,13 @@
 #include <clr/plasticity.h>
 
 #define FIELDS(OPTION, STATE)                                                                               \
-    OPTION(integer, period, 1000, "steps between two recyclings", .range = "[1, inf)")                      \
+    OPTION(integer, period, 1000, "steps between replacements of the dormant units", .range = "[1, inf)")   \
     OPTION(real, threshold, 0.025,                                                                          \
-           "a unit is dormant if its mean absolute activation is at most this times its layer's",           \
+           "a unit is dormant if its mean absolute activation is at most this share of its layer's mean",   \
            .range = "[0, 1)")                                                                               \
     OPTION(integer, examples, none,                                                                         \
-           "measure only the period's last steps, as many as hold this many examples", .range = "[1, inf)") \
+           "measure activations on about this many examples at the end of each period; if not set, on all", \
+           .range = "[1, inf)")                                                                             \
     STATE(integer, steps) /* of this period */                                                              \
     STATE(integer, is_measuring)                                                                            \
     STATE(tensors, activities) /* for each layer, [1, units]: summed over the examples measured */

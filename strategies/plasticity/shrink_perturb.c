@@ -4,7 +4,8 @@
 #define FIELDS(OPTION, STATE)                                                                      \
     OPTION(real, shrink, 0.0001, "share of each weight that a step takes away; the paper's 1 - p", \
            .range = "[0, 1]")                                                                      \
-    OPTION(real, noise, 0.01, "a step adds this times a fresh initialisation", .range = "[0, inf)")
+    OPTION(real, noise, 0.01, "each step adds freshly initialised weights, multiplied by this",    \
+           .range = "[0, inf)")
 CLR_DECLARE(FIELDS);
 
 static void after_step(clr_self *self, clr_step *step)

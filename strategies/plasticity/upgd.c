@@ -1,8 +1,10 @@
 #include <clr/plasticity.h>
 
-#define FIELDS(OPTION, STATE)                                                                               \
-    OPTION(real, beta, 0.999, "decay of the running mean that is a weight's utility", .range = "[0, 1)")    \
-    OPTION(real, noise, 0.001, "deviation of the noise that is added to the gradient", .range = "[0, inf)") \
+#define FIELDS(OPTION, STATE)                                                                   \
+    OPTION(real, beta, 0.999, "decay of the running mean that estimates each weight's utility", \
+           .range = "[0, 1)")                                                                   \
+    OPTION(real, noise, 0.001, "standard deviation of the noise that is added to the gradient", \
+           .range = "[0, inf)")                                                                 \
     STATE(tensor, utility) /* the running mean of -g w: how much the loss would rise without the weight */
 CLR_DECLARE(FIELDS);
 
@@ -21,7 +23,9 @@ static void protect(clr_self *self, clr_step *step)
 }
 
 CLR_STRATEGY(
-    upgd, .component.summary = "Adds noise to the gradient, and shields useful weights from both",
+    upgd,
+    .component.summary =
+        "Adds noise to the gradient, and shields useful weights from the gradient and the noise",
     .component.paper =
         "Elsayed and Mahmood 2024, Addressing Loss of Plasticity and Catastrophic Forgetting in Continual "
         "Learning. Its rate and weight decay are those of the optimizer, which is sgd in the paper. The "

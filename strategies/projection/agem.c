@@ -4,7 +4,7 @@
 
 #define FIELDS(OPTION, STATE)                                                                   \
     OPTION(buffer, buffer, "examples kept for the reference gradient", .preset = "quota=fixed") \
-    OPTION(batch_size, batch, "stored examples in each reference batch")
+    OPTION(batch_size, batch, "stored examples that give the reference gradient in each step")
 CLR_DECLARE(FIELDS);
 
 /* If g.r < 0, g becomes g - (g.r / r.r) r. The test is a ReLU, so that the step never waits for the device.

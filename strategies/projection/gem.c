@@ -2,10 +2,12 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                              \
-    OPTION(buffer, buffer, "each earlier task's memory", .preset = "quota=fixed",          \
-           .allowed = "group_by=task update=task", .every_group = true)                    \
-    OPTION(real, margin, 0.5, "the least share of each memory's gradient in a correction", \
+#define FIELDS(OPTION, STATE)                                                                          \
+    OPTION(buffer, buffer, "examples kept of each earlier task", .preset = "quota=fixed",              \
+           .allowed = "group_by=task update=task", .every_group = true)                                \
+    OPTION(real, margin, 0.5,                                                                          \
+           "when the gradient is corrected, each earlier task's gradient is added with at least this " \
+           "factor",                                                                                   \
            .range = "[0, inf)")
 CLR_DECLARE(FIELDS);
 

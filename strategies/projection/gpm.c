@@ -2,13 +2,15 @@
 
 #include <stdio.h>
 
-#define FIELDS(OPTION, STATE)                                                                      \
-    OPTION(reals, energy, 0.97,                                                                    \
-           "share of its inputs' energy that each layer protects; the last serves the rest",       \
-           .range = "(0, 1]")                                                                      \
-    OPTION(integer, examples, 300, "of each task, whose inputs are measured", .range = "[1, inf)") \
-    STATE(tensors, bases) /* for each layer, [inputs, directions] */                               \
-    STATE(tensor, anchor) /* the weights at this task's start */                                   \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(reals, energy, 0.97,                                                                            \
+           "share of the energy of a layer's inputs whose directions are protected; a list gives one for " \
+           "each layer, and its last repeats",                                                             \
+           .range = "(0, 1]")                                                                              \
+    OPTION(integer, examples, 300,                                                                         \
+           "examples of each task from which the layers' input directions are found", .range = "[1, inf)") \
+    STATE(tensors, bases) /* for each layer, [inputs, directions] */                                       \
+    STATE(tensor, anchor) /* the weights at this task's start */                                           \
     STATE(tensor, taught) /* [1, outputs]: 1 for those that earlier tasks had */
 CLR_DECLARE(FIELDS);
 

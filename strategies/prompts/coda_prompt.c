@@ -6,11 +6,12 @@
 enum { KEYS, ATTENTION, PROMPTS, KINDS };
 
 #define FIELDS(OPTION, STATE)                                                                            \
-    OPTION(integer, components, 10, "that each task adds to each block", .range = "[1, 1000]")           \
-    OPTION(integer, length, 8, "of a prompt: half of it, rounded down, is keys, and as much is values",  \
-           .range = "[2, 100]")                                                                          \
-    OPTION(integer, blocks, 5, "the first blocks, as far as there are any, which get prefixes",          \
+    OPTION(integer, components, 10, "prompt components that each task adds to each prompted block",      \
            .range = "[1, 1000]")                                                                         \
+    OPTION(integer, length, 8,                                                                           \
+           "length of a prompt: half of it, rounded down, is attention keys, and as much is values",     \
+           .range = "[2, 100]")                                                                          \
+    OPTION(integer, blocks, 5, "how many of the first blocks get prompts", .range = "[1, 1000]")         \
     STATE(integer, stamp)  /* the part that tells of which task the parts after it are */                \
     STATE(integer, parts)  /* how many those are: KINDS for each block, with a row for each component */ \
     STATE(integer, begun)  /* tasks */                                                                   \

@@ -2,11 +2,14 @@
 
 #define FIELDS(OPTION, STATE)                                                                                \
     OPTION(integer, general_blocks, 2,                                                                       \
-           "the first blocks, whose prefixes all tasks share; never the last block", .range = "[0, 1000]")   \
+           "how many of the first blocks get the general prompt, which all tasks share; the last block "     \
+           "never does",                                                                                     \
+           .range = "[0, 1000]")                                                                             \
     OPTION(integer, expert_blocks, 3,                                                                        \
-           "the next blocks, as far as there are any, in which each task has its own", .range = "[1, 1000]") \
-    OPTION(integer, length, 5, "keys, and as many values, in each block's prefix", .range = "[1, 1000]")     \
-    OPTION(real, pull, 1, "weight of the distance between a task's key and its queries",                     \
+           "how many blocks after the general ones get each task's own expert prompt", .range = "[1, 1000]") \
+    OPTION(integer, length, 5, "keys, and as many values, that a prompt adds to each block's attention",     \
+           .range = "[1, 1000]")                                                                             \
+    OPTION(real, pull, 1, "weight of the loss that pulls a task's key towards its examples' features",       \
            .range = "[0, inf)")                                                                              \
     STATE(integer, shared) /* how many blocks have the general prompt */                                     \
     STATE(integer, begun)  /* tasks */                                                                       \

@@ -2,15 +2,17 @@
 
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                           \
-    OPTION(integer, pool, 10, "prompts, each with a key", .range = "[1, 10000]")                        \
-    OPTION(integer, length, 5, "tokens in each prompt", .range = "[1, 1000]")                           \
-    OPTION(integer, top, 5, "prompts that each example takes, or all of a smaller pool",                \
-           .range = "[1, 1000]")                                                                        \
-    OPTION(real, pull, 0.1, "weight of the chosen keys' distances from the query", .range = "[0, inf)") \
-    OPTION(flag, mask, true, "a new example's softmax covers only its task's classes")                  \
-    STATE(integer, keys)    /* the part, [pool, features] */                                            \
-    STATE(integer, prompts) /* the part, [pool * length, width] */                                      \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(integer, pool, 10, "prompts in the pool, each with a learnt key", .range = "[1, 10000]")         \
+    OPTION(integer, length, 5, "tokens in each prompt", .range = "[1, 1000]")                               \
+    OPTION(integer, top, 5, "how many prompts each example takes, by their keys' nearness to its features", \
+           .range = "[1, 1000]")                                                                            \
+    OPTION(real, pull, 0.1,                                                                                 \
+           "weight of the loss that pulls the chosen prompts' keys towards the example's features",         \
+           .range = "[0, inf)")                                                                             \
+    OPTION(flag, mask, true, "in training, a new example's softmax covers only its task's classes")         \
+    STATE(integer, keys)    /* the part, [pool, features] */                                                \
+    STATE(integer, prompts) /* the part, [pool * length, width] */                                          \
     STATE(tensor, initial)  /* the weights that give the queries */
 CLR_DECLARE(FIELDS);
 

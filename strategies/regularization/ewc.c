@@ -2,14 +2,24 @@
 
 #include <float.h>
 
-#define FIELDS(OPTION, STATE)                                                                          \
-    OPTION(real, lambda, 100, "the penalty is lambda / 2 times sum F (w - w*)^2", .range = "[0, inf)") \
-    OPTION(choice, fisher, exact, "the labels in the Fisher information", .choices = CLR_FISHER_KINDS) \
-    OPTION(integer, examples, none, "estimate it from this many of a task's examples, not all",        \
-           .range = "[1, inf)")                                                                        \
-    OPTION(flag, online, false, "keep one anchor, the latest, instead of one for each task")           \
-    OPTION(real, gamma, 1, "multiplies the earlier tasks' F after each task", .range = "[0, 1]")       \
-    STATE(tensor, importance)                                                                          \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(real, lambda, 100,                                                                              \
+           "strength of the penalty, lambda / 2 times sum F (w - w*)^2, for Fisher information F and old " \
+           "weights w*",                                                                                   \
+           .range = "[0, inf)")                                                                            \
+    OPTION(choice, fisher, exact,                                                                          \
+           "the labels that the Fisher information is computed with: all by their probability, one drawn " \
+           "from the model, the model's best, or the true one",                                            \
+           .choices = CLR_FISHER_KINDS)                                                                    \
+    OPTION(integer, examples, none,                                                                        \
+           "estimate the Fisher information from this many of a task's examples; if not set, from all",    \
+           .range = "[1, inf)")                                                                            \
+    OPTION(flag, online, false,                                                                            \
+           "online EWC: hold the weights near their values after the latest task only, not after each "    \
+           "earlier one")                                                                                  \
+    OPTION(real, gamma, 1, "after each task, the earlier tasks' Fisher information is multiplied by this", \
+           .range = "[0, 1]")                                                                              \
+    STATE(tensor, importance)                                                                              \
     STATE(tensor, anchor)
 CLR_DECLARE(FIELDS);
 

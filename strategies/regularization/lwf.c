@@ -1,8 +1,10 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                        \
-    OPTION(real, alpha, 1, "weight of the distillation", .range = "[0, inf)")        \
-    OPTION(real, temperature, 2, "divides both models' logits", .range = "(0, inf)") \
+#define FIELDS(OPTION, STATE)                                                                 \
+    OPTION(real, alpha, 1, "weight of the distillation loss", .range = "[0, inf)")            \
+    OPTION(real, temperature, 2,                                                              \
+           "distillation temperature, which divides both the old and the new model's logits", \
+           .range = "(0, inf)")                                                               \
     STATE(tensor, teacher) /* the weights after the previous task */
 CLR_DECLARE(FIELDS);
 

@@ -1,7 +1,10 @@
 #include <clr/strategy.h>
 
 #define FIELDS(OPTION, STATE)                                                                           \
-    OPTION(real, lambda, 0.01, "the penalty is lambda times sum Omega (w - w*)^2", .range = "[0, inf)") \
+    OPTION(real, lambda, 0.01,                                                                          \
+           "strength of the penalty, lambda times sum Omega (w - w*)^2, for importances Omega and old " \
+           "weights w*",                                                                                \
+           .range = "[0, inf)")                                                                         \
     STATE(tensor, importance)                                                                           \
     STATE(tensor, anchor)
 CLR_DECLARE(FIELDS);

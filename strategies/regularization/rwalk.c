@@ -3,21 +3,27 @@
 #include <float.h>
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                         \
-    OPTION(real, lambda, 1, "the penalty is lambda times sum (F + s)(w - w*)^2", .range = "[0, inf)") \
-    OPTION(real, alpha, 0.9, "the newest interval's share in the running F", .range = "(0, 1]")       \
-    OPTION(integer, interval, 10, "steps between updates of F and the score", .range = "[1, inf)")    \
-    OPTION(real, epsilon, 0.001, "added to the score's denominator", .range = "(0, inf)")             \
-    STATE(tensor, gradient) /* of this step, without the penalty's */                                 \
-    STATE(tensor, previous) /* the weights before this step */                                        \
-    STATE(integer, steps)   /* in this interval, which has the next three */                          \
-    STATE(tensor, start)                                                                              \
-    STATE(tensor, path)                                                                               \
-    STATE(tensor, squares)                                                                            \
-    STATE(tensor, fisher)                                                                             \
-    STATE(tensor, task_score)                                                                         \
-    STATE(tensor, score)                                                                              \
-    STATE(tensor, importance)                                                                         \
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(real, lambda, 1,                                                                               \
+           "strength of the penalty, lambda times sum (F + s)(w - w*)^2, for Fisher information F, path " \
+           "scores s and old weights w*",                                                                 \
+           .range = "[0, inf)")                                                                           \
+    OPTION(real, alpha, 0.9, "the newest interval's share in the running mean of the Fisher information", \
+           .range = "(0, 1]")                                                                             \
+    OPTION(integer, interval, 10, "steps between updates of the Fisher information and the path scores",  \
+           .range = "[1, inf)")                                                                           \
+    OPTION(real, epsilon, 0.001, "damping, added to the denominator of each path score",                  \
+           .range = "(0, inf)")                                                                           \
+    STATE(tensor, gradient) /* of this step, without the penalty's */                                     \
+    STATE(tensor, previous) /* the weights before this step */                                            \
+    STATE(integer, steps)   /* in this interval, which has the next three */                              \
+    STATE(tensor, start)                                                                                  \
+    STATE(tensor, path)                                                                                   \
+    STATE(tensor, squares)                                                                                \
+    STATE(tensor, fisher)                                                                                 \
+    STATE(tensor, task_score)                                                                             \
+    STATE(tensor, score)                                                                                  \
+    STATE(tensor, importance)                                                                             \
     STATE(tensor, anchor)
 CLR_DECLARE(FIELDS);
 
@@ -89,12 +95,12 @@ static void task_end(clr_self *self, clr_task *task)
     clr_keep(&self->anchor, clr_weights(task));
 }
 
-CLR_STRATEGY(rwalk, .component.summary = "Holds weights by a running Fisher information and a path score",
-             .component.paper =
-                 "Chaudhry et al. 2018, Riemannian Walk for Incremental Learning. F is from single "
-                 "examples' gradients, and F and s are divided by their largest values. Stack it with "
-                 "replay for the paper's memory. The authors' code squares the batch's gradient, and "
-                 "adds each average of the scores to the old score. Alone in the class setting it "
-                 "loses the old classes as naive does, and learns the new ones a little less well.",
-             .component.revision = 1, .task_begin = task_begin, .regularize = regularize,
-             .after_step = after_step, .task_end = task_end);
+CLR_STRATEGY(
+    rwalk, .component.summary = "Holds weights near their old values, by Fisher information and a path score",
+    .component.paper = "Chaudhry et al. 2018, Riemannian Walk for Incremental Learning. F is from single "
+                       "examples' gradients, and F and s are divided by their largest values. Stack it with "
+                       "replay for the paper's memory. The authors' code squares the batch's gradient, and "
+                       "adds each average of the scores to the old score. Alone in the class setting it "
+                       "loses the old classes as naive does, and learns the new ones a little less well.",
+    .component.revision = 1, .task_begin = task_begin, .regularize = regularize, .after_step = after_step,
+    .task_end = task_end);

@@ -1,11 +1,15 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                      \
-    OPTION(real, c, 1, "the penalty is c times sum Omega (w - w*)^2", .range = "[0, inf)")         \
-    OPTION(real, xi, 0.1, "added to a weight's squared change over the task", .range = "(0, inf)") \
-    STATE(tensor, previous)   /* the weights before this step */                                   \
-    STATE(tensor, path)       /* the sum of g dw in this task, which is -omega */                  \
-    STATE(tensor, importance) /* Omega */                                                          \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(real, c, 1,                                                                                     \
+           "strength of the penalty, c times sum Omega (w - w*)^2, for importances Omega and old weights " \
+           "w*",                                                                                           \
+           .range = "[0, inf)")                                                                            \
+    OPTION(real, xi, 0.1, "damping, added to the squared change that a weight's importance is divided by", \
+           .range = "(0, inf)")                                                                            \
+    STATE(tensor, previous)   /* the weights before this step */                                           \
+    STATE(tensor, path)       /* the sum of g dw in this task, which is -omega */                          \
+    STATE(tensor, importance) /* Omega */                                                                  \
     STATE(tensor, anchor)     /* the weights at this task's start */
 CLR_DECLARE(FIELDS);
 
@@ -39,7 +43,8 @@ static void task_end(clr_self *self, clr_task *task)
     clr_keep(&self->importance, clr_relu(self->importance));
 }
 
-CLR_STRATEGY(si, .component.summary = "Holds weights near their old values, by their part in the loss's fall",
+CLR_STRATEGY(si,
+             .component.summary = "Holds weights near their old values, by how much each lowered the loss",
              .component.paper =
                  "Zenke et al. 2017, Continual Learning Through Synaptic Intelligence. The gradient in the "
                  "path integral includes the penalty's, as in van de Ven and Tolias 2019.",

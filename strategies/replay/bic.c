@@ -3,13 +3,17 @@
 #define FIELDS(OPTION, STATE)                                                                                \
     OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class", .every_group = true)   \
     OPTION(buffer, held_out,                                                                                 \
-           "further ones, kept to fit the correction; by default at least 2 of each class",                  \
+           "further examples, kept only to fit the bias correction; by default at least 2 of each class",    \
            .preset = "size=200 group_by=class update=start", .allowed = "update=start", .every_group = true, \
            .per_group = 2)                                                                                   \
     OPTION(batch_size, batch, "stored examples added to each step")                                          \
-    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)")     \
-    OPTION(integer, fit_steps, 500, "steps of the fit", .range = "[0, inf)")                                 \
-    OPTION(optimizer, optimizer, adam, "of the fit; by default with lr 0.02", .preset = "lr=0.02")           \
+    OPTION(real, temperature, 2,                                                                             \
+           "distillation temperature, which divides both the old and the new model's logits",                \
+           .range = "(0, inf)")                                                                              \
+    OPTION(integer, fit_steps, 500, "steps in which the bias correction is fitted after a task",             \
+           .range = "[0, inf)")                                                                              \
+    OPTION(optimizer, optimizer, adam,                                                                       \
+           "the optimizer that fits the bias correction; by default with lr 0.02", .preset = "lr=0.02")      \
     STATE(parameters, correction) /* a and b: a new class's logit becomes (1 + a) logit + b */               \
     STATE(tensor, is_new)         /* [1, outputs]: the classes that are corrected */                         \
     STATE(tensor, teacher)
@@ -167,12 +171,12 @@ static void grow(clr_self *self, clr_task *task)
     clr_pad(&self->is_new, 1, clr_output_count(task));
 }
 
-CLR_STRATEGY(bic, .component.summary = "Replay and distillation, then a fitted correction of the new logits",
-             .component.paper =
-                 "Wu et al. 2019, Large Scale Incremental Learning. Exemplars are replayed at each "
-                 "step, not mixed into the task, and the held-out ones have a buffer of their own. The "
-                 "authors' code also "
-                 "penalises the correction's shift, which the paper does not.",
-             .component.revision = 1, .settings = CLR_IN_CLASS, .check_options = "fit_steps: 10",
-             .setup = setup, .grow = grow, .task_begin = note_replayed, .training_set = not_held_out,
-             .batch = rehearse, .criterion = criterion, .loss = distil, .task_end = fit, .predict = predict);
+CLR_STRATEGY(
+    bic, .component.summary = "Replay and distillation, then a fitted correction of the new classes' logits",
+    .component.paper = "Wu et al. 2019, Large Scale Incremental Learning. Exemplars are replayed at each "
+                       "step, not mixed into the task, and the held-out ones have a buffer of their own. The "
+                       "authors' code also "
+                       "penalises the correction's shift, which the paper does not.",
+    .component.revision = 1, .settings = CLR_IN_CLASS, .check_options = "fit_steps: 10", .setup = setup,
+    .grow = grow, .task_begin = note_replayed, .training_set = not_held_out, .batch = rehearse,
+    .criterion = criterion, .loss = distil, .task_end = fit, .predict = predict);

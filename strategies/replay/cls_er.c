@@ -2,20 +2,25 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                          \
-    OPTION(buffer, buffer, "examples kept for rehearsal",                                              \
-           .preset = "group_by=none select=reservoir update=step")                                     \
-    OPTION(batch_size, batch, "stored examples added to each step")                                    \
-    OPTION(real, alpha, 0.1, "weight of the averages' logits", .range = "[0, inf)")                    \
-    OPTION(real, decay, 0.99, "share of an average that each of its updates keeps", .range = "[0, 1)") \
-    OPTION(real, plastic_decay, none, "the same for the plastic average, where it differs",            \
-           .range = "(0, 1)")                                                                          \
-    OPTION(real, stable_chance, 0.9, "that a step updates the stable average", .range = "(0, 1]")      \
-    OPTION(real, plastic_chance, 1, "that a step updates the plastic average", .range = "(0, 1]")      \
-    STATE(tensor, stable)                                                                              \
-    STATE(tensor, plastic)                                                                             \
-    STATE(real, steps)                                                                                 \
-    STATE(integer, first) /* the stored examples' rows in the step's batch */                          \
+#define FIELDS(OPTION, STATE)                                                                                \
+    OPTION(buffer, buffer, "examples kept for rehearsal",                                                    \
+           .preset = "group_by=none select=reservoir update=step")                                           \
+    OPTION(batch_size, batch, "stored examples added to each step")                                          \
+    OPTION(real, alpha, 0.1, "weight of the squared error against the moving averages' logits",              \
+           .range = "[0, inf)")                                                                              \
+    OPTION(real, decay, 0.99,                                                                                \
+           "decay of the two moving averages of the weights: the share that each update keeps",              \
+           .range = "[0, 1)")                                                                                \
+    OPTION(real, plastic_decay, none,                                                                        \
+           "decay of the plastic, or faster, moving average; if not set, `decay`", .range = "(0, 1)")        \
+    OPTION(real, stable_chance, 0.9, "the chance that a step updates the stable, or slower, moving average", \
+           .range = "(0, 1]")                                                                                \
+    OPTION(real, plastic_chance, 1, "the chance that a step updates the plastic, or faster, moving average", \
+           .range = "(0, 1]")                                                                                \
+    STATE(tensor, stable)                                                                                    \
+    STATE(tensor, plastic)                                                                                   \
+    STATE(real, steps)                                                                                       \
+    STATE(integer, first) /* the stored examples' rows in the step's batch */                                \
     STATE(integer, count)
 CLR_DECLARE(FIELDS);
 
@@ -75,15 +80,16 @@ static clr_tensor *stable_logits(clr_self *self, clr_task *task, const clr_batch
     return clr_frozen_logits(task, self->stable, batch);
 }
 
-CLR_STRATEGY(cls_er,
-             .component.summary = "Replay, held to two moving averages of the weights; the slower predicts",
-             .component.paper =
-                 "Arani et al. 2022, Learning Fast, Learning Slow: A General Continual Learning Method based "
-                 "on Complementary Learning System. The squared error covers the outputs that are in the "
-                 "softmax, which are the paper's under `outputs: all`. The averages include batch "
-                 "normalisation's statistics and have no dropout, where the authors run them in training "
-                 "mode. One pass serves both losses. The default `alpha` is that of the authors' code; on "
-                 "MNIST they use 0.75 to 2. The average that predicts trails the network by about 1 / (1 - "
-                 "`decay`) steps, so tasks of fewer than a few hundred steps need a lower `decay`.",
-             .setup = setup, .batch = rehearse, .loss = keep_consistent, .after_step = consolidate,
-             .predict = stable_logits);
+CLR_STRATEGY(
+    cls_er,
+    .component.summary = "Replay that matches two moving averages of the weights; the slower one predicts",
+    .component.paper =
+        "Arani et al. 2022, Learning Fast, Learning Slow: A General Continual Learning Method based "
+        "on Complementary Learning System. The squared error covers the outputs that are in the "
+        "softmax, which are the paper's under `outputs: all`. The averages include batch "
+        "normalisation's statistics and have no dropout, where the authors run them in training "
+        "mode. One pass serves both losses. The default `alpha` is that of the authors' code; on "
+        "MNIST they use 0.75 to 2. The average that predicts trails the network by about 1 / (1 - "
+        "`decay`) steps, so tasks of fewer than a few hundred steps need a lower `decay`.",
+    .setup = setup, .batch = rehearse, .loss = keep_consistent, .after_step = consolidate,
+    .predict = stable_logits);

@@ -2,18 +2,22 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                               \
-    OPTION(buffer, buffer, "examples kept for rehearsal",                                                   \
-           .preset = "group_by=class select=reservoir update=step")                                         \
-    OPTION(batch_size, batch, "stored examples added to each step")                                         \
-    OPTION(integer, width, 100, "of the embedding, a linear layer on the features", .range = "[2, 100000]") \
-    OPTION(real, temperature, 0.1, "divides the similarities", .range = "[0.03, inf)")                      \
-    OPTION(real, momentum, 0.99, "share of a prototype that each of its updates keeps", .range = "[0, 1]")  \
-    OPTION(real, repulsion, none,                                                                           \
-           "weight of the repelling term; if not set, 1, or 20 / n in a step of n > 20 examples",           \
-           .range = "(0, inf)")                                                                             \
-    STATE(mlp, embedding)                                                                                   \
-    STATE(tensor, prototypes) /* [outputs, width] */                                                        \
+#define FIELDS(OPTION, STATE)                                                                                \
+    OPTION(buffer, buffer, "examples kept for rehearsal",                                                    \
+           .preset = "group_by=class select=reservoir update=step")                                          \
+    OPTION(batch_size, batch, "stored examples added to each step")                                          \
+    OPTION(integer, width, 100, "dimensions of the embedding, which is a linear layer on the features",      \
+           .range = "[2, 100000]")                                                                           \
+    OPTION(real, temperature, 0.1, "divides the similarities between embeddings and prototypes in the loss", \
+           .range = "[0.03, inf)")                                                                           \
+    OPTION(real, momentum, 0.99, "share of a class's prototype that each update of it keeps",                \
+           .range = "[0, 1]")                                                                                \
+    OPTION(real, repulsion, none,                                                                            \
+           "weight of the loss term that repels other classes' examples; if not set, 1, or 20 / n in a "     \
+           "step of n > 20 examples",                                                                        \
+           .range = "(0, inf)")                                                                              \
+    STATE(mlp, embedding)                                                                                    \
+    STATE(tensor, prototypes) /* [outputs, width] */                                                         \
     STATE(tensor, met)        /* [1, outputs]: 1 for each class that a step has had */
 CLR_DECLARE(FIELDS);
 
@@ -112,7 +116,7 @@ static clr_tensor *nearest_prototype(clr_self *self, clr_task *task, const clr_b
 }
 
 CLR_STRATEGY(
-    cope, .component.summary = "Replay in a unit embedding, with a moving prototype for each class",
+    cope, .component.summary = "Replay in a normalised embedding, with a moving prototype for each class",
     .component.paper =
         "De Lange and Tuytelaars 2021, Continual Prototype Evolution: Learning Online from Non-Stationary "
         "Data Streams. As in the authors' latest code, prototypes are not scaled back to length 1. Stored "

@@ -3,8 +3,8 @@
 #define FIELDS(OPTION, STATE)                                                                \
     OPTION(buffer, buffer, "examples kept, with their logits",                               \
            .preset = "group_by=none select=reservoir update=step", .allowed = "update=step") \
-    OPTION(batch_size, batch, "examples in each rehearsal batch")                            \
-    OPTION(real, alpha, 0.5, "weight of the remembered logits", .range = "[0, inf)")
+    OPTION(batch_size, batch, "stored examples in each replayed batch")                      \
+    OPTION(real, alpha, 0.5, "weight of the squared error against the stored logits", .range = "[0, inf)")
 CLR_DECLARE(FIELDS);
 
 /* The stored logits hold old classes above later ones only if those were in the softmax:

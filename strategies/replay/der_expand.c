@@ -2,17 +2,21 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                              \
-    OPTION(buffer, buffer, "the exemplars",                                                                \
-           .preset = "group_by=task_class select=herding unit_features=true",                              \
-           .allowed = "group_by=class|task_class update=task", .every_group = true)                        \
-    OPTION(real, auxiliary, 1, "weight of the loss on the new body's features alone", .range = "[0, inf)") \
-    OPTION(integer, steps, 480, "in which the head is trained again on the exemplars; 0 keeps it",         \
-           .range = "[0, inf)")                                                                            \
-    OPTION(real, lr, 0.1, "of the first half of those steps; the rest have a tenth", .range = "(0, inf)")  \
-    OPTION(real, temperature, 5, "divides the logits in those steps", .range = "(0, inf)")                 \
-    STATE(tensors, bodies)      /* the weights after each earlier task */                                  \
-    STATE(parameters, head)     /* [the features of all bodies, classes] */                                \
+#define FIELDS(OPTION, STATE)                                                                           \
+    OPTION(buffer, buffer, "the exemplars that are kept for rehearsal",                                 \
+           .preset = "group_by=task_class select=herding unit_features=true",                           \
+           .allowed = "group_by=class|task_class update=task", .every_group = true)                     \
+    OPTION(real, auxiliary, 1,                                                                          \
+           "weight of the auxiliary loss, which classifies from the newest body's features alone",      \
+           .range = "[0, inf)")                                                                         \
+    OPTION(integer, steps, 480,                                                                         \
+           "steps in which the head is retrained on the exemplars after a task; 0 skips that",          \
+           .range = "[0, inf)")                                                                         \
+    OPTION(real, lr, 0.1, "learning rate for retraining the head; it falls to a tenth halfway",         \
+           .range = "(0, inf)")                                                                         \
+    OPTION(real, temperature, 5, "divides the logits while the head is retrained", .range = "(0, inf)") \
+    STATE(tensors, bodies)      /* the weights after each earlier task */                               \
+    STATE(parameters, head)     /* [the features of all bodies, classes] */                             \
     STATE(parameters, aux_head) /* [the new body's features, 1 + classes]: first any old class */
 CLR_DECLARE(FIELDS);
 
@@ -118,13 +122,15 @@ static void balance_head(clr_self *self, clr_task *task)
 }
 
 CLR_STRATEGY(
-    der_expand, .component.summary = "A further body for each task, and one head on all their features",
+    der_expand,
+    .component.summary =
+        "Adds a copy of the network's body for each task, with one head on all their features",
     .component.paper =
         "Yan et al. 2021, DER: Dynamically Expandable Representation for Class Incremental Learning. "
         "It is the form without pruning, which the authors' code has. The head inherits its old "
         "weights, as in the paper; their code draws it anew, and again after the warm-up. Its second "
         "training starts from zero, on the exemplars without augmentation, and counts steps: 480 are "
-        "the paper's 30 epochs of 2,000.",
+        "the paper's 30 epochs on 2,000 exemplars.",
     .settings = CLR_IN_DOMAIN | CLR_IN_CLASS, .needs_each_task = true, .check_options = "steps: 10",
     .replaces_heads = true, .setup = setup, .task_begin = expand, .training_set = with_exemplars,
     .forward = join_bodies, .loss = add_auxiliary_loss, .task_end = balance_head);

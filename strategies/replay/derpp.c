@@ -1,11 +1,11 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                \
-    OPTION(buffer, buffer, "examples kept, with their logits",                               \
-           .preset = "group_by=none select=reservoir update=step", .allowed = "update=step") \
-    OPTION(batch_size, batch, "examples in each rehearsal batch")                            \
-    OPTION(real, alpha, 0.5, "weight of the remembered logits", .range = "[0, inf)")         \
-    OPTION(real, beta, 0.5, "weight of the remembered labels", .range = "[0, inf)")
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(buffer, buffer, "examples kept, with their logits",                                             \
+           .preset = "group_by=none select=reservoir update=step", .allowed = "update=step")               \
+    OPTION(batch_size, batch, "stored examples in each of a step's two replayed batches")                  \
+    OPTION(real, alpha, 0.5, "weight of the squared error against the stored logits", .range = "[0, inf)") \
+    OPTION(real, beta, 0.5, "weight of the loss on stored examples' labels", .range = "[0, inf)")
 CLR_DECLARE(FIELDS);
 
 static void loss(clr_self *self, clr_step *step)

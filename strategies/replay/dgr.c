@@ -1,18 +1,21 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                          \
-    OPTION(batch_size, batch, "generated examples in each step")                                       \
-    OPTION(flag, distill, false,                                                                       \
-           "label them with the previous classifier's probabilities, not its best class")              \
-    OPTION(real, temperature, 2, "of that distillation", .range = "(0, inf)", .needs = "distill=true") \
-    OPTION(integers, hidden, 400 400,                                                                  \
-           "widths of the encoder's layers, which the decoder mirrors; the model's by default",        \
-           .range = "[1, 1000000]", .inherits = "model.hidden")                                        \
-    OPTION(integer, latent, 10, "size of the VAE's code", .range = "[1, 1000000]")                     \
-    OPTION(optimizer, optimizer, adam, "of the VAE; by default with lr 0.003", .preset = "lr=0.003")   \
-    STATE(mlp, encoder)                                                                                \
-    STATE(mlp, decoder)                                                                                \
-    STATE(tensor, old_decoder) /* the weights after the previous task */                               \
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(batch_size, batch, "generated examples in each step")                                          \
+    OPTION(flag, distill, false,                                                                          \
+           "label generated examples with the previous classifier's probabilities, not its best class")   \
+    OPTION(real, temperature, 2, "with `distill`, the temperature that divides both classifiers' logits", \
+           .range = "(0, inf)", .needs = "distill=true")                                                  \
+    OPTION(integers, hidden, 400 400,                                                                     \
+           "widths of the VAE encoder's layers, which the decoder mirrors; by default those of "          \
+           "model.hidden",                                                                                \
+           .range = "[1, 1000000]", .inherits = "model.hidden")                                           \
+    OPTION(integer, latent, 10, "dimensions of the VAE's latent space", .range = "[1, 1000000]")          \
+    OPTION(optimizer, optimizer, adam, "the VAE's optimizer; by default with lr 0.003",                   \
+           .preset = "lr=0.003")                                                                          \
+    STATE(mlp, encoder)                                                                                   \
+    STATE(mlp, decoder)                                                                                   \
+    STATE(tensor, old_decoder) /* the weights after the previous task */                                  \
     STATE(tensor, teacher)
 CLR_DECLARE(FIELDS);
 

@@ -3,7 +3,7 @@
 #define FIELDS(OPTION, STATE)                                      \
     OPTION(buffer, buffer, "examples kept for rehearsal",          \
            .preset = "group_by=none select=reservoir update=step") \
-    OPTION(batch_size, batch, "stored examples in each step")
+    OPTION(batch_size, batch, "stored examples added to each step")
 CLR_DECLARE(FIELDS);
 
 /* Classes that are not in the batch take no part, so new data does not push old ones down. */
@@ -23,7 +23,8 @@ static void rehearse(clr_self *self, clr_step *step)
     clr_add_loss(step, "replay", 1, clr_cross_entropy(clr_logits(step, stored), stored));
 }
 
-CLR_STRATEGY(er_ace, .component.summary = "Replay, with the new data's softmax over its own classes only",
+CLR_STRATEGY(er_ace,
+             .component.summary = "Replay in which new examples' softmax covers only their own classes",
              .component.paper =
                  "Caccia et al. 2022, New Insights on Reducing Abrupt Representation Change in Online "
                  "Continual Learning. The softmax is the paper's. The authors' code also leaves in it the "

@@ -1,11 +1,12 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                \
-    OPTION(buffer, buffer, "the exemplars; each group gives one mean",                       \
-           .preset = "group_by=task_class select=herding unit_features=true",                \
-           .allowed = "group_by=class|task_class update=task", .every_group = true)          \
-    OPTION(real, temperature, 1, "divides the previous model's logits", .range = "(0, inf)") \
-    STATE(tensor, teacher) /* the weights after the previous task */                         \
+#define FIELDS(OPTION, STATE)                                                                           \
+    OPTION(buffer, buffer, "the exemplars; each group of them gives one mean for prediction",           \
+           .preset = "group_by=task_class select=herding unit_features=true",                           \
+           .allowed = "group_by=class|task_class update=task", .every_group = true)                     \
+    OPTION(real, temperature, 1, "distillation temperature, which divides the previous model's logits", \
+           .range = "(0, inf)")                                                                         \
+    STATE(tensor, teacher) /* the weights after the previous task */                                    \
     STATE(tensor, means)   /* [features, prototypes] */
 CLR_DECLARE(FIELDS);
 
@@ -92,8 +93,10 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
                             prototypes(self, task));
 }
 
-CLR_STRATEGY(icarl, .component.summary = "Herded exemplars, distillation, and prediction by the nearest mean",
-             .component.paper = "Rebuffi et al. 2017, iCaRL: Incremental Classifier and Representation "
-                                "Learning. Where classes recur, each task's class has a mean of its own.",
-             .training_set = with_exemplars, .criterion = criterion, .task_end = task_end,
-             .before_test = find_means, .predict = nearest_mean, .predicts_only_taught = true);
+CLR_STRATEGY(
+    icarl,
+    .component.summary = "Rehearses and distils with herded exemplars, and predicts the nearest class mean",
+    .component.paper = "Rebuffi et al. 2017, iCaRL: Incremental Classifier and Representation "
+                       "Learning. Where classes recur, each task's class has a mean of its own.",
+    .training_set = with_exemplars, .criterion = criterion, .task_end = task_end, .before_test = find_means,
+    .predict = nearest_mean, .predicts_only_taught = true);

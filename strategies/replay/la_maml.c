@@ -1,18 +1,19 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                           \
-    OPTION(buffer, buffer, "examples kept for the outer loss",                                          \
-           .preset = "group_by=none select=reservoir update=step")                                      \
-    OPTION(batch_size, batch, "stored examples in each outer loss")                                     \
-    OPTION(integer, inner_steps, 5, "the most pieces into which a step's new examples are cut",         \
-           .range = "[1, inf)")                                                                         \
-    OPTION(integer, glances, 1, "updates on each step's examples", .range = "[1, inf)")                 \
-    OPTION(real, rate, 0.01,                                                                            \
-           "every weight's inner rate at the start; one as high as optimizer.lr can stop all learning", \
-           .range = "(0, inf)")                                                                         \
-    OPTION(optimizer, optimizer, sgd, "of the rates")                                                   \
-    OPTION(real, clip, 2, "limits each inner gradient's values, and each outer one's norm",             \
-           .range = "(0, inf)")                                                                         \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(buffer, buffer, "examples kept for the outer (meta) loss",                                       \
+           .preset = "group_by=none select=reservoir update=step")                                          \
+    OPTION(batch_size, batch, "stored examples in each outer loss")                                         \
+    OPTION(integer, inner_steps, 5,                                                                         \
+           "the most inner steps of a look-ahead, each on a part of the new examples", .range = "[1, inf)") \
+    OPTION(integer, glances, 1, "updates of the weights on each batch", .range = "[1, inf)")                \
+    OPTION(real, rate, 0.01,                                                                                \
+           "initial value of each weight's learnt inner learning rate; one as high as optimizer.lr can "    \
+           "stop all learning",                                                                             \
+           .range = "(0, inf)")                                                                             \
+    OPTION(optimizer, optimizer, sgd, "the optimizer that learns the weights' learning rates")              \
+    OPTION(real, clip, 2, "clip each inner gradient's values, and each outer gradient's norm, to this",     \
+           .range = "(0, inf)")                                                                             \
     STATE(parameters, offsets) /* of each weight's rate from `rate` */
 CLR_DECLARE(FIELDS);
 
@@ -90,7 +91,9 @@ static void look_ahead(clr_self *self, clr_step *step)
 }
 
 CLR_STRATEGY(
-    la_maml, .component.summary = "Looks ahead on new examples, and learns each weight's rate from replay",
+    la_maml,
+    .component.summary =
+        "Meta-learns a learning rate for each weight, by looking ahead on new and stored examples",
     .component.paper =
         "Gupta et al. 2020, La-MAML: Look-ahead Meta Learning for Continual Learning. It is the first-order "
         "form. Each weight takes the run's optimizer's step, times its learnt rate over `rate`: that is the "

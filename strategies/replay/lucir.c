@@ -2,18 +2,23 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                                \
-    OPTION(buffer, buffer, "the exemplars", .preset = "group_by=class select=herding unit_features=true",    \
-           .allowed = "group_by=class|task_class update=task", .every_group = true)                          \
-    OPTION(real, lambda, 5, "times sqrt(old classes / new ones), weighs the features' distillation",         \
-           .range = "[0, inf)")                                                                              \
-    OPTION(real, margin, 0.5, "by which an exemplar's cosine to its class should beat those to new classes", \
-           .range = "[0, 2]")                                                                                \
-    OPTION(integer, negatives, 2, "nearest new classes that the margin applies to", .range = "[1, inf)")     \
-    OPTION(real, scale, 4, "the cosines' learnt factor at the start", .range = "(0, inf)")                   \
-    STATE(parameters, new_classes) /* [classes, features] */                                                 \
-    STATE(tensor, old_classes)     /* frozen */                                                              \
-    STATE(parameters, eta)         /* the learnt scale */                                                    \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(buffer, buffer, "the exemplars that are kept for rehearsal",                                     \
+           .preset = "group_by=class select=herding unit_features=true",                                    \
+           .allowed = "group_by=class|task_class update=task", .every_group = true)                         \
+    OPTION(real, lambda, 5,                                                                                 \
+           "weight of the features' distillation, before it is multiplied by sqrt(old classes / new "       \
+           "classes)",                                                                                      \
+           .range = "[0, inf)")                                                                             \
+    OPTION(real, margin, 0.5,                                                                               \
+           "how far an exemplar's cosine to its own class should exceed its cosines to new classes",        \
+           .range = "[0, 2]")                                                                               \
+    OPTION(integer, negatives, 2,                                                                           \
+           "how many of the new classes nearest to an exemplar the margin applies to", .range = "[1, inf)") \
+    OPTION(real, scale, 4, "initial value of the learnt factor on the head's cosines", .range = "(0, inf)") \
+    STATE(parameters, new_classes) /* [classes, features] */                                                \
+    STATE(tensor, old_classes)     /* frozen */                                                             \
+    STATE(parameters, eta)         /* the learnt scale */                                                   \
     STATE(tensor, teacher)
 CLR_DECLARE(FIELDS);
 
@@ -107,7 +112,8 @@ CLR_STRATEGY(
     .component.paper =
         "Hou et al. 2019, Learning a Unified Classifier Incrementally via Rebalancing. It is the form that "
         "predicts with its head. As in the authors' code, new classes start from their mean features, old "
-        "ones are frozen, and there is no balanced fine-tuning. The paper's ResNet has `end: linear`, and "
+        "ones are frozen, and there is no balanced fine-tuning. The paper's ResNet has `model.end: linear`, "
+        "and "
         "its `scale` starts at 1. After only a few passes, a lower `lambda` learns new classes better.",
     .settings = CLR_IN_CLASS, .needs_each_task = true, .replaces_heads = true, .setup = setup,
     .task_begin = add_classes, .training_set = with_exemplars, .forward = cosine_head, .loss = add_terms,

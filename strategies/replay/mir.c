@@ -1,10 +1,11 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(buffer, buffer, "examples kept for rehearsal",                                                 \
-           .preset = "group_by=none select=reservoir update=step")                                        \
-    OPTION(batch_size, batch, "stored examples added to each step")                                       \
-    OPTION(integer, candidates, none, "stored examples scored in each step; if not set, 5 times `batch`", \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(buffer, buffer, "examples kept for rehearsal",                                                   \
+           .preset = "group_by=none select=reservoir update=step")                                          \
+    OPTION(batch_size, batch, "stored examples added to each step")                                         \
+    OPTION(integer, candidates, none,                                                                       \
+           "stored examples that each step scores, to choose those to replay; if not set, 5 times `batch`", \
            .range = "[1, inf)")
 CLR_DECLARE(FIELDS);
 

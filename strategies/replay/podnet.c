@@ -2,19 +2,24 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                              \
-    OPTION(buffer, buffer, "the exemplars", .preset = "group_by=class select=herding unit_features=true",  \
-           .allowed = "group_by=class|task_class update=task", .every_group = true)                        \
-    OPTION(real, spatial, 1, "weight of the maps' distillation; the authors use 5", .range = "[0, inf)")   \
-    OPTION(real, flat, 1, "weight of the features' distillation", .range = "[0, inf)")                     \
-    OPTION(pattern, sites, "layer*.end features", "the maps among these are distilled")                    \
-    OPTION(integer, proxies, 10, "vectors that stand for each class", .range = "[1, 1000]")                \
-    OPTION(real, scale, 6, "the scores' learnt factor at the start; the paper has 1", .range = "(0, inf)") \
-    STATE(parameters, new_proxies) /* [classes * proxies, features] */                                     \
-    STATE(tensor, old_proxies)     /* frozen */                                                            \
-    STATE(parameters, eta)         /* the learnt scale */                                                  \
-    STATE(real, factor)            /* of both distillations */                                             \
-    STATE(tensor, teacher)                                                                                 \
+#define FIELDS(OPTION, STATE)                                                                         \
+    OPTION(buffer, buffer, "the exemplars that are kept for rehearsal",                               \
+           .preset = "group_by=class select=herding unit_features=true",                              \
+           .allowed = "group_by=class|task_class update=task", .every_group = true)                   \
+    OPTION(real, spatial, 1, "weight of the distillation of pooled feature maps; the authors use 5",  \
+           .range = "[0, inf)")                                                                       \
+    OPTION(real, flat, 1, "weight of the distillation of the final features", .range = "[0, inf)")    \
+    OPTION(pattern, sites, "layer*.end features",                                                     \
+           "the points of the network whose feature maps are distilled; --dry-run=sites lists them")  \
+    OPTION(integer, proxies, 10, "learnt vectors that represent each class in the head",              \
+           .range = "[1, 1000]")                                                                      \
+    OPTION(real, scale, 6, "initial value of the learnt factor on the class scores; the paper has 1", \
+           .range = "(0, inf)")                                                                       \
+    STATE(parameters, new_proxies) /* [classes * proxies, features] */                                \
+    STATE(tensor, old_proxies)     /* frozen */                                                       \
+    STATE(parameters, eta)         /* the learnt scale */                                             \
+    STATE(real, factor)            /* of both distillations */                                        \
+    STATE(tensor, teacher)                                                                            \
     STATE(tensor, means) /* [outputs, features], of length 1 or 0 */
 CLR_DECLARE(FIELDS);
 
@@ -121,7 +126,8 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
     return self->means ? clr_prototype_scores(task, batch, self->means) : NULL;
 }
 
-CLR_STRATEGY(podnet, .component.summary = "Herded exemplars, and distillation of each stage's pooled maps",
+CLR_STRATEGY(podnet,
+             .component.summary = "Rehearses herded exemplars, and distils each stage's pooled feature maps",
              .component.paper =
                  "Douillard et al. 2020, PODNet: Pooled Outputs Distillation for Small-Tasks Incremental "
                  "Learning. It is the form that predicts the nearest mean, and so has no balanced "

@@ -2,11 +2,12 @@
 
 enum { BY_EXAMPLE, BY_TASK };
 
-#define FIELDS(OPTION, STATE)                                                                 \
-    OPTION(buffer, buffer, "examples kept for rehearsal")                                     \
-    OPTION(batch_size, batch, "stored examples added to each step")                           \
-    OPTION(choice, weight, by_example,                                                        \
-           "one mean over all rows, or 1/t for the new part and 1 - 1/t for the stored part", \
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(buffer, buffer, "examples kept for rehearsal")                                                  \
+    OPTION(batch_size, batch, "stored examples added to each step")                                        \
+    OPTION(choice, weight, by_example,                                                                     \
+           "weigh all examples alike, or in task t give the new ones 1/t of the loss and the stored ones " \
+           "the rest",                                                                                     \
            .choices = "by_example|by_task")
 CLR_DECLARE(FIELDS);
 

@@ -1,13 +1,15 @@
 #include <clr/strategy.h>
 
-#define FIELDS(OPTION, STATE)                                                                          \
-    OPTION(buffer, buffer, "examples kept for rehearsal, and for the class means",                     \
-           .preset = "group_by=none select=reservoir update=step", .allowed = "update=step")           \
-    OPTION(integer, batch, 100, "stored examples added to each step", .range = "[1, inf)")             \
-    OPTION(real, temperature, 0.1, "divides the similarities", .range = "(0, inf)")                    \
-    OPTION(integer, width, 128, "of the projection that the loss compares", .range = "[2, 100000]")    \
-    OPTION(flag, review, false, "after each task, pass once over the buffer with a tenth of the loss") \
-    STATE(mlp, projector)                                                                              \
+#define FIELDS(OPTION, STATE)                                                                               \
+    OPTION(buffer, buffer, "examples kept for rehearsal, and for the class means",                          \
+           .preset = "group_by=none select=reservoir update=step", .allowed = "update=step")                \
+    OPTION(integer, batch, 100, "stored examples added to each step", .range = "[1, inf)")                  \
+    OPTION(real, temperature, 0.1, "divides the similarities in the contrastive loss", .range = "(0, inf)") \
+    OPTION(integer, width, 128, "outputs of the projection head, which the contrastive loss compares",      \
+           .range = "[2, 100000]")                                                                          \
+    OPTION(flag, review, false,                                                                             \
+           "after each task, train for one epoch on the buffer alone, with the loss scaled by 0.1")         \
+    STATE(mlp, projector)                                                                                   \
     STATE(tensor, means) /* [outputs, features], of length 1 or 0 */
 CLR_DECLARE(FIELDS);
 
@@ -92,7 +94,7 @@ static clr_tensor *nearest_mean(clr_self *self, clr_task *task, const clr_batch 
 }
 
 CLR_STRATEGY(
-    scr, .component.summary = "Replay under a supervised contrastive loss; the nearest mean predicts",
+    scr, .component.summary = "Replay with a supervised contrastive loss; predicts the nearest class mean",
     .component.paper =
         "Mai et al. 2021, Supervised Contrastive Replay: Revisiting the Nearest Class Mean Classifier "
         "in Online Class-Incremental Continual Learning. One view is plain, and `train.augment` makes "

@@ -5,11 +5,14 @@
 #define FIELDS(OPTION, STATE)                                                                              \
     OPTION(buffer, buffer, "examples kept for rehearsal", .preset = "group_by=class", .every_group = true) \
     OPTION(batch_size, batch, "stored examples added to each step")                                        \
-    OPTION(real, temperature, 2, "divides both models' logits in the distillation", .range = "(0, inf)")   \
+    OPTION(real, temperature, 2,                                                                           \
+           "distillation temperature, which divides both the old and the new model's logits",              \
+           .range = "(0, inf)")                                                                            \
     OPTION(flag, shrink_only, true,                                                                        \
-           "never scale the new classes up, as the bias to correct is in their favour")                    \
+           "only ever scale the new classes' weights down, as the bias to correct is in their favour")     \
     OPTION(flag, mix, false,                                                                               \
-           "as in the paper, shuffle the exemplars into the task, instead of adding `batch`",              \
+           "as in the paper, shuffle the stored examples into the task's, instead of adding `batch` of "   \
+           "them to each step",                                                                            \
            .formerly = "false")                                                                            \
     OPTION(flag, clip, false, "as in the paper, set the head's negative weights to zero after each step",  \
            .formerly = "false")                                                                            \
@@ -98,7 +101,8 @@ static void align(clr_self *self, clr_task *task)
 }
 
 CLR_STRATEGY(
-    wa, .component.summary = "Replay and distillation, then new classes scaled to the old ones' norm",
+    wa,
+    .component.summary = "Replay and distillation, then new classes' weights scaled to the old ones' norm",
     .component.paper =
         "Zhao et al. 2020, Maintaining Discrimination and Fairness in Class "
         "Incremental Learning. By default exemplars join every step, and the new classes' weights are "

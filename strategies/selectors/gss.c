@@ -4,9 +4,10 @@
 
 #include <math.h>
 
-#define FIELDS(OPTION, STATE)                                                                      \
-    OPTION(integer, comparisons, 10, "kept examples whose gradients a new one's is compared with", \
-           .range = "[1, inf)")                                                                    \
+#define FIELDS(OPTION, STATE)                                                              \
+    OPTION(integer, comparisons, 10,                                                       \
+           "stored examples whose gradients each new example's gradient is compared with", \
+           .range = "[1, inf)")                                                            \
     OPTION(batch_size, batch, "new examples that are judged together")
 CLR_DECLARE_SELECTOR(FIELDS);
 

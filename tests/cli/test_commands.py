@@ -73,6 +73,22 @@ class Catalog(Case):
         for key in self.refused_text("zzz: 1").split("valid: ")[1].strip().split(", "):
             self.assertIn(f"\n  {key}  ", everything)
 
+    def test_a_search_gives_the_most_general_match_first(self):
+        def found(name):
+            return [line.split()[0] for line in self.clrun("describe", name).stdout.splitlines()[1:]]
+
+        self.assertEqual(found("lr")[:2], ["optimizer.lr", "sgd.lr"])
+        self.assertIn("der_expand.lr", found("lr"))
+        self.assertEqual(found("optimizer.lr"), ["optimizer.lr", "sgd.lr", "adam.lr", "adamw.lr"])
+        self.assertEqual(found("momentum"), ["sgd.momentum", "cope.momentum"])
+        self.assertEqual(found("epochs")[0], "train.epochs")
+        self.assertIn("split.tasks", found("tasks"))
+        self.assertEqual(found("size"), ["strategy.buffer.size", "image_folder.size"])
+
+    def test_no_text_goes_on_from_its_name_or_from_the_row_above(self):
+        page = self.clrun("describe", "--format", "markdown").stdout
+        self.assertEqual(re.findall(r"(?m)^\| \S+ \| [^|]* \| (?:or|of|that|its|then|times) .*", page), [])
+
     def test_unknown_names(self):
         self.assert_has(self.refused("describe", "banana"), "'banana'; `clrun list` names")
         self.assert_has(self.refused_text("strategy: banana"), "'banana'; valid: naive, ", "inflora")

@@ -8,12 +8,11 @@
 
 #define CLR_CSV_FIELDS(OPTION, STATE)                                                                        \
     OPTION(path, path, "a CSV file, plain or gzipped")                                                       \
-    OPTION(path, test_path, "another, with the test examples", .default_text = "none")                       \
-    OPTION(path, validation_path, "another, for `tune`", .default_text = "none")                             \
+    OPTION(path, test_path, "a CSV file of test examples", .default_text = "none")                           \
+    OPTION(path, validation_path, "a CSV file of validation examples, for `tune`", .default_text = "none")   \
     OPTION(text, label, none,                                                                                \
-           "its column, by name or by position (1 is the first, -1 the last); if not set the one called "    \
-           "label, "                                                                                         \
-           "class, target or y, or else a first or last one of text")                                        \
+           "the column to predict, by name or by position (1 is the first, -1 the last); if not set the "    \
+           "one called label, class, target or y, or else a first or last one of text")                      \
     OPTION(text, task, none,                                                                                 \
            "the column that names the task; if not set any that is called task or task_id")                  \
     OPTION(text, time, none,                                                                                 \
@@ -22,20 +21,23 @@
            "the input columns; if not set all others but identifiers, such as patient_id, and remarks")      \
     OPTION(labels, ignore, none, "columns to leave out")                                                     \
     OPTION(labels, categories, none, "columns that are categories though they hold numbers or dates")        \
-    OPTION(choice, dates, none, "how to read 01/02/03, where the other dates do not show it",                \
+    OPTION(choice, dates, none,                                                                              \
+           "how to read a date such as 01/02/03, where the other dates do not settle it",                    \
            .choices = CLR_DATE_ORDERS)                                                                       \
     OPTION(choice, missing, error,                                                                           \
            "an empty cell among numbers is an error, is 0 or its column's mean, or drops its row; with "     \
            "`time` the default is mean",                                                                     \
            .choices = "error|zero|mean|drop")                                                                \
-    OPTION(choice, separator, auto, "between cells", .choices = "auto|tab|semicolon|comma|space")            \
-    OPTION(choice, decimal, auto, "the decimal mark; the other may then group thousands",                    \
+    OPTION(choice, separator, auto, "the character between cells",                                           \
+           .choices = "auto|tab|semicolon|comma|space")                                                      \
+    OPTION(choice, decimal, auto, "the decimal mark; the other of point and comma may then group thousands", \
            .choices = "auto|point|comma")                                                                    \
     OPTION(flag, header, none, "whether the first row names the columns; found from the cells if not set")   \
-    OPTION(integer, skip, none, "lines above the table; a plain title needs none", .range = "[0, inf)")      \
+    OPTION(integer, skip, none, "lines to skip above the table; a plain title is skipped without this",      \
+           .range = "[0, inf)")                                                                              \
     OPTION(labels, targets, none,                                                                            \
-           "or the columns of several targets: numbers for regression, and 0 or 1 for multi_label, whose "   \
-           "`label` is a column of lists such as a|b",                                                       \
+           "several columns to predict, instead of `label`: numbers for regression, or 0 and 1 for "         \
+           "multi_label, which can also read a `label` of lists such as a|b",                                \
            .replaces = "label")                                                                              \
     CLR_IMAGE_OPTIONS(OPTION)
 CLR_STRUCT(clr_csv_options, CLR_CSV_FIELDS);

@@ -7,24 +7,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FIELDS(OPTION, STATE)                                                                              \
-    OPTION(path, path,                                                                                     \
-           "holds a folder of PNG or JPEG files for each class, or train, val and test folders that do")   \
-    OPTION(integers, size, none,                                                                           \
-           "resizes images to N x N or [H, W]; if not set, photos get the size that the model resizes to", \
-           .range = "[1, 65536]")                                                                          \
-    OPTION(choice, fit, crop, "for images of other proportions: keep the middle, or stretch them",         \
-           .choices = "crop|stretch")                                                                      \
-    OPTION(choice, interpolation, none, "of that resizing; if not set, bilinear",                          \
-           .choices = "bilinear|bicubic")                                                                  \
-    OPTION(integer, channels, none, "1 for grey or 3 for RGB; if not set, 1 only if every image is grey",  \
-           .range = "[1, 3]")                                                                              \
-    OPTION(choice, background, none,                                                                       \
-           "what shows through transparent pixels; if not set white, or black for an image that white "    \
-           "would hide",                                                                                   \
-           .choices = "white|black")                                                                       \
-    OPTION(flag, nested, none,                                                                             \
-           "use all images below a class's folder, though classes have subfolders of the same names")
+#define FIELDS(OPTION, STATE)                                                                             \
+    OPTION(path, path,                                                                                    \
+           "a folder with a subfolder of PNG or JPEG files for each class, or with train, val and test "  \
+           "folders that have those")                                                                     \
+    OPTION(integers, size, none,                                                                          \
+           "resize images to N x N or [H, W] pixels; if not set, photos get the size that the model "     \
+           "resizes to",                                                                                  \
+           .range = "[1, 65536]")                                                                         \
+    OPTION(choice, fit, crop,                                                                             \
+           "how an image of other proportions is made to fit `size`: by keeping its middle, or by "       \
+           "stretching it",                                                                               \
+           .choices = "crop|stretch")                                                                     \
+    OPTION(choice, interpolation, none,                                                                   \
+           "how pixels are interpolated when images are resized to `size`; bilinear if not set",          \
+           .choices = "bilinear|bicubic")                                                                 \
+    OPTION(integer, channels, none, "1 for grey or 3 for RGB; if not set, 1 only if every image is grey", \
+           .range = "[1, 3]")                                                                             \
+    OPTION(choice, background, none,                                                                      \
+           "what shows through transparent pixels; if not set white, or black for an image that white "   \
+           "would hide",                                                                                  \
+           .choices = "white|black")                                                                      \
+    OPTION(flag, nested, none,                                                                            \
+           "count all images below a class's folder as that class, even if several classes have "         \
+           "subfolders of the same names")
 CLR_STRUCT(image_folder, FIELDS);
 static CLR_TABLE(image_folder_options, image_folder, FIELDS);
 

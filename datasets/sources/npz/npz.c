@@ -6,14 +6,15 @@
 #define FIELDS(OPTION, STATE)                                                                           \
     OPTION(path, path, "an .npz file, a folder of .npy files, or an .npy file of inputs beside others") \
     OPTION(text, x, none, "key of the training inputs, if not x, x_train, train_images or the like")    \
-    OPTION(text, y, none, "key of their labels, if not y, y_train, train_labels or the like")           \
-    OPTION(text, task, none, "key of their tasks, if not task, t or the like; or ignore")               \
+    OPTION(text, y, none, "key of the training labels, if not y, y_train, train_labels or the like")    \
+    OPTION(text, task, none,                                                                            \
+           "key of the training examples' tasks, if not task, t or the like; ignore leaves them out")   \
     OPTION(text, x_validation, none, "key of the validation inputs; ignore leaves that part out")       \
-    OPTION(text, y_validation, none, "key of their labels")                                             \
-    OPTION(text, task_validation, none, "key of their tasks")                                           \
+    OPTION(text, y_validation, none, "key of the validation labels")                                    \
+    OPTION(text, task_validation, none, "key of the validation examples' tasks")                        \
     OPTION(text, x_test, none, "key of the test inputs; ignore leaves that part out")                   \
-    OPTION(text, y_test, none, "key of their labels")                                                   \
-    OPTION(text, task_test, none, "key of their tasks")                                                 \
+    OPTION(text, y_test, none, "key of the test labels")                                                \
+    OPTION(text, task_test, none, "key of the test examples' tasks")                                    \
     OPTION(choice, layout, none, "what the axes of an example are, where its shape does not show it",   \
            .choices = CLR_NPZ_LAYOUTS)                                                                  \
     CLR_IMAGE_OPTIONS(OPTION)

@@ -7,32 +7,37 @@ extern const clr_component *const clr_convnet_layers[];
     OPTION(integers, name, usual, help "; one number, or one for each axis", .range = "[" #least ", 1000]")
 #define BIAS(OPTION) OPTION(flag, bias, true, "add a learnt constant to each output")
 
-#define CONV(OPTION, STATE)                                                                     \
-    OPTION(integer, filters, none, "output channels; if not set, as many as come in",           \
-           .range = "[1, 1000000]")                                                             \
-    SIZES(OPTION, kernel, 3, "the window's size", 1)                                            \
-    SIZES(OPTION, stride, 1, "step between windows", 1)                                         \
-    SIZES(OPTION, padding, 0, "zeros on each side", 0)                                          \
-    SIZES(OPTION, dilation, 1, "step within a window", 1)                                       \
-    OPTION(integer, groups, 1, "separate groups of channels; as many as channels is depthwise", \
-           .range = "[1, 1000000]")                                                             \
+#define CONV(OPTION, STATE)                                                                                 \
+    OPTION(integer, filters, none, "output channels; if not set, as many as come in",                       \
+           .range = "[1, 1000000]")                                                                         \
+    SIZES(OPTION, kernel, 3, "the window's size", 1)                                                        \
+    SIZES(OPTION, stride, 1, "step between windows", 1)                                                     \
+    SIZES(OPTION, padding, 0, "zeros on each side", 0)                                                      \
+    SIZES(OPTION, dilation, 1, "spacing of the pixels within a window", 1)                                  \
+    OPTION(integer, groups, 1,                                                                              \
+           "number of groups of channels that are convolved separately; one for each channel is depthwise", \
+           .range = "[1, 1000000]")                                                                         \
     BIAS(OPTION)
-#define DENSE(OPTION, STATE) OPTION(integer, width, 256, "outputs", .range = "[1, 1000000]") BIAS(OPTION)
+#define DENSE(OPTION, STATE) \
+    OPTION(integer, width, 256, "number of outputs", .range = "[1, 1000000]") BIAS(OPTION)
 #define POOL(OPTION, STATE)                                                   \
     SIZES(OPTION, kernel, 2, "the window's size", 1)                          \
     SIZES(OPTION, stride, none, "step between windows, if not the kernel", 1) \
-    SIZES(OPTION, padding, 0, "on each side", 0)
-#define GLOBAL_POOL(OPTION, STATE) \
-    OPTION(choice, kind, average, "what is taken of each channel", .choices = "average|max")
-#define GROUP_NORM(OPTION, STATE) OPTION(integer, groups, 32, "groups of channels", .range = "[1, 1000000]")
+    SIZES(OPTION, padding, 0, "pixels of padding on each side", 0)
+#define GLOBAL_POOL(OPTION, STATE)                                                                       \
+    OPTION(choice, kind, average, "whether each channel is reduced to its mean or to its largest value", \
+           .choices = "average|max")
+#define GROUP_NORM(OPTION, STATE)                                                       \
+    OPTION(integer, groups, 32, "number of groups into which the channels are divided", \
+           .range = "[1, 1000000]")
 #define DROPOUT(OPTION, STATE) \
     OPTION(real, rate, 0.5, "share of the values dropped in training", .range = "[0, 1)")
-#define LAYERS(OPTION, STATE)                                                        \
-    OPTION(sequence, layers, "in order; see `clrun list layers`", .family = "layer", \
+#define LAYERS(OPTION, STATE)                                                                          \
+    OPTION(sequence, layers, "a list of layers, in order; see `clrun list layers`", .family = "layer", \
            .members = clr_convnet_layers)
-#define RESIDUAL(OPTION, STATE)                                                         \
-    LAYERS(OPTION, STATE)                                                               \
-    OPTION(sequence, shortcut, "layers for the input that is added", .family = "layer", \
+#define RESIDUAL(OPTION, STATE)                                                                              \
+    LAYERS(OPTION, STATE)                                                                                    \
+    OPTION(sequence, shortcut, "layers that the input passes through before it is added", .family = "layer", \
            .members = clr_convnet_layers, .default_text = "none")
 
 #define DECLARE(name, FIELDS) \
@@ -193,10 +198,10 @@ static clr_tensor *apply_residual(entry e)
 const clr_component *const clr_convnet_layers[] = {
     TYPE(conv, conv_options, true, false, "Convolution of images or volumes"),
     TYPE(dense, dense_options, true, true, "A fully connected layer, on all of its input"),
-    TYPE(residual, residual_options, true, false, "Some layers' output plus their input"),
+    TYPE(residual, residual_options, true, false, "Adds the input of a list of layers to their output"),
     TYPE(max_pool, pool_options, false, false, "The largest value in each window"),
     TYPE(average_pool, pool_options, false, false, "The mean of each window, padding included"),
-    TYPE(global_pool, global_pool_options, false, false, "One value for each channel"),
+    TYPE(global_pool, global_pool_options, false, false, "Reduces each channel to one value"),
     TYPE(batch_norm, NULL, false, false, "Normalises each channel over the batch"),
     TYPE(group_norm, group_norm_options, false, false, "Normalises each example's groups of channels"),
     TYPE(layer_norm, NULL, false, false,
@@ -210,7 +215,8 @@ const clr_component *const clr_convnet_layers[] = {
     ACTIVATION(sigmoid, "1 / (1 + exp(-x))"),
     TYPE(dropout, dropout_options, false, true, "Zeroes values at random in training"),
     TYPE(flatten, NULL, false, true,
-         "Optional before a dense layer; it keeps the numbering of a PyTorch model"),
+         "Does nothing, as `dense` flattens its input; it keeps the layers' numbers "
+         "as in a PyTorch model"),
     NULL};
 
 static clr_tensor *forward(const clr_model_options *self, clr_pass *pass, clr_tensor *x)

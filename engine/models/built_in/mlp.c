@@ -1,12 +1,13 @@
 #include <clr/model.h>
 
-#define FIELDS(OPTION, STATE)                                                                             \
-    OPTION(integers, hidden, 256 256, "widths of the hidden layers; [] is a linear model",                \
-           .range = "[1, 1000000]")                                                                       \
-    OPTION(real, dropout, 0, "share of each hidden layer's units dropped in training", .range = "[0, 1)") \
-    OPTION(flag, bias, true, "add a learnt constant to each unit, and to each output of the heads",       \
-           .formerly = "true")                                                                            \
-    OPTION(choice, activation, relu, "of the hidden layers", .choices = CLR_ACTIVATIONS, .formerly = "relu")
+#define FIELDS(OPTION, STATE)                                                                              \
+    OPTION(integers, hidden, 256 256, "widths of the hidden layers; [] is a linear model",                 \
+           .range = "[1, 1000000]")                                                                        \
+    OPTION(real, dropout, 0, "share of each hidden layer's units dropped in training", .range = "[0, 1)")  \
+    OPTION(flag, bias, true, "add a learnt constant to each unit, and to each output of the heads",        \
+           .formerly = "true")                                                                             \
+    OPTION(choice, activation, relu, "the hidden layers' activation function", .choices = CLR_ACTIVATIONS, \
+           .formerly = "relu")
 CLR_DECLARE_MODEL(FIELDS);
 
 static clr_tensor *forward(const clr_model_options *self, clr_pass *pass, clr_tensor *x)

@@ -11,14 +11,17 @@ enum { EXPANSION = 4 }; /* of a bottleneck */
 #define WIDTH(OPTION, usual)                                                                  \
     OPTION(integer, width, usual, "channels of the first stage; each later one doubles them", \
            .range = "[1, 4096]")
-#define STEM(OPTION)                                                                                  \
-    OPTION(choice, stem, cifar, "one 3 x 3 convolution, or 7 x 7 with stride 2 and then max pooling", \
+#define STEM(OPTION)                                                                                     \
+    OPTION(choice, stem, cifar,                                                                          \
+           "the first layers: one 3 x 3 convolution, or a 7 x 7 one with stride 2 and then max pooling", \
            .choices = "cifar|imagenet")
-#define VARIANTS(OPTION)                                                                                \
-    OPTION(choice, shortcut, conv,                                                                      \
-           "where the shape changes: a 1 x 1 convolution, or every second pixel and channels of zeros", \
-           .choices = "conv|padding", .formerly = "conv")                                               \
-    OPTION(choice, end, relu, "of the last block; without its ReLU, features can be negative",          \
+#define VARIANTS(OPTION)                                                                                 \
+    OPTION(choice, shortcut, conv,                                                                       \
+           "the shortcut of a block that changes the shape: a 1 x 1 convolution, or every second pixel " \
+           "padded with channels of zeros",                                                              \
+           .choices = "conv|padding", .formerly = "conv")                                                \
+    OPTION(choice, end, relu,                                                                            \
+           "whether the last block ends with a ReLU; without it, features can be negative",              \
            .choices = "relu|linear", .formerly = "relu")
 #define FIELDS_18(OPTION, STATE) WIDTH(OPTION, 64) STEM(OPTION)
 #define FIELDS_32(OPTION, STATE) WIDTH(OPTION, 16) VARIANTS(OPTION)
@@ -145,6 +148,8 @@ CLR_DESCRIPTOR_(model, resnet32, .component.table = fields_32,
 CLR_MODEL(resnet34, .component.summary = "Four stages of 3, 4, 6 and 3 residual blocks",
           .component.paper = PAPER, .forward = resnet34, .head_name = "fc", .is_published = true);
 
-CLR_MODEL(resnet50,
-          .component.summary = "Four stages of 3, 4, 6 and 3 bottlenecks, which give four times the width",
-          .component.paper = PAPER, .forward = resnet50, .head_name = "fc", .is_published = true);
+CLR_MODEL(
+    resnet50,
+    .component.summary =
+        "Four stages of 3, 4, 6 and 3 bottleneck blocks, whose outputs have four times the stage's width",
+    .component.paper = PAPER, .forward = resnet50, .head_name = "fc", .is_published = true);

@@ -3,17 +3,20 @@
 
 #define FIELDS(OPTION, STATE)                                                                                \
     OPTION(integer, patch, 4, "side of a patch in pixels", .range = "[1, 1000]")                             \
-    OPTION(integer, width, 64, "of each token", .range = "[1, 16384]")                                       \
-    OPTION(integer, depth, 4, "blocks", .range = "[1, 1000]")                                                \
-    OPTION(integer, heads, 4, "of attention", .range = "[1, 16384]")                                         \
+    OPTION(integer, width, 64, "dimensions of each token", .range = "[1, 16384]")                            \
+    OPTION(integer, depth, 4, "number of transformer blocks", .range = "[1, 1000]")                          \
+    OPTION(integer, heads, 4, "attention heads in each block", .range = "[1, 16384]")                        \
     OPTION(integer, hidden, none, "units in each block's MLP; if not set, 4 x width", .range = "[1, 65536]") \
-    OPTION(real, epsilon, 0.000001, "of the layer norms", .range = "(0, 1]")                                 \
-    OPTION(real, layer_scale, none, "gives each branch learnt scales, which start at this, as in DINOv2",    \
-           .range = "(0, inf)")                                                                              \
-    OPTION(integer, registers, 0, "further learnt tokens, after the class token", .range = "[0, 1000]")      \
-    OPTION(flag, class_position, true, "whether the class token and the registers have positions too")       \
+    OPTION(real, epsilon, 0.000001, "added to the variance in each layer norm", .range = "(0, 1]")           \
+    OPTION(real, layer_scale, none,                                                                          \
+           "give each residual branch learnt scales that start at this, as in DINOv2", .range = "(0, inf)")  \
+    OPTION(integer, registers, 0, "number of further learnt tokens after the class token",                   \
+           .range = "[0, 1000]")                                                                             \
+    OPTION(flag, class_position, true,                                                                       \
+           "whether the class token and the registers have position embeddings too")                         \
     OPTION(flag, attention_bias, true, "whether queries, keys and values have biases")                       \
-    OPTION(flag, first_norm, false, "normalise the tokens, whose patches then have no bias, as in CLIP")
+    OPTION(flag, first_norm, false,                                                                          \
+           "add a layer norm before the first block, and give the patch embedding no bias, as in CLIP")
 CLR_DECLARE_MODEL(FIELDS);
 
 /* Images to [examples * tokens, width]: the class token, any registers, and the patches row by row. */

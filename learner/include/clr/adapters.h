@@ -11,9 +11,9 @@
 #define CLR_ADAPTER_SITES "blocks.*.middle blocks.*.end"
 
 /* The options `scale` and `dropout`, for clr_adapt. */
-#define CLR_ADAPTER_OPTIONS(OPTION)                                                     \
-    OPTION(real, scale, 0.1, "multiplies what each adapter gives", .range = "(0, inf)") \
-    OPTION(real, dropout, 0.1, "within each adapter", .range = "[0, 0.99]")
+#define CLR_ADAPTER_OPTIONS(OPTION)                                                   \
+    OPTION(real, scale, 0.1, "multiplies each adapter's output", .range = "(0, inf)") \
+    OPTION(real, dropout, 0.1, "dropout rate within each adapter", .range = "[0, 0.99]")
 
 /* In `extend`: puts a bottleneck of that width beside the MLP of each of a vit's blocks, as in AdaptFormer,
  * and hooks its two sites. The parts are blocks.N.adapter.down.weight and .bias, and the same for `up`. All
@@ -33,8 +33,9 @@ clr_tensor *clr_low_rank_output(clr_pass *pass, int layer, clr_tensor *input, cl
                                 clr_tensor *up, double scale);
 
 /* The option `body`, and its value for which clr_freeze_body is due. */
-#define CLR_BODY_OPTION(OPTION)                                                             \
-    OPTION(choice, body, first, "the tasks in which the stages outside model.freeze learn", \
+#define CLR_BODY_OPTION(OPTION)                                                                            \
+    OPTION(choice, body, first,                                                                            \
+           "whether the stages that model.freeze leaves unfrozen learn in the first task only, or in all", \
            .choices = "first|all")
 enum { CLR_BODY_LEARNS_FIRST };
 

@@ -51,10 +51,10 @@ clr_tensor *clr_prototype_scores(clr_task *task, const clr_batch *batch, const c
  * batch. */
 void clr_settle_statistics(clr_task *task, const clr_batch *batch);
 /* For strategies that do not train the network: the inputs or the features, as their option `use` says. */
-#define CLR_USE_OPTION(OPTION)                                                                             \
-    OPTION(choice, use, auto,                                                                              \
-           "learn from the inputs or the model's features; auto takes those of a model with `weights` or " \
-           "`freeze`",                                                                                     \
+#define CLR_USE_OPTION(OPTION)                                                                   \
+    OPTION(choice, use, auto,                                                                    \
+           "learn from the raw inputs or from the model's features; auto takes the features if " \
+           "model.weights or model.freeze is set",                                               \
            .choices = "inputs|features|auto")
 /* [rows, width]; `use` is that option's value. */
 clr_tensor *clr_representation(clr_task *task, const clr_batch *batch, int use);
