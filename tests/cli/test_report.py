@@ -40,6 +40,12 @@ def lines_of(plot):
     return {names[series]: corners for series, corners in lines.items()}
 
 
+def looks_of(plot):
+    """The colour and the dashes of each line in the legend."""
+    keys = [group[1] for group in plot.iter(SVG + "g") if group[0].tag == SVG + "rect"]
+    return [(key.get("stroke"), key.get("stroke-dasharray")) for key in keys]
+
+
 def values_of(plot, name, axis="y", digits=0):
     scale = scale_of(plot, axis)
     return [round(scale(corner[axis == "y"]), digits) for corner in lines_of(plot)[name]]
@@ -137,6 +143,81 @@ compare:
         self.assertEqual([name for name in plots if "logged" in name], ["1-e-logged-1-ewc"])
         self.assertEqual(values_of(plots["1-e-logged-1-ewc"], "ewc"), [20, 30])
 
+    def test_every_point_of_a_trace_is_a_mean_over_all_seeds(self):
+        """Seeds that stop early take different numbers of steps, so their points lie at different places."""
+        self.run_text(TINY, "seeds=4", "train.log_every=1")
+        self.rows("UPDATE tasks SET steps = 2 + run_id")
+        self.rows("DELETE FROM metrics")
+        for run in range(1, 5):
+            steps = 2 + run
+            for done in range(3 * steps):
+                task, within = divmod(done, steps)
+                value = 10 * run + 12 * (within + 1) / steps
+                self.rows("INSERT INTO metrics VALUES (?, ?, ?, 'm', ?)", run, task + 1, done + 1, value)
+        self.rows("INSERT INTO metrics VALUES (4, 1, 1, 'rare', 1)")
+        plots = self.plots()
+        self.assertIn("1-e-logged-2-rare", plots)
+        plot = plots["1-e-logged-1-m"]
+        places, values = values_of(plot, "naive", "x", 3), values_of(plot, "naive", digits=3)
+        self.assertEqual(len(places), 3 * 12)
+        for x, y in zip(places, values):
+            part = (x - 0.01) % 1 + 0.01  # of its task; before a seed's first point there, that one holds
+            expected = 25 + sum(12 * max(part, 1 / steps) for steps in (3, 4, 5, 6)) / 4
+            self.assertAlmostEqual(y, expected, delta=0.05)
+
+    def test_a_long_streams_forgetting_leaves_out_no_task(self):
+        self.run_text(TINY)
+        self.rows("UPDATE runs SET task_count = 300")
+        self.rows("DELETE FROM accuracy")
+        cells = [(task, task, 0.3 + 0.2 * (task % 2) + task / 1000) for task in range(1, 300)]
+        cells += [(300, task, 0.1) for task in range(1, 301)]
+        rows = ",".join(
+            f"(1, {after}, {task}, {round(1000 * x)}, 1000, {x}, {x})" for after, task, x in cells
+        )
+        self.rows(f"INSERT INTO accuracy VALUES {rows}")
+        plot = self.plots()["1-e-forgetting"]
+        self.assertIn("task (means of 2)", texts_of(plot))
+        values = values_of(plot, "naive", digits=2)
+        self.assertEqual(len(values), 150)
+        for span, value in enumerate(values[:-1]):
+            self.assertAlmostEqual(value, 30 + (2 * span + 1.5) / 10, delta=0.05)
+        self.assert_has(self.page(), "Only some evenly spaced tasks")
+
+    def test_axes_name_a_logarithmic_scale_and_keep_one_unit(self):
+        self.run_text(TINY, "strategy=ewc")
+        self.rows("UPDATE metrics SET value = iif(name = 'loss', 1 << 4 * task, 4000 * task)")
+        plots = self.plots()
+        self.assertIn("loss (log scale)", texts_of(plots["1-e-loss"]))
+        self.assertLessEqual({"value", "8k", "10k", "12k"}, set(texts_of(plots["1-e-logged-1-ewc"])))
+
+    def test_no_two_lines_look_the_same(self):
+        self.run_text(TINY + "compare:\n" + "".join(f"  m{i}: {{}}\n" for i in range(13)))
+        self.run_text(TINY + "name: f\ncompare: {m0: {}, m12: {}, m3: {}}")
+        plots = self.plots()
+        first, second = looks_of(plots["1-e-accuracy"]), looks_of(plots["2-f-loss"])
+        self.assertEqual(len(set(first)), 13)
+        self.assertEqual(second, [first[0], first[3], first[1]])
+
+    def test_a_plot_has_one_objective(self):
+        self.run_text(TINY)
+        self.run_text("dataset: {name: drifting_bits, tasks: 3, train: 20}\nmodel: {hidden: [5]}")
+        plot = next(plot for name, plot in self.plots().items() if name.endswith("-score"))
+        self.assertEqual((texts_of(plot)[0], len(lines_of(plot))), ("RMSE over tasks", 1))
+        self.assert_has(self.page(), "these leave out 1.")
+        self.assert_has(self.refused("report", "-o", "r.svg"), "one objective", "--latest")
+
+    def test_each_buffer_is_plotted_and_its_tasks_are_named(self):
+        self.run_text(TINY, "strategy=[agem, {name: replay, buffer: {group_by: class}}]")
+        plots = self.plots()
+        by_task, by_class = (plot for name, plot in sorted(plots.items()) if "buffer" in name)
+        self.assert_has(texts_of(by_task)[0], ": agem.buffer")
+        self.assertEqual(texts_of(by_task)[-3:], ["task 1", "task 2", "task 3"])
+        self.assertEqual(texts_of(by_class)[-6:], list("012345"))
+
+    def test_the_settings_name_what_tuning_chose(self):
+        self.run_text(TINY + "tune: {optimizer.lr: [0, 0.1]}")
+        self.assert_has(self.page(), "<summary>naive, tuned to lr=0.1</summary>")
+
     def test_a_buffer_of_a_hundred_classes(self):
         data = "dataset={name: synthetic, classes: 100, shape: [8], train: 800, test: 100}"
         self.run_text(TINY, data, "scenario.tasks=4", "strategy={name: icarl, buffer: {size: 200}}")
@@ -181,6 +262,26 @@ class Grids(ReportCase):
         self.assertEqual(list(lines), ["l2_init, hidden=[4]", "l2_init, hidden=[4, 4]"])
         zero, one, ten, _ = (x for x, _ in lines["l2_init, hidden=[4]"])
         self.assertAlmostEqual(one - zero, ten - one, delta=0.2)
+
+    def test_long_names_stay_whole_and_level_lines_do_not_crowd_a_plot(self):
+        names = ["relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "sigmoid"]
+        methods = "compare: {naive: {}, si: {strategy: si, grid: {train.batch: [8, 20]}}}"
+        self.run_text(TINY + f"grid: {{model.activation: {names}}}\n" + methods)
+        plots = {texts_of(plot)[0]: plot for name, plot in self.plots().items() if name.startswith("grid")}
+        self.assertEqual(list(lines_of(plots["Accuracy over batch, with activation=elu"])), ["naive", "si"])
+        ticks = list(plots["Accuracy over activation, with batch=8"].iter(SVG + "text"))[1:8]
+        self.assertEqual([tick.text for tick in ticks], names)
+        self.assertEqual(len({tick.get("y") for tick in ticks}), 2)
+
+    def test_a_large_grid_leaves_room_for_the_next_experiment(self):
+        self.run_text(TINY)
+        self.run_text(TINY + "name: later")
+        self.rows(
+            "INSERT INTO plans SELECT 'e', 'naive', 'batch=' || value, 0, 0, value FROM json_each(?)",
+            str(list(range(1, 46))),
+        )
+        self.assertIn("47-later-accuracy", self.plots())
+        self.assertEqual(self.page().count('<details class="column"'), 40)
 
 
 class DuringASweep(ReportCase):

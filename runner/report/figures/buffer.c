@@ -5,15 +5,14 @@
 #include "report/statistics/spans.h"
 
 #include <math.h>
-
-#define FIRST_BUFFER                                                                                     \
-    " FROM buffer_changes WHERE run_id = ?1 AND buffer = (SELECT min(buffer) FROM buffer_changes WHERE " \
-    "run_id = ?1)"
+#include <string.h>
 
 enum { MOST_BARS = 20 };
 
 typedef struct {
+    const char *name;
     int groups, moments;
+    bool are_tasks;             /* each group has the number of the task in which it came */
     int tasks[MOST_BARS];       /* after which the moments are */
     const char **labels;        /* [groups], in order of arrival */
     double (*sizes)[MOST_BARS]; /* [groups, moments] */
@@ -23,14 +22,18 @@ static void load_sizes(clr_context *context, clr_database *database, int64_t run
 {
     h->labels = CLR_NEW(context, const char *, h->groups);
     h->sizes = clr_alloc(context, (size_t)h->groups, sizeof *h->sizes);
-    clr_statement *row = clr_prepare(
-        database,
-        "SELECT dense_rank() OVER (ORDER BY position) - 1, task, size, label" FIRST_BUFFER " ORDER BY 1, 2",
-        CLR_VALUES(CLR_INTEGER(run_id)));
+    clr_statement *row =
+        clr_prepare(database,
+                    "SELECT dense_rank() OVER (ORDER BY position) - 1, task, size, label FROM buffer_changes"
+                    " WHERE run_id = ? AND buffer = ? ORDER BY 1, 2",
+                    CLR_VALUES(CLR_INTEGER(run_id), CLR_STRING(h->name)));
+    h->are_tasks = true;
     while (clr_next_row(row)) {
         int group = CLR_MIN(sqlite3_column_int(row->handle, 0), h->groups - 1);
-        if (!h->labels[group])
+        if (!h->labels[group]) {
             h->labels[group] = clr_format(context, "%s", clr_text_at(row, 3));
+            h->are_tasks &= strcmp(h->labels[group], clr_text_at(row, 1)) == 0;
+        }
         for (int moment = 0; moment < h->moments; moment++)
             if (h->tasks[moment] >= sqlite3_column_int(row->handle, 1))
                 h->sizes[group][moment] = clr_real_at(row, 2);
@@ -40,13 +43,16 @@ static void load_sizes(clr_context *context, clr_database *database, int64_t run
 
 static clr_plot stacked_bars(clr_context *context, const history *h)
 {
-    clr_plot plot = {.x_label = "after task",
+    clr_plot plot = {.title = h->name,
+                     .x_label = "after task",
                      .y_label = "examples stored",
                      .kind = CLR_STACKED_BARS,
                      .series = CLR_NEW(context, clr_series, h->groups),
                      .count = h->groups};
     for (int group = 0; group < h->groups; group++) {
-        plot.series[group] = (clr_series){h->labels[group] ? h->labels[group] : "", .style = group};
+        const char *label = h->labels[group] ? h->labels[group] : "";
+        plot.series[group] =
+            (clr_series){h->are_tasks ? clr_format(context, "task %s", label) : label, .style = group};
         for (int moment = 0; moment < h->moments; moment++)
             clr_add_point(context, &plot.series[group],
                           (clr_point){h->tasks[moment], h->sizes[group][moment], NAN});
@@ -77,14 +83,14 @@ static void add_profile(clr_context *context, const history *h, int moment, clr_
 static clr_plot profiles(clr_context *context, const history *h)
 {
     clr_spans spans = clr_spans_of(h->groups, CLR_MOST_POINTS);
-    clr_plot plot = {
-        .x_label = spans.width > 1
-                       ? clr_format(context, "class or task, in order of arrival (means of %d)", spans.width)
-                       : "class or task, in order of arrival",
-        .y_label = "examples stored of each",
-        .kind = CLR_TRACES,
-        .series = CLR_NEW(context, clr_series, h->moments),
-        .count = h->moments};
+    const char *groups = h->are_tasks ? "task" : "class or group, in order of arrival";
+    clr_plot plot = {.title = h->name,
+                     .x_label = spans.width > 1 ? clr_format(context, "%s (means of %d)", groups, spans.width)
+                                                : groups,
+                     .y_label = "examples stored of each",
+                     .kind = CLR_TRACES,
+                     .series = CLR_NEW(context, clr_series, h->moments),
+                     .count = h->moments};
     for (int moment = 0; moment < h->moments; moment++) {
         plot.series[moment] = (clr_series){clr_format(context, "after task %d", h->tasks[moment]),
                                            .style = h->moments - 1 - moment};
@@ -93,12 +99,8 @@ static clr_plot profiles(clr_context *context, const history *h)
     return plot;
 }
 
-clr_plot clr_load_buffer_plot(clr_context *context, clr_database *database, int64_t run_id)
+static clr_plot plot_of(clr_context *context, clr_database *database, int64_t run_id, history h)
 {
-    history h = {.groups = (int)clr_execute(database, "SELECT count(DISTINCT position)" FIRST_BUFFER,
-                                            CLR_VALUES(CLR_INTEGER(run_id)))};
-    if (h.groups == 0)
-        return (clr_plot){0};
     bool are_few = h.groups <= CLR_COLOURS;
     int tasks = clr_tasks_of_run(database, run_id);
     h.moments = CLR_MIN(tasks, are_few ? MOST_BARS : CLR_FEW_SERIES);
@@ -107,4 +109,21 @@ clr_plot clr_load_buffer_plot(clr_context *context, clr_database *database, int6
                                   : CLR_CEIL_DIV((moment + 1) * tasks, h.moments);
     load_sizes(context, database, run_id, &h);
     return (are_few ? stacked_bars : profiles)(context, &h);
+}
+
+clr_buffer_plots clr_load_buffer_plots(clr_context *context, clr_database *database, int64_t run_id)
+{
+    clr_buffer_plots made = {0};
+    clr_statement *row = clr_prepare(
+        database,
+        "SELECT buffer, count(DISTINCT position) FROM buffer_changes WHERE run_id = ? GROUP BY 1 ORDER BY 1",
+        CLR_VALUES(CLR_INTEGER(run_id)));
+    while (clr_next_row(row)) {
+        history h = {clr_format(context, "%s", clr_text_at(row, 0)),
+                     .groups = sqlite3_column_int(row->handle, 1)};
+        CLR_RESERVE(context, made.plots, made.capacity, made.count + 1);
+        made.plots[made.count++] = plot_of(context, database, run_id, h);
+    }
+    clr_free(row);
+    return made;
 }

@@ -4,10 +4,13 @@
 #include "report/figures/svg.h"
 #include "results/database.h"
 
-/* How the run's first buffer is shared among its groups: for a few groups, stacked bars over the tasks, and
- * for many, a profile over the groups after each quarter of the stream. It has no title, and no series if
- * there is no buffer.
- */
-clr_plot clr_load_buffer_plot(clr_context *context, clr_database *database, int64_t run_id);
+typedef struct {
+    clr_plot *plots; /* each has its buffer's name as its title */
+    int count, capacity;
+} clr_buffer_plots;
+
+/* How each of the run's buffers is shared among its groups: for a few groups, stacked bars over the tasks,
+ * and for many, a profile over the groups after each quarter of the stream. */
+clr_buffer_plots clr_load_buffer_plots(clr_context *context, clr_database *database, int64_t run_id);
 
 #endif

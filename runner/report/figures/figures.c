@@ -1,6 +1,5 @@
 #include "report/figures/figures.h"
 
-#include "report/figures/buffer.h"
 #include "report/figures/traces.h"
 #include "report/spacing.h"
 #include "report/statistics/spans.h"
@@ -12,6 +11,7 @@ typedef struct {
     clr_database *database;
     const clr_sample *sample;
     int tasks;
+    clr_spans spans;
     clr_measure score;
 } source;
 
@@ -26,14 +26,15 @@ static int *places_of(const source *s, int shown)
     return places;
 }
 
-static void add_task_points(const source *s, const clr_tally *by_task, clr_series *series)
+/* `tallies` is [spans], over the seeds. */
+static void add_span_points(const source *s, const clr_tally *tallies, double scale, clr_series *series)
 {
-    for (int place = 0, shown = CLR_MIN(s->tasks, CLR_MOST_POINTS); place < shown; place++) {
-        int task = clr_spaced_task(place, shown, s->tasks);
-        if (by_task[task].count)
-            clr_add_point(s->context, series,
-                          (clr_point){task, by_task[task].mean, clr_deviation(by_task[task])});
-    }
+    for (int span = 0; span < s->spans.count; span++)
+        if (tallies[span].count)
+            clr_add_point(
+                s->context, series,
+                (clr_point){(clr_first_in_span(s->spans, span) + clr_last_in_span(s->spans, span)) / 2.0,
+                            scale * tallies[span].mean, scale * clr_deviation(tallies[span])});
 }
 
 typedef struct {
@@ -60,12 +61,24 @@ static void read_scores(const source *s, clr_statement *row, task_record *run, c
     }
 }
 
+static void tally_forgetting(const source *s, const task_record *run, clr_tally *tallies)
+{
+    for (int span = 0; span < s->spans.count; span++) {
+        clr_tally own = {0};
+        for (int task = clr_first_in_span(s->spans, span); task <= clr_last_in_span(s->spans, span); task++)
+            if (!isnan(run[task].best - run[task].final))
+                clr_tally_add(&own, run[task].best - run[task].final);
+        if (own.count)
+            clr_tally_add(&tallies[span], own.mean);
+    }
+}
+
 static void load_matrix(const source *s, clr_figures *figures)
 {
     clr_heat_map *map = &figures->matrix;
     map->side = CLR_MIN(s->tasks, CLR_MOST_GRID_SIDE);
     const int *places = places_of(s, map->side);
-    clr_tally *forgotten = CLR_NEW(s->context, clr_tally, s->tasks + 1);
+    clr_tally forgotten[CLR_MOST_POINTS] = {{0}};
     clr_tally cells[CLR_MOST_GRID_SIDE * CLR_MOST_GRID_SIDE] = {{0}};
     task_record *run = CLR_NEW(s->context, task_record, s->tasks + 1);
     clr_statement *row = clr_prepare(s->database,
@@ -75,12 +88,10 @@ static void load_matrix(const source *s, clr_figures *figures)
     for (int i = 0; i < s->sample->finished_count; i++) {
         clr_rebind(row, CLR_VALUES(CLR_INTEGER(s->sample->finished[i].id)));
         read_scores(s, row, run, places, cells);
-        for (int task = 1; task <= s->tasks; task++)
-            if (!isnan(run[task].best - run[task].final))
-                clr_tally_add(&forgotten[task], run[task].best - run[task].final);
+        tally_forgetting(s, run, forgotten);
     }
     clr_free(row);
-    add_task_points(s, forgotten, &figures->curves[CLR_FORGETTING_CURVE]);
+    add_span_points(s, forgotten, 1, &figures->curves[CLR_FORGETTING_CURVE]);
     for (int i = 0; i < map->side * map->side; i++) {
         clr_tally cell = cells[i / map->side * CLR_MOST_GRID_SIDE + i % map->side];
         map->cells[i / map->side][i % map->side] = cell.count ? cell.mean : NAN;
@@ -91,16 +102,10 @@ static void load_matrix(const source *s, clr_figures *figures)
 
 static void load_over_tasks(const source *s, clr_measure measure, clr_series *series)
 {
-    clr_spans spans = clr_spans_of(s->tasks, CLR_MOST_POINTS);
     clr_tally tallies[CLR_MOST_POINTS] = {{0}};
     for (int i = 0; i < s->sample->finished_count; i++)
-        clr_tally_spans(s->database, &measure, s->sample->finished[i].id, spans, tallies);
-    for (int span = 0; span < spans.count; span++)
-        if (tallies[span].count)
-            clr_add_point(s->context, series,
-                          (clr_point){(clr_first_in_span(spans, span) + clr_last_in_span(spans, span)) / 2.0,
-                                      measure.scale * tallies[span].mean,
-                                      measure.scale * clr_deviation(tallies[span])});
+        clr_tally_spans(s->database, &measure, s->sample->finished[i].id, s->spans, tallies);
+    add_span_points(s, tallies, measure.scale, series);
 }
 
 static void load_cost(const source *s, const clr_measure *outcome, clr_series *series)
@@ -132,13 +137,18 @@ static clr_measure measure_of_curve(clr_context *context, int curve, const clr_o
 clr_figures *clr_load_figures(clr_context *context, clr_database *database, const clr_sample *sample,
                               const clr_measure *outcome)
 {
-    source s = {context, database, sample, clr_tasks_of_run(database, sample->finished[0].id),
+    int tasks = clr_tasks_of_run(database, sample->finished[0].id);
+    source s = {context,
+                database,
+                sample,
+                tasks,
+                clr_spans_of(tasks, CLR_MOST_POINTS),
                 clr_measure_for(context, "score", sample->objective)};
     clr_figures *figures = CLR_NEW(context, clr_figures, 1);
     bool has_matrix = clr_execute(
         database, "SELECT 1 FROM task_scores WHERE run_id = ?1 AND (task <> after_task OR ?2 = 1)",
         CLR_VALUES(CLR_INTEGER(sample->finished[0].id), CLR_INTEGER(s.tasks)));
-    figures->span = clr_spans_of(s.tasks, CLR_MOST_POINTS).width;
+    figures->span = s.spans.width;
     if (has_matrix)
         load_matrix(&s, figures);
     for (int curve = 0; curve < CLR_CURVES_OVER_TASKS; curve++)
@@ -152,6 +162,6 @@ clr_figures *clr_load_figures(clr_context *context, clr_database *database, cons
         context, database, sample, sample->objective->has_targets ? s.score.column : NULL, s.score.scale);
     figures->curves[CLR_LOSS_CURVE] = clr_load_trace(context, database, sample, "loss", 1);
     load_cost(&s, outcome, &figures->curves[CLR_COST_POINT]);
-    figures->buffer = clr_load_buffer_plot(context, database, sample->finished[0].id);
+    figures->buffers = clr_load_buffer_plots(context, database, sample->finished[0].id);
     return figures;
 }

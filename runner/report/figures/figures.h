@@ -2,7 +2,7 @@
 #ifndef CLR_REPORT_FIGURES_H
 #define CLR_REPORT_FIGURES_H
 
-#include "report/figures/svg.h"
+#include "report/figures/buffer.h"
 #include "report/statistics/summary.h"
 
 enum {
@@ -24,7 +24,7 @@ typedef struct {
     clr_series curves[CLR_CURVES]; /* with no label or style; empty where there is no data */
     int span;                      /* a point of those over tasks is a mean over so many */
     clr_heat_map matrix;           /* its side is 0 if no task is tested but right after it is learnt */
-    clr_plot buffer;               /* of the first seed's first buffer */
+    clr_buffer_plots buffers;      /* of the first seed */
 } clr_figures;
 
 /* The sample has a finished run. Its time is set against the measure `outcome`. */

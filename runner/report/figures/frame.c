@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { TITLE_BASELINE = 18, MOST_TICKS = 32, TICK_DIGITS = 7 };
+enum { TITLE_BASELINE = 18, MOST_TICKS = 32, TICK_DIGITS = 7, FEW_NAMES = 4 };
 
 int clr_below_title(const char *title)
 {
@@ -122,61 +122,109 @@ static int list_ticks(const clr_axis_scale *a, double *values)
     return count;
 }
 
+/* A linear axis has one unit. */
+static clr_numeral tick_label(const clr_axis_scale *a, double value)
+{
+    return clr_number_like(value, a->log ? value : fmax(fabs(a->low), fabs(a->high)), TICK_DIGITS);
+}
+
 double clr_room_beside(const clr_frame *frame)
 {
     double values[MOST_TICKS], widest = 0;
     for (int i = 0, count = list_ticks(&frame->y, values); i < count; i++)
-        widest = fmax(widest, clr_text_width(clr_short_number(values[i], TICK_DIGITS).text));
+        widest = fmax(widest, clr_text_width(tick_label(&frame->y, values[i]).text));
     return widest + 6;
 }
 
-/* Names share the axis equally and may wrap. Numbers do not. */
-static double room_for_mark(const clr_frame *frame)
+/* Marks that are names share the axis equally, and may wrap. Many long ones take turns on two levels. */
+typedef struct {
+    double width;
+    int levels, height; /* of one level */
+} name_layout;
+
+static bool has_names(const clr_plot *plot)
 {
-    return frame->plot->kind == CLR_DOTS ? (frame->x.to - frame->x.from) / frame->plot->mark_count - 4
-                                         : INFINITY;
+    return plot->marks && plot->kind == CLR_DOTS;
+}
+
+static name_layout lay_out_names(const clr_frame *frame)
+{
+    const clr_plot *plot = frame->plot;
+    double share = (frame->x.to - frame->x.from) / plot->mark_count;
+    name_layout names = {share - 4, .levels = 1};
+    for (int i = 0; i < plot->mark_count; i++)
+        if (plot->mark_count > FEW_NAMES && clr_text_width(plot->marks[i].label) > share - 4)
+            names = (name_layout){1.5 * share, .levels = 2};
+    for (int i = 0; i < plot->mark_count; i++)
+        names.height =
+            CLR_MAX(names.height, clr_write_lines(NULL, 0, 0, "", plot->marks[i].label, names.width));
+    return names;
 }
 
 int clr_room_below(const clr_frame *frame)
 {
-    int height = CLR_LINE_HEIGHT;
-    for (int i = 0; i < frame->plot->mark_count; i++)
-        height = CLR_MAX(height,
-                         clr_write_lines(NULL, 0, 0, "", frame->plot->marks[i].label, room_for_mark(frame)));
-    return height;
+    if (!has_names(frame->plot))
+        return CLR_LINE_HEIGHT;
+    name_layout names = lay_out_names(frame);
+    return names.levels * names.height;
 }
 
-/* A tick whose label would touch the one before, which ends at *taken, is left out. */
-static void write_tick_of_x(FILE *out, const clr_frame *frame, clr_mark mark, bool is_labelled, double *taken)
+/* With its label, if it has one, so far below the usual place. */
+static void write_tick_of_x(FILE *out, const clr_frame *frame, clr_mark mark, double room, int drop)
 {
-    double at = clr_place(&frame->x, mark.at), room = frame->plot->marks ? room_for_mark(frame) : INFINITY;
-    double half = fmin(clr_text_width(mark.label), room) / 2;
-    if (at - half < *taken + 3)
-        return;
-    *taken = at + half;
-    fprintf(out, "<path d=\"M%.1f,%.1fV%.1f\" stroke=\"#e8e8e8\"/>", at, frame->y.to, frame->y.from);
-    if (is_labelled)
-        clr_write_lines(out, fmin(at, CLR_PLOT_WIDTH - half), frame->y.from + CLR_LINE_HEIGHT, CLR_CENTRED,
-                        mark.label, room);
+    double at = clr_place(&frame->x, mark.at);
+    fprintf(out, "<path d=\"M%.1f,%.1fV%.1f\" stroke=\"#e8e8e8\"/>", at, frame->y.to, frame->y.from + drop);
+    if (mark.label)
+        clr_write_lines(out, fmin(at, CLR_PLOT_WIDTH - fmin(clr_text_width(mark.label), room) / 2),
+                        frame->y.from + CLR_LINE_HEIGHT + drop, CLR_CENTRED, mark.label, room);
+}
+
+static void write_names(FILE *out, const clr_frame *frame)
+{
+    name_layout names = lay_out_names(frame);
+    for (int i = 0; i < frame->plot->mark_count; i++)
+        write_tick_of_x(out, frame, frame->plot->marks[i], names.width, i % names.levels * names.height);
+}
+
+/* A tick whose label would touch the one before is left out. */
+static void write_numbers_of_x(FILE *out, const clr_frame *frame, bool are_labelled)
+{
+    const clr_mark *marks = frame->plot->marks;
+    double values[MOST_TICKS], taken = -INFINITY;
+    for (int i = 0, count = marks ? frame->plot->mark_count : list_ticks(&frame->x, values); i < count; i++) {
+        clr_numeral numeral = marks ? (clr_numeral){""} : tick_label(&frame->x, values[i]);
+        clr_mark mark = marks ? marks[i] : (clr_mark){values[i], numeral.text};
+        double at = clr_place(&frame->x, mark.at), half = clr_text_width(mark.label) / 2;
+        if (at - half < taken + 3)
+            continue;
+        taken = at + half;
+        write_tick_of_x(out, frame, (clr_mark){mark.at, are_labelled ? mark.label : NULL}, INFINITY, 0);
+    }
 }
 
 void clr_write_frame(FILE *out, const clr_frame *frame, bool labels_x, bool labels_y)
 {
-    const clr_plot *plot = frame->plot;
-    double values[MOST_TICKS], taken = -INFINITY;
-    for (int i = 0; i < plot->mark_count; i++)
-        write_tick_of_x(out, frame, plot->marks[i], labels_x, &taken);
-    for (int i = 0, count = plot->marks ? 0 : list_ticks(&frame->x, values); i < count; i++) {
-        clr_numeral label = clr_short_number(values[i], TICK_DIGITS);
-        write_tick_of_x(out, frame, (clr_mark){values[i], label.text}, labels_x, &taken);
-    }
+    if (has_names(frame->plot))
+        write_names(out, frame);
+    else
+        write_numbers_of_x(out, frame, labels_x);
+    double values[MOST_TICKS];
     for (int i = 0, count = list_ticks(&frame->y, values); i < count; i++) {
         double at = clr_place(&frame->y, values[i]);
         fprintf(out, "<path d=\"M%.1f,%.1fH%.1f\" stroke=\"#e8e8e8\"/>", frame->x.from, at, frame->x.to);
         if (labels_y)
             clr_write_lines(out, frame->x.from - 5, at + 4, CLR_FLUSH_RIGHT,
-                            clr_short_number(values[i], TICK_DIGITS).text, INFINITY);
+                            tick_label(&frame->y, values[i]).text, INFINITY);
     }
     fprintf(out, "<path d=\"M%.1f,%.1fV%.1fH%.1f\" fill=\"none\" stroke=\"#000\"/>", frame->x.from,
             frame->y.to, frame->y.from, frame->x.to);
+}
+
+void clr_label_frame(FILE *out, const clr_frame *frame, double middle_x, double middle_y, double baseline)
+{
+    char x[64], y[64]; /* the plots that may be logarithmic have short labels of clrun's own */
+    snprintf(x, sizeof x, "%s (log scale)", frame->plot->x_label);
+    snprintf(y, sizeof y, "%s (log scale)", frame->plot->y_label);
+    clr_write_axis_labels(out, frame->x.log ? x : frame->plot->x_label,
+                          frame->y.log ? y : frame->plot->y_label, middle_x, middle_y, baseline);
 }

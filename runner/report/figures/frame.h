@@ -31,5 +31,7 @@ double clr_place(const clr_axis_scale *axis, double value);
 double clr_room_beside(const clr_frame *frame);
 int clr_room_below(const clr_frame *frame);
 void clr_write_frame(FILE *out, const clr_frame *frame, bool labels_x, bool labels_y);
+/* clr_write_axis_labels with the plot's labels, which then say if an axis is logarithmic. */
+void clr_label_frame(FILE *out, const clr_frame *frame, double middle_x, double middle_y, double baseline);
 
 #endif

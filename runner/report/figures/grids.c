@@ -1,10 +1,11 @@
 #include "report/figures/grids.h"
 
 #include "report/figures/grid_axis.h"
+#include "report/figures/labels.h"
+#include "report/figures/styles.h"
 #include "report/figures/traces.h"
 #include "report/statistics/variants.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +23,8 @@ typedef struct {
     clr_context *context;
     const clr_summary *summary;
     const char *setting;
-    cell *cells; /* of one experiment */
+    const int *styles; /* [rows] */
+    cell *cells;       /* of one experiment, with a result under one measure */
     int count;
     clr_grid_axis axis;
     clr_names facets[MOST_FACETS]; /* the combinations of the other settings */
@@ -76,8 +78,7 @@ static void find_facets(sweep *s)
         most = CLR_MAX(most, c->others.count);
     for (int length = most; length >= 0; length--) {
         for (const cell *c = s->cells; c < s->cells + s->count; c++) {
-            if (!c->value || !c->sample->tally.count || c->others.count != length ||
-                is_in_a_facet(c, s->facets, s->facet_count))
+            if (!c->value || c->others.count != length || is_in_a_facet(c, s->facets, s->facet_count))
                 continue;
             if (s->facet_count == MOST_FACETS)
                 s->made->is_partial = true;
@@ -99,7 +100,7 @@ static clr_series *series_for(const sweep *s, clr_plot *plot, const cell *c, boo
     if (plot->count == MOST_SERIES)
         return NULL;
     plot->series[plot->count] =
-        (clr_series){label, names_others ? plot->count : c->sample->row, .is_level = !c->value};
+        (clr_series){label, names_others ? plot->count : s->styles[c->sample->row], .is_level = !c->value};
     return &plot->series[plot->count++];
 }
 
@@ -113,10 +114,8 @@ static const char *title_for(const sweep *s, const clr_names *facets, int count)
 {
     const clr_summary *summary = s->summary;
     const clr_sample *sample = s->cells->sample;
-    const char *measure = sample->measure.title;
-    char *title = clr_format(s->context, "%.*s over %s",
-                             (int)strlen(measure) - 2 * clr_ends_with(measure, " %"), measure, s->setting);
-    *title = (char)toupper((unsigned char)*title);
+    const char *title =
+        clr_plot_title(s->context, &sample->measure, clr_format(s->context, "over %s", s->setting));
     if (count == 1 && facets->count)
         title = clr_format(s->context, "%s, with %s", title, clr_names_join(s->context, *facets, ", "));
     return summary->samples->experiment == summary->samples[summary->sample_count - 1].experiment
@@ -136,7 +135,7 @@ static void add_plot(const sweep *s, const clr_names *facets, int count)
     *plot = (clr_plot){.title = title_for(s, facets, count),
                        .x_label =
                            s->axis.is_log ? clr_format(s->context, "%s (log scale)", s->setting) : s->setting,
-                       .y_label = s->cells->sample->measure.title,
+                       .y_label = clr_axis_label(s->context, &s->cells->sample->measure),
                        .kind = s->axis.is_numeric ? CLR_LINES : CLR_DOTS,
                        .series = CLR_NEW(s->context, clr_series, MOST_SERIES),
                        .marks = s->axis.marks,
@@ -144,7 +143,7 @@ static void add_plot(const sweep *s, const clr_names *facets, int count)
                        .also_shown = {INFINITY, -INFINITY}};
     for (const cell *c = s->cells; c < s->cells + s->count; c++) {
         const clr_sample *sample = c->sample;
-        if (!sample->tally.count || !is_in_a_facet(c, s->facets, s->facet_count))
+        if (!is_in_a_facet(c, s->facets, s->facet_count))
             continue;
         clr_point point = {c->value ? clr_place_on_grid(&s->axis, c->value) : 0,
                            sample->measure.scale * sample->tally.mean,
@@ -162,27 +161,41 @@ static void add_plot(const sweep *s, const clr_names *facets, int count)
         qsort(series->points, (size_t)series->count, sizeof *series->points, by_x);
 }
 
-static void plot_setting(sweep *s, const clr_sample *samples)
+/* Whether the combinations of the other settings can be the curves of one plot. */
+static bool fit_in_one_plot(const sweep *s)
+{
+    int row = -1, levels = 0;
+    for (const cell *c = s->cells; c < s->cells + s->count; c++) {
+        if (c->value && row >= 0 && row != c->sample->row)
+            return false;
+        row = c->value ? c->sample->row : row;
+        levels += !c->value;
+    }
+    return s->facet_count <= 2 * CLR_FEW_SERIES && s->facet_count + levels <= CLR_COLOURS;
+}
+
+/* The axis also has the values that have no result. */
+static void plot_setting(sweep *s, const clr_sample *samples, int count)
 {
     clr_names values = {0};
-    int row = -1;
-    bool is_one_method = true;
-    s->cells = CLR_NEW(s->context, cell, s->count);
-    for (int i = 0; i < s->count; i++) {
-        const cell c = s->cells[i] = cell_of(s, &samples[i]);
-        if (!c.value)
-            continue;
-        is_one_method &= row < 0 || row == c.sample->row;
-        row = c.sample->row;
-        if (values.count < CLR_MOST_POINTS && !clr_names_have_exact(values, c.value))
+    s->cells = CLR_NEW(s->context, cell, count);
+    for (const clr_sample *sample = samples; sample < samples + count; sample++) {
+        cell c = cell_of(s, sample);
+        if (c.value && values.count < CLR_MOST_POINTS && !clr_names_have_exact(values, c.value))
             clr_names_add(s->context, &values, c.value);
+        if (!sample->tally.count)
+            continue;
+        if (s->count > 0 && strcmp(sample->measure.title, s->cells->sample->measure.title) != 0)
+            s->made->is_partial = true;
+        else
+            s->cells[s->count++] = c;
     }
     if (values.count < 2)
         return;
     s->axis = clr_grid_axis_of(s->context, values);
     s->axis.count = s->axis.is_numeric ? s->axis.count : CLR_MIN(s->axis.count, MOST_NAMED_VALUES);
     find_facets(s);
-    int together = is_one_method && s->facet_count <= 2 * CLR_FEW_SERIES ? s->facet_count : 1;
+    int together = fit_in_one_plot(s) ? s->facet_count : 1;
     for (int facet = 0; facet < s->facet_count; facet += together)
         add_plot(s, s->facets + facet, together);
 }
@@ -210,8 +223,9 @@ static void plot_measure(clr_context *context, const clr_summary *summary, clr_g
             next++;
         int count = (int)(next - first);
         clr_names settings = varied_settings(context, first, count);
+        const int *styles = clr_styles_of_rows(context, summary, first->experiment);
         for (int i = 0; i < settings.count; i++)
-            plot_setting(&(sweep){context, summary, settings.items[i], .count = count, .made = made}, first);
+            plot_setting(&(sweep){context, summary, settings.items[i], styles, .made = made}, first, count);
     }
 }
 

@@ -15,8 +15,8 @@ typedef struct {
 } clr_grid_plots;
 
 /* For each setting that a grid varies, a plot for each combination of the other settings, with a curve for
- * each method. If only one method varies it, those combinations are the curves of one plot. A method that
- * does not have the setting is a level line. */
+ * each method. If only one method varies it, those combinations are the curves of one plot, if they are few.
+ * A method that does not have the setting is a level line. */
 clr_grid_plots *clr_plot_grids(clr_context *context, const clr_summary *summary);
 
 #endif

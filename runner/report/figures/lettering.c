@@ -28,16 +28,17 @@ double clr_text_width(const char *text)
     return width;
 }
 
-/* At the last space that fits, or else within a word. A line has at least one character. */
+/* At the last space or joint of a name that fits, or else within a word. A line has at least one character.
+ */
 static const char *end_of_line(const char *text, double room)
 {
-    const char *space = NULL, *at = text;
+    const char *gap = NULL, *at = text;
     while (*at) {
         const char *next = at;
-        space = *at == ' ' && at > text ? at : space;
+        gap = at > text && (*at == ' ' || (at > text + 1 && strchr("_/", at[-1]))) ? at : gap;
         room -= next_width(&next);
         if (room < 0 && at > text)
-            return space ? space : at;
+            return gap ? gap : at;
         at = next;
     }
     return at;
@@ -89,13 +90,18 @@ int clr_write_title(FILE *out, double x, double y, const char *text, double room
     return clr_write_lines(out, x, y, CLR_CENTRED " font-weight=\"bold\"", text, 0.92 * room);
 }
 
-clr_numeral clr_short_number(double value, int digits)
+clr_numeral clr_number_like(double value, double other, int digits)
 {
     static const char *const units[] = {"", "k", "M", "G"};
-    double size = fabs(value) * (1 + 0.5 * pow(10, -digits)); /* as it may be once it is rounded */
-    int thousands = size >= pow(10, fmin(digits, 4)) && size < 1e12 ? (int)log10(size) / 3 : 0;
+    double size = fabs(other) * (1 + 0.5 * pow(10, -digits)); /* as it may be once it is rounded */
+    int thousands = value != 0 && size >= pow(10, fmin(digits, 4)) && size < 1e12 ? (int)log10(size) / 3 : 0;
     clr_numeral made;
     snprintf(made.text, sizeof made.text, "%.*g%s", digits, value / pow(1000, thousands) + 0.0,
              units[thousands]);
     return made;
+}
+
+clr_numeral clr_short_number(double value, int digits)
+{
+    return clr_number_like(value, value, digits);
 }

@@ -21,5 +21,7 @@ typedef struct {
 
 /* To so many significant digits, and with k, M or G if it is large. */
 clr_numeral clr_short_number(double value, int digits);
+/* The same, with the letter that `other` would have. */
+clr_numeral clr_number_like(double value, double other, int digits);
 
 #endif

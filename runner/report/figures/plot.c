@@ -21,14 +21,19 @@ typedef struct {
 } pen;
 
 /* Okabe and Ito's colours, then Tol's. Those that look most alike with colour blindness, or in grey, differ
- * in their dashes. */
+ * in their dashes. A colour that comes round again has other dashes. */
 static pen pen_of(int style)
 {
-    static const pen pens[CLR_COLOURS] = {{"#0072b2", NULL},  {"#d55e00", NULL},  {"#009e73", "7 3"},
-                                          {"#cc79a7", NULL},  {"#e69f00", "7 3"}, {"#56b4e9", "7 3"},
-                                          {"#000000", NULL},  {"#882255", "7 3"}, {"#999933", "2 2"},
-                                          {"#332288", "2 2"}, {"#888888", "2 2"}, {"#44aa99", "8 2 2 2"}};
-    return pens[style % CLR_COLOURS];
+    static const char *const dashes[] = {NULL, "7 3", "2 2", "8 2 2 2"};
+    static const struct {
+        const char *colour;
+        int dashes;
+    } first[CLR_COLOURS] = {{"#0072b2", 0}, {"#d55e00", 0}, {"#009e73", 1}, {"#cc79a7", 0},
+                            {"#e69f00", 1}, {"#56b4e9", 1}, {"#000000", 0}, {"#882255", 1},
+                            {"#999933", 2}, {"#332288", 2}, {"#888888", 2}, {"#44aa99", 3}};
+    int index = style % CLR_COLOURS;
+    return (pen){first[index].colour,
+                 dashes[(first[index].dashes + style / CLR_COLOURS) % CLR_COUNT(dashes)]};
 }
 
 void clr_add_point(clr_context *context, clr_series *series, clr_point point)
@@ -225,8 +230,7 @@ static int write_together(FILE *out, clr_frame f, int top)
     int baseline = top + AXES_HEIGHT + clr_room_below(&f) + CLR_LINE_HEIGHT + 2;
     if (out) {
         clr_write_frame(out, &f, true, true);
-        clr_write_axis_labels(out, f.plot->x_label, f.plot->y_label, (f.x.from + f.x.to) / 2,
-                              top + AXES_HEIGHT / 2.0, baseline);
+        clr_label_frame(out, &f, (f.x.from + f.x.to) / 2, top + AXES_HEIGHT / 2.0, baseline);
         (f.plot->kind == CLR_STACKED_BARS ? write_bars : write_series)(out, &f);
     }
     return write_legend(out, &f, baseline + 8) + 2;
@@ -268,8 +272,7 @@ static int write_panels(FILE *out, clr_frame f, int top)
     }
     int baseline = bottom + 2 * CLR_LINE_HEIGHT + 2;
     if (out)
-        clr_write_axis_labels(out, plot->x_label, plot->y_label, (left + RIGHT) / 2, (top + bottom) / 2.0,
-                              baseline);
+        clr_label_frame(out, &f, (left + RIGHT) / 2, (top + bottom) / 2.0, baseline);
     return baseline + 8;
 }
 

@@ -8,7 +8,7 @@
 
 enum { CLR_MOST_POINTS = 200 };
 
-/* Means over the sample's first seeds, at most three. `name` is a series in `metrics`, or NULL for the
+/* Means over the sample's seeds. `name` is a series in `metrics`, or NULL for the
  * accuracy during training. */
 clr_series clr_load_trace(clr_context *context, clr_database *database, const clr_sample *sample,
                           const char *name, double scale);

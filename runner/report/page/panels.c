@@ -51,8 +51,10 @@ void clr_write_panels(const clr_summary *summary, const char *path)
     for (int column = 0; column < summary->column_count; column++) {
         clr_section section = clr_load_section(clr_context_child(context), summary, column);
         if (section.left_out)
-            clr_fail(context, CLR_BAD_INPUT, "report: a plot holds %d methods, and %s has %d", section.count,
-                     summary->columns[column].title, section.count + section.left_out);
+            clr_fail(context, CLR_BAD_INPUT,
+                     "report: a plot holds up to %d methods with one objective, so %s would lose %d; choose "
+                     "with --only or --latest",
+                     CLR_MOST_PLOTTED_METHODS, summary->columns[column].title, section.left_out);
         add_section(&section, &drawn, panels->out);
         clr_context_free(section.context);
     }

@@ -1,8 +1,9 @@
 #include "report/page/section.h"
 
+#include "report/figures/labels.h"
+#include "report/figures/styles.h"
 #include "report/figures/traces.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -34,7 +35,7 @@ static const clr_curve_plot curves[CLR_CURVES] = {
                         "Of a hidden layer's activations, as a mean over the layers.",
                         {.title = "Effective rank", .x_label = "before task", .y_label = "effective rank"}},
     [CLR_ANYTIME_CURVE] = {"anytime",
-                           "On the tasks so far, as a mean over up to three seeds.",
+                           "On the tasks so far, as a mean over seeds.",
                            {.title = "Accuracy during training",
                             .x_label = STREAM,
                             .y_label = "accuracy (%)",
@@ -45,12 +46,12 @@ static const clr_curve_plot curves[CLR_CURVES] = {
          {.title = "Forgetting of each task", .x_label = "task", .y_label = "forgetting (points)"}},
     [CLR_LOSS_CURVE] =
         {"loss",
-         "Each method's own loss, as a mean over up to three seeds.",
+         "Each method's own loss, as a mean over seeds.",
          {.title = "Training loss", .x_label = STREAM, .y_label = "loss", .kind = CLR_TRACES, .log_y = true}},
     [CLR_COST_POINT] = {"time",
                         "Bars are one standard deviation. Runs that shared the cores took longer.",
                         {.title = "Accuracy against time",
-                         .x_label = "training time (s)",
+                         .x_label = "training seconds",
                          .y_label = "final accuracy (%)",
                          .kind = CLR_DOTS,
                          .log_x = true}},
@@ -67,15 +68,30 @@ static void share_scale_of_errors(const clr_section *section)
             section->figures[i]->matrix.greatest_error = greatest;
 }
 
+/* Methods with different objectives have different units. The newest versions decide which is plotted. */
+static const clr_objective *plotted_objective(const clr_summary *summary, int column)
+{
+    const clr_sample *chosen = NULL;
+    for (int row = 0; row < summary->row_count; row++) {
+        const clr_sample *sample = clr_cell_at(summary, row, column);
+        if (sample && sample->finished_count && (!chosen || sample->is_newest > chosen->is_newest))
+            chosen = sample;
+    }
+    return chosen ? chosen->objective : NULL;
+}
+
 clr_section clr_load_section(clr_context *context, const clr_summary *summary, int column)
 {
-    clr_section section = {context, summary, .column = column};
+    clr_section section = {context, summary, .column = column,
+                           .styles =
+                               clr_styles_of_rows(context, summary, summary->columns[column].experiment)};
+    const clr_objective *objective = plotted_objective(summary, column);
     clr_measure_census census = {0};
     for (int row = 0; row < summary->row_count; row++) {
         const clr_sample *sample = clr_cell_at(summary, row, column);
         if (!sample || sample->finished_count == 0)
             continue;
-        if (section.count == CLR_MOST_PLOTTED_METHODS) {
+        if (section.count == CLR_MOST_PLOTTED_METHODS || sample->objective != objective) {
             section.left_out++;
             continue;
         }
@@ -105,20 +121,18 @@ static void name_for_targets(const clr_section *section, int curve, clr_curve_pl
     if (!names[curve].column)
         return;
     const char *column = *names[curve].column ? names[curve].column : section->outcome.column;
-    plot->y_label = clr_measure_for(section->context, column, section->samples[0]->objective).title;
-    char *title = clr_format(section->context, "%.*s %s",
-                             (int)strlen(plot->y_label) - 2 * clr_ends_with(plot->y_label, " %"),
-                             plot->y_label, names[curve].words);
-    *title = (char)toupper(*title);
-    plot->title = title;
+    clr_measure measure = clr_measure_for(section->context, column, section->samples[0]->objective);
+    plot->title = clr_plot_title(section->context, &measure, names[curve].words);
+    plot->y_label = clr_axis_label(section->context, &measure);
     made->file = curve == CLR_ACCURACY_CURVE ? "score" : made->file;
 }
 
 /* Unless it is empty. */
 static void add_series(const clr_section *section, int sample, clr_series series, clr_plot *plot)
 {
-    series.style = section->samples[sample]->row;
-    series.label = section->summary->rows[series.style];
+    int row = section->samples[sample]->row;
+    series.style = section->styles[row];
+    series.label = section->summary->rows[row];
     if (series.count > 0)
         plot->series[plot->count++] = series;
     plot->in_panels = plot->kind == CLR_TRACES && plot->count > CLR_FEW_SERIES;
@@ -129,7 +143,7 @@ clr_curve_plot clr_plot_of(const clr_section *section, int curve)
     clr_curve_plot made = curves[curve];
     clr_plot *plot = &made.plot;
     if (curve == CLR_COST_POINT && strcmp(section->outcome.column, "accuracy") != 0)
-        plot->y_label = section->outcome.title;
+        plot->y_label = clr_axis_label(section->context, &section->outcome);
     if (section->count > 0 && section->samples[0]->objective->has_targets)
         name_for_targets(section, curve, &made);
     plot->series = CLR_NEW(section->context, clr_series, section->count);
@@ -143,7 +157,7 @@ clr_curve_plot clr_plot_of(const clr_section *section, int curve)
         spans_differ |= span && span != section->figures[i]->span;
         span = CLR_MAX(span, section->figures[i]->span);
     }
-    if (curve < CLR_CURVES_OVER_TASKS && span > 1)
+    if ((curve < CLR_CURVES_OVER_TASKS || curve == CLR_FORGETTING_CURVE) && span > 1)
         plot->x_label = clr_format(section->context, "%s (means of %s%d)", plot->x_label,
                                    spans_differ ? "up to " : "", span);
     return made;

@@ -12,7 +12,9 @@ typedef struct {
     const clr_summary *summary;
     int column;
     clr_measure outcome; /* the main measure of its runs */
-    int count, left_out; /* of the samples that have a finished run */
+    const int *styles;   /* [rows] */
+    int count,
+        left_out; /* of the samples that have a finished run. Those that are shown share an objective. */
     const clr_sample *samples[CLR_MOST_PLOTTED_METHODS];
     clr_figures *figures[CLR_MOST_PLOTTED_METHODS];
 } clr_section;
