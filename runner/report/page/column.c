@@ -3,11 +3,11 @@
 #include "config/writer.h"
 #include "report/figures/labels.h"
 #include "report/figures/traces.h"
-#include "report/page/draft.h"
 #include "report/page/section.h"
 #include "report/statistics/spans.h"
 #include "report/tables/classes.h"
 #include "report/text.h"
+#include "report/text_stream.h"
 
 #include <string.h>
 
@@ -130,7 +130,7 @@ static void write_buffers(const page *p)
 
 static void write_classes(const page *p)
 {
-    clr_draft *table = clr_draft_new(p->section.context);
+    clr_text_stream *table = clr_text_stream_new(p->section.context);
     int classes = clr_print_class_table(p->summary->database, p->section.samples, p->section.count,
                                         MOST_CLASSES, CLR_AS_HTML, table->out);
     bool has_targets = p->section.samples[0]->objective->has_targets;
@@ -138,7 +138,7 @@ static void write_classes(const page *p)
             "<h3>%s</h3><details%s><summary class=\"note\">%s</summary><div class=\"scroll\">%s</div>\n",
             has_targets ? "Targets" : "Classes", classes > MOST_OPEN_ROWS ? "" : " open",
             has_targets ? "At the end, as a mean over the tasks." : "Accuracy on each, at the end.",
-            clr_draft_text(p->section.context, table));
+            clr_streamed_text(p->section.context, table));
     if (classes > MOST_CLASSES)
         fprintf(p->out, "<p class=\"note\"><code>clrun table --by class</code> gives the other %d.</p>\n",
                 classes - MOST_CLASSES);
@@ -175,7 +175,7 @@ static void write_settings(const page *p)
 {
     fputs("<h3>Settings</h3>\n", p->out);
     for (int i = 0; i < p->section.count; i++) {
-        clr_draft *yaml = clr_draft_new(p->section.context);
+        clr_text_stream *yaml = clr_text_stream_new(p->section.context);
         clr_write_yaml(p->section.context,
                        clr_sample_settings(p->section.context, p->summary->database, p->section.samples[i]),
                        yaml->out);
@@ -183,7 +183,7 @@ static void write_settings(const page *p)
         clr_write_markup(p->out, p->summary->rows[p->section.samples[i]->row]);
         write_tuned_values(p, p->section.samples[i]);
         fputs("</summary><pre>", p->out);
-        clr_write_markup(p->out, clr_draft_text(p->section.context, yaml));
+        clr_write_markup(p->out, clr_streamed_text(p->section.context, yaml));
         fputs("</pre></details>\n", p->out);
     }
 }

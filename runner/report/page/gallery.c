@@ -1,7 +1,7 @@
 #include "report/page/gallery.h"
 
 #include "host/environment.h"
-#include "report/page/draft.h"
+#include "report/text_stream.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -16,9 +16,9 @@ static const char *safe_file_name(clr_context *context, const char *name)
 }
 
 /* Frees `svg`. */
-static void show(clr_gallery *g, clr_draft *svg, const char *name, const char *caption)
+static void show(clr_gallery *g, clr_text_stream *svg, const char *name, const char *caption)
 {
-    const char *file = safe_file_name(g->context, name), *picture = clr_draft_text(g->context, svg);
+    const char *file = safe_file_name(g->context, name), *picture = clr_streamed_text(g->context, svg);
     fprintf(g->out, "<figure>%s<figcaption>%s <button value=\"%s\">Save SVG</button></figcaption></figure>\n",
             picture, caption, file);
     g->count++;
@@ -31,14 +31,14 @@ static void show(clr_gallery *g, clr_draft *svg, const char *name, const char *c
 
 void clr_show_plot(clr_gallery *gallery, const clr_plot *plot, const char *name, const char *caption)
 {
-    clr_draft *svg = clr_draft_new(gallery->context);
+    clr_text_stream *svg = clr_text_stream_new(gallery->context);
     clr_write_plot(plot, svg->out);
     show(gallery, svg, name, caption);
 }
 
 void clr_show_heat_map(clr_gallery *gallery, const clr_heat_map *map, const char *name)
 {
-    clr_draft *svg = clr_draft_new(gallery->context);
+    clr_text_stream *svg = clr_text_stream_new(gallery->context);
     clr_write_heat_map(map, svg->out);
     show(gallery, svg, name, "");
 }

@@ -3,12 +3,12 @@
 
 #include "report/figures/grids.h"
 #include "report/page/column.h"
-#include "report/page/draft.h"
 #include "report/page/looks.h"
 #include "report/page/notice.h"
 #include "report/page/section.h"
 #include "report/tables/results.h"
 #include "report/text.h"
+#include "report/text_stream.h"
 
 static void write_grids(clr_gallery *gallery, const clr_summary *summary)
 {
@@ -60,7 +60,7 @@ static void write_columns(clr_gallery *gallery, const clr_summary *summary)
 void clr_write_report(const clr_summary *summary, const char *path, const char *folder)
 {
     clr_context *context = summary->database->context;
-    clr_draft *html = clr_draft_new(context);
+    clr_text_stream *html = clr_text_stream_new(context);
     FILE *out = html->out;
     const char *first = summary->columns[0].experiment;
     const char *title = first == summary->columns[summary->column_count - 1].experiment ? first : "Results";
@@ -85,5 +85,5 @@ void clr_write_report(const clr_summary *summary, const char *path, const char *
     fprintf(out, "<script>\n%s</script></body></html>\n", clr_page_script);
     clr_execute(summary->database, "COMMIT", NULL);
     clr_save_pictures(&gallery);
-    clr_save_draft(context, html, path);
+    clr_save_streamed_text(context, html, path);
 }

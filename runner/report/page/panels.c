@@ -1,9 +1,9 @@
 /* `clrun report -o FILE.svg`: the curves over tasks side by side, in one picture. */
 #include "report/page/page.h"
 
-#include "report/page/draft.h"
 #include "report/page/section.h"
 #include "report/text.h"
+#include "report/text_stream.h"
 
 enum { MOST_PANELS_ACROSS = 3, HEADING_HEIGHT = 26 };
 
@@ -46,7 +46,7 @@ void clr_write_panels(const clr_summary *summary, const char *path)
         clr_fail(context, CLR_BAD_INPUT,
                  "report: a picture holds %d columns of the table, and not %d; choose with --experiment",
                  CLR_MOST_SECTIONS, summary->column_count);
-    clr_draft *panels = clr_draft_new(context), *picture = clr_draft_new(context);
+    clr_text_stream *panels = clr_text_stream_new(context), *picture = clr_text_stream_new(context);
     extent drawn = {0};
     for (int column = 0; column < summary->column_count; column++) {
         clr_section section = clr_load_section(clr_context_child(context), summary, column);
@@ -66,6 +66,6 @@ void clr_write_panels(const clr_summary *summary, const char *path)
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\""
             " font-family=\"Helvetica, Arial, sans-serif\"><rect width=\"100%%\" height=\"100%%\" "
             "fill=\"#fff\"/>\n%s</svg>\n",
-            drawn.width, drawn.height, drawn.width, drawn.height, clr_draft_text(context, panels));
-    clr_save_draft(context, picture, path);
+            drawn.width, drawn.height, drawn.width, drawn.height, clr_streamed_text(context, panels));
+    clr_save_streamed_text(context, picture, path);
 }

@@ -2,10 +2,10 @@
 
 #include "config/writer.h"
 #include "config/yaml_reader.h"
-#include "report/page/draft.h"
 #include "report/statistics/measures.h"
 #include "report/statistics/timeline.h"
 #include "report/tensorboard/folder.h"
+#include "report/text_stream.h"
 
 #include <string.h>
 
@@ -72,9 +72,9 @@ static void add_metrics(run *r)
 /* As YAML in a block of code, where Markdown and HTML stay text. */
 static void add_settings_as_text(run *r, const char *config)
 {
-    clr_draft *yaml = clr_draft_new(r->context);
+    clr_text_stream *yaml = clr_text_stream_new(r->context);
     clr_write_yaml(r->context, clr_read_stored_settings(r->context, config, r->database->path), yaml->out);
-    clr_names lines = clr_names_split(r->context, clr_draft_text(r->context, yaml), "\n");
+    clr_names lines = clr_names_split(r->context, clr_streamed_text(r->context, yaml), "\n");
     clr_add_markdown(&r->events, "settings", r->started_at,
                      clr_format(r->context, "    %s", clr_names_join(r->context, lines, "\n    ")));
 }
