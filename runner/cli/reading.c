@@ -1,5 +1,6 @@
 /* `clrun query` and `clrun show`. */
 #include "cli/command_line.h"
+#include "config/first_release.h"
 #include "config/writer.h"
 #include "config/yaml_reader.h"
 
@@ -55,33 +56,6 @@ clr_statement *clr_find_run(const clr_session *session, const char *id)
     return run;
 }
 
-static const clr_value *with_setting(clr_context *context, const clr_value *config, const char *section,
-                                     const char *option, const char *text)
-{
-    const clr_value *map = clr_value_get(config, section);
-    if (!map || map->type != CLR_MAP)
-        return config;
-    return clr_value_with(context, config, section,
-                          clr_value_with(context, map, option, clr_value_text(context, text, map->origin)));
-}
-
-/* Release 1.0.0 stored no `last_batch` or `draw`. Its runs are repeated by the settings that give its
- * protocol. */
-static const clr_value *with_its_protocol(clr_context *context, const clr_value *config)
-{
-    if (!clr_setting_at(context, config, "train.draw"))
-        config = with_setting(context, config, "train", "draw", "at_once");
-    if (clr_setting_at(context, config, "train.last_batch"))
-        return config;
-    const clr_value *standardize = clr_setting_at(context, config, "dataset.standardize");
-    if (standardize && standardize->text && strcmp(standardize->text, "true") == 0)
-        config = with_setting(context, config, "dataset", "standardize", "all");
-    if (clr_setting_at(context, config, "model.weights") &&
-        !clr_setting_at(context, config, "model.normalize"))
-        config = with_setting(context, config, "model", "normalize", "none");
-    return with_setting(context, config, "train", "last_batch", "whole");
-}
-
 const clr_value *clr_repeating_config(const clr_session *session, const clr_statement *run,
                                       bool *is_from_first_release)
 {
@@ -92,8 +66,8 @@ const clr_value *clr_repeating_config(const clr_session *session, const clr_stat
         clr_fail(context, CLR_BAD_INPUT, "%s: the config of run %s is damaged", session->database_path,
                  clr_text_at(run, CLR_RUN_ID));
     if (is_from_first_release)
-        *is_from_first_release = !clr_setting_at(context, config, "train.last_batch");
-    config = with_its_protocol(context, config);
+        *is_from_first_release = clr_is_from_first_release(context, config);
+    config = clr_in_present_terms(context, config);
     if (clr_setting_at(context, config, "model.weights")) /* or a default would fill what the run had unset */
         config = clr_value_with(context, config, "strategy_defaults",
                                 clr_value_text(context, "false", config->origin));
@@ -112,8 +86,7 @@ void clr_show_command(clr_session *session, const clr_command_line *line, clr_na
     bool is_from_first_release = false;
     const clr_value *config = clr_repeating_config(session, run, &is_from_first_release);
     if (is_from_first_release)
-        puts("# Release 1.0.0 stored this run. Where CHANGELOG.md gives no former protocol, its results may "
-             "differ.");
+        puts("# Release 1.0.0 stored this run. CHANGELOG.md lists the runs whose results may now differ.");
     /* A `compare` of one keeps the method's label, which is part of the run's key. */
     clr_value *compare = clr_value_new(context, CLR_MAP, config->origin);
     clr_value_add(context, compare, clr_text_at(run, CLR_RUN_METHOD),

@@ -12,7 +12,8 @@
     OPTION(flag, graphs, true,                                                                              \
            "speed up repeated steps by running them as CUDA graphs; results do not change")                 \
     OPTION(flag, bf16, false,                                                                               \
-           "round operands to bfloat16's 7 bits of mantissa, which is faster still than `tf32`")
+           "round operands to bfloat16's 7 bits of mantissa, which is faster still than `tf32`",            \
+           .formerly = "false")
 CLR_STRUCT(cuda, CUDA);
 static CLR_TABLE(cuda_options, cuda, CUDA);
 

@@ -20,8 +20,7 @@ clr_device_choice clr_session_device(const clr_session *session, const clr_value
     const clr_value *cuda = clr_value_get(settings, "cuda"), *cap = clr_value_get(settings, "device_memory");
     clr_device_choice device = session->device;
     device.cuda.memory = cap ? cap->number : 0;
-    const clr_value *bf16 = clr_value_get(cuda, "bf16"); /* an older run's settings lack it */
-    device.cuda.precision = bf16 && bf16->number != 0                  ? CLR_BF16
+    device.cuda.precision = clr_value_get(cuda, "bf16")->number != 0   ? CLR_BF16
                             : clr_value_get(cuda, "tf32")->number != 0 ? CLR_TF32
                                                                        : CLR_SINGLE;
     device.cuda.no_graphs = clr_value_get(cuda, "graphs")->number == 0;

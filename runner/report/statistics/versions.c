@@ -1,6 +1,7 @@
 /* Tells apart runs of one method whose settings differ, by the settings that do. */
 #include "report/statistics/summary.h"
 
+#include "config/first_release.h"
 #include "config/writer.h"
 #include "config/yaml_reader.h"
 #include "options/names.h"
@@ -14,8 +15,8 @@ const clr_value *clr_sample_settings(clr_context *context, clr_database *databas
     clr_statement *run = clr_prepare(database, "SELECT config, device FROM runs WHERE id = ?",
                                      CLR_VALUES(CLR_INTEGER(sample->last_id)));
     bool found = clr_next_row(run);
-    const clr_value *config =
-        clr_read_stored_settings(context, found ? clr_text_at(run, 0) : "{}", database->path);
+    const clr_value *config = clr_in_present_terms(
+        context, clr_read_stored_settings(context, found ? clr_text_at(run, 0) : "{}", database->path));
     const clr_value *device =
         clr_value_text(context, clr_format(context, "%s", found ? clr_text_at(run, 1) : ""), config->origin);
     clr_free(run);
