@@ -60,7 +60,8 @@ class Pages(Case):
 
     def test_every_link_leads_somewhere_once_installed(self):
         self.call("cmake", "--install", BUILD, "--prefix", "prefix")
-        for page in (self.folder / "prefix/share/doc/clrun" / page.relative_to(SOURCE) for page in PAGES):
+        pages = [*PAGES, SOURCE / "CHANGELOG.md"]
+        for page in (self.folder / "prefix/share/doc/clrun" / page.relative_to(SOURCE) for page in pages):
             for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
                 path = page.parent / target if target else page
                 self.assertTrue(path.exists(), f"{page.name}: {target}")

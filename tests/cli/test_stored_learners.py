@@ -8,9 +8,9 @@ import unittest
 
 import numpy as np
 from learners import LearnerCase
-from support import SOURCE
+from releases import RELEASED
 
-STORED = SOURCE / "tests/released/learners"
+STORED = RELEASED / "learners"
 TABLE = """\
 dataset: {name: csv, path: table.csv, label: label, missing: mean}
 model: {name: mlp, hidden: [3]}
@@ -54,13 +54,14 @@ class Stored(LearnerCase):
         )
 
     def test_runs_of_the_first_release_export(self):
-        shutil.copytree(SOURCE / "tests/released/1.0", self.folder, dirs_exist_ok=True)
+        shutil.copytree(RELEASED / "1.0", self.folder, dirs_exist_ok=True)
         (run,) = self.column("SELECT id FROM runs WHERE method = 'replay' AND status = 'finished'")
         modules = "--module", "stopper.c", "--module", "mine.c"
         self.export(run, *modules)
         self.assertIn("Learnt task 4", self.clrun("learn", "a.learner", "data.csv", *modules).stdout)
 
     def store(self):
+        """It replaces no file. To amend a format that is not yet released, delete its folder first."""
         for run, (name, words) in enumerate(RUNS.items(), 1):
             self.run_text(TABLE, *words)
             whole = self.export(run)
