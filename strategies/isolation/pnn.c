@@ -1,6 +1,7 @@
 #include <clr/strategy.h>
 
 #include <math.h>
+#include <stdio.h>
 
 #define FIELDS(OPTION, STATE)                                                                            \
     OPTION(real, scale, 0.1,                                                                             \
@@ -99,7 +100,9 @@ static void draw_adapters(clr_self *self, clr_task *task)
     }
     if (size == 0)
         return;
-    float *values = clr_host_scratch(self->adapters, (size_t)size * sizeof *values), *next = values;
+    clr_resize_parameters(task, self->adapters, size, 1);
+    clr_scope *scope = clr_scope_begin(self->adapters);
+    int first = 0;
     EACH_ADAPTER(layer, task) {
         adapter_shape a = shape_of(task, self->columns.count, layer);
         for (int m = 0; m < MATRICES; m++) {
@@ -107,12 +110,15 @@ static void draw_adapters(clr_self *self, clr_task *task)
                           : m == C   ? 0
                                      : sqrt(6.0 / (a.rows[m] + a.cols[m])),
                    low = m == ALPHA ? 0 : -high;
-            for (int i = 0; i < a.rows[m] * a.cols[m]; i++)
-                *next++ = (float)(low + (high - low) * clr_random_uniform(&random));
+            int count = a.rows[m] * a.cols[m];
+            float *values = clr_host_scratch(self->adapters, (size_t)count * sizeof *values);
+            for (int i = 0; i < count; i++)
+                values[i] = (float)(low + (high - low) * clr_random_uniform(&random));
+            clr_set_rows(self->adapters, first, clr_from_host(self->adapters, count, 1, values));
+            first += count;
+            clr_scope_clear(scope);
         }
     }
-    clr_resize_parameters(task, self->adapters, size, 1);
-    clr_set_rows(self->adapters, 0, clr_from_host(self->adapters, size, 1, values));
 }
 
 static void freeze_column(clr_self *self, clr_task *task)
@@ -142,6 +148,18 @@ static void add_column(clr_self *self, clr_task *task)
     draw_adapters(self, task);
 }
 
+typedef struct {
+    char text[32];
+} memo_name;
+
+/* Under this name a pass hands on what that column had at the site. */
+static memo_name name_of(int column, const clr_site *site)
+{
+    memo_name name;
+    snprintf(name.text, sizeof name.text, "pnn.%d.%d", site->index, column);
+    return name;
+}
+
 /* Runs the columns in turn, up to the examples' own, and hands each one's inputs on to the later ones. */
 static clr_outputs run_columns(clr_self *self, clr_pass *pass)
 {
@@ -150,35 +168,52 @@ static clr_outputs run_columns(clr_self *self, clr_pass *pass)
     int own = clr_example_task(batch, 0) - 1;
     clr_sites sites = lateral_sites(task, true);
     for (int column = 0; column < self->columns.count; column++) {
-        clr_pass *earlier = clr_forward(task, clr_kept_at(&self->columns, column), batch, sites);
-        if (column == own && !clr_is_training(pass))
+        bool is_last = column == own && !clr_is_training(pass);
+        clr_pass *earlier =
+            clr_forward(task, clr_kept_at(&self->columns, column), batch, is_last ? CLR_NO_SITES : sites);
+        if (is_last)
             return (clr_outputs){clr_pass_features(earlier), NULL};
-        for (int i = 0; i < sites.count; i++) {
-            clr_tensor *h = clr_value_at(earlier, sites.items[i]),
-                       *so_far = clr_recall(pass, sites.items[i]->name);
-            clr_remember(pass, sites.items[i]->name, so_far ? clr_concat_channels(so_far, h) : h);
-        }
+        for (int i = 0; i < sites.count; i++)
+            clr_remember(pass, name_of(column, sites.items[i]).text, clr_value_at(earlier, sites.items[i]));
     }
     return (clr_outputs){clr_pass_body(pass), NULL};
+}
+
+/* `inputs` has the layer's input in each column before this one. */
+static clr_tensor *adapt(clr_self *self, clr_task *task, int column, int index, clr_tensor **inputs)
+{
+    clr_layer layer = clr_layer_at(task, index);
+    int channels = layer.input->shape.channels, rows = clr_rows(*inputs), cols = clr_cols(*inputs);
+    clr_tensor *matrices[MATRICES];
+    for (int m = 0; m < MATRICES; m++)
+        matrices[m] = matrix_of(self, task, column, index, m);
+    for (int i = 0; i < column; i++)
+        inputs[i] = clr_reshape(inputs[i], rows * (cols / channels), channels);
+    clr_tensor *h = clr_mul(column > 1 ? clr_concat_cols(inputs, column) : *inputs, matrices[ALPHA]);
+    h = clr_reshape(clr_relu(clr_add(clr_matmul(h, matrices[V]), matrices[C])), rows, cols);
+    return layer.weight_site ? clr_layer_product(task, index, h, matrices[U])
+                             : clr_as_logits(task, clr_matmul(h, matrices[U]));
 }
 
 /* The number of columns whose inputs have been handed on tells which one this pass is of. */
 static clr_tensor *add_lateral(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     clr_task *task = clr_pass_task(pass);
-    int index = (int)clr_number_at(&self->layers, site->index);
-    clr_layer layer = clr_layer_at(task, index);
-    clr_tensor *h = clr_recall(pass, layer.input->name), *matrices[MATRICES];
-    if (!h)
+    int index = (int)clr_number_at(&self->layers, site->index), column = 0;
+    const clr_site *input = clr_layer_at(task, index).input;
+    clr_tensor **inputs = clr_host_scratch(x, (size_t)(self->columns.count + 1) * sizeof(clr_tensor *));
+    while ((inputs[column] = clr_recall(pass, name_of(column, input).text)))
+        column++;
+    if (column == 0)
         return x;
-    int joined = clr_shape_of(h).channels, channels = layer.input->shape.channels, rows = clr_rows(h),
-        pixels = clr_cols(h) / joined;
-    for (int m = 0; m < MATRICES; m++)
-        matrices[m] = matrix_of(self, task, joined / channels, index, m);
-    h = clr_mul(clr_reshape(h, rows * pixels, joined), matrices[ALPHA]);
-    h = clr_reshape(clr_relu(clr_add(clr_matmul(h, matrices[V]), matrices[C])), rows, pixels * channels);
-    return clr_add(x, layer.weight_site ? clr_layer_product(task, index, h, matrices[U])
-                                        : clr_as_logits(task, clr_matmul(h, matrices[U])));
+    if (column == self->columns.count)
+        return clr_add(x, adapt(self, task, column, index, inputs));
+    /* A frozen column needs no gradient. Keeping what it joins would take the square of the columns. */
+    clr_tensor *sum = clr_full(x, clr_rows(x), clr_cols(x), 0);
+    clr_scope *scope = clr_scope_begin(x);
+    clr_set_rows(sum, 0, clr_add(x, adapt(self, task, column, index, inputs)));
+    clr_scope_clear(scope);
+    return sum;
 }
 
 CLR_STRATEGY(
