@@ -9,7 +9,7 @@
            "distillation temperature, which divides both the old and the new model's logits",              \
            .range = "(0, inf)")                                                                            \
     OPTION(flag, shrink_only, true,                                                                        \
-           "only ever scale the new classes' weights down, as the bias to correct is in their favour")     \
+           "only ever scale the new classes' weights down; the paper also scales them up")                 \
     OPTION(flag, mix, false,                                                                               \
            "as in the paper, shuffle the stored examples into the task's, instead of adding `batch` of "   \
            "them to each step",                                                                            \
@@ -101,12 +101,12 @@ static void align(clr_self *self, clr_task *task)
 }
 
 CLR_STRATEGY(
-    wa,
-    .component.summary = "Replay and distillation, then new classes' weights scaled to the old ones' norm",
+    wa, .component.summary = "Replay and distillation, then new classes' weights cut to the old ones' norm",
     .component.paper =
-        "Zhao et al. 2020, Maintaining Discrimination and Fairness in Class "
-        "Incremental Learning. By default exemplars join every step, and the new classes' weights are "
-        "then seldom the larger, so there is seldom anything to align: the metric `alignment` tells. "
-        "To compare with the paper, set `mix` and `clip`. That recipe needs long training.",
+        "Zhao et al. 2020, Maintaining Discrimination and Fairness in Class Incremental Learning. The "
+        "paper's method is `mix: true, clip: true, shrink_only: false`, and needs long training. The "
+        "defaults suit a short one, after which the new classes' weights are usually the smaller. Nothing "
+        "is then aligned, and the result is that of replay and distillation alone. The metric `alignment` "
+        "is the factor that was used.",
     .settings = CLR_IN_CLASS, .needs_heads = true, .task_begin = task_begin, .training_set = with_exemplars,
     .batch = rehearse, .after_step = clip, .criterion = criterion, .loss = distil, .task_end = align);
