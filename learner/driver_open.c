@@ -24,7 +24,13 @@ static void check_strategy(clr_context *context, const clr_strategy *strategy, c
     if (strategy->keeps_all_data)
         CLR_REJECT(context, member,
                    "%s needs all earlier data, and " NOT_AHEAD " keeps only what is in buffers", name);
-    if (option && !clr_value_get(member, option))
+    bool counts_tasks = option && !clr_value_get(member, option);
+    if (counts_tasks && strategy->counted_tasks_take_all)
+        CLR_REJECT(context, member,
+                   "%s shares out the whole network among a run's tasks, and leaves none for further ones. "
+                   "To leave some, set its option `%s` from the first task on, as in strategy.%s",
+                   name, option, counts);
+    if (counts_tasks)
         CLR_REJECT(context, member,
                    "%s needs the number of tasks, which " NOT_AHEAD " does not tell; set its option `%s`",
                    name, option);

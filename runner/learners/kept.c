@@ -171,7 +171,8 @@ static void add_open_options(clr_context *context, const clr_strategy *strategy,
             clr_names_add(context, &options, clr_format(context, "%s: {quota: adaptive}", field->name));
     }
     const clr_value *pairs = clr_parse_pairs(context, strategy->counts_tasks_without, member->origin);
-    if (pairs->count > 0 && !clr_value_get(member, pairs->entries->key))
+    if (pairs->count > 0 && !clr_value_get(member, pairs->entries->key) &&
+        !(after_run && strategy->counted_tasks_take_all))
         clr_names_add(context, &options,
                       clr_format(context, "%s: %s", pairs->entries->key, pairs->entries->value->text));
     if (options.count > 0)

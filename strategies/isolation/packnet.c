@@ -74,7 +74,7 @@ static void task_begin(clr_self *self, clr_task *task)
     bool has_body = !clr_part_at(task, 0).in_head;
     if (self->pruned && has_body && clr_item(clr_sum(clr_above(self->owner, FREE - 1))) == 0)
         clr_warn(task, "packnet: the earlier tasks took all the weights, so only the new head learns. "
-                       "A run with an option such as `prune: 0.5` leaves some free");
+                       "A higher `prune` or a wider network leaves room for more tasks");
     allow(self, task, FREE);
 }
 
@@ -112,6 +112,6 @@ CLR_STRATEGY(packnet,
              .component.paper =
                  "Mallya and Lazebnik 2018, PackNet: Adding Multiple Tasks to a Single Network by Iterative "
                  "Pruning. Retraining is the end of the task's own steps, not extra ones.",
-             .settings = CLR_IN_TASK, .counts_tasks_without = "prune=0.5", .setup = setup,
-             .task_begin = task_begin, .batch = before_step, .after_step = after_step, .task_end = task_end,
-             .predict = predict, .needs_all_steps = true);
+             .settings = CLR_IN_TASK, .counts_tasks_without = "prune=0.5", .counted_tasks_take_all = true,
+             .setup = setup, .task_begin = task_begin, .batch = before_step, .after_step = after_step,
+             .task_end = task_end, .predict = predict, .needs_all_steps = true);

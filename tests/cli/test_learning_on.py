@@ -117,9 +117,16 @@ class Files(LearnerCase):
         self.clrun("learn", "a.learner", "more.npz")
         self.assert_has(self.clrun("show", "a.learner").stdout, "8 training examples", "quota: adaptive")
 
-    def test_a_packed_network_learns_a_head_and_forgets_nothing(self):
-        for options, is_full in ("", True), (", prune: 0.5", False):
-            self.run_text(ZOO, f"strategy={{name: packnet{options}}}", "scenario.setting=task")
+    def test_a_packed_network_goes_on_only_with_free_weights(self):
+        words = "strategy=packnet", "scenario.setting=task"
+        self.run_text(ZOO, *words)
+        whole = self.export()
+        message = self.refused("learn", "a.learner", "more.npz")
+        self.assert_has(message, "leaves none for further ones", "strategy.prune=0.5")
+        self.assertEqual(self.path.read_bytes(), whole)
+        self.assertTrue(self.predict("test.npy", "--task", 3))
+        for prune, is_full in (0.5, False), (0.0001, True):
+            self.run_text(ZOO, *words, f"strategy.prune={prune}")
             self.export(*self.column("SELECT max(id) FROM runs"))
             before = [row["prediction"] for row in self.predict("test.npy", "--task", 3)]
             said = self.clrun("learn", "a.learner", "more.npz").stderr

@@ -59,6 +59,9 @@ typedef struct {
     /* It calls clr_task_count unless this option is set, so a stream that is not known ahead needs the
      * option. "prune=0.5" also gives the value that a learner takes if it is not set. */
     const char *counts_tasks_without;
+    /* Without that option, a run's tasks use up what a further one would need. Its learner then takes no
+     * value for the option, and only predicts. */
+    bool counted_tasks_take_all;
     /* It needs no classes, so it also serves the objectives regression and multi_label, which refuse others.
      */
     bool any_objective;
