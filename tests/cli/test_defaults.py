@@ -233,6 +233,14 @@ class Memory(Case):
     def estimate(self, text):
         return float(re.search(r"Peak memory: ([\d.]+) MB", self.run_text(text, "--dry-run").stdout)[1])
 
+    def test_pnns_activations_grow_with_its_columns_and_not_their_square(self):
+        text = "dataset: {name: synthetic, classes: 2, shape: [4], train: 2000, test: 2}\n"
+        text += "scenario: {name: permuted, setting: task}\nmodel: {hidden: [32, 32]}\nstrategy: pnn\n"
+        text += "train: {batch: 2000}\ngrid: {scenario.tasks: [10, 20]}\n"
+        output = self.run_text(text, "--dry-run").stdout
+        ten, twenty = map(float, re.findall(r"activations and gradients ([\d.]+) MB", output))
+        self.assertLess(twenty, 2.3 * ten)
+
     def test_a_strategy_that_factorises_has_an_estimate(self):
         # Ten factors of 1,000 x 1,000.
         text = "dataset: {name: synthetic, classes: 10, shape: [4], train: 40, test: 20}\n"
