@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ._errors import InputError
 
 Self = TypeVar("Self", bound="Conventional")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _defaults_of(kind: type) -> dict[str, Any]:
@@ -36,6 +37,21 @@ def _with_setting(value: Any, keys: list[str], setting: Any) -> Any:
     options = {"name": value} if isinstance(value, str) else dict(value or {})
     options[keys[0]] = _with_setting(options.get(keys[0]), keys[1:], setting)
     return options
+
+
+class _ClassifierMethod:
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, owner: Conventional | None, kind: type | None = None) -> Any:
+        if owner is not None and owner.objective == "regression":
+            raise AttributeError(f"a regression has no {self._method.__name__}; use predict")
+        return self._method.__get__(owner, kind)
+
+
+def unless_regression(method: Method) -> Method:
+    """scikit-learn's tools call whichever of these methods `hasattr` finds."""
+    return cast(Method, _ClassifierMethod(method))
 
 
 class Conventional:

@@ -63,10 +63,19 @@ def not_fitted() -> NotFittedError:
     return error
 
 
-def warn(message: str) -> None:
+def warn(message: str, kind: type[Warning] = ClrunWarning) -> None:
     """The warning points at the user's line."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, ClrunWarning, stacklevel=level)
+    warnings.warn(message, kind, stacklevel=level)
+
+
+def warn_of_column() -> None:
+    """Only in a program that uses scikit-learn, which expects this of a classifier, in these words."""
+    if theirs := sys.modules.get("sklearn.exceptions"):
+        message = (
+            "A column-vector y was passed when a 1d array was expected. Its rows are taken as the labels"
+        )
+        warn(message, theirs.DataConversionWarning)

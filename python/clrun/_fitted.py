@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import InputError, RunError
+from ._errors import InputError, RunError, warn_of_column
 from ._estimator import Estimator, Form
 from ._inputs import input_rows
 from ._labels import Labels, label_array, mixed_labels
@@ -45,6 +45,8 @@ class Fitted:
 
     def learn(self, data: Any, labels: Any, classes: Any, quiet: bool) -> None:
         array = label_array(labels)
+        if np.asarray(labels).ndim == 2:
+            warn_of_column()
         declared = array if classes is None else label_array(classes)
         values, distinct = array.tolist(), set(declared.tolist())
         if classes is not None and (strays := set(values) - distinct):

@@ -148,7 +148,7 @@ def input_rows(data: Any, form: Form | None) -> InputRows:
     """`form` is None for the first task."""
     table = as_frame(data)
     if table is None:
-        if isinstance(data, Mapping):
+        if isinstance(data, Mapping) and not is_sparse(data):
             raise InputError("X is a dict; give [X] for one row, or pandas.DataFrame(X) for columns")
         if form and not form.takes_arrays:
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, Union
 
 import numpy as np
 
-from ._conventions import Conventional
+from ._conventions import Conventional, unless_regression
 from ._errors import InputError, not_fitted
 from ._estimator import Estimator, Form
 from ._fitted import Fitted
@@ -130,10 +130,12 @@ class Learner(Conventional):
         """A label for each row, or its targets. `task`, from 1, is needed in the task setting."""
         return self._require_fitted().predict(X, task, self.quiet)
 
+    @unless_regression
     def predict_proba(self, X: Any, task: int | None = None) -> np.ndarray:
         """[rows, classes] of probabilities, in the order of `classes_`. They are not calibrated."""
         return self._require_fitted().probabilities(X, task, self.quiet)
 
+    @unless_regression
     def decision_function(self, X: Any, task: int | None = None) -> np.ndarray:
         """[rows, classes] of scores, of which the highest wins: logits, or the strategy's own.
 

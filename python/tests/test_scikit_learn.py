@@ -61,6 +61,13 @@ class Conventions(Case):
             clone.predict([[0] * 8])
         self.assertIsInstance(pickle.loads(pickle.dumps(caught.exception)), clrun.NotFittedError)
 
+    def test_a_column_of_labels_is_taken_with_the_usual_warning(self):
+        x, y = blobs([0, 1])
+        with self.assertWarnsRegex(exceptions.DataConversionWarning, "A column-vector y") as caught:
+            learner = small().fit(x, y[:, None])
+        self.assertEqual(caught.filename, __file__)
+        self.assert_same(learner.decision_function(x), small().fit(x, y).decision_function(x))
+
     def test_a_pipeline_of_data_frames(self):
         x, y = blobs([0, 1])
         table = pd.DataFrame(x, index=range(100, 160), columns=list("abcdefgh"))
