@@ -10,6 +10,9 @@
 typedef enum { CLR_ANY_NUMBERS, CLR_UP_TO_ONE, CLR_UP_TO_255 } clr_value_range;
 typedef enum { CLR_REFUSE_CASES, CLR_MERGE_CASES, CLR_KEEP_CASES } clr_case_rule;
 
+/* By a dataset's option `letter_case`. */
+clr_case_rule clr_case_rule_of(const clr_value *settings);
+
 struct clr_reading {
     clr_input_form form; /* before any padding */
     int pad;

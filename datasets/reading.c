@@ -106,6 +106,12 @@ static const clr_reading *lasting(clr_context *context, clr_context *scope, cons
     return reading;
 }
 
+clr_case_rule clr_case_rule_of(const clr_value *settings)
+{
+    const clr_value *rule = clr_value_get(settings, "letter_case");
+    return !rule ? CLR_REFUSE_CASES : strcmp(rule->text, "merge") == 0 ? CLR_MERGE_CASES : CLR_KEEP_CASES;
+}
+
 static clr_reading plain_reading(clr_input_form form)
 {
     return (clr_reading){form, .inputs_key = "", .labels_key = "", .background = CLR_ON_WHAT_SHOWS_IT,
@@ -176,8 +182,8 @@ static clr_reading first_reading(clr_context *scope, const clr_dataset *data)
     r.fitting = data->fitting;
     if (clr_value_get(data->settings, "background"))
         r.background = is_set_to(data, "background", "black") ? CLR_ON_BLACK : CLR_ON_WHITE;
-    if (data->settings && !is_set_to(data, "letter_case", "keep"))
-        r.letter_case = is_set_to(data, "letter_case", "merge") ? CLR_MERGE_CASES : CLR_REFUSE_CASES;
+    if (data->settings)
+        r.letter_case = clr_case_rule_of(data->settings);
     clr_names all = data->number_names;
     for (int i = 0; data->class_numbers && i < (all.count ? all.count : data->classes); i++) {
         clr_names_add(scope, &r.numbers, clr_format(scope, "%d", all.count ? i : data->class_numbers[i]));

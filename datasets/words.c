@@ -3,6 +3,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+enum { NO_BREAK_SPACE = 0xA0 };
+
 static bool is_ascii(const char *text)
 {
     while (*text && (unsigned char)*text < 128)
@@ -26,7 +28,10 @@ static const char *mapped(clr_context *context, const char *text, int options)
     if (length < 0)
         return text;
     utf8proc_int32_t *codes = CLR_NEW(context, utf8proc_int32_t, length + 1);
-    utf8proc_reencode(codes, utf8proc_decompose(bytes, 0, codes, length, all), all);
+    utf8proc_decompose(bytes, 0, codes, length, all);
+    for (utf8proc_ssize_t i = 0; i < length; i++)
+        codes[i] = codes[i] == NO_BREAK_SPACE ? ' ' : codes[i];
+    utf8proc_reencode(codes, length, all);
     return (const char *)codes;
 }
 

@@ -5,7 +5,8 @@
 #include "options/names.h"
 
 bool clr_is_utf8(const char *text);
-/* These give `text` itself if there is nothing to change, or if it is not UTF-8. */
+/* These also make no-break spaces plain. They give `text` itself if there is nothing to change, or if it is
+ * not UTF-8. */
 const char *clr_composed(clr_context *context, const char *text);
 /* Composed, and with its letter case folded. */
 const char *clr_folded(clr_context *context, const char *text);

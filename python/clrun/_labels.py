@@ -147,9 +147,14 @@ class Labels:
         return c_texts(self.texts.values())
 
 
+def composed(text: str) -> str:
+    """As the C side keeps a label or a column's name."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
 def _text_of(label: Any) -> str:
     if isinstance(label, str):
-        return unicodedata.normalize("NFC", label)
+        return composed(label)
     if isinstance(label, float) and not label.is_integer():
         raise InputError(
             f"Unknown label type: continuous, as y has {label}; labels are whole numbers or strings"

@@ -11,7 +11,7 @@ from ._errors import InputError
 from ._estimator import Estimator
 from ._fitted import Fitted
 from ._inputs import as_frame, input_rows, is_sparse
-from ._labels import Labels
+from ._labels import Labels, composed
 from ._library import TargetRows, c_texts
 
 _MADE_UP_NAME = re.compile(r"y[0-9]*")
@@ -33,7 +33,7 @@ def target_array(targets: Any) -> np.ndarray:
             targets = targets.toarray()
         elif hasattr(targets, "iloc"):
             targets = targets.to_numpy(na_value=np.nan, dtype=np.float64)
-        if np.iscomplexobj(targets):
+        if np.asarray(targets).dtype.kind == "c":
             raise InputError("Complex data not supported")
         array = np.asarray(targets, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -106,7 +106,7 @@ class FittedTargets(Fitted):
 
     def _aligned(self, targets: Any, rows: int) -> np.ndarray:
         """Named columns are put in the learner's order."""
-        values, names = target_array(targets), target_names(targets)
+        values, names = target_array(targets), list(map(composed, target_names(targets)))
         if len(values) != rows or not rows:
             raise InputError(f"X has {rows} rows and y has {len(values)}; each example needs its targets")
         if len(names) > 1 and not all(map(_MADE_UP_NAME.fullmatch, self.names)):

@@ -117,7 +117,7 @@ class Labels(Case):
             np.array([True, False]),
             np.array(["10", "9", "007"]),
             np.array(["1.0", "1", "+1"]),
-            np.array(["Cat", "cat", " cat", "cafe\u0301", "nan"]),
+            np.array(["Cat", "cat", " cat", "cafe\u0301", "a\xa0b", "nan"]),
         ]:
             x, y = blobs(labels)
             learner = small().fit(x, y)

@@ -49,6 +49,18 @@ class Learners(Case):
             pd.read_csv("y.csv").iloc[:, 1:], clrun.Learner.load("a.learner").predict(x), rtol=1e-5
         )
 
+    def test_a_regression_has_no_methods_of_a_classifier(self):
+        for name in "predict_proba", "decision_function":
+            self.assertFalse(hasattr(small(objective="regression"), name))
+            self.assertTrue(hasattr(small(objective="multi_label"), name))
+
+    def test_names_with_other_forms_of_their_letters(self):
+        x, y = houses()
+        x.columns, y.columns = ["floor\xa0area", "a\u0302ge"], ["sale\xa0price", "usure\u0301"]
+        learner = small(objective="regression").fit(x, y).partial_fit(x, y.iloc[:, ::-1])
+        self.assertEqual(list(learner.target_names_), ["sale price", "usur\xe9"])
+        self.assertGreater(learner.score(x, y), 0.9)
+
     def test_one_row_at_a_time(self):
         x, y = houses(400)
         learner = small(

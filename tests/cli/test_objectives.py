@@ -193,6 +193,14 @@ class Regression(Case):
             self.assertAlmostEqual(found[kind], (sizes * ~np.isnan(y)).sum() / 50, places=4)
         self.assertAlmostEqual(found["empirical"], np.nansum(sizes * (outputs - y) ** 2) / 50, places=3)
 
+    def test_a_row_of_totals_is_no_example(self):
+        self.run_text(HOUSES, "train.epochs=1")
+        self.export()
+        totals = self.train[["u", "v", "price", "rooms"]].sum().round(1).to_frame().T.assign(task=2)
+        pd.concat([self.train, totals]).to_csv(self.folder / "train.csv", index=False)
+        for message in self.refused_text(HOUSES), self.refused("learn", "a.learner", "train.csv"):
+            self.assert_has(message, "train.csv: the last row seems to hold totals", "'price'")
+
     def test_rows_with_no_target_are_left_out_and_a_constant_one_waits(self):
         self.train.loc[self.train.task == 1, "price"] = 7.0
         self.train.loc[:9, "price"] = np.nan
@@ -246,6 +254,19 @@ class MultiLabel(Case):
             "the label 'c', which is new",
             self.refused("learn", "a.learner", self.write("new.csv", "u,v,tags\n1,2,a|c\n")),
         )
+
+    def test_listed_labels_that_are_spelt_in_two_ways(self):
+        tags = np.resize(["sea view|Pool", "pool", "sea\xa0view"], len(self.train))
+        for name in "train.csv", "test.csv":
+            self.train.assign(tags=tags).to_csv(self.folder / name, index=False)
+        words = "train.epochs=1", "dataset.label=tags"
+        self.assertIn("'Pool' and 'pool' differ in letter case", self.refused_text(LABELS, *words))
+        for run, (rule, labels) in enumerate((("keep", ["Pool", "pool"]), ("merge", ["Pool"])), 1):
+            self.run_text(LABELS, *words, f"dataset.letter_case={rule}")
+            sql = "SELECT label FROM classes WHERE run_id = ? AND task = 1 ORDER BY output"
+            self.assertEqual(self.column(sql, run), [*labels, "sea view"])
+        self.export(2)
+        self.clrun("learn", "a.learner", self.write("new.csv", "u,v,tags\n1,2,POOL\n"))
 
     def test_several_targets_month_by_month(self):
         self.train.assign(day=self.train.task.map("2024-{:02}-01".format)).to_csv(self.folder / "d.csv")

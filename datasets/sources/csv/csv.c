@@ -100,7 +100,7 @@ void clr_read_new_table(clr_context *context, const clr_value *settings, clr_csv
     data->validation_count = read_other_file(r, settings, &train, validation ? validation->text : NULL, NULL);
     data->test_count =
         read_other_file(r, settings, &train, test ? test->text : NULL, &data->test_lacks_tasks);
-    clr_finish_csv_targets(r, &train, (clr_names){0});
+    clr_finish_csv_targets(r, &train, (clr_names){0}, clr_case_rule_of(settings));
     clr_encode_inputs(r, &train, table, true);
 }
 

@@ -230,7 +230,7 @@ void clr_read_further_table(clr_context *context, const clr_further *further, cl
     recall(r, table, given);
     clr_read_csv_examples(r, &layout);
     remember(r, table);
-    clr_finish_csv_targets(r, &layout, further->reading->classes);
+    clr_finish_csv_targets(r, &layout, further->reading->classes, further->reading->letter_case);
     clr_encode_inputs(r, &layout, table, given->is_to_be_learnt);
     data->table = known ? table : NULL;
     if (!known)

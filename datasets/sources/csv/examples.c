@@ -323,6 +323,7 @@ void clr_read_csv_examples(clr_csv_examples *r, const clr_csv_layout *layout)
     if (data->count == first)
         clr_fail(r->context, CLR_BAD_INPUT, "%s: every row has an empty cell, so `missing: drop` leaves none",
                  path);
+    clr_refuse_csv_totals(r, first);
     for (int i = 0; i <= layout->feature_count; i++)
         if (r->columns[i].dates)
             settle_dates(r, &r->columns[i], first);

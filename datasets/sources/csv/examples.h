@@ -3,6 +3,7 @@
 #ifndef CLR_CSV_EXAMPLES_H
 #define CLR_CSV_EXAMPLES_H
 
+#include "further.h"
 #include "label_table.h"
 #include "sources/csv/marks.h"
 
@@ -59,8 +60,11 @@ void clr_read_csv_examples(clr_csv_examples *r, const clr_csv_layout *layout);
  * to the mark that it read with. */
 clr_csv_cell clr_read_csv_number(clr_csv_examples *r, int column, int feature, char *decimal);
 void clr_read_csv_targets(clr_csv_examples *r);
+/* After a file, whose examples start at `first`. Its row of totals would pass for one more of them. */
+void clr_refuse_csv_totals(const clr_csv_examples *r, int first);
 /* After all files. Listed labels must be among the `known` ones, if there are any. */
-void clr_finish_csv_targets(const clr_csv_examples *r, const clr_csv_layout *layout, clr_names known);
+void clr_finish_csv_targets(const clr_csv_examples *r, const clr_csv_layout *layout, clr_names known,
+                            clr_case_rule rule);
 
 /* After the training file: leaves out identifiers and remarks, gives the other inputs their room, and notes
  * what was decided. No category has a place yet. */
