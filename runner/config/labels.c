@@ -54,6 +54,12 @@ static bool relies_on_labels(const clr_family *strategies, const clr_value *comp
     return false;
 }
 
+/* Of a near miss. A short name is near ordinary words, as ease is near base, and no_replay is meant. */
+static bool is_typo_of(const char *label, const char *name)
+{
+    return strlen(name) > 4 && !strcasestr(label, name) && !strcasestr(name, label);
+}
+
 void clr_check_label(clr_context *context, const clr_registry *registry, const clr_value *compare,
                      const clr_entry *method, const clr_value *settings, clr_names *warnings)
 {
@@ -72,9 +78,7 @@ void clr_check_label(clr_context *context, const clr_registry *registry, const c
     if (guess && strcmp(guess, chosen->text) == 0)
         return;
     bool others_choose = relies_on_labels(strategies, compare);
-    bool is_bare_typo =
-        guess && method->value->count == 0 && !strcasestr(label, guess) && !strcasestr(guess, label);
-    if (guess && (others_choose || is_bare_typo))
+    if (guess && is_typo_of(label, guess) && (others_choose || method->value->count == 0))
         clr_reject(context, method->origin, "compare",
                    "there is no strategy '%s'; did you mean '%s'? A method with a label of your own needs "
                    "strategy: NAME, and `clrun list strategies` has the names",

@@ -128,14 +128,20 @@ class Overrides(Case):
         self.assertEqual(len(found["ewc"]), 2)
 
     def test_a_label_may_be_spelt_as_in_papers(self):
-        found = self.configs(TINY + "compare: {A-GEM: {}, DER++: {strategy: {alpha: 1}}, ER ACE: {}, ER: {}}\n")
-        self.assertEqual([c["strategy"]["name"] for c in found.values()], ["agem", "derpp", "er_ace", "replay"])
+        found = self.configs(
+            TINY + "compare: {A-GEM: {}, DER++: {strategy: {alpha: 1}}, ER ACE: {}, ER: {}}\n"
+        )
+        self.assertEqual(
+            [c["strategy"]["name"] for c in found.values()], ["agem", "derpp", "er_ace", "replay"]
+        )
 
     def test_a_mistyped_label_does_not_run_naive(self):
         for only in (), ("--only", "replya"):
             message = self.refused_text(TINY + "compare:\n  ewc: {}\n  replya: {}\n", *only)
             self.assert_has(message, "e.yaml:8", "no strategy 'replya'; did you mean 'replay'?")
-        self.assert_has(self.refused_text(TINY + "compare: {naive: {}, replya: {}}\n"), "did you mean 'replay'?")
+        self.assert_has(
+            self.refused_text(TINY + "compare: {naive: {}, replya: {}}\n"), "did you mean 'replay'?"
+        )
 
     def test_a_strategy_spelt_as_in_papers_is_named(self):
         self.assert_has(self.refused_text(TINY, "strategy=er"), "did you mean 'replay'?")
@@ -144,6 +150,7 @@ class Overrides(Case):
     def test_a_label_that_may_have_been_meant_as_a_strategy_is_pointed_out(self):
         for methods, warned in {
             "naive: {}, no_replay: {}": ["no_replay"],
+            "base: {}, replay: {}, no_replay: {}": ["base", "no_replay"],
             "ewc: {}, foster: {}": ["foster"],
             "ewc: {}, naive_2: {}, replya: {strategy: naive}": [],
             "plain: {}, replay: {strategy: replay}": [],
