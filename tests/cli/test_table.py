@@ -101,6 +101,11 @@ class Table(TableCase):
             after_the_run = table_row(self.run_text(text).stdout, "naive")[0]
             self.assertEqual(table_row(self.table(), "naive"), [f"{after_the_run} (4)"])
 
+    def test_a_zero_has_no_sign(self):
+        self.run_text(TINY + "seeds: 2")
+        self.set_scores("naive", [0.5, -0.50002])
+        self.assertRegex(table_row(self.table(), "naive")[0], r"^0\.00 ")
+
     def test_each_experiment_has_its_own_main_measure(self):
         self.run_text(TINY)
         self.run_text(TINY, "name=stream", "evaluate={tasks: none, measure: [dead_units]}")

@@ -46,7 +46,8 @@ const char *clr_mean_text(clr_context *context, clr_tally tally, double scale, i
     /* A mean such as 19.675 is common, and the order of its sum must not decide which way it is rounded. */
     char steady[32];
     snprintf(steady, sizeof steady, "%.*g", tally.count > 1 ? 12 : 17, scale * tally.mean);
-    return clr_format(context, "%.*f", decimals, strtod(steady, NULL));
+    const char *text = clr_format(context, "%.*f", decimals, strtod(steady, NULL));
+    return text + (*text == '-' && strtod(text, NULL) == 0); /* never -0.00 */
 }
 
 const char *clr_tally_text(clr_context *context, clr_tally tally, double scale, int decimals, bool with_count)
