@@ -64,8 +64,8 @@ if(NOT CLR_SANITIZE)
 endif()
 
 # These repeat, in many processes, code that shorter tests run too. CI leaves them out under the sanitizers.
-set_tests_properties(cli.defaults cli.faults cli.growth cli.guides cli.install cli.manual cli.measures cli.repeating cli.reproduce
-  cli.resume cli.shards cli.sharing cli.slurm cli.streams cli.sweeps PROPERTIES LABELS many_runs)
+set_tests_properties(cli.defaults cli.faults cli.growth cli.guides cli.install cli.kills cli.manual cli.measures cli.repeating
+  cli.reproduce cli.resume cli.shards cli.sharing cli.slurm cli.streams cli.sweeps PROPERTIES LABELS many_runs)
 
 add_executable(scarce_memory faults/scarce_memory.c)
 target_link_libraries(scarce_memory PRIVATE clr Threads::Threads ${CMAKE_DL_LIBS})
