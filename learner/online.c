@@ -260,11 +260,13 @@ void clr_online_archive(clr_learner *learner, clr_archive *archive)
     clr_online *online = learner->online;
     if (!online || learner->feed->stream->is_open || !clr_archive_has(archive, 2))
         return;
-    clr_online_score score = clr_online_result(learner);
-    CLR_ARCHIVE(archive, score);
+    CLR_ARCHIVE(archive, online->score);
     CLR_ARCHIVE_WITHIN(archive, online->timing, NOT_MEASURED, AHEAD);
     CLR_ARCHIVE_WITHIN(archive, online->logits_served, 0, 1);
-    clr_archive_require(archive, score.examples >= 0 && score.examples <= INT32_MAX);
-    if (archive->loading)
-        online->score = score;
+    clr_archive_require(archive, online->score.examples >= 0 && online->score.examples <= INT32_MAX);
+    /* Row by row, as a sum taken now would round differently. */
+    clr_mark mark = clr_mark_scratch(learner->engine);
+    clr_archive_values(archive,
+                       clr_tensor_over(learner->engine, (float *)online->credits, 1, 2 * online->rows));
+    clr_rewind(learner->engine, mark);
 }
