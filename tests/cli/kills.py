@@ -134,7 +134,9 @@ class KillCase(Case):
                         row["config"] = re.sub(r'"checkpoint_every": \d+', "", row["config"])
                     if "bytes" in row:
                         row["bytes"] = hashlib.sha256(row["bytes"]).hexdigest()
-                    kept = {name: repr(value) for name, value in row.items() if not CIRCUMSTANCES.fullmatch(name)}
+                    kept = {
+                        name: repr(value) for name, value in row.items() if not CIRCUMSTANCES.fullmatch(name)
+                    }
                     found[table, runs.get(row.get("run_id", row.get("id")), "")].append(kept)
         return found
 
