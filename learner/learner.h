@@ -56,10 +56,10 @@ struct clr_learner {
     clr_feature_cache *cache; /* or NULL */
     clr_mode training_mode;   /* of the step in hand */
     bool is_past_first;       /* the optimizers have left `first_optimizer` */
-    clr_tensor *weights;
-    clr_tensor *first_body; /* the part of them that a weights file gave, once they have been reset to that */
     bool was_reset;
     bool has_spared_work; /* a strategy was told that no task follows */
+    clr_tensor *weights;
+    clr_tensor *first_body; /* the part of them that a weights file gave, once they have been reset to that */
     clr_optimizer *optimizer;
     clr_stack stack;
     clr_journal *journal;
