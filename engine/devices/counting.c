@@ -15,15 +15,22 @@ static void *allocate_block(void *device, size_t bytes)
     return device;
 }
 
-static const void *stage(clr_device *device, const void *host, size_t bytes)
+static const void *share(clr_device *device, const void *host, size_t bytes)
 {
     (void)host, (void)bytes;
     return device;
 }
 
+static const void *stage(clr_device *device, const void *host, size_t bytes)
+{
+    (void)host;
+    clr_arena_take(device->staged, bytes);
+    return device;
+}
+
 static void cache(clr_device *device, const void *host, size_t bytes, const void **copy)
 {
-    *copy = stage(device, host, bytes);
+    *copy = share(device, host, bytes);
 }
 
 static void upload(clr_device *device, void *to, const void *host, size_t bytes)
@@ -73,13 +80,17 @@ bool clr_only_counts(const clr_device *device)
     return device->launch == launch;
 }
 
+static double touched_bytes(const clr_arena *arena)
+{
+    double bytes = 0;
+    for (int i = 0; i < arena->block_count; i++)
+        bytes += (double)arena->blocks[i].most_used;
+    return bytes;
+}
+
 double clr_counted_scratch_bytes(const clr_counting_device *counter)
 {
-    const clr_arena *scratch = &counter->engine->device_scratch;
-    double bytes = 0;
-    for (int i = 0; i < scratch->block_count; i++)
-        bytes += (double)scratch->blocks[i].most_used;
-    return bytes;
+    return touched_bytes(&counter->engine->device_scratch) + touched_bytes(&counter->staged);
 }
 
 clr_counting_device *clr_counting_device_new(clr_context *context)
@@ -88,7 +99,7 @@ clr_counting_device *clr_counting_device_new(clr_context *context)
     counter->device = (clr_device){.remote = true,
                                    .staged = &counter->staged,
                                    .allocate = allocate,
-                                   .share = stage,
+                                   .share = share,
                                    .cache = cache,
                                    .stage = stage,
                                    .upload = upload,
@@ -97,5 +108,6 @@ clr_counting_device *clr_counting_device_new(clr_context *context)
                                    .submit = submit};
     counter->engine = clr_engine_new(context, &counter->device, 0);
     counter->engine->device_scratch.allocate = allocate_block;
+    counter->staged = counter->engine->device_scratch;
     return counter;
 }

@@ -1,4 +1,5 @@
 /* What a backward pass through a transformer leaves out, and the memory that it takes. */
+#include "devices/counting.h"
 #include "support/support.h"
 
 static struct counts {
@@ -88,9 +89,20 @@ static void gradients_take_each_others_memory(clr_context *context)
     assert_near(backward_scratch(context, 12), backward_scratch(context, 3), 0.5);
 }
 
+static void an_estimate_counts_the_values_that_are_staged(clr_context *context)
+{
+    static const char values[1 << 20];
+    clr_counting_device *counter = clr_counting_device_new(context);
+    counter->device.share(&counter->device, values, sizeof values);
+    assert_near(clr_counted_scratch_bytes(counter), 0, 0);
+    counter->device.stage(&counter->device, values, sizeof values);
+    assert_near(clr_counted_scratch_bytes(counter), sizeof values, 256);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {TEST(gradients_end_at_the_first_trained_part_and_skip_frozen_weights),
-                                       TEST(gradients_take_each_others_memory)};
+                                       TEST(gradients_take_each_others_memory),
+                                       TEST(an_estimate_counts_the_values_that_are_staged)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
