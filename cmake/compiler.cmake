@@ -9,6 +9,10 @@ add_compile_definitions(_GNU_SOURCE)
 # Without contraction, a value has the same bits in a loop's vector part and in its remainder.
 set(clr_c_flags -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION MATCHES "^12\\.")
+  # That compiler crashes when it vectorises a loop that takes the least or the greatest of doubles.
+  list(APPEND clr_c_flags -fno-builtin-fmin -fno-builtin-fmax)
+endif()
 if(CLR_WERROR)
   list(APPEND clr_c_flags -Werror)
 endif()

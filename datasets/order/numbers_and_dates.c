@@ -77,9 +77,8 @@ static double years_spanned(const clr_ordering *o, int position)
     double low = INFINITY, high = 0;
     CLR_EACH_NAME(o, name)
     {
-        double year = year_of(name->parts[position]);
-        low = CLR_MIN(low, year); /* GCC 12 for Arm crashes on fmin here */
-        high = CLR_MAX(high, year);
+        low = fmin(low, year_of(name->parts[position]));
+        high = fmax(high, year_of(name->parts[position]));
     }
     return high - low;
 }
