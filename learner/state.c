@@ -61,6 +61,12 @@ double clr_number_at(const clr_numbers *array, int index)
     return index >= 0 && index < array->count ? array->items[index] : 0;
 }
 
+int clr_int_at(const clr_numbers *array, int index)
+{
+    double number = clr_number_at(array, index);
+    return number >= 0 && number <= 1 << 30 ? (int)number : 0;
+}
+
 clr_tensor *clr_refitted(const clr_tensor *x, int rows, int cols)
 {
     clr_tensor *fitted = clr_full(x, rows, cols, 0);

@@ -57,7 +57,7 @@ static void setup(clr_self *self, clr_task *task)
 
 static clr_tensor *part_at(const clr_self *self, clr_task *task, clr_tensor *weights, const clr_site *site)
 {
-    return clr_recorded_part(task, weights, (int)clr_number_at(&self->part_at, site->index));
+    return clr_recorded_part(task, weights, clr_int_at(&self->part_at, site->index));
 }
 
 static clr_tensor *update(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)

@@ -50,8 +50,7 @@ static double scale_of(const clr_self *self)
 static clr_tensor *update(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     clr_task *task = clr_pass_task(pass);
-    int layer = (int)clr_number_at(&self->layer_at, site->index),
-        up = (int)clr_number_at(&self->up_of, layer);
+    int layer = clr_int_at(&self->layer_at, site->index), up = clr_int_at(&self->up_of, layer);
     if (site == clr_layer_at(task, layer).input) {
         clr_remember(pass, "lora", x);
         return x;
@@ -70,7 +69,7 @@ static void freeze(clr_self *self, clr_task *task)
 
 static clr_tensor *merge(clr_self *self, clr_task *task, int layer)
 {
-    int up = (int)clr_number_at(&self->up_of, layer);
+    int up = clr_int_at(&self->up_of, layer);
     if (!up)
         return NULL;
     clr_tensor *weights = clr_weights(task);

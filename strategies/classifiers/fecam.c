@@ -49,7 +49,7 @@ static void observe(clr_self *self, clr_step *step)
 {
     clr_task *task = clr_step_task(step);
     const clr_batch *batch = clr_batch_plain(clr_step_batch(step));
-    int start = (int)clr_number_at(&self->starts, head_of(task, batch));
+    int start = clr_int_at(&self->starts, head_of(task, batch));
     clr_scope *scope = clr_scope_begin(clr_weights(task));
     for (int output = 0; output < clr_output_count(task); output++) {
         const clr_batch *members = clr_batch_of_class(batch, output);
@@ -87,9 +87,8 @@ static void solve(clr_self *self, clr_task *task)
 /* Minus the squared Mahalanobis distances. */
 static clr_tensor *nearness(clr_self *self, clr_task *task, const clr_batch *batch)
 {
-    int head = head_of(task, batch), start = (int)clr_number_at(&self->starts, head);
-    int end =
-        head + 1 < self->starts.count ? (int)clr_number_at(&self->starts, head + 1) : self->precisions.count;
+    int head = head_of(task, batch), start = clr_int_at(&self->starts, head);
+    int end = head + 1 < self->starts.count ? clr_int_at(&self->starts, head + 1) : self->precisions.count;
     if (head >= self->starts.count || end <= start)
         return NULL;
     clr_tensor *x = clr_unit_rows(clr_representation(task, batch, self->use));

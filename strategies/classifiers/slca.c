@@ -107,8 +107,11 @@ static clr_tensor *alignment_loss(clr_self *self, clr_task *task, clr_tensor *lo
         groups++;
     }
     float *labels = clr_host_scratch(logits, (size_t)self->samples * (size_t)seen * sizeof *labels);
-    for (ptrdiff_t i = 0; i < self->samples; i++)
-        labels[i * seen + (int)clr_number_at(&self->outputs, rows[i] / self->samples)] = 1;
+    for (ptrdiff_t i = 0; i < self->samples; i++) {
+        int output = clr_int_at(&self->outputs, rows[i] / self->samples);
+        if (output < seen)
+            labels[i * seen + output] = 1;
+    }
     logits = clr_div(clr_slice_cols(logits, 0, seen), clr_scale(lengths, self->temperature / groups));
     return clr_scale(clr_dot(clr_log_softmax(logits), clr_from_host(logits, self->samples, seen, labels)),
                      -1.0 / self->samples);

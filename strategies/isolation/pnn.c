@@ -61,7 +61,7 @@ static clr_tensor *matrix_of(clr_self *self, const clr_task *task, int column, i
     if (column < self->columns.count)
         return clr_kept_at(&self->old_matrices, old_place(task, column, layer, matrix));
     adapter_shape a = shape_of(task, column, layer);
-    int first = (int)clr_number_at(&self->firsts, layer);
+    int first = clr_int_at(&self->firsts, layer);
     for (int m = 0; m < matrix; m++)
         first += a.rows[m] * a.cols[m];
     return clr_reshape(clr_slice_rows(self->adapters, first, a.rows[matrix] * a.cols[matrix]), a.rows[matrix],
@@ -199,7 +199,7 @@ static clr_tensor *adapt(clr_self *self, clr_task *task, int column, int index, 
 static clr_tensor *add_lateral(clr_self *self, clr_pass *pass, const clr_site *site, clr_tensor *x)
 {
     clr_task *task = clr_pass_task(pass);
-    int index = (int)clr_number_at(&self->layers, site->index), column = 0;
+    int index = clr_int_at(&self->layers, site->index), column = 0;
     const clr_site *input = clr_layer_at(task, index).input;
     clr_tensor **inputs = clr_host_scratch(x, (size_t)(self->columns.count + 1) * sizeof(clr_tensor *));
     while ((inputs[column] = clr_recall(pass, name_of(column, input).text)))

@@ -68,7 +68,7 @@ static clr_tensor *gate(clr_self *self, clr_pass *pass, const clr_site *site, cl
     for (int row = 0; row < rows; row++)
         tasks[row] = clr_example_task(clr_pass_batch(pass), row / tokens) - 1;
     clr_tensor *gates = clr_take_rows(clr_kept_at(&self->gates, site->index), tasks, rows);
-    int part = (int)clr_number_at(&self->biases, site->index) - 1;
+    int part = clr_int_at(&self->biases, site->index) - 1;
     if (part < 0)
         return clr_mul(x, gates);
     clr_tensor *bias = clr_recorded_part(clr_pass_task(pass), clr_pass_weights(pass), part);

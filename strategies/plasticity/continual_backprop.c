@@ -1,5 +1,6 @@
 #include <clr/plasticity.h>
 
+#include <limits.h>
 #include <math.h>
 
 #define FIELDS(OPTION, STATE)                                                                   \
@@ -85,7 +86,7 @@ static void generate_and_test(clr_self *self, clr_step *step)
         if (self->now >= clr_number_at(&self->recount_at, layer))
             count_mature(self, task, layer);
         double owed = clr_number_at(&self->owed, layer) + self->rate * clr_number_at(&self->mature, layer);
-        int due = (int)owed;
+        int due = (int)fmin(fmax(owed, 0), INT_MAX);
         clr_set_number(task, &self->owed, layer, owed - due);
         if (due > 0)
             replace(self, task, layer, due);

@@ -47,10 +47,11 @@ static clr_tensor *class_sizes(clr_task *task, const clr_batch *examples)
     return sizes;
 }
 
-/* `marks` is [rows, 1], and holds 0 and 1. */
+/* `marks` is [rows, 1], and positive for those to leave out. */
 static const clr_batch *without_marked(const clr_batch *batch, clr_tensor *marks)
 {
-    return clr_batch_top(batch, clr_scale(marks, -1), clr_batch_size(batch) - (int)clr_item(clr_sum(marks)));
+    int marked = (int)clr_item(clr_sum(clr_above(marks, 0)));
+    return clr_batch_top(batch, clr_scale(marks, -1), clr_batch_size(batch) - marked);
 }
 
 static void mark_replayed(clr_task *task, const clr_batch *held, bool is_replayed)

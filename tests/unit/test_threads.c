@@ -7,6 +7,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -89,6 +90,8 @@ static void a_stalled_helper_holds_nothing_up(clr_context *context)
 
 static void a_forked_process_gets_helpers_of_its_own(clr_context *context)
 {
+    if (getenv("CLRUN_TEST_EMULATED")) /* qemu-user aborts when the child of a threaded process starts one */
+        skip();
     const clr_cpu *cpu = eager_cpu(context, 2);
     clr_cpu_share(cpu, meet, NULL, 2, 0);
     pid_t child = fork();

@@ -42,6 +42,8 @@ clr_tensor *clr_kept_at(const clr_tensors *array, int index);
 /* A number is 0 until it is set. */
 void clr_set_number(clr_task *task, clr_numbers *array, int index, double value);
 double clr_number_at(const clr_numbers *array, int index);
+/* Its whole part, for a count or a place. That is 0 if it is negative or above 2^30. */
+int clr_int_at(const clr_numbers *array, int index);
 
 /* Gives a kept tensor more rows or columns, of zeros, after those that it has. One that is NULL stays so. */
 void clr_pad(clr_tensor **kept, int rows, int cols);
