@@ -59,6 +59,10 @@ static void arrays_rates_and_resized_parameters_resume(clr_context *context)
     assert_int_equal(clr_rows(self->own), 2);
     assert_null(clr_kept_at(&self->list, 1));
     assert_near(clr_number_at(&self->numbers, 3), 1.1, 0);
+    assert_int_equal(clr_int_at(&self->numbers, 3), 1);
+    clr_numbers damaged = {.count = 3, .items = (double[]){1e300, -5, NAN}};
+    for (int i = 0; i < damaged.count; i++)
+        assert_int_equal(clr_int_at(&damaged, i), 0);
     int64_t weights = first->weights->cols, own = 4 + clr_cols(clr_network_weights(self->network));
     assert_int_equal(clr_state_bytes(second), 4 * (2 * weights + own) + 8 * 4);
     clr_learn_task(first, 1);
