@@ -13,6 +13,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_C_COMPILER_ID STREQUAL GNU 
   # That compiler crashes when it vectorises a loop that takes the least or the greatest of doubles.
   list(APPEND clr_c_flags -fno-builtin-fmin -fno-builtin-fmax)
 endif()
+if(NOT CMAKE_CROSSCOMPILING) # decides only what is tested
+  file(STRINGS /proc/cpuinfo clr_host_has_avx512 REGEX avx512f LIMIT_COUNT 1)
+endif()
 if(CLR_WERROR)
   list(APPEND clr_c_flags -Werror)
 endif()

@@ -19,11 +19,16 @@ add_executable(test_estimator embed/test_estimator.c)
 target_link_libraries(test_estimator PRIVATE clr PkgConfig::cmocka m)
 add_test(NAME unit.estimator COMMAND test_estimator)
 
-clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
-target_sources(test_ops PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
-target_sources(test_convolutions PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
-# clang-tidy already reads these files with 16 lanes, for AVX-512.
-set_target_properties(clr_kernels_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# Without AVX-512, its shapes of tiles are tested with 16 emulated lanes.
+if(NOT clr_host_has_avx512)
+  clr_add_kernel_set(emulated -DCLR_EMULATED_LANES=16 -Wno-psabi -O1)
+  foreach(test IN ITEMS test_ops test_convolutions)
+    target_sources(${test} PRIVATE $<TARGET_OBJECTS:clr_kernels_emulated>)
+    target_compile_definitions(${test} PRIVATE HAS_EMULATED_LANES)
+  endforeach()
+  # clang-tidy already reads these files with 16 lanes, for AVX-512.
+  set_target_properties(clr_kernels_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()
 target_link_options(test_ops PRIVATE LINKER:--wrap=clr_check_gradient)
 
 # The tests of users' files have NumPy, pandas and Pillow write them. A distribution's packages serve its own Python,

@@ -19,9 +19,10 @@ static const char *letters_of(clr_context *context, const char *name)
 const char *clr_strategy_labelled(clr_context *context, const clr_registry *registry, const char *label)
 {
     const clr_family *strategies = clr_registry_family(registry, "strategy");
+    bool is_er = strcasecmp(label, "ER") == 0; /* the papers' name for experience replay */
     if (clr_family_find(strategies, label))
         return label;
-    if (strcasecmp(label, "ER") == 0) /* the papers' name for experience replay */
+    if (is_er)
         return "replay";
     clr_context *scope = clr_context_child(context);
     const char *letters = letters_of(scope, label);
@@ -57,7 +58,8 @@ static bool relies_on_labels(const clr_family *strategies, const clr_value *comp
 /* Of a near miss. A short name is near ordinary words, as ease is near base, and no_replay is meant. */
 static bool is_typo_of(const char *label, const char *name)
 {
-    return strlen(name) > 4 && !strcasestr(label, name) && !strcasestr(name, label);
+    size_t length = strlen(name);
+    return length > 4 && strlen(label) + 1 >= length && !strcasestr(label, name) && !strcasestr(name, label);
 }
 
 void clr_check_label(clr_context *context, const clr_registry *registry, const clr_value *compare,

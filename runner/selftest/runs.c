@@ -79,7 +79,7 @@ static const struct {
      " scenario: {name: split, tasks: 3, setting: task}, model: {hidden: [24], dropout: 0.25},"
      " optimizer: {name: adam, lr: 0.01, eps: 0.001}, train: {batch: 7}"},
     {CLR_IN_DOMAIN,
-     "dataset: {name: synthetic, classes: 3, shape: [4, 4, 3], train: 300, test: 12},"
+     "dataset: {name: synthetic, classes: 3, shape: [4, 4, 3], train: 140, test: 12},"
      " scenario: {name: rotated, tasks: 2}, model: {hidden: [16]},"
      " optimizer: {name: sgd, lr: 0.05, momentum: 0.5, clip: 1}, train: {batch: 130, epochs: 2}"},
     {CLR_IN_CLASS,

@@ -94,6 +94,7 @@ class Models(Case):
         self.source = (self.folder / "mine.c").read_text()
         self.text = IMAGES + "modules: [mine.c]\nmodel: {name: mine, width: 8}\n"
 
+    @many_runs
     def test_the_new_model_is_listed_checked_and_shown(self):
         self.assert_has(self.clrun("describe", "mine", "--module", "mine.c").stdout, "residual blocks")
         checked = self.clrun("check", "mine.c").stdout

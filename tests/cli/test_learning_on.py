@@ -8,6 +8,7 @@ import unittest
 
 import numpy as np
 from learners import NAMES, ZOO, LearnerCase
+from support import many_runs
 
 TABLE = """\
 dataset: {name: csv, path: train.csv, test_path: test.csv, label: label, missing: mean}
@@ -43,6 +44,7 @@ class OneAtATime(LearnerCase):
         rows = self.predict("asked.csv", "--features", "f.npy", *task)
         return rows, np.load(self.folder / "f.npy").tobytes()
 
+    @many_runs
     def test_it_gives_one_runs_bits(self):
         train, test = ([self.task(number, count) for number in range(3)] for count in (48, 12))
         self.write_table("asked.csv", sum(test, []))

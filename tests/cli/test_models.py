@@ -79,6 +79,7 @@ class Layers(Case):
     def test_every_strategy_trains_a_vit(self):
         self.train_all(TINY_VIT, self.strategies())
 
+    @many_runs
     def test_the_deeper_resnets_have_torchvisions_sizes(self):
         for name, parameters in {
             "resnet34": "21797672 parameters",

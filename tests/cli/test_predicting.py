@@ -48,7 +48,11 @@ class Predicting(LearnerCase):
         for run, name in self.runs():
             with self.subTest(name):
                 self.assert_predicts_as_run(run, by_task=setting_for(name) == "task")
-                refusal = {"joint": "trains once", "cumulative": "all earlier data"}.get(name)
+                refusal = {
+                    "joint": "trains once",
+                    "cumulative": "all earlier data",
+                    "packnet": "`prune`",
+                }.get(name)
                 result = self.clrun(
                     "learn", "a.learner", "more.npz", "--threads", 1, status=2 * bool(refusal)
                 )
@@ -114,6 +118,7 @@ class Predicting(LearnerCase):
                 self.assert_predicts_as_run(run)
                 self.assertIn("Learnt task 4", self.clrun("learn", "a.learner", "more.npz").stdout)
 
+    @many_runs
     def test_gaps_and_offsets_are_as_in_the_run(self):
         def table(count):
             y = np.arange(count) % 4

@@ -92,6 +92,7 @@ class Release:
         flags = ["-std=c11", "-Wall", "-Werror", "-fsyntax-only", "-I", BUILD / "include", "-x", "c"]
         self.call("cc", *flags, self.release / "declarations.txt")
 
+    @many_runs
     def test_keys_change_only_with_results(self):
         now = self.keys(self.release, *self.changes.keys_protocol)
         self.assertEqual(

@@ -118,8 +118,10 @@ static void compare_with_body(clr_context *context, const layer *l, int tensor, 
 static clr_device *device_for(clr_context *context, const char *kernels, int threads)
 {
     clr_device *device = clr_cpu_device(context, (clr_cpu_options){threads, kernels, true});
+#ifdef HAS_EMULATED_LANES
     if (!kernels)
         ((clr_cpu *)device)->launch = clr_launch_emulated;
+#endif
     return device;
 }
 
@@ -147,7 +149,9 @@ static void check_all(clr_context *context, const layer_shape *shapes, int count
         const layer l = draw_layer(scope, shapes[i]);
         for (int set = 0; clr_cpu_kernel_set(set); set++)
             check(scope, &l, clr_cpu_kernel_set(set));
+#ifdef HAS_EMULATED_LANES
         check(scope, &l, NULL);
+#endif
         clr_context_free(scope);
     }
 }

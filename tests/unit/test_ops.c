@@ -78,10 +78,15 @@ static void every_kernel_set_matches_the_reference(clr_context *context)
 
 static void sixteen_lanes_match_the_reference(clr_context *context)
 {
+#ifdef HAS_EMULATED_LANES
     clr_device *device = clr_cpu_device(context, (clr_cpu_options){.threads = 1});
     ((clr_cpu *)device)->launch = clr_launch_emulated;
     device->kernels = "16 emulated lanes";
     run_suite(context, device);
+#else
+    (void)context;
+    skip(); /* the processor has them */
+#endif
 }
 
 static clr_tensor *attend_to_itself(clr_tensor *x, void *argument)
