@@ -4,7 +4,7 @@ dataset: {name: synthetic, classes: 10, shape: [8], train: 100, test: 50}
 scenario: {name: permuted, tasks: 10}
 model: {name: mlp, hidden: [8]}
 train: {batch: 20}
-grid: {strategy.buffer.size: [10, 20, 30, 40, 50, 60, 70, 80, 90, 100]}
+grid: {strategy.buffer.size: [100, 110, 120, 130, 140, 150, 160, 170, 180, 190]}
 compare:
   replay: {strategy: replay}
   agem: {strategy: agem}

@@ -296,6 +296,9 @@ class DryRun(Case):
                 self.assertRegex(result.stdout, r"\n[1-9]\d* runs?; the settings are valid")
                 self.assertEqual(result.stderr, "")
 
+    def test_the_benchmark_of_many_runs_fits_its_data(self):
+        self.clrun(EXPERIMENTS.parent / "bench/many_runs.yaml", "seeds=1", "--only", "icarl,gem", "--dry-run")
+
 
 if __name__ == "__main__":
     unittest.main()
