@@ -76,18 +76,15 @@ static void every_kernel_set_matches_the_reference(clr_context *context)
                   clr_cpu_device(context, (clr_cpu_options){i == 0 ? 3 : 1, clr_cpu_kernel_set(i), false}));
 }
 
+#ifdef HAS_EMULATED_LANES
 static void sixteen_lanes_match_the_reference(clr_context *context)
 {
-#ifdef HAS_EMULATED_LANES
     clr_device *device = clr_cpu_device(context, (clr_cpu_options){.threads = 1});
     ((clr_cpu *)device)->launch = clr_launch_emulated;
     device->kernels = "16 emulated lanes";
     run_suite(context, device);
-#else
-    (void)context;
-    skip(); /* the processor has them */
-#endif
 }
+#endif
 
 static clr_tensor *attend_to_itself(clr_tensor *x, void *argument)
 {
@@ -179,7 +176,10 @@ static void threads_change_no_bit_of_tokens(clr_context *context)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(every_kernel_set_matches_the_reference), TEST(sixteen_lanes_match_the_reference),
+        TEST(every_kernel_set_matches_the_reference),
+#ifdef HAS_EMULATED_LANES
+        TEST(sixteen_lanes_match_the_reference),
+#endif
         TEST(an_op_needs_both_kinds_of_case),         TEST(threads_change_no_bit),
         TEST(threads_change_no_bit_of_tokens),
     };
