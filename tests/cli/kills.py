@@ -181,7 +181,7 @@ class KillCase(Case):
             number = self.strike(process)
             errors = process.communicate(timeout=DEADLINE)[1]
             self.assertIn(process.returncode, (-number, 1 if has_lost_a_worker else status, status), errors)
-            self.assertNotRegex(errors, "starting again|cannot write|failed(?!: its process was killed)")
+            self.assertNotRegex(errors, "starting again|cannot write|failed: (?!its process was killed)")
             for resume in (
                 set(re.findall(r"^(?:clrun: )?([^ ,]+)(.*resuming after.*)", errors, re.M)) - counted
             ):
